@@ -1,0 +1,162 @@
+"""What a scheduler adapter provides: it builds commands and parses their answers, with no I/O.
+
+Commands are bash text, run in a login shell as the account's user. Each question is one call to
+the scheduler however many jobs it covers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from clusters.resources import Resources
+
+
+class SchedulerUnavailable(Exception):
+    """The answer is no news at all: it says nothing about any job."""
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    HELD = "held"
+    RUNNING = "running"
+    ENDING = "ending"
+    ENDED = "ended"
+    GONE = "gone"  # the scheduler no longer knows the id
+
+
+class Cause(StrEnum):
+    """Why the scheduler ended a job. A script that exits by itself has no cause."""
+
+    WALLTIME = "walltime"
+    MEMORY = "memory"
+    CPU_TIME = "cpu_time"
+    CANCELLED = "cancelled"
+    PREEMPTED = "preempted"
+    NODE_FAILURE = "node_failure"
+    LAUNCH_FAILURE = "launch_failure"
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    state: JobState
+    exit_code: int | None = None  # the script's own, once ended
+    cause: Cause | None = None
+    name: str | None = None
+    hosts: tuple[str, ...] = ()
+    run_count: int | None = None
+    comment: str = ""  # why it waits or how it ended, for people to read
+    raw: str = ""  # this job's part of the answer, without its environment
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"
+    REFUSED = "refused"  # no job exists, and asking again would not help
+    DEFERRED = "deferred"  # no job exists; ask again later
+    UNKNOWN = "unknown"  # a job may exist
+
+
+@dataclass(frozen=True)
+class Submission:
+    verdict: Verdict
+    job_id: str = ""
+    message: str = ""  # the scheduler's own words
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    name: str  # `qb-` and lower-case letters and digits; unique, so it also finds the job again
+    directory: str  # absolute, exists, and holds only letters, digits and `._+@/-`
+    resources: Resources
+    site_directives: tuple[str, ...] = ()  # mandatory ones, without the prefix
+    options: Mapping[str, str] = field(default_factory=dict)  # see `Scheduler.options`
+
+    @property
+    def script(self) -> str:
+        """The executable job script."""
+        return f"{self.directory}/job.sh"
+
+    @property
+    def output(self) -> str:
+        """Where the scheduler is told to put the script's stdout and stderr."""
+        return f"{self.directory}/scheduler.log"
+
+
+@dataclass(frozen=True)
+class JobRef:
+    """A job that was sent. The id is empty while the outcome of its submission is unknown."""
+
+    id: str
+    name: str
+    directory: str
+    submitted_at: datetime
+
+
+@dataclass(frozen=True)
+class QueueInfo:
+    name: str
+    is_default: bool = False
+    max_walltime: int | None = None  # seconds
+    min_nodes: int | None = None
+    max_nodes: int | None = None
+    max_jobs: int | None = None  # for each user
+
+
+class Scheduler(ABC):
+    name: str
+    title: str
+    options: Mapping[str, str] = {}  # the site settings that it reads, with their meanings
+
+    version_command: str
+    queues_command: str
+    job_id_expression: str  # inside a job, expands to the id that `parse_submit` gave
+    hosts_command: str  # inside a job, prints each of its hosts once, one on a line
+
+    @abstractmethod
+    def directives(self, request: JobRequest) -> list[str]:
+        """The lines that directly follow `#!/bin/bash -l`. Raises `ResourceError`."""
+
+    @abstractmethod
+    def submit_command(self, request: JobRequest) -> str:
+        """Run in the job's directory, with no standard input."""
+
+    @abstractmethod
+    def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission: ...
+
+    @abstractmethod
+    def status_command(self, job_ids: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    def parse_status(
+        self, job_ids: Sequence[str], exit_code: int, stdout: bytes, stderr: bytes
+    ) -> dict[str, JobStatus]:
+        """An id whose record cannot be read is left out. Raises `SchedulerUnavailable`."""
+
+    @abstractmethod
+    def history_command(self, jobs: Sequence[JobRef]) -> str:
+        """Ask the accounts how jobs that are gone ended."""
+
+    @abstractmethod
+    def parse_history(
+        self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes
+    ) -> dict[str, JobStatus]:
+        """The endings that are on record, by id. A site that keeps none gives nothing."""
+
+    @abstractmethod
+    def find_command(self, jobs: Sequence[JobRef]) -> str:
+        """Look for jobs by name."""
+
+    @abstractmethod
+    def parse_find(
+        self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes
+    ) -> dict[str, str]:
+        """The ids that were found, by name. Raises `SchedulerUnavailable`."""
+
+    @abstractmethod
+    def cancel_command(self, jobs: Sequence[JobRef]) -> str:
+        """Its exit code means nothing: the next status tells whether it worked."""
+
+    @abstractmethod
+    def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
+        """Raises `SchedulerUnavailable`."""

@@ -1,0 +1,86 @@
+"""Quoting for bash, and running a script so that only its own output comes back."""
+
+import re
+import secrets
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+from clusters.errors import CommandInterrupted
+from clusters.transports.base import Transport
+
+DEFAULT_TIMEOUT = 60.0
+DEFAULT_CAP = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int
+    stdout: bytes
+    stderr: bytes
+    noise: bytes = b""  # what the user's start-up files printed
+
+    @property
+    def complaint(self) -> str:
+        """The end of what a failed command said, for a message."""
+        said = self.stderr.strip() or self.stdout.strip()
+        return readable(said[-2000:]) or f"exit code {self.exit_code}"
+
+
+def quote(text: str) -> str:
+    """One bash word that stands for exactly `text`, also inside a job script."""
+    if "\0" in text:
+        raise ValueError("A shell cannot carry the NUL character.")
+    # sbatch refuses a script that holds CRLF, and Grid Engine obeys `#$` at the start of any line.
+    return shlex.quote(text).replace("\r", "'$'\\r''").replace("\n#", "\n''#")
+
+
+def join(words: Iterable[str]) -> str:
+    return " ".join(quote(word) for word in words)
+
+
+def readable(raw: bytes) -> str:
+    """A cluster's bytes as text that any database and page can hold."""
+    return raw.decode(errors="replace").replace("\0", "\ufffd")
+
+
+def run(
+    transport: Transport,
+    script: str,
+    *,
+    stdin: Iterable[bytes] = (),
+    login: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    cap: int = DEFAULT_CAP,
+) -> Result:
+    """Run `script` with bash. Its output is fenced, since login shells print banners.
+
+    The script travels on standard input, so it has no length limit, is not shown by `ps`, and
+    never meets the user's own shell. Bash runs nothing until it has read the closing brace, so a
+    cut connection cannot run half a script; what follows that line is the script's own input.
+    """
+    mark = f"qboard-{secrets.token_hex(16)}"
+    fenced = (
+        f"{{ printf '{mark}<'; printf '{mark}<' >&2; (\n{script}\n)\n"
+        f"printf '>{mark}:%d:' $?; printf '>{mark}:0:' >&2; exit; }}\n"
+    )
+    output = transport.bash(chain([fenced.encode()], stdin), login=login, timeout=timeout, cap=cap)
+    stdout, stderr = _unfence(output.stdout, mark), _unfence(output.stderr, mark)
+    if stdout is None:
+        said = readable((output.stderr or output.stdout).replace(mark.encode(), b"")[-500:])
+        raise CommandInterrupted(
+            f"The shell on the cluster ended before its command did. {said.strip('<')}".strip()
+        )
+    noise, body, exit_code = stdout
+    if stderr is None:  # a start-up file redirected standard error
+        return Result(exit_code, body, output.stderr, noise)
+    return Result(exit_code, body, stderr[1], noise + stderr[0])
+
+
+def _unfence(stream: bytes, mark: str) -> tuple[bytes, bytes, int] | None:
+    """What came before the fence, what is inside it, and the exit code."""
+    noise, opened, rest = stream.partition(f"{mark}<".encode())
+    body, closed, after = rest.rpartition(f">{mark}:".encode())
+    code = re.match(rb"(\d+):", after)
+    return (noise, body, int(code[1])) if opened and closed and code else None

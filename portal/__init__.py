@@ -1,0 +1,1 @@
+"""The Django project: settings, URLs, Celery, sign-in and the `serve` supervisor."""

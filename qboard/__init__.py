@@ -1,0 +1,1 @@
+"""The qboard command and its HTTP client."""

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+
+pytest_plugins = [
+    f"tests.services.{module.stem}"
+    for module in sorted(Path(__file__).with_name("services").glob("[a-z]*.py"))
+]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Public reference files, which are kept beside the checkout and not in it."""
+    directory = Path(__file__).parents[2] / "shared"
+    if not directory.is_dir():
+        pytest.skip("The public reference files are not beside this checkout.")
+    return directory
