@@ -1,0 +1,62 @@
+"""What every reader does with its findings: tidy tags, cap their number and warn once."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from experiments.metrics.points import MAX_TAG_LENGTH, MAX_TAGS, POINT, Key, Points
+
+MAX_STEP = 2**63 - 1
+LATEST_TIME = 1e11  # the year 5138: anything later is not a time in seconds
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+def clean_name(name: str) -> str:
+    """Make a tag or a node's name fit to store. Long names that differ stay different."""
+    name = _UNPRINTABLE.sub("\ufffd", name) or "unnamed"
+    if len(name) <= MAX_TAG_LENGTH:
+        return name
+    return f"{name[: MAX_TAG_LENGTH - 9]}~{zlib.crc32(name.encode()):08x}"
+
+
+class Collector:
+    """The curves of one file. The first MAX_TAGS to appear are kept, across calls."""
+
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self._rows: dict[Key, list[float]] = {Key(*key): [] for key in state.get("keys", ())}
+        self._warned: list[str] = list(state.get("warned", ()))
+        self.warnings: tuple[str, ...] = ()
+
+    def warn(self, kind: str, text: str) -> None:
+        """Report the file's first trouble of this kind, and no later one."""
+        if kind not in self._warned:
+            self._warned.append(kind)
+            self.warnings += (text,)
+
+    def rows(self, key: Key) -> list[float] | None:
+        """The curve's flat list of step, time, value, step, ..., or None if there is no room."""
+        rows = self._rows.get(key)
+        if rows is None:
+            if len(self._rows) < MAX_TAGS:
+                rows = self._rows[key] = []
+            elif "tags" not in self._warned:
+                self.warn(
+                    "tags",
+                    f'A file may hold {MAX_TAGS} curves: "{key.tag}" and later ones are left out.',
+                )
+        return rows
+
+    def points(self) -> dict[Key, Points]:
+        found = {}
+        for key, rows in self._rows.items():
+            if rows:
+                found[key] = points = np.empty(len(rows) // 3, POINT)
+                points["step"], points["time"], points["value"] = rows[::3], rows[1::3], rows[2::3]
+        return found
+
+    def state(self) -> dict[str, Any]:
+        return {"keys": [list(key) for key in self._rows], "warned": self._warned}

@@ -1,0 +1,169 @@
+"""The file that $QBOARD_METRICS names: one JSON object a line, like {"step": 3, "loss": 0.2}."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from experiments.metrics.points import MAX_LINE_BYTES, MAX_TAGS, Key, Reading
+from experiments.metrics.readers.collector import LATEST_TIME, MAX_STEP, Collector, clean_name
+from experiments.metrics.readers.steps import RunningStep
+from experiments.metrics.readers.text import decode, split_lines
+
+MAX_DEPTH = 8
+
+_COUNTERS = ("iteration", "epoch", "round")  # innermost first
+_RESERVED = frozenset({"step", "time", "node", *_COUNTERS})
+_EXAMPLE = '{"step": 3, "loss": 0.2}'
+
+
+def read(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> Reading:
+    decoded = decode(data, state.get("encoding"), final=final)
+    lines, unfinished = split_lines(state.get("unfinished", ""), decoded.text, final=final)
+    curves = _Curves(state, now)
+    first = state.get("line", 1)
+    for number, line in enumerate(lines, first):
+        try:
+            if record := _parse(line):
+                curves.add(record)
+        except _BadLine as error:
+            curves.collector.warn(
+                str(error), f"Line {number} {error}. It and others like it are skipped."
+            )
+    position = {"encoding": decoded.encoding, "unfinished": unfinished, "line": first + len(lines)}
+    collector = curves.collector
+    return Reading(
+        decoded.consumed, curves.state() | position, collector.points(), collector.warnings
+    )
+
+
+class _BadLine(Exception):
+    """Completes "Line 7 ..."."""
+
+
+def _parse(line: str) -> dict[str, Any] | None:
+    if len(line) > MAX_LINE_BYTES:
+        raise _BadLine(f"is longer than {MAX_LINE_BYTES} characters")
+    try:
+        record = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        if not line.strip():
+            return None
+        try:  # Python writes NaN and Infinity bare, which only its own parser accepts.
+            record = json.loads(line) if "{" in line else None
+        except (ValueError, RecursionError):
+            record = None
+    if type(record) is not dict:
+        raise _BadLine(f"is not a JSON object like {_EXAMPLE}")
+    return record
+
+
+class _Curves:
+    def __init__(self, state: Mapping[str, Any], now: float) -> None:
+        self.collector = Collector(state)
+        self._now = now
+        self._plain: dict[str, list[float]] = {}  # tags without a node, as they are written
+        self._running = {
+            Key(tag, node): (RunningStep(counter, step), outer)
+            for tag, node, counter, step, outer in state.get("running", ())
+        }
+
+    def add(self, record: dict[str, Any]) -> None:
+        step = record.pop("step", None)
+        if step is not None and not (type(step) is int and 0 <= step <= MAX_STEP):
+            step = _step(step)
+        time = record.pop("time", self._now)
+        if not (type(time) is float and 0 <= time < LATEST_TIME):
+            time = _time(time, self._now)
+        if step is None or "node" in record:
+            self._add_slowly(record, step, time)
+            return
+        plain = self._plain
+        for name, value in record.items():
+            if type(value) is float and (rows := plain.get(name)) is not None:
+                rows += (step, time, value)
+            elif name not in _RESERVED:
+                for tag, number in _numbers(name, value, MAX_DEPTH):
+                    if (rows := self.collector.rows(Key(clean_name(tag)))) is not None:
+                        rows += (step, time, number)
+                        if len(plain) < MAX_TAGS:
+                            plain[tag] = rows
+
+    def _add_slowly(self, record: dict[str, Any], step: int | None, time: float) -> None:
+        node = _node(record.get("node"))
+        counters = _counters(record) if step is None else []
+        for name, value in record.items():
+            if name in _RESERVED:
+                continue
+            for tag, number in _numbers(name, value, MAX_DEPTH):
+                key = Key(clean_name(tag), node)
+                if (rows := self.collector.rows(key)) is not None:
+                    rows += (self._next_step(key, counters) if step is None else step, time, number)
+
+    def _next_step(self, key: Key, counters: list[int | None]) -> int:
+        running, last_outer = self._running.get(key) or (RunningStep(), None)
+        given = [counter for counter in counters if counter is not None]
+        self._running[key] = running, given[1:]
+        if not given:
+            return running.count()
+        # A repeated iteration is a new epoch; a repeated epoch or round is one more point of it.
+        return running.advance(given[0], same_pass=counters[0] is None and given[1:] == last_outer)
+
+    def state(self) -> dict[str, Any]:
+        running = [
+            [key.tag, key.node, steps.counter, steps.step, outer]
+            for key, (steps, outer) in self._running.items()
+        ]
+        return self.collector.state() | {"running": running}
+
+
+def _numbers(tag: str, value: object, depth: int) -> Iterator[tuple[str, float]]:
+    if isinstance(value, dict):
+        if depth:
+            for name, inner in value.items():
+                yield from _numbers(f"{tag}/{name}", inner, depth - 1)
+    elif (number := _number(value)) is not None:
+        yield tag, number
+
+
+def _number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        return float(str(value) if isinstance(value, int) else value)  # a huge int is infinite
+    except ValueError:
+        return None
+
+
+def _step(value: object) -> int:
+    number = value if type(value) is int else _number(value)
+    if number is None or not abs(number) <= MAX_STEP or number != int(number):
+        raise _BadLine('has a "step" that is not a whole number of at most 18 digits')
+    return int(number)
+
+
+def _counters(record: dict[str, Any]) -> list[int | None]:
+    numbers = [_number(record.get(name)) for name in _COUNTERS]
+    return [math.floor(n) if n is not None and 0 <= n <= MAX_STEP else None for n in numbers]
+
+
+def _time(value: object, now: float) -> float:
+    seconds = _number(value)
+    if seconds is None and isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return now
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return seconds if seconds is not None and 0 <= seconds < LATEST_TIME else now
+
+
+def _node(value: object) -> str | None:
+    if value is None or value == "":
+        return None
+    if not isinstance(value, str | int | float):
+        raise _BadLine('has a "node" that is neither text nor a number')
+    return clean_name(str(value))

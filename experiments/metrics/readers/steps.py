@@ -1,0 +1,31 @@
+"""Steps that run on when a script's own counter starts again with each epoch or round."""
+
+from dataclasses import dataclass
+
+from experiments.metrics.readers.collector import MAX_STEP
+
+
+@dataclass(slots=True)
+class RunningStep:
+    """Counters 1, 10, 20, 1, 10, 20 become steps 1, 10, 20, 21, 30, 40."""
+
+    counter: int | None = None
+    step: int = 0
+
+    def advance(self, counter: int, *, same_pass: bool = False) -> int:
+        """With `same_pass`, a repeated counter is one more point, not the start of a new pass."""
+        if self.counter is None:
+            gain = counter
+        elif counter > self.counter:
+            gain = counter - self.counter
+        elif counter == self.counter and same_pass:
+            gain = 1
+        else:
+            gain = max(counter, 1)
+        self.counter, self.step = counter, min(self.step + gain, MAX_STEP)
+        return self.step
+
+    def count(self) -> int:
+        """The step of a point that has no counter."""
+        self.step = min(self.step + 1, MAX_STEP)
+        return self.step
