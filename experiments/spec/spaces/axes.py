@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 
 from experiments.spec.spaces.definitions import identity, is_number
 from experiments.spec.spaces.formulas import Trafo
+from experiments.spec.spaces.r_tokens import RError
 from experiments.spec.spaces.r_values import Budget, whole_as_int
 
 # A range with a trafo is tabulated up to this size, to find the values that coincide.
@@ -35,7 +37,14 @@ class Choices:
         return iter(self.listed)
 
     def at(self, position: float) -> Level:
-        return self._ranked[min(int(position * self.size), self.size - 1)]
+        return self._ranked[min(max(int(position * self.size), 0), self.size - 1)]
+
+    def searched_at(self, position: float) -> Any:
+        return self.at(position)[0]
+
+    def searched_for(self, value: object) -> Any:
+        position = self.locate(value)
+        return value if position is None else self.searched_at(position)
 
     def locate(self, value: object) -> float | None:
         return self._positions.get(identity(value))
@@ -72,7 +81,9 @@ class Interval:
         return int((_exact(self.high) - _exact(self.low)) / _exact(self.step)) + 1
 
     def levels(self) -> Iterator[Level]:
-        return (self._level(self.nth(index)) for index in range(self.size or 0))
+        for index in range(self.size or 0):
+            with suppress(RError):  # the trafo has no value here
+                yield self._level(self.nth(index))
 
     def nth(self, index: int) -> float:
         if isinstance(self.step, float):  # in decimal, so that three steps of 0.1 are 0.3
@@ -92,14 +103,23 @@ class Interval:
             return min(max(number, self.low), self.high)
         return self.nth(min(max(round((number - self.low) / (self.step or 1)), 0), self.size - 1))
 
+    def searched_for(self, value: object) -> Any:
+        if self.trafo is None:
+            return value
+        position = self._invert(value)
+        return None if position is None else self.searched_at(position)
+
     def locate(self, value: Any) -> float | None:
         """Below 0 or above 1 for a number outside the bounds."""
         if self.trafo:
             return self._invert(value)
         if not is_number(value) or not abs(value) <= 1e300 or (self.log and value <= 0):
             return None
+        return self.position(float(value))
+
+    def position(self, searched: float) -> float:
         start, end = self._ends
-        number = math.log(value) if self.log else float(value)
+        number = math.log(searched) if self.log else searched
         return (number - start) / (end - start) if end > start else 0.5
 
     @cached_property

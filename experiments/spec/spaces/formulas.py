@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+from experiments.spec.spaces.definitions import is_number
 from experiments.spec.spaces.r_functions import FUNCTIONS, WHOLE_VECTOR, Scalar, Vector
 from experiments.spec.spaces.r_syntax import Form, Node, parse_expression
 from experiments.spec.spaces.r_tokens import RError
@@ -110,6 +112,6 @@ def _checked_calls(node: Node) -> list[Node]:
 
 def _vector(value: Any) -> Vector:
     items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, list | dict) for item in items):
+    if not all(isinstance(item, Real | str | None) for item in items):
         raise RError(1, "cannot use a nested value")
-    return tuple(float(item) if type(item) is int else item for item in items)
+    return tuple(float(item) if is_number(item) else item for item in items)

@@ -47,6 +47,17 @@ class Parameter:
         levels = [axis.at(position) for axis, position in zip(self.axes, positions, strict=True)]
         return [searched for searched, _ in levels], [value for _, value in levels]
 
+    def searched_at(self, positions: Sequence[float]) -> Any:
+        items = [axis.searched_at(at) for axis, at in zip(self.axes, positions, strict=True)]
+        return items if self.is_vector else items[0]
+
+    def searched_for(self, value: object) -> Any:
+        """Undoes the trafo."""
+        if not self.is_vector:
+            return self.axes[0].searched_for(value)
+        items = value if isinstance(value, list | tuple) else []
+        return [axis.searched_for(item) for axis, item in zip(self.axes, items, strict=False)]
+
     def locate(self, value: object) -> list[float] | None:
         items = value if self.is_vector else [value]
         if not isinstance(items, list | tuple) or len(items) != len(self.axes):
@@ -128,7 +139,7 @@ def _condition_problems(parameters: Mapping[str, Parameter], budget: Budget) -> 
         parents = [parameters[name] for name in parameter.parents if name in parameters]
         try:
             for position in (0.0, 0.5, 1.0):
-                searched = {p.name: p.at([position] * len(p.axes))[0] for p in parents}
+                searched = {p.name: p.searched_at([position] * len(p.axes)) for p in parents}
                 parameter.condition.check(searched, budget)
         except RError as error:
             yield Problem(field, str(error))

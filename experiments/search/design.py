@@ -1,0 +1,59 @@
+"""The points that come before there is anything to learn from."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+
+from experiments.search.cube import Array, Cube, Params
+from experiments.search.study import Study
+
+DEFAULT_DESIGN_SIZE = 10
+
+Method = Callable[[Study], Iterator[Params]]
+
+
+def after_design(method: Method) -> Method:
+    def propose(study: Study) -> Iterator[Params]:
+        missing = study.design_size - len(study.history)
+        if missing > 0:
+            # From the seed alone, so that a design asked for in pieces is still one design.
+            size = study.design_size if study.history else max(study.design_size, study.wanted)
+            rows = latin_hypercube(study.cube, size, np.random.default_rng(study.seed))
+            yield from islice(study.new_points(rows), size - len(study.history))
+        values = study.evidence.values
+        if len(np.unique(values[np.isfinite(values)])) > 1 and study.cube.width:
+            yield from method(study)
+        yield from _far_from_the_rest(study)
+
+    return propose
+
+
+def latin_hypercube(cube: Cube, size: int, rng: np.random.Generator) -> Array:
+    """Of several hypercubes, the one whose points crowd each other least."""
+
+    def draw() -> Array:
+        strata = rng.permuted(np.tile(np.arange(size), (cube.width, 1)), axis=1).T
+        # Without jitter, each level of a short list gets its fair share of the rows.
+        jitter = np.where(cube.levels > 0, rng.random(cube.width), rng.random(strata.shape))
+        return cube.snap((strata + jitter) / size)
+
+    def crowding(rows: Array) -> float:
+        return float(np.sum((pdist(rows, "sqeuclidean") + 1e-6) ** -2))
+
+    return min((draw() for _ in range(30)), key=crowding) if 1 < size <= 200 else draw()
+
+
+def _far_from_the_rest(study: Study) -> Iterator[Params]:
+    """While every run has failed, tied or not ended, all that is known is where not to look."""
+    if not study.cube.width:
+        return
+    taken = np.vstack([study.evidence.rows, study.unfinished()])[-2000:]
+    taken = np.nan_to_num(taken, nan=0.5)
+    for _ in range(min(study.wanted, 200)):
+        # Few candidates, because the farthest of many is always a corner.
+        rows = study.cube.snap(study.rng.random((30, study.cube.width)))
+        order = np.argsort(-cdist(rows, taken).min(axis=1, initial=np.inf))
+        taken = np.vstack([taken, rows[order[0]]])
+        yield from islice(study.new_points(rows[order]), 1)

@@ -1,0 +1,93 @@
+"""What one call of `suggest` knows: the runs so far, and the batch that it is filling."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from experiments.search.cube import Array, Cube, Params
+
+# A warm start's point may lie this far outside a range, as a share of it, and still be learnt from.
+_MARGIN = 0.25
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The history as rows of the cube, oldest first."""
+
+    rows: Array  # of the runs that have ended
+    values: Array  # NaN where the run failed
+    in_flight: Array
+
+    @property
+    def results(self) -> int:
+        return int(np.isfinite(self.values).sum())
+
+    def thinned(self, limit: int, rng: np.random.Generator) -> "Evidence":
+        """At most `limit` ended runs: half of them the best, and half a sample of the others."""
+        if len(self.values) <= limit:
+            return self
+        best, others = np.split(np.argsort(self.values, kind="stable"), [limit // 2])
+        kept = np.sort([*best, *rng.choice(others, limit - len(best), replace=False)])
+        return Evidence(self.rows[kept], self.values[kept], self.in_flight)
+
+
+class Study:
+    def __init__(
+        self,
+        cube: Cube,
+        history: Iterable[tuple[Mapping[str, Any], float | None]],
+        count: int,
+        seed: int,
+        design_size: int,
+    ) -> None:
+        self.cube = cube
+        self.history = list(history)
+        self.seed = int(seed) % 2**64
+        self.design_size = design_size
+        # A later call must not draw again what an earlier one drew.
+        self.rng = np.random.default_rng([self.seed, len(self.history), 1])
+        self.batch: list[Params] = []
+        self._count = count
+        self._taken = {cube.key(params) for params, _ in self.history}
+
+    @property
+    def wanted(self) -> int:
+        return self._count - len(self.batch)
+
+    def is_new(self, params: Params) -> bool:
+        return self.cube.key(params) not in self._taken
+
+    def add(self, params: Params) -> None:
+        if (key := self.cube.key(params)) not in self._taken:
+            self._taken.add(key)
+            self.batch.append(params)
+
+    def new_points(self, rows: Iterable[Array]) -> Iterator[Params]:
+        for row in rows:
+            if (params := self.cube.decode(row)) is not None and self.is_new(params):
+                yield params
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        ended, values, in_flight = [], [], []
+        for params, value in self.history:
+            row = self.cube.encode(params)
+            if row is None or (np.abs(row - 0.5) > 0.5 + _MARGIN).any():
+                continue
+            if value is None:
+                in_flight.append(row)
+            else:
+                ended.append(row)
+                values.append(float(value) if abs(value) < 1e300 else np.nan)
+        return Evidence(self._stack(ended), np.array(values), self._stack(in_flight))
+
+    def unfinished(self) -> Array:
+        """The rows of the runs in flight, and of this batch so far."""
+        rows = [row for params in self.batch if (row := self.cube.encode(params)) is not None]
+        return np.vstack([self.evidence.in_flight, self._stack(rows)])
+
+    def _stack(self, rows: list[Array]) -> Array:
+        return np.array(rows).reshape(len(rows), self.cube.width)
