@@ -1,36 +1,8 @@
 """One process for each rank on a single node, with no MPI."""
 
 from clusters.launchers.base import Launch, Launcher
-from clusters.launchers.fragments import OUTLIVE_SIGNALS
+from clusters.launchers.fragments import OUTLIVE_SIGNALS, supervise
 from clusters.resources import ResourceError
-
-# This polls because `wait -n` is newer than the bash 4.2 of many clusters.
-_SUPERVISE = """\
-local rank pid code status=0 told='' alive='' left
-trap 'told=yes' TERM
-for ((rank = 0; rank < {ranks}; rank++)); do
-  QBOARD_PLAIN_RANK=$rank "$@" &
-  alive="$alive $!"
-done
-while [ -n "$alive" ]; do
-  sleep 0.2 || :
-  left=''
-  for pid in $alive; do
-    if kill -0 "$pid" 2>/dev/null; then
-      left="$left $pid"
-    else
-      code=0
-      wait "$pid" || code=$?
-      [ "$status" != 0 ] || status=$code
-    fi
-  done
-  alive=$left
-  if [ "$status" != 0 ] && [ -z "$told" ]; then
-    told=yes
-    for pid in $alive; do kill -TERM "$pid" 2>/dev/null || :; done
-  fi
-done
-return "$status\""""
 
 
 class Plain(Launcher):
@@ -53,4 +25,5 @@ class Plain(Launcher):
             )
         if resources.ranks == 1:
             return f'{OUTLIVE_SIGNALS}\nQBOARD_PLAIN_RANK=0 "$@"'
-        return f"{OUTLIVE_SIGNALS}\n{_SUPERVISE.format(ranks=resources.ranks)}"
+        ranks = supervise('QBOARD_PLAIN_RANK=$index "$@"', resources.ranks)
+        return f"{OUTLIVE_SIGNALS}\n{ranks}"

@@ -16,7 +16,6 @@ echo login >{_COMMON}/act_qmaster
 sed -e 's|^mailer .*|mailer /bin/true|' \\
     -e 's/^load_report_time .*/load_report_time 00:00:02/' \\
     -e 's/^reporting_params .*/& accounting_flush_time=00:00:00/' \\
-    -e 's/^execd_params .*/execd_params NOTIFY_KILL=TERM/' \\
     /usr/share/gridengine/default-configuration >/tmp/global
 SGE_ROOT=/var/lib/gridengine /usr/lib/gridengine/spooldefaults configuration /tmp/global
 """
@@ -32,8 +31,8 @@ qconf -ah n1,n2
 qconf -ssconf | edit schedule_interval 0:0:1 flush_submit_sec 1 flush_finish_sec 1 \\
   job_load_adjustments NONE schedd_job_info true
 qconf -Msconf edited
-{{ qconf -sc; echo 'gpu gpu INT <= YES HOST 0 0'; }} >complexes
-qconf -Mc complexes || {{ sed -i 's/YES HOST/YES YES/' complexes; qconf -Mc complexes; }}
+{{ qconf -sc; echo 'gpu gpu INT <= YES JOB 0 0'; }} >complexes
+qconf -Mc complexes
 for pe in 'mpi $round_robin' 'smp $pe_slots'; do
   set -- $pe
   printf '%s\\n' "pe_name $1" 'slots 999' 'user_lists NONE' 'xuser_lists NONE' \\
@@ -42,7 +41,7 @@ for pe in 'mpi $round_robin' 'smp $pe_slots'; do
   qconf -Ap pe
 done
 qconf -sq | edit qname all.q hostlist 'n1 n2' slots {CPUS} pe_list 'mpi smp' \\
-  load_thresholds NONE h_rt 1:00:00 notify 00:00:05
+  load_thresholds NONE h_rt 1:00:00
 qconf -Aq edited
 for node in n1 n2; do qconf -aattr exechost complex_values gpu=1 $node; done
 """
