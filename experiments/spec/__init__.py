@@ -1,0 +1,37 @@
+"""The experiment file: text in, validated values out."""
+
+from experiments.spec.advice import spec_warnings
+from experiments.spec.attachments import attach
+from experiments.spec.documents import load, loads
+from experiments.spec.errors import Problem, SpecError
+from experiments.spec.model import Spec
+from experiments.spec.parsing import parse
+from experiments.spec.plans import PlannedRun
+from experiments.spec.runs import command_for, planned_runs
+from experiments.spec.search import EarlyStopping, Search
+from experiments.spec.sections import Candle, Code, Metrics, Objective, Pack, RunResources, Timeline
+from experiments.spec.template import render_command
+
+__all__ = [
+    "Candle",
+    "Code",
+    "EarlyStopping",
+    "Metrics",
+    "Objective",
+    "Pack",
+    "PlannedRun",
+    "Problem",
+    "RunResources",
+    "Search",
+    "Spec",
+    "SpecError",
+    "Timeline",
+    "attach",
+    "command_for",
+    "load",
+    "loads",
+    "parse",
+    "planned_runs",
+    "render_command",
+    "spec_warnings",
+]

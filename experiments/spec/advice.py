@@ -1,0 +1,79 @@
+"""What is allowed in a spec, but probably not what was meant."""
+
+import re
+from collections.abc import Iterator
+
+from experiments.spec.model import Spec
+from experiments.spec.spaces import grid_size
+from experiments.spec.template import ARGS, placeholders
+
+_HIGHER_IS_BETTER = re.compile(r"(\b|_)(acc|accuracy|auc|f1|r2|corr|precision|recall|reward)$")
+_SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
+
+
+def spec_warnings(spec: Spec) -> list[str]:
+    return [*_about_the_command(spec), *_about_the_search(spec), *_about_the_rest(spec)]
+
+
+def _about_the_command(spec: Spec) -> Iterator[str]:
+    if spec.command is None:
+        return
+    used = placeholders(spec.command)
+    if ARGS not in used and "QBOARD_PARAMS" not in spec.command:
+        for name in _varied(spec):
+            if name not in used:
+                yield (
+                    f"{name} varies between runs but reaches the command nowhere. Add "
+                    f"{{{{{name}}}}} or {{{{args}}}}, unless the script reads $QBOARD_PARAMS."
+                )
+    for name, dimension in spec.search.space.items() if spec.search else ():
+        if name in used and "requires" in dimension and name not in spec.params:
+            yield (
+                f"{name} is inactive in some runs, where {{{{{name}}}}} is empty text. "
+                "Give it a default under params, or use {{args}}."
+            )
+    if _SECOND_SHELL.search(spec.command):
+        yield (
+            "A placeholder is inside text for eval or sh -c, which reads its value as code. "
+            "Pass it as an argument: sh -c '... \"$1\"' sh {{name}}."
+        )
+
+
+def _varied(spec: Spec) -> list[str]:
+    if spec.search:
+        return [
+            name
+            for name, dimension in spec.search.space.items()
+            if "requires" in dimension or grid_size({name: dimension}) != 1
+        ]
+    rows = [row.params for row in spec.plan or []]
+    return [
+        name
+        for name in spec.plan_parameters
+        for default in [spec.params.get(name)]
+        if any(row.get(name, default) != rows[0].get(name, default) for row in rows)
+    ]
+
+
+def _about_the_search(spec: Spec) -> Iterator[str]:
+    if (search := spec.search) is None:
+        return
+    for name, dimension in search.space.items():
+        if name in spec.params and "requires" not in dimension:
+            yield f"params.{name} has no effect, since the search sets it in every run."
+    if search.method in ("bayes", "tpe", "genetic") and search.budget <= search.design_size:
+        yield (
+            f"All {search.budget} runs belong to the initial design, so {search.method} never "
+            "learns from a result."
+        )
+
+
+def _about_the_rest(spec: Spec) -> Iterator[str]:
+    metric = spec.objective.metric
+    if metric and _HIGHER_IS_BETTER.search(metric.lower()) and spec.objective.goal == "min":
+        yield f"{metric} is minimised. If higher is better, set objective.goal to max."
+    if spec.launcher == "plain" and spec.resources.nodes > 1:
+        yield (
+            f"The plain launcher is for one node, and resources.nodes is {spec.resources.nodes}. "
+            "The portal needs another launcher, such as mpirun or srun."
+        )

@@ -1,0 +1,82 @@
+"""An experiment file as the document that travels over HTTP."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from experiments.spec.attachments import attach, read_file
+from experiments.spec.errors import Problem, SpecError
+from experiments.spec.fields import plain_key
+from experiments.spec.markup import read_markup
+from experiments.spec.text import decode, shown
+
+# Here a number is text as it was typed: `ref: 1.10` and `allocation: 0042` lose no digit.
+_TEXT = {
+    *("name", "cluster", "project", "code", "command", "environment", "modules", "env", "setup"),
+    *("launcher_args", "tags", "plan.id", "objective.metric", "metrics.patterns"),
+    *("candle.dir", "candle.script", "candle.model_name"),
+    *("resources.queue", "resources.allocation", "resources.hosts", "resources.directives"),
+}
+_FILES = ("plan", "search.space", "search.warm_start")
+
+
+def loads(data: bytes | str) -> dict[str, Any]:
+    """Read YAML 1.2 or JSON. No file that the text names is opened."""
+    try:
+        document = read_markup(decode(data), _is_text)
+    except ValueError as error:
+        raise SpecError.at("", str(error)) from None
+    if not isinstance(document, dict):
+        found = "nothing" if document is None else shown(document)
+        raise SpecError.at("", f"expected keys such as name, cluster and command; found {found}")
+    return document
+
+
+def load(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read an experiment file, and take in the files that it names."""
+    try:
+        data = read_file(Path(path))
+    except ValueError as error:
+        raise SpecError.at("", str(error)) from None
+    document = loads(data)
+    problems = []
+    for field in (*_FILES, "code.upload"):
+        section, key = _find(document, field)
+        name = section.get(key)
+        if not isinstance(name, str) or not name.strip():
+            continue
+        if field == "search.warm_start" and name.strip().isdecimal():
+            continue
+        try:
+            named = Path(path).parent / os.path.expanduser(name.strip())
+            section[key] = attach(named.name, read_file(named)) if field in _FILES else _code(named)
+        except ValueError as error:
+            problems.append(Problem(field, str(error)))
+    if problems:
+        raise SpecError(problems)
+    return document
+
+
+def _code(path: Path) -> str:
+    if not os.path.exists(path):
+        raise ValueError(f"{path} does not exist")
+    return str(path.resolve())
+
+
+def _find(document: dict[str, Any], field: str) -> tuple[dict[str, Any], str]:
+    """The mapping that holds a dotted field, and its key there.
+
+    Keys on the way get their usual spelling, so that callers find `code.upload` under that name.
+    """
+    key, _, rest = field.partition(".")
+    if key not in document:
+        for typed in [typed for typed in document if plain_key(typed) == key][:1]:
+            document[key] = document.pop(typed)
+    if not rest:
+        return document, key
+    return _find(document[key] if isinstance(document.get(key), dict) else {}, rest)
+
+
+def _is_text(path: tuple[str, ...]) -> bool:
+    keys = [plain_key(key) for key in path if key][:2]
+    return bool(keys) and (keys[0] in _TEXT or ".".join(keys) in _TEXT)

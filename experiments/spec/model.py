@@ -1,0 +1,184 @@
+"""The experiment file as a whole.
+
+A rule that spans keys is a validator of the last of them, so that it is reported together with
+every other problem. A key that failed on its own is absent from `info.data`.
+"""
+
+import re
+import shlex
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationInfo, field_serializer, field_validator
+
+from clusters.launchers import NAMES as LAUNCHERS
+from experiments.spec.errors import Problem, SpecError
+from experiments.spec.fields import (
+    NUMBER,
+    SWITCH,
+    Count,
+    Flag,
+    Name,
+    Script,
+    Section,
+    Text,
+    Word,
+    choice,
+    listed,
+    words,
+)
+from experiments.spec.limits import MAX_PARAMETERS
+from experiments.spec.plans import PlannedRun, parameter_names, read_plan
+from experiments.spec.search import Search
+from experiments.spec.sections import Candle, Code, Metrics, Objective, Pack, RunResources, Timeline
+from experiments.spec.template import check_command, placeholders
+from experiments.spec.text import shown
+from experiments.spec.units import write_duration
+from experiments.spec.values import Params, read_params
+
+
+def _shell_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise ValueError("has a quote that is not closed, or ends in a backslash") from None
+
+
+def _commas(text: str) -> list[str]:
+    return [part for part in text.split(",") if part.strip()]
+
+
+class Spec(Section):
+    version: Literal[1] = 1
+    name: Name
+    cluster: Name
+    project: Name | None = None
+    code: Code | None = None
+    environment: Name | None = None
+    modules: Annotated[list[Word], Field(max_length=100), listed(words)] = []
+    env: Annotated[dict[str, Text], Field(max_length=1000)] = {}
+    setup: Script = ""
+    launcher: Annotated[str, choice(LAUNCHERS)] = "plain"
+    launcher_args: Annotated[list[Text], Field(max_length=1000), listed(_shell_words)] = []
+    resources: RunResources = Field(default_factory=RunResources)
+    params: Params = {}
+    objective: Objective = Field(default_factory=Objective)
+    plan: list[PlannedRun] | None = None  # each row as written, without `params`
+    # Lets the command's placeholders be checked in a document that is stored without its plan.
+    plan_parameters: Annotated[list[Name], Field(max_length=MAX_PARAMETERS)] = Field(
+        default_factory=lambda given: parameter_names(given.get("plan") or [])
+    )
+    search: Search | None = None
+    candle: Candle | None = None
+    command: Script | None = Field(default=None, validate_default=True)
+    pack: Pack | None = None
+    max_concurrent: Count | None = None
+    max_node_hours: Annotated[float, Field(gt=0), NUMBER] | None = None
+    metrics: Metrics = Field(default_factory=Metrics)
+    tensorboard: Flag = True
+    timeline: Annotated[Timeline | None, SWITCH] = None
+    tags: Annotated[list[Name], Field(max_length=50), listed(_commas)] = []
+
+    def to_document(self) -> dict[str, Any]:
+        """Plain JSON that `parse` reads back as this very spec."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    @field_validator("version", mode="plain")
+    @classmethod
+    def _known_version(cls, version: object) -> int:
+        if str(version).strip() not in ("1", "1.0"):
+            raise ValueError(f"this qboard reads version 1, not {shown(version)}")
+        return 1
+
+    @field_validator("env")
+    @classmethod
+    def _variable_names(cls, env: dict[str, str]) -> dict[str, str]:
+        problems = []
+        for name in env:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                cause = "a variable's name has letters, digits and _, and no digit first"
+                problems.append(Problem(name, cause))
+            elif name.startswith("QBOARD_"):
+                problems.append(Problem(name, "qboard sets the QBOARD_ variables itself"))
+        if problems:
+            raise SpecError(problems)
+        return env
+
+    @field_validator("tags")
+    @classmethod
+    def _distinct_tags(cls, tags: list[str]) -> list[str]:
+        return list(dict.fromkeys(tags))
+
+    @field_validator("params", mode="plain")
+    @classmethod
+    def _read_params(cls, value: object) -> Params:
+        return read_params(value)
+
+    @field_validator("plan", mode="plain")
+    @classmethod
+    def _read_plan(cls, value: object) -> list[PlannedRun]:
+        return read_plan(value)
+
+    @field_serializer("plan")
+    def _write_plan(self, plan: list[PlannedRun] | None) -> Any:
+        return plan and [{"id": run.label, **run.params} for run in plan]
+
+    @field_validator("plan_parameters")
+    @classmethod
+    def _follow_the_plan(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        return parameter_names(plan) if (plan := info.data.get("plan")) else names
+
+    @field_validator("search")
+    @classmethod
+    def _not_with_a_plan(cls, search: Search, info: ValidationInfo) -> Search:
+        if info.data.get("plan"):
+            raise ValueError("give either plan or search, not both")
+        return search
+
+    @field_validator("command")
+    @classmethod
+    def _runnable(cls, command: str | None, info: ValidationInfo) -> str | None:
+        given = info.data
+        if "candle" in given and (command is None) == (given["candle"] is None):
+            raise ValueError(
+                "give either command or candle, not both"
+                if command
+                else "is required, unless candle names a model"
+            )
+        if command is None:
+            return None
+        if not given.keys() >= {"params", "plan", "plan_parameters", "search"}:
+            placeholders(command)
+            return command
+        space = given["search"].space if given["search"] else {}
+        check_command(command, [*given["params"], *given["plan_parameters"], *space])
+        for name in placeholders(command):
+            if name in given["plan_parameters"] and name not in given["params"]:
+                _require_in_every_run(name, given["plan"] or [])
+        return command
+
+    @field_validator("pack")
+    @classmethod
+    def _holds_a_run(cls, pack: Pack, info: ValidationInfo) -> Pack:
+        if (run := info.data.get("resources")) is None:
+            return pack
+        problems = []
+        if run.nodes > pack.nodes:
+            problems.append(Problem("nodes", f"is {pack.nodes}, but one run needs {run.nodes}"))
+        if run.walltime is None:
+            cause = "needs resources.walltime, since a run starts only if it fits the time left"
+            problems.append(Problem("", cause))
+        elif run.walltime > pack.walltime:
+            job, one = write_duration(pack.walltime), write_duration(run.walltime)
+            problems.append(Problem("walltime", f"is {job}, but one run may take {one}"))
+        if problems:
+            raise SpecError(problems)
+        return pack
+
+
+def _require_in_every_run(name: str, plan: list[PlannedRun]) -> None:
+    for run in plan:
+        if name not in run.params:
+            raise ValueError(
+                f"run {shown(run.label)} of the plan has no value for {{{{{name}}}}}. "
+                "Give it a default under params, or use {{args}}"
+            )

@@ -1,0 +1,184 @@
+"""The smaller sections of the experiment file."""
+
+import re
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from clusters.resources import Resources
+from experiments.spec.fields import (
+    Count,
+    CountOrZero,
+    Flag,
+    Line,
+    Memory,
+    Name,
+    Seconds,
+    Section,
+    Text,
+    Walltime,
+    Word,
+    choice,
+    lines,
+    listed,
+    words,
+)
+from experiments.spec.limits import MAX_RUNS
+from experiments.spec.text import shown
+
+_GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
+
+
+class Code(Section):
+    upload: Line | None = None
+    git: Line | None = None
+    ref: Line | None = None
+    path: Line | None = None
+
+    @field_validator("git")
+    @classmethod
+    def _safe_url(cls, url: str) -> str:
+        # No message repeats the URL, which may hold a secret.
+        if re.match(r"(\w+://)?([^/@]*@)?-", url):
+            raise ValueError("a repository or its host cannot start with a dash")
+        scheme = re.match(r"([\w+.-]+)(::|://)", url)
+        if scheme and (scheme[2] == "::" or scheme[1].lower() not in _GIT_SCHEMES):
+            raise ValueError(f"use a URL of {', '.join(_GIT_SCHEMES)}, or user@host:path")
+        token = r"https?://(gh[pousr]_|github_pat_|glpat-|\w{32})[^/]*@"
+        if re.match(rf"(\w+://)?[^/@:]*:[^/]*@|{token}", url, re.IGNORECASE):
+            raise ValueError(
+                "the URL holds a password or token, which everyone in the project would see. "
+                "Use an SSH key or a credential helper on the cluster"
+            )
+        return url
+
+    @field_validator("ref")
+    @classmethod
+    def _git_ref(cls, ref: str) -> str:
+        if re.search(r"^[-+]|[\s:?*\[\\]|\.\.", ref):
+            raise ValueError(f"{shown(ref)} is not the name of a branch, tag or commit")
+        return ref
+
+    @field_validator("path")
+    @classmethod
+    def _on_the_cluster(cls, path: str) -> str:
+        if not path.startswith(("/", "~/")):
+            raise ValueError(
+                f"{shown(path)} must start with / or ~/, as it is on the cluster. "
+                "For a folder on this machine, use `upload`"
+            )
+        return path
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.upload, self.git, self.path)) != 1:
+            raise ValueError("give exactly one of upload, git and path")
+        if self.ref and not self.git:
+            raise ValueError("ref goes with git only")
+        return self
+
+
+class Candle(Section):
+    dir: Line = "."
+    model_name: Name | None = None
+    script: Name = ""
+    framework: Annotated[Literal["keras", "pytorch"], choice(["keras", "pytorch"])] = "keras"
+    timeout: Seconds | None = None
+
+    @field_validator("script")
+    @classmethod
+    def _module(cls, script: str) -> str:
+        module = script.removesuffix(".py")
+        if not re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", module) or module.endswith(".py"):
+            raise ValueError(f"{shown(script)} is not a module's name. Its folder goes in `dir`")
+        return module
+
+    @model_validator(mode="after")
+    def _names_a_module(self) -> Self:
+        if self.script:
+            return self
+        if not self.model_name:
+            raise ValueError("give script, the module that has initialize_parameters() and run()")
+        return self.model_copy(
+            update={"script": self._module(f"{self.model_name}_baseline_keras2")}
+        )
+
+
+class RunResources(Section):
+    queue: Word = ""
+    allocation: Word = ""
+    hosts: Annotated[list[Word], Field(max_length=MAX_RUNS), listed(words)] = []
+    nodes: Count = Field(default_factory=lambda given: len(given.get("hosts", ())) or 1)
+    ranks_per_node: Count | None = None
+    cpus_per_rank: Count = 1
+    gpus_per_node: CountOrZero = 0
+    memory: Memory | None = None
+    walltime: Walltime | None = None
+    directives: Annotated[list[Line], Field(max_length=100), listed(lines)] = []
+
+    @field_validator("hosts")
+    @classmethod
+    def _distinct_hosts(cls, hosts: list[str]) -> list[str]:
+        for host, count in Counter(host.lower() for host in hosts).items():
+            if not re.fullmatch(r"\w[\w.-]*", host, re.ASCII):
+                raise ValueError(f"{shown(host)} is not a host's name. Name each host in full")
+            if count > 1:
+                raise ValueError(f"{host} is named twice. For more ranks, set ranks_per_node")
+        return hosts
+
+    @field_validator("nodes")
+    @classmethod
+    def _one_for_each_host(cls, nodes: int, info: ValidationInfo) -> int:
+        if (hosts := info.data.get("hosts")) and len(hosts) != nodes:
+            raise ValueError(f"is {nodes}, but hosts names {len(hosts)}. Name one for each node")
+        return nodes
+
+    def to_resources(self, default_ranks_per_node: int = 1) -> Resources:
+        return Resources(
+            queue=self.queue,
+            allocation=self.allocation,
+            nodes=self.nodes,
+            ranks_per_node=self.ranks_per_node or default_ranks_per_node,
+            cpus_per_rank=self.cpus_per_rank,
+            gpus_per_node=self.gpus_per_node,
+            memory_mb=self.memory,
+            walltime=self.walltime,
+            hosts=tuple(self.hosts),
+            directives=tuple(self.directives),
+        )
+
+
+_GOALS = choice(["min", "max"], minimize="min", minimise="min", maximize="max", maximise="max")
+
+
+class Objective(Section):
+    metric: Line | None = None
+    goal: Annotated[Literal["min", "max"], _GOALS] = "min"
+    pick: Annotated[Literal["last", "best"], choice(["last", "best"])] = "last"
+    across: Annotated[Literal["first", "mean"], choice(["first", "mean"])] = "first"
+
+
+class Pack(Section):
+    nodes: Count
+    walltime: Walltime
+    idle_timeout: Seconds = 120
+
+
+class Metrics(Section):
+    logs: Flag = True
+    patterns: Annotated[list[Text], Field(max_length=20), listed(lines)] = []
+    stop_on_nan: Flag = False
+
+    @field_validator("patterns")
+    @classmethod
+    def _usable(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            from experiments.metrics.readers.patterns import check_pattern
+
+            check_pattern(pattern)
+        return patterns
+
+
+class Timeline(Section):
+    mark_cycles: Flag = False

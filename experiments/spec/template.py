@@ -1,0 +1,126 @@
+"""Placeholders in a command.
+
+A simple value is written in place. Any other is assigned to a variable ahead of the command, and
+the placeholder becomes a reference to it: bash never parses what a variable holds.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from clusters.shell import quote
+from experiments.spec.errors import Problem, SpecError
+from experiments.spec.quoting import HOLE, Quoting, Refused, find_quoting
+from experiments.spec.text import line_at, nearest, unstorable
+
+ARGS = "args"
+LABEL = "id"
+
+_PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?: [\w./-]++)*+) *+\}\}")
+_SIMPLE = re.compile(r"[\w./+-]+", re.ASCII)
+_KEYWORD = re.compile(
+    "if|then|else|elif|fi|case|esac|for|select|while|until|do|done|in|function|time|coproc"
+)
+# Neighbours that cannot combine with a simple value into a variable, a pattern or a redirection.
+_HARMLESS_BEFORE = re.compile(rf"""(\A|\s)[\w./=:'"{HOLE}-]*\Z""")
+_HARMLESS_AFTER = re.compile(rf"""[\w./:'"{HOLE}-]*(\Z|[\s;|&)])""")
+_REFERENCE = {
+    Quoting.BARE: '"${%s}"',
+    Quoting.SINGLE: "'\"${%s}\"'",
+    Quoting.ANSI: "'\"${%s}\"$'",
+    Quoting.DOUBLE: "${%s}",
+    Quoting.HERE_DOCUMENT: "${%s}",
+}
+
+
+@dataclass(frozen=True)
+class _Hole:
+    name: str
+    quoting: Quoting
+    takes_simple_value: bool
+    text_after: str
+
+
+def render_command(command: str, params: Mapping[str, object]) -> str:
+    """Bash text for one run. A parameter that is absent from `params` is empty text."""
+    variables: dict[str, str] = {}
+
+    def fill(value: str, quoting: Quoting, in_place: bool) -> str:
+        if in_place and _SIMPLE.fullmatch(value) and not _KEYWORD.fullmatch(value):
+            return value
+        return _REFERENCE[quoting] % variables.setdefault(value, f"qboard_{len(variables) + 1}")
+
+    text, holes = _read(command)
+    for hole in holes:
+        if hole.quoting is Quoting.COMMENT:
+            text += f"{{{{{hole.name}}}}}"
+        elif hole.name == ARGS:
+            text += " ".join(fill(word, Quoting.BARE, True) for word in _arguments(params))
+        elif hole.name == LABEL and LABEL not in params:
+            text += _REFERENCE[hole.quoting] % "QBOARD_RUN_LABEL"
+        else:
+            text += fill(_written(params.get(hole.name)), hole.quoting, hole.takes_simple_value)
+        text += hole.text_after
+    return "".join(f"{name}={quote(value)}\n" for value, name in variables.items()) + text
+
+
+def placeholders(command: str) -> list[str]:
+    """The names that the command uses, outside its comments."""
+    holes = _read(command)[1]
+    return list(dict.fromkeys(hole.name for hole in holes if hole.quoting is not Quoting.COMMENT))
+
+
+def check_command(command: str, parameters: Collection[str]) -> None:
+    known = dict.fromkeys([*parameters, ARGS, LABEL])
+    problems = []
+    for name in [name for name in placeholders(command) if name not in known][:10]:
+        close = nearest(name, known)
+        advice = f"Did you mean {{{{{close}}}}}?" if close else "Give it under params."
+        cause = f"{{{{{name}}}}} is not a parameter. {advice} For a literal {{{{, write {{{{{{{{"
+        problems.append(Problem("command", cause))
+    if problems:
+        raise SpecError(problems)
+
+
+def _written(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _arguments(params: Mapping[str, object]) -> list[str]:
+    active = {name: value for name, value in params.items() if value is not None}
+    return [word for name, value in active.items() for word in (f"--{name}", _written(value))]
+
+
+@lru_cache(maxsize=32)
+def _read(command: str) -> tuple[str, tuple[_Hole, ...]]:
+    """The text before the first placeholder, and each placeholder with the text after it."""
+    if HOLE in command:
+        raise SpecError.at("command", unstorable(HOLE))
+    names = [found[1] for found in _PLACEHOLDER.finditer(command) if found[1]]
+    marked = _PLACEHOLDER.sub(lambda found: HOLE if found[1] else "{{", command)
+    try:
+        text, quotings = find_quoting(marked)
+    except Refused as refusal:
+        line = f"line {line_at(marked, refusal.position)}: " if "\n" in marked else ""
+        raise SpecError.at("command", f"{line}{refusal}") from None
+    first, *pieces = text.split(HOLE)
+    holes, position = [], len(first)
+    for name, quoting, piece in zip(names, quotings, pieces, strict=True):
+        before, after = text[max(0, position - 200) : position], text[position + 1 :][:200]
+        alone = not before[-1:].strip(" \t\n(") and not after[:1].strip(" \t\n;|&)")
+        if (
+            name == ARGS
+            and quoting is not Quoting.COMMENT
+            and not (quoting is Quoting.BARE and alone)
+        ):
+            raise SpecError.at(
+                "command", "{{args}} is several words: write it unquoted, with spaces around it"
+            )
+        harmless = bool(_HARMLESS_BEFORE.search(before) and _HARMLESS_AFTER.match(after))
+        holes.append(_Hole(name, quoting, harmless and quoting is not Quoting.HERE_DOCUMENT, piece))
+        position += 1 + len(piece)
+    return first, tuple(holes)
