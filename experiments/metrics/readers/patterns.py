@@ -1,12 +1,16 @@
 """Patterns that a user writes for a log: named groups are tags, and `step` is the step."""
 
 import re
+import time
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import regex
 
 MAX_PATTERN_LENGTH = 1000
 MAX_REPEATS = 100_000
+TIME_LIMIT = 1.0  # seconds for one pattern in one reading, beyond TIME_FOR_A_LINE
+TIME_FOR_A_LINE = 20e-6
 
 _EXAMPLE = r"step (?P<step>\d+): loss (?P<loss>\S+)"
 
@@ -33,3 +37,33 @@ def compile_pattern(text: str) -> regex.Pattern[str]:
     if not pattern.groupindex.keys() - {"step"}:
         raise ValueError(f"The pattern needs a named group for each value, as in {_EXAMPLE}")
     return pattern
+
+
+class Matcher:
+    """Runs patterns over the lines of one reading, and switches off those that take too long."""
+
+    def __init__(
+        self, texts: Sequence[str], switched_off: Sequence[str], warn: Callable[[str, str], None]
+    ) -> None:
+        self.switched_off = list(switched_off)
+        self._seconds_left = {text: TIME_LIMIT for text in texts if text not in switched_off}
+        self._warn = warn
+
+    def matches(self, line: str, number: int) -> list[dict[str, str | None]]:
+        found = []
+        for text in list(self._seconds_left):
+            started = time.thread_time()
+            try:
+                if match := compile_pattern(text).search(line, timeout=TIME_LIMIT):
+                    found.append(match.groupdict())
+                self._seconds_left[text] += TIME_FOR_A_LINE - (time.thread_time() - started)
+            except (TimeoutError, MemoryError):
+                self._seconds_left[text] = 0
+            if self._seconds_left[text] <= 0:
+                del self._seconds_left[text]
+                self.switched_off.append(text)
+                self._warn(
+                    text,
+                    f"The pattern {text[:60]} was too slow at line {number}, and is switched off.",
+                )
+        return found

@@ -1,0 +1,80 @@
+"""Telling what training measures from what it is configured with, by name."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+NAME = r"[A-Za-z][\w/@.-]{0,79}"
+NUMBER = (
+    r"[-+]?(?:(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,3})?"
+    r"|(?ai:nan|inf(?:inity)?))"
+)
+# What printing a one-element tensor or array puts before its number.
+WRAPPER = r"(?:tensor\(|tf\.Tensor\(|(?:np\.float\d\d|[aA]rray)\()\[?"
+MAX_VALUES = 50  # on one line
+
+
+class Kind(Enum):
+    METRIC = auto()
+    SCHEDULE = auto()  # worth a curve beside a metric, but a setting when alone
+    SETTING = auto()
+    BOOKKEEPING = auto()
+    UNKNOWN = auto()
+
+
+def _words(words: str) -> re.Pattern[str]:
+    return re.compile(f"_(?:{words})_")
+
+
+# The first that matches decides, so loss_weight is a setting and loss_time is bookkeeping.
+_KINDS = {
+    Kind.BOOKKEEPING: re.compile(
+        r"_(?:time|runtime|elapsed|eta|duration|took|secs?|seconds?|ms|speed|throughput|flos|mem"
+        r"|memory|pid|port|version|v_num|date|timestamp)_"
+        r"|^_(?:(?:local_|global_)?(?:rank|step|steps)|epoch|iter|iteration|it|batch|batch_idx|round"
+        r"|episode|update|gpu|node|worker|fold|line|data|id)_$"
+    ),
+    Kind.SCHEDULE: _words("lr|learning_rate|grad_norm|gnorm"),
+    Kind.SETTING: _words(
+        "weights?|scale|coeff?|coefficient|lambda|thresh|threshold|smoothing|factor|alpha|beta"
+        "|gamma|margin|target|delta|patience|eps|epsilon|tol|tolerance|decay|ratio|freq|frequency"
+        "|interval|every|type|fn|clip|use|num|n|size|seed|epochs|momentum|dropout|optimizer"
+        "|workers|layers|dim|warmup|limit|goal|stop|stopping|baseline|penalty|mult|multiplier"
+        "|packet|bonus|temperature"
+    ),
+    Kind.METRIC: _words(
+        "[a-z]*loss(?:es)?[a-z]?|acc|accuracy|cost|err|error|mse|rmse|mae|mape|nll|ppl|perplexity"
+        "|auc|auroc|f1|precision|recall|bleu|rouge[a-z]*|wer|cer|m?iou|dice|psnr|ssim|map|reward"
+        "|elbo|kld?|r2|top[15]|prec|score|fid|bpc|crossentropy|cross_entropy"
+    ),
+}
+_HELD_OUT = re.compile(
+    r"(?ai)(?<![a-z])(?:(val)(?:id(?:at(?:ion|ing|e))?)?|(test|eval))(?:ing|uating|uation)?(?![a-z_])"
+)
+
+
+@lru_cache(maxsize=4096)
+def kind_of(name: str) -> Kind:
+    parted = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).lower()
+    whole = "_{}_".format(re.sub(r"[^a-z0-9]+", "_", parted))
+    without_digits = re.sub(r"\d+_", "_", whole)
+    for kind, pattern in _KINDS.items():
+        if pattern.search(whole) or pattern.search(without_digits):
+            return kind
+    return Kind.UNKNOWN
+
+
+def held_out_phase(text: str) -> str | None:
+    """`val`, `test` or `eval`, if the text says that it is about one of them."""
+    match = _HELD_OUT.search(text)
+    return match and (match[1] or match[2]).lower()
+
+
+def in_phase(phase: str | None, tag: str) -> str:
+    """Keep a validation loss that is printed as plain `loss` off the training curve."""
+    named = re.match(r"(?i)train|val|test|eval", tag)
+    return f"{phase}_{tag}" if phase and not named and kind_of(tag) is Kind.METRIC else tag
+
+
+def is_fraction(number: str) -> bool:
+    return not number.lstrip("+-").isdigit()
