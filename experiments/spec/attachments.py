@@ -8,7 +8,7 @@ from pathlib import Path
 
 from experiments.spec.errors import SpecError
 from experiments.spec.limits import MAX_FILE_BYTES
-from experiments.spec.text import LineError, decode, shown
+from experiments.spec.text import decode, shown
 
 
 @dataclass(frozen=True)
@@ -64,5 +64,5 @@ def naming(filename: str) -> Iterator[None]:
     except SpecError:
         raise
     except ValueError as error:
-        joint = " " if isinstance(error, LineError) else ": "
+        joint = " " if str(error).startswith(("line ", "has ")) else ": "
         raise ValueError(f"{filename}{joint}{error}") from None

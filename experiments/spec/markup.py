@@ -34,8 +34,21 @@ def read_markup(text: str, is_text: IsText) -> Any:
         # JSON is also YAML, so whatever is wrong with it is found again below, with its line.
         with suppress(ValueError, RecursionError):
             return read_json(text)
+    return _build(text, is_text)[0]
+
+
+def read_yaml_list(text: str, is_text: IsText) -> list[tuple[int, object]]:
+    """The entries of a file that is one list, each with its line."""
+    entries, lines = _build(text, is_text)
+    if not isinstance(entries, list | None):
+        raise ValueError(f"expected a list, each entry starting with '- ', not {shown(entries)}")
+    return list(zip(lines, entries or [], strict=True))
+
+
+def _build(text: str, is_text: IsText) -> tuple[object, list[int]]:
+    builder = _Builder(yaml.parse(text, _PARSER), is_text)
     try:
-        return _Builder(yaml.parse(text, _PARSER), is_text).document()
+        return builder.document(), builder.entry_lines
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -82,6 +95,7 @@ class _Builder:
         self.events = events
         self.is_text = is_text
         self.anchors: dict[str, tuple[object, int, int]] = {}
+        self.entry_lines: list[int] = []
         self.values = 0
         self.characters = 0
 
@@ -96,6 +110,8 @@ class _Builder:
         return found
 
     def _value(self, event: Any, path: tuple[str, ...], *, is_key: bool = False) -> object:
+        if path == ("",):
+            self.entry_lines.append(event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise _at(event, f"*{event.anchor} names no earlier anchor. Quote it if it is text")

@@ -27,7 +27,10 @@ def planned_runs(spec: Spec) -> list[PlannedRun]:
 
         count = search.budget if search.method == "grid" else min(search.design_size, search.budget)
         known = search.warm_start if isinstance(search.warm_start, list) else []
-        points = suggest(search.space, known, count, search.seed, search.method)
+        history = [(params, y if spec.objective.goal == "min" else -y) for params, y in known]
+        points = suggest(
+            search.space, history, count, search.seed, search.method, design_size=search.design_size
+        )
         rows = [PlannedRun(default_label(n), point) for n, point in enumerate(points, 1)]
     return [PlannedRun(row.label, spec.params | row.params) for row in rows]
 

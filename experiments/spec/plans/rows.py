@@ -22,10 +22,6 @@ class Row(NamedTuple):
     value: object
 
 
-class RowError(ValueError):
-    """Its message starts with the row's place."""
-
-
 def default_label(number: int) -> str:
     return f"run-{number}"
 
@@ -45,18 +41,26 @@ def label_rows(rows: Iterable[Row]) -> list[PlannedRun]:
             if run.label in places:
                 raise ValueError(f"id {shown(run.label)} is already used on {places[run.label]}")
         except ValueError as error:
-            raise RowError(f"{place}: {error}") from None
+            raise ValueError(f"{place}: {error}") from None
         if run.label:
             places[run.label] = place
         runs.append(run)
     if not runs:
         raise ValueError("has no runs")
+    if len(runs) == 1 and not runs[0].label:
+        _refuse_wrapped_runs(runs[0].params)
     if len(parameter_names(runs)) > MAX_PARAMETERS:
         raise ValueError(f"has more than {MAX_PARAMETERS:,} parameters")
     return [
         run if run.label else PlannedRun(_free_label(number, places), run.params)
         for number, run in enumerate(runs, 1)
     ]
+
+
+def _refuse_wrapped_runs(params: Params) -> None:
+    for name, value in params.items() if len(params) == 1 else ():
+        if isinstance(value, list) and value and all(isinstance(it, dict) for it in value):
+            raise ValueError(f"the runs are inside {shown(name)}. The plan must be the list itself")
 
 
 def _split_off_id(params: Params) -> PlannedRun:

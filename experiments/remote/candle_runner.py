@@ -1,0 +1,174 @@
+"""Runs one CANDLE model: its initialize_parameters(), then its run(params).
+
+This file is copied to the cluster and run by the job's own Python, which may be as old as 3.5.
+"""
+
+import argparse
+import importlib
+import json
+import math
+import os
+import sys
+from collections import OrderedDict
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+INTEGER_LISTS = ("dense", "dense_feature_layers")
+
+
+def read_options():
+    # type: () -> argparse.Namespace
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dir")
+    parser.add_argument("script")
+    parser.add_argument("--metric")
+    parser.add_argument("--goal", choices=["min", "max"], default="min")
+    parser.add_argument("--pick", choices=["last", "best"], default="last")
+    parser.add_argument("--model-name")
+    parser.add_argument("--framework", default="keras")
+    parser.add_argument("--timeout", type=int, default=-1)
+    return parser.parse_args()
+
+
+def import_model(directory, script):
+    # type: (str, str) -> Any
+    if not os.path.isdir(directory):
+        sys.exit("candle.dir: there is no directory " + directory)
+    # First, so that a model named like an installed package is still the one that runs.
+    sys.path[0] = directory
+    # The model parses the command line itself, both on import and in initialize_parameters().
+    sys.argv = [os.path.join(directory, script + ".py")]
+    try:
+        model = importlib.import_module(script)
+    except ImportError as error:
+        if error.name != script:
+            raise
+        sys.exit("candle.script: there is no {}.py in {}".format(script, directory))
+    for name in ("initialize_parameters", "run"):
+        if not callable(getattr(model, name, None)):
+            sys.exit("candle.script: {} has no function {}()".format(script, name))
+    return model
+
+
+def as_model_expects(name, value):
+    # type: (str, Any) -> Any
+    """CANDLE's parameter files write lists of numbers as text, such as "200 15"."""
+    if name == "cell_features" and not isinstance(value, list):
+        return [value]
+    if name in INTEGER_LISTS and type(value) in (int, float):
+        return [int(value)]
+    words = value.split() if isinstance(value, str) else []
+    if len(words) < (1 if name in INTEGER_LISTS else 2):
+        return value
+    try:
+        numbers = [float(word) for word in words]
+        if name in INTEGER_LISTS or ("." not in words[0] and all(n == int(n) for n in numbers)):
+            return [int(number) for number in numbers]
+    except (ValueError, OverflowError):
+        return value
+    return numbers
+
+
+def merged_parameters(model, trial, options, directory):
+    # type: (Any, dict[str, Any], argparse.Namespace, str) -> dict[str, Any]
+    given = {"default_model": trial["config_file"]} if "config_file" in trial else {}
+    params = model.initialize_parameters(**given)  # type: dict[str, Any]
+    if not hasattr(params, "update"):
+        sys.exit("initialize_parameters() must return a dict, not " + type(params).__name__)
+    label = os.environ["QBOARD_RUN_LABEL"]
+    params["id"] = label
+    params.update((name, as_model_expects(name, value)) for name, value in trial.items())
+    default_name = options.script.partition("_baseline")[0]
+    params.update(
+        instance_directory=directory,
+        save=os.path.join(directory, "output"),
+        run_id=label,
+        experiment_id=os.environ["QBOARD_EXPERIMENT_ID"],
+        model_name=options.model_name or trial.get("model_name", default_name),
+        framework=options.framework,
+        timeout=options.timeout,
+    )
+    return params
+
+
+def history_of(returned):
+    # type: (Any) -> dict[str, list[float]]
+    """The numeric series in what run() returned."""
+    if isinstance(returned, tuple) and returned:  # PyTorch models: validation and test scores
+        returned = returned[0]
+    recorded = getattr(returned, "history", returned)
+    history = OrderedDict()  # type: dict[str, list[float]]
+    for name, series in recorded.items() if hasattr(recorded, "items") else ():
+        numbers = as_numbers(series) or as_numbers([series])
+        if numbers:
+            history[str(name)] = numbers
+    return history
+
+
+def as_numbers(series):
+    # type: (Any) -> list[float]
+    try:
+        return [] if isinstance(series, (str, bytes)) else [float(value) for value in series]
+    except (TypeError, ValueError, RuntimeError):  # PyTorch raises the last for a long tensor
+        return []
+
+
+def append_metrics(history):
+    # type: (dict[str, list[float]]) -> None
+    with open(os.environ["QBOARD_METRICS"], "a") as file:
+        for epoch in range(max(map(len, history.values()), default=0)):
+            line = {name: series[epoch] for name, series in history.items() if epoch < len(series)}
+            file.write(json.dumps(dict(line, step=epoch + 1)) + "\n")
+
+
+def objective_of(history, options):
+    # type: (dict[str, list[float]], argparse.Namespace) -> float | None
+    wanted = [options.metric] if options.metric else ["val_loss", "loss"]
+    series = next((history[name] for name in wanted if name in history), None)
+    if series is None:
+        return None
+    numbers = [value for value in series if not math.isnan(value)]
+    if options.pick == "last" or not numbers:
+        return series[-1]
+    return min(numbers) if options.goal == "min" else max(numbers)
+
+
+def write(path, text):
+    # type: (str, str) -> None
+    """Replaces the name, which may be a link to a file of the frozen code."""
+    with open(path + ".new", "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(text + "\n")
+    os.replace(path + ".new", path)
+
+
+def main():
+    # type: () -> None
+    options = read_options()
+    directory = os.getcwd()  # the model may change it
+    is_first_rank = os.environ.get("QBOARD_RANK", "0") == "0"
+    with open(os.environ["QBOARD_PARAMS"], encoding="utf-8") as file:
+        trial = json.load(file)
+    model = import_model(os.path.abspath(os.path.expanduser(options.dir)), options.script)
+    params = merged_parameters(model, trial, options, directory)
+    os.makedirs(params["save"], exist_ok=True)
+    if is_first_rank:
+        lines = ["{} = {!r}".format(name, params[name]) for name in sorted(params, key=str)]
+        write(os.path.join(directory, "parameters.txt"), "\n".join(["[Global_Params]", *lines]))
+
+    history = history_of(model.run(params))
+
+    append_metrics(history)
+    result = objective_of(history, options)
+    if is_first_rank and history:
+        write(os.path.join(directory, "history.txt"), json.dumps(history))
+    if is_first_rank and result is not None:
+        write(os.path.join(directory, "result.txt"), repr(result))
+        print("\nresult: {!r}".format(result))  # a progress bar may have left its line open
+    elif is_first_rank and history:
+        print("\nrun() returned no objective, only: " + ", ".join(sorted(history)))
+
+
+if __name__ == "__main__":
+    main()
