@@ -47,11 +47,12 @@ def read(
     result = state.get("result")
     for rank, line in streams.lines(decoded.text, final=final):
         log = logs.of(rank)
-        result = results.find(line) or result
+        stated = results.find(line)
+        result = stated or result
         if patterns and (matches := matcher.matches(line, streams.number)):
             for groups in matches:
                 _add_match(groups, log)
-        elif formats and len(line) <= MAX_FORMAT_LINE:
+        elif formats and not stated and len(line) <= MAX_FORMAT_LINE:
             for read_line in FORMATS:
                 if not (line := read_line(line, log)):
                     break

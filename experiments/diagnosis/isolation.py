@@ -1,0 +1,48 @@
+"""Ranks that each believe they are the whole job, and so train alone and exit 0."""
+
+import re
+
+from experiments.diagnosis.errors import MAX_LINE, without_prefix
+from experiments.diagnosis.evidence import Evidence, Finding
+
+_SIZE = re.compile(
+    r"(?<![a-z_])(?<!local )(?<!node )(?:(?:global|world|hvd|mpi)_)?(?:rank|process)(?:\(\))?"
+    r"\W{0,4}\d+\W{0,3}(?:/|of|out of|(?:world|hvd|comm)?[_. ]?size(?:\(\))?)\W{0,4}(\d{1,9})\b"
+    r"|(?:\b(?:hvd|horovod|mpi|comm)[_. ](?:get_)?size|\bworld size|get_world_size)(?:\(\))?"
+    r"(?: is)?\W{1,4}(\d{1,9})\b(?!\.\d)",
+    re.IGNORECASE,
+)
+# Arguments are printed with their defaults, before the ranks have met.
+_ARGUMENTS = re.compile(r"Namespace\(|\{['\"]|(?:^|\s)--\w")
+
+
+def training_alone(evidence: Evidence) -> Finding | None:
+    if evidence.expected_ranks < 2:
+        return None
+    claims = [
+        (rank.rank, size, line)
+        for rank in evidence.ranks
+        for _, size, line in _claims(f"{rank.head}\n{rank.tail}")
+    ] + [(rank, size, line) for rank, size, line in _claims(evidence.job_log) if rank is not None]
+    alone = {rank: line for rank, size, line in reversed(claims) if size == 1}
+    if not alone or any(size > 1 for _, size, _ in claims):
+        return None
+    rank = max(alone)
+    return Finding(
+        "ranks_alone",
+        "Each rank is training alone",
+        f'{evidence.name_of(rank)} is one of {evidence.expected_ranks}, but prints "{alone[rank]}".',
+        "The launcher's MPI is probably not the one that Horovod or mpi4py was built with. "
+        "Load the matching MPI module, or choose another launcher.",
+        rank,
+    )
+
+
+def _claims(text: str) -> list[tuple[int | None, int, str]]:
+    """The prefix's rank, the size that is claimed and the line, for each line that claims one."""
+    claims = []
+    for whole in text.splitlines():
+        rank, line = without_prefix(whole[:MAX_LINE])
+        if (match := _SIZE.search(line)) and not _ARGUMENTS.search(line):
+            claims.append((rank, int(match[1] or match[2]), line.strip()))
+    return claims
