@@ -13,7 +13,7 @@ from collections import OrderedDict
 
 MYPY = False
 if MYPY:
-    from typing import Any
+    from typing import Any  # noqa: F401 (the type comments use it)
 
 INTEGER_LISTS = ("dense", "dense_feature_layers")
 

@@ -48,7 +48,7 @@ def list_archive(archive: IO[bytes]) -> list[Member]:
 
 
 class _Metered:
-    """Bounds what tarfile and zipfile may read, since they hold a header of any claimed size in memory."""
+    """Bounds what tarfile and zipfile read: they hold a header of any claimed size in memory."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.stream = stream

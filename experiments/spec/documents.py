@@ -38,7 +38,11 @@ def load(path: str | os.PathLike[str]) -> dict[str, Any]:
         data = read_file(Path(path))
     except ValueError as error:
         raise SpecError.at("", str(error)) from None
-    document = loads(data)
+    return with_files(loads(data), Path(path).parent)
+
+
+def with_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Replace the names of files, which are relative to `folder`, with the files."""
     problems = []
     for field in (*_FILES, "code.upload"):
         section, key = _find(document, field)
@@ -48,7 +52,7 @@ def load(path: str | os.PathLike[str]) -> dict[str, Any]:
         if field == "search.warm_start" and name.strip().isdecimal():
             continue
         try:
-            named = Path(path).parent / os.path.expanduser(name.strip())
+            named = folder / os.path.expanduser(name.strip())
             section[key] = attach(named.name, read_file(named)) if field in _FILES else _code(named)
         except ValueError as error:
             problems.append(Problem(field, str(error)))

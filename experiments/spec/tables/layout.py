@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from experiments.spec.limits import MAX_RUNS, MAX_VALUES
@@ -36,7 +37,7 @@ def find_header(lines: Sequence[Line]) -> int:
     """The index of the first line that is not a title, a note or a comment."""
     top = lines[:TOP_LINES]
     width = max((len(line.filled) for line in top if not _is_comment(line)), default=0)
-    for index, (line, below) in enumerate(zip(top, top[1:], strict=False)):
+    for index, (line, below) in enumerate(pairwise(top)):
         if not (_is_comment(line) or _is_title(line, below, width)):
             return index
     return len(top) - 1

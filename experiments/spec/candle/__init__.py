@@ -1,0 +1,1 @@
+"""CANDLE's settings files as an experiment file."""
