@@ -1,0 +1,120 @@
+"""PBS Professional and OpenPBS. Checked against OpenPBS 23.06."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+from clusters.schedulers.base import Cause, JobRef, JobRequest
+from clusters.schedulers.checks import check_request
+from clusters.schedulers.pbs import Ending, Pbs, ending_of, for_each
+from clusters.schedulers.pbs_directives import option, pbs_lines
+from clusters.schedulers.pbs_records import Record, pbspro_environment_end, read_jobs
+
+_QSTAT = "qstat -f -w"
+_QSELECT = 'qselect -u "$(id -un)"'
+_CLOCK_SKEW = timedelta(days=1)
+_DELETED = 91  # a substate
+_CAUSES = {
+    -4: Cause.NODE_FAILURE,
+    -11: None,  # left by a requeue
+    -12: None,  # checkpointed
+    -14: Cause.NODE_FAILURE,
+    -19: Cause.CANCELLED,  # by a hook
+    -20: Cause.NODE_FAILURE,
+    -24: None,  # these two used more CPUs than they asked for
+    -25: None,
+    -26: Cause.MEMORY,
+    -27: Cause.MEMORY,
+    -28: Cause.CPU_TIME,
+    -29: Cause.WALLTIME,
+}
+
+
+class PbsPro(Pbs):
+    name = "pbspro"
+    title = "PBS Pro"
+    options = {
+        "gpu_resource": "The resource that counts GPUs, or none to ask for none. Default: ngpus.",
+        "place": "The value of -l place=, or none. Default: scatter, one chunk on each node.",
+        "chunk_resources": "Added to each chunk of -l select=, such as system=polaris.",
+    }
+
+    ended_states = ("F", "X")
+    run_count_attribute = "run_count"
+    own_jobs_command = f"{_QSELECT} | xargs -r {_QSTAT}"  # `qstat -u` would print a table
+
+    def directives(self, request: JobRequest) -> list[str]:
+        check_request(request)
+        resources = request.resources
+        gpu = option(request, "gpu_resource", "ngpus", r"[\w-]+")
+        amounts = {
+            "ncpus": resources.cpus_per_node,
+            "mpiprocs": resources.ranks_per_node,
+            "ompthreads": resources.cpus_per_rank,  # or each rank is told to use the whole chunk
+            gpu: gpu and resources.gpus_per_node,
+            "mem": resources.memory_mb and f"{resources.memory_mb}mb",
+        }
+        chunk = ":".join(f"{name}={amount}" for name, amount in amounts.items() if amount)
+        if extra := option(request, "chunk_resources", "", r"[\w-]+=[\w.-]+(:[\w-]+=[\w.-]+)*"):
+            chunk += f":{extra}"
+        named = "+".join(f"1:host={host}:{chunk}" for host in resources.hosts)
+        place = option(request, "place", "scatter", r"[\w=:-]+")
+        select = f"select={named or f'{resources.nodes}:{chunk}'}"
+        return pbs_lines(request, (select, place and f"place={place}"))
+
+    def status_command(self, job_ids: Sequence[str]) -> str:
+        if not job_ids:
+            return "true"
+        # `-x` lists nothing at all where the site keeps no history. Elsewhere qstat names the jobs
+        # that have finished, and only those are asked about again.
+        return f"""(
+{{ said=$({{ {for_each(_QSTAT, job_ids)}; }} 2>&1 >&3); }} 3>&1
+code=$?
+printf '%s\\n' "$said" | grep -av 'Job has finished' >&2
+printf '%s\\n' "$said" | awk '/Job has finished/ {{ print $2 }}' | xargs -r {_QSTAT} -x
+exit $code
+)"""
+
+    def history_command(self, jobs: Sequence[JobRef]) -> str:
+        return for_each(f"{_QSTAT} -x", (job.id for job in jobs))
+
+    def find_command(self, jobs: Sequence[JobRef]) -> str:
+        if not jobs:
+            return "true"
+        since = int((min(job.submitted_at for job in jobs) - _CLOCK_SKEW).timestamp())
+        select = f'{_QSELECT} -tc.ge."$(date -d @{since} +%Y%m%d%H%M)"'
+        return f"""(
+history=-x
+ids=$({select} -x 2>&1)
+code=$?
+case $ids in *'not configured to maintain job history'*)
+    history=
+    ids=$({select} 2>&1)
+    code=$?
+esac
+[ $code = 0 ] || {{ printf '%s\\n' "$ids" >&2; exit $code; }}
+printf '%s\\n' "$ids" | grep -a '^[0-9][^ ]*$' | xargs -r {_QSTAT} $history
+exit "${{PIPESTATUS[2]}}"
+)"""
+
+    def records(self, stdout: bytes) -> list[Record]:
+        return read_jobs(stdout, pbspro_environment_end)
+
+    def ending(self, record: Record) -> Ending:
+        status, comment = record.number("Exit_status"), record.text("comment")
+        if comment.startswith("Subjob "):  # rebuilt from its array, with the array's status
+            return None, Cause.CANCELLED if "terminated" in comment else None
+        deleted = record.number("substate") == _DELETED
+        if "[]" in record.id:  # an array's own status says nothing about its elements
+            return None, Cause.CANCELLED if deleted else None
+        if status is None:  # also when a job that it depended on failed
+            never_ran = "stime" not in record.attributes and "Exit_status" not in record.attributes
+            return None, Cause.CANCELLED if deleted or never_ran else None
+        exit_code, cause = ending_of(record, status, _CAUSES)
+        if deleted and (cause is not Cause.WALLTIME or "terminated by" in comment):
+            return None, Cause.CANCELLED
+        return exit_code, cause
+
+    def jobs_per_user(self, settings: Record) -> int | None:
+        limits = settings.text("max_queued") + settings.text("queued_jobs_threshold")
+        return min(map(int, re.findall(r"u:PBS_GENERIC=([0-9]{1,9})", limits)), default=None)

@@ -1,0 +1,77 @@
+"""Torque. Checked against 6.1.3 with its own pbs_sched."""
+
+from collections.abc import Sequence
+
+from clusters.schedulers.base import Cause, JobRef, JobRequest
+from clusters.schedulers.checks import check_request, refuse_flags
+from clusters.schedulers.pbs import SIGNALLED, Ending, Pbs, ending_of, for_each
+from clusters.schedulers.pbs_directives import option, pbs_lines
+from clusters.schedulers.pbs_records import Record, read_jobs, torque_environment_end
+
+_CAUSES = {
+    -4: Cause.NODE_FAILURE,
+    -10: Cause.MEMORY,
+    -11: Cause.WALLTIME,
+    -12: Cause.CPU_TIME,
+    SIGNALLED + 9: Cause.CANCELLED,
+    SIGNALLED + 15: Cause.CANCELLED,
+}
+
+
+class Torque(Pbs):
+    name = "torque"
+    title = "Torque"
+    options = {
+        "gpu_resource": "gpus (the default); ppn where ppn also stands for the GPUs; or none.",
+        "node_properties": "Added to each node of -l nodes=, such as k40 or ib:bigmem.",
+        "memory_resource": "mem (the default, for the whole job), pmem (for each core) or none.",
+    }
+
+    ended_states = ("C",)
+    run_count_attribute = "start_count"
+    own_jobs_command = 'qstat -f -u "$(id -un)"'
+
+    def directives(self, request: JobRequest) -> list[str]:
+        check_request(request)
+        refuse_flags(
+            request, {"-L": "qboard asks for nodes with -l, and Torque cannot mix the two"}
+        )
+        resources = request.resources
+        gpu = option(request, "gpu_resource", "gpus", "gpus|ppn")
+        ppn = max(resources.cpus_per_node, resources.gpus_per_node if gpu == "ppn" else 0)
+        node = f"ppn={ppn}"
+        if gpu == "gpus" and resources.gpus_per_node:
+            node += f":gpus={resources.gpus_per_node}"
+        if properties := option(request, "node_properties", "", r"[\w.-]+(:[\w.-]+)*"):
+            node += f":{properties}"
+        nodes = "+".join(f"{host}:{node}" for host in resources.hosts or (resources.nodes,))
+        memory = option(request, "memory_resource", "mem", "p?mem")
+        per_node = resources.memory_mb or 0
+        megabytes = -(-per_node // ppn) if memory == "pmem" else per_node * resources.nodes
+        asked = f"{memory}={megabytes}mb" if memory and megabytes else ""
+        return pbs_lines(request, (f"nodes={nodes}", asked))
+
+    def status_command(self, job_ids: Sequence[str]) -> str:
+        return for_each("qstat -f", job_ids)
+
+    def history_command(self, jobs: Sequence[JobRef]) -> str:
+        # Users can read nothing but qstat, which keeps an ended job for `keep_completed` seconds.
+        return self.status_command([job.id for job in jobs])
+
+    def find_command(self, jobs: Sequence[JobRef]) -> str:
+        return self.own_jobs_command
+
+    def records(self, stdout: bytes) -> list[Record]:
+        return read_jobs(stdout, torque_environment_end)
+
+    def ending(self, record: Record) -> Ending:
+        status = record.number("exit_status")
+        if "[]" in record.id:  # an array has no status of its own
+            return None, None
+        if status is None:
+            never_ran = not record.attributes.keys() & {"start_time", "exit_status"}
+            return None, Cause.CANCELLED if never_ran else None
+        return ending_of(record, status, _CAUSES)
+
+    def jobs_per_user(self, settings: Record) -> int | None:
+        return settings.number("max_user_queuable")
