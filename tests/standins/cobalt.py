@@ -26,7 +26,7 @@ ENDINGS = {
     "cancel": "user delete requested with signal SIGTERM by user {user}",
     "unstarted": "user delete requested; removing job from the queue",
 }
-LONG_FLAGS = ["attrs=", "cwd=", "debuglog=", "dependencies=", "env=", "jobname=", "mode="]
+LONG_FLAGS = ["attrs=", "cwd=", "debuglog=", "env=", "held", "jobname=", "mode="]
 
 
 def log(number, job, text, stamped=True):
@@ -58,7 +58,7 @@ def qsub(arguments):
     job = {
         "name": flags.get("--jobname", "N/A"),
         "queue": flags.get("-q", "default"),
-        "state": "held" if "-h" in flags else "queued",
+        "state": "held" if flags.keys() & {"-h", "--held"} else "queued",
         "walltime": int(flags["-t"]) * 60,
         "nodes": int(flags["-n"]),
         "location": named[1] if named else f"20-{19 + int(flags['-n'])}".removesuffix("-20"),
