@@ -1,9 +1,26 @@
-"""The deadline and the byte cap of one command, and the output gathered under them."""
+"""The limits that all transports keep, and the output of one command gathered under them."""
 
 import time
 
 from clusters.errors import CommandInterrupted
 from clusters.transports.base import Output
+
+CONNECT_TIMEOUT = 30.0
+KEEPALIVE = 30.0  # a server that is silent for three of these counts as gone
+SESSION_PAUSE = 0.1  # sshd allows a connection MaxSessions commands, and frees their slots late
+READ_SIZE = 2**16
+
+
+def remote_bash(login: bool) -> str:
+    """All that the user's own shell gets to read, since it may be csh or fish."""
+    return "bash -l -s" if login else "bash -s"
+
+
+def no_free_session() -> CommandInterrupted:
+    return CommandInterrupted(
+        "The cluster would not start another command on this connection in time. "
+        "Its sshd limits them (MaxSessions)."
+    )
 
 
 class Capture:
@@ -13,6 +30,10 @@ class Capture:
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout
         self._cap = cap
+
+    @property
+    def size(self) -> int:
+        return len(self.stdout) + len(self.stderr)
 
     def time_left(self) -> float:
         """Seconds until the deadline. Raises once it has passed."""
@@ -24,7 +45,7 @@ class Capture:
         return left
 
     def add(self, stream: bytearray, data: bytes) -> None:
-        if len(self.stdout) + len(self.stderr) + len(data) > self._cap:
+        if self.size + len(data) > self._cap:
             raise CommandInterrupted(
                 f"A command on the cluster printed more than the limit of {self._cap:,} bytes."
             )

@@ -15,11 +15,10 @@ from pathlib import Path
 
 from clusters.errors import CommandInterrupted, Unreachable
 from clusters.transports.base import Output
-from clusters.transports.limits import Capture
+from clusters.transports.limits import READ_SIZE, Capture
 
 PRIVATE_PREFIXES = ("QBOARD_", "DJANGO_", "CELERY_", "PG")
 PRIVATE_NAMES = ("DATABASE_URL", "REDIS_URL", "C_FORCE_ROOT")
-READ_SIZE = 2**16
 
 
 def environment() -> dict[str, str]:
