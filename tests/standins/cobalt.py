@@ -128,7 +128,7 @@ def describe(state, number, job):
 
 def qstat(arguments):
     if arguments == ["--version"]:
-        print('version: "qstat.py " + $Revision: 406 $ + , Cobalt  + $Version$')
+        print('version: "qstat.py " + $Revision: 406 $ + , Cobalt  + 1.0.0')
         return 0
     pairs, ids = getopt.getopt(arguments, "lQu:", ["header="])
     flags = dict(pairs)
