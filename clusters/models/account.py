@@ -1,0 +1,67 @@
+from django.conf import settings
+from django.core.validators import RegexValidator
+from django.db import models
+
+from clusters.models.site import Cluster, plain_path
+
+login_name = RegexValidator(r"\A[A-Za-z0-9_][A-Za-z0-9._@-]*\Z", "That is not a login name.")
+
+
+class Account(models.Model):
+    """One user's login on one cluster."""
+
+    class Status(models.TextChoices):
+        UNTESTED = "untested"
+        OK = "ok"
+        UNREACHABLE = "unreachable"  # retried, with back-off
+        # Only a person can clear these three, so the portal stops trying.
+        NEEDS_SIGN_IN = "needs_sign_in", "Needs sign-in"
+        REFUSED = "refused", "Login refused"
+        SUSPENDED = "suspended"
+
+    BLOCKED = (Status.NEEDS_SIGN_IN, Status.REFUSED, Status.SUSPENDED)
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="accounts")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="accounts")
+    username = models.CharField("login name", max_length=100, validators=[login_name])
+    allocation = models.CharField(
+        max_length=100, blank=True, help_text="Charged when an experiment names none."
+    )
+    workdir = models.CharField(
+        "work directory",
+        max_length=300,
+        blank=True,
+        validators=[plain_path],
+        help_text="Leave empty for the cluster's.",
+    )
+    encrypted_key = models.TextField(blank=True, editable=False)
+    public_key = models.TextField(blank=True, editable=False)
+    certificate = models.TextField(blank=True, editable=False)
+    status = models.CharField(
+        max_length=20, choices=Status, default=Status.UNTESTED, editable=False
+    )
+    problem = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        ordering = ["cluster", "username"]
+        constraints = [models.UniqueConstraint(fields=["user", "cluster"], name="one_account")]
+
+    def __str__(self) -> str:
+        return f"{self.username}@{self.cluster}"
+
+    @property
+    def work_path(self) -> str:
+        """Where its experiments live. It may start with `~/`."""
+        return (self.workdir or self.cluster.workdir).replace("{user}", self.username)
+
+    @property
+    def forbidden(self) -> str:
+        """Why nothing may be done under this login, if so."""
+        if not self.user.is_active:
+            return "Its user has been deactivated."
+        if self.cluster.acts_as_portal and not self.user.is_superuser:
+            return (
+                f"Cluster {self.cluster} runs jobs as the portal's own Unix user, "
+                "so only superusers may use it."
+            )
+        return ""

@@ -1,0 +1,148 @@
+"""The admin's description of a site."""
+
+from django.core.validators import MinValueValidator, RegexValidator
+from django.db import models
+
+from clusters import schedulers
+
+host_name = RegexValidator(
+    r"\A[A-Za-z0-9:][A-Za-z0-9._:-]*\Z", "Give a host name or address, with no user or port."
+)
+plain_path = RegexValidator(
+    r"\A(~/|/)[A-Za-z0-9._+@/-]*(\{user\}[A-Za-z0-9._+@/-]*)*\Z",
+    "Start with / or ~/, and use only letters, digits and . _ + @ - /: schedulers mishandle "
+    "other characters. {user} stands for the login name.",
+)
+
+
+def lines(text: str) -> tuple[str, ...]:
+    return tuple(line.strip() for line in text.splitlines() if line.strip())
+
+
+class Cluster(models.Model):
+    class Transport(models.TextChoices):
+        SSH = "ssh", "SSH, with a key for each account"
+        OPENSSH = "openssh", "The system's ssh, as the portal's Unix user (superusers only)"
+        LOCAL = "local", "This machine, as the portal's Unix user (superusers only)"
+
+    name = models.SlugField(unique=True, help_text="What experiment files call it.")
+    description = models.CharField(max_length=300, blank=True)
+    transport = models.CharField(max_length=10, choices=Transport, default=Transport.SSH)
+    host = models.CharField(max_length=253, blank=True, validators=[host_name])
+    port = models.PositiveIntegerField(default=22)
+    host_keys = models.TextField(blank=True, help_text="The pinned public keys, one on a line.")
+    jump_host = models.CharField(max_length=253, blank=True, validators=[host_name])
+    jump_port = models.PositiveIntegerField(default=22)
+    jump_host_keys = models.TextField(blank=True)
+
+    scheduler = models.CharField(max_length=20, choices=[(n, n) for n in schedulers.NAMES])
+    options = models.JSONField(default=dict, blank=True, help_text="The scheduler's site settings.")
+    directives = models.TextField(blank=True, help_text="Added to every job, one on a line.")
+    workdir = models.CharField(
+        "work directory",
+        max_length=300,
+        default="~/qboard",
+        validators=[plain_path],
+        help_text="On a file system that the compute nodes share. {user} is the login name.",
+    )
+    needs_allocation = models.BooleanField(default=False)
+
+    max_jobs = models.PositiveIntegerField(
+        default=50,
+        validators=[MinValueValidator(1)],
+        help_text="Jobs that one account may have in the scheduler. More wait in the portal.",
+    )
+    slots = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="CPUs that all accounts' jobs may hold at once. Meant for the direct scheduler.",
+    )
+    poll_interval = models.PositiveIntegerField(
+        default=30,
+        validators=[MinValueValidator(1)],
+        help_text="Seconds between one account's questions to the scheduler.",
+    )
+    max_polls_per_minute = models.PositiveIntegerField(
+        default=120, validators=[MinValueValidator(1)], help_text="For all accounts together."
+    )
+    file_interval = models.PositiveIntegerField(
+        default=5,
+        validators=[MinValueValidator(1)],
+        help_text="Seconds between reads of logs and metrics.",
+    )
+    grace_period = models.PositiveIntegerField(
+        default=120,
+        help_text="Seconds to wait for files that the shared file system shows late.",
+    )
+
+    paused = models.BooleanField(
+        default=False, help_text="Submit nothing. Jobs already sent are still followed."
+    )
+    maintenance = models.BooleanField(default=False, help_text="Do not connect at all.")
+    next_poll_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def acts_as_portal(self) -> bool:
+        return self.transport != self.Transport.SSH
+
+
+class Queue(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="queues")
+    name = models.CharField(max_length=100)
+    is_default = models.BooleanField(default=False)
+    min_nodes = models.PositiveIntegerField(null=True, blank=True)
+    max_nodes = models.PositiveIntegerField(null=True, blank=True)
+    min_walltime = models.DurationField(null=True, blank=True, help_text="HH:MM:SS")
+    max_walltime = models.DurationField(null=True, blank=True, help_text="HH:MM:SS")
+    default_walltime = models.DurationField(null=True, blank=True, help_text="HH:MM:SS")
+    default_ranks_per_node = models.PositiveIntegerField(
+        default=1, validators=[MinValueValidator(1)]
+    )
+    max_cpus_per_node = models.PositiveIntegerField(null=True, blank=True)
+    max_gpus_per_node = models.PositiveIntegerField(null=True, blank=True)
+    max_memory_mb = models.PositiveIntegerField("max memory per node (MB)", null=True, blank=True)
+    max_jobs = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text="For each account."
+    )
+    directives = models.TextField(blank=True, help_text="Added to its jobs, one on a line.")
+
+    class Meta:
+        ordering = ["cluster", "name"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_queue_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Environment(models.Model):
+    """Software that a run can ask for by name. Its parts apply in the order of these fields."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="environments")
+    name = models.SlugField()
+    is_default = models.BooleanField(default=False)
+    modules = models.TextField(blank=True, help_text="Loaded in this order, one on a line.")
+    conda = models.CharField(max_length=300, blank=True, help_text="A name or prefix to activate.")
+    venv = models.CharField(max_length=300, blank=True, help_text="A virtual environment's path.")
+    setup = models.TextField(blank=True, help_text="Bash. A failing command fails the run.")
+    container = models.CharField(
+        max_length=300, blank=True, help_text="An Apptainer image that each rank runs in."
+    )
+    launcher_args = models.JSONField(
+        default=dict, blank=True, help_text='Flags by launcher: {"mpirun": "-bind-to none"}'
+    )
+
+    class Meta:
+        ordering = ["cluster", "name"]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "name"], name="one_environment_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,70 @@
+"""Who works for which account, when, and what it costs the cluster."""
+
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import F
+from django.utils import timezone
+
+from clusters.models.account import Account
+from clusters.models.site import Cluster
+
+WORKER_SILENCE = timedelta(seconds=30)
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> "WorkerQuerySet":
+        return self.filter(seen_at__gt=timezone.now() - WORKER_SILENCE)
+
+
+class Worker(models.Model):
+    """A Celery worker's heartbeat. Its name is also the name of its own queue."""
+
+    name = models.CharField(max_length=100, primary_key=True)
+    seen_at = models.DateTimeField()
+
+    objects = WorkerQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Lease(models.Model):
+    """An account's place in the sync cycle, kept apart so that no form can save a stale copy."""
+
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="lease")
+    holder = models.CharField(max_length=100, blank=True)  # the worker with the connection
+    epoch = models.PositiveBigIntegerField(default=0)
+    until = models.DateTimeField(null=True)  # set while a cycle runs
+    due_at = models.DateTimeField(null=True, db_index=True)
+    polled_at = models.DateTimeField(null=True)
+    poll_problem = models.TextField(blank=True)
+    failures = models.PositiveIntegerField(default=0)  # cycles in a row
+
+    def __str__(self) -> str:
+        return f"lease of {self.account_id}"
+
+
+class Usage(models.Model):
+    """What the portal asked of a cluster in one hour."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="usage")
+    hour = models.DateTimeField()
+    logins = models.PositiveIntegerField(default=0)
+    scheduler_calls = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        verbose_name_plural = "usage"
+        ordering = ["-hour"]
+        constraints = [models.UniqueConstraint(fields=["cluster", "hour"], name="one_usage_hour")]
+
+    def __str__(self) -> str:
+        return f"{self.cluster} at {self.hour:%Y-%m-%d %H:00}"
+
+    @classmethod
+    def add(cls, cluster: Cluster, *, logins: int = 0, scheduler_calls: int = 0) -> None:
+        hour = timezone.now().replace(minute=0, second=0, microsecond=0)
+        row, _ = cls.objects.get_or_create(cluster=cluster, hour=hour)
+        cls.objects.filter(pk=row.pk).update(
+            logins=F("logins") + logins, scheduler_calls=F("scheduler_calls") + scheduler_calls
+        )

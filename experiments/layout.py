@@ -1,0 +1,54 @@
+"""Where things are on the cluster. `remote/` writes this layout, and docs/architecture.md shows it.
+
+Paths are built from the portal's own keys and numbers, never from a name that a user chose.
+"""
+
+import re
+from dataclasses import dataclass
+
+LAYOUT_VERSION = 1
+
+JOURNAL = "journal"
+JOB_LOG = "scheduler.log"
+LAUNCH_LOG = ".qboard/launch.log"
+TIMELINE = ".qboard/timeline.json"
+TIMELINE_SUMMARY = ".qboard/timeline-summary.json"
+
+_RANK_FILE = re.compile(r"\.qboard/ranks/(\d{1,7})@([\w.-]{1,255})@(\d{1,9})\.(log|jsonl)", re.A)
+_EVENT_WRITER = re.compile(r"tfevents\.\d+\.([\w.-]{1,255}?)(?:\.(\d{1,9})\.\d+(?:\.v2)?)?", re.A)
+
+
+def job_directory(experiment: str, token: str) -> str:
+    return f"{experiment}/jobs/{token}"
+
+
+def attempt_directory(experiment: str, run: int, attempt: int) -> str:
+    return f"{experiment}/{run}/{attempt}"
+
+
+def link_name(label: str, number: int) -> str:
+    """The name of CANDLE's `run/<id>` link. One that had to be altered gets the run's number."""
+    safe = re.sub(r"[^A-Za-z0-9_.+-]|^[.-]", "_", label)[:100]
+    return safe if safe and safe == label else f"{safe}~{number}"
+
+
+@dataclass(frozen=True)
+class RankFile:
+    rank: int
+    host: str
+    pid: int
+    is_log: bool
+
+
+def rank_file(path: str) -> RankFile | None:
+    found = _RANK_FILE.fullmatch(path)
+    return RankFile(int(found[1]), found[2], int(found[3]), found[4] == "log") if found else None
+
+
+def event_writer(path: str) -> tuple[str, int | None]:
+    """The host and, for most libraries, the process that an event file is named after."""
+    name = path.rpartition("/")[2]
+    found = _EVENT_WRITER.fullmatch(name, max(name.find("tfevents"), 0))
+    return (
+        (found[1].partition(".")[0], int(found[2]) if found[2] else None) if found else ("", None)
+    )

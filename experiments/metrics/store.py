@@ -1,0 +1,130 @@
+"""The chunk store: appending to a series, and reading it back."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from django.db.models import Min, QuerySet
+
+from experiments.metrics.encoding import decode, encode
+from experiments.metrics.points import POINT, Points
+from experiments.models import Chunk, Series
+
+CHUNK_POINTS = 4096
+
+
+def visible(run_ids: Iterable[int]) -> QuerySet[Series]:
+    """The curves that these runs show."""
+    return Series.objects.filter(run_id__in=run_ids, is_echo=False, count__gt=0)
+
+
+def read(series: Series, low: int | None = None, high: int | None = None) -> Points:
+    """In order of step, from `low` to `high` inclusive."""
+    return read_many([series], low, high)[series.pk]
+
+
+def read_many(
+    many: Iterable[Series], low: int | None = None, high: int | None = None
+) -> dict[int, Points]:
+    ids = [series.pk for series in many]
+    chunks = Chunk.objects.filter(series_id__in=ids, superseded=False)
+    if low is not None:
+        chunks = chunks.filter(high_step__gte=low)
+    if high is not None:
+        chunks = chunks.filter(low_step__lte=high)
+    parts = defaultdict(list)
+    for series_id, data in chunks.values_list("series_id", "data"):
+        parts[series_id].append(decode(data))
+    return {pk: _between(_joined(parts[pk]), low, high) for pk in ids}
+
+
+def append(
+    series: Series, points: Points, *, attempt: int, host: str, restart: bool = False
+) -> None:
+    """Add points and save the series. Call it in the transaction that saves the file's offset.
+
+    Where steps overlap, the later attempt wins, as does a file that was written anew (`restart`).
+    The points that lose are kept, but no longer read.
+    """
+    if attempt < series.attempt:  # an earlier attempt's output, read late
+        later = series.chunks.filter(attempt__gt=attempt).aggregate(step=Min("low_step"))["step"]
+        beaten = points["step"] >= later
+        _write(series, points[beaten], attempt, host, superseded=True)
+        points = points[~beaten]
+    elif series.count and (restart or attempt > series.attempt):
+        _supersede(series, int(points["step"].min()))
+    _write(series, points, attempt, host)
+    _summarise(series, points)
+    series.attempt = max(series.attempt, attempt)
+    series.save()
+
+
+def _write(
+    series: Series, points: Points, attempt: int, host: str, *, superseded: bool = False
+) -> None:
+    if not len(points):
+        return
+    alike = series.chunks.filter(attempt=attempt, host=host, superseded=superseded)
+    tail = alike.last() if series.count else None
+    if tail and tail.count < CHUNK_POINTS:  # so that small appends leave no small chunks
+        room = CHUNK_POINTS - tail.count
+        _fill(tail, np.concatenate([decode(tail.data), points[:room]])).save()
+        points = points[room:]
+    Chunk.objects.bulk_create(
+        _fill(
+            Chunk(series=series, attempt=attempt, host=host, superseded=superseded),
+            points[start : start + CHUNK_POINTS],
+        )
+        for start in range(0, len(points), CHUNK_POINTS)
+    )
+
+
+def _fill(chunk: Chunk, points: Points) -> Chunk:
+    chunk.count, chunk.data = len(points), encode(points)
+    chunk.low_step, chunk.high_step = int(points["step"].min()), int(points["step"].max())
+    return chunk
+
+
+def _supersede(series: Series, step: int) -> None:
+    live = series.chunks.filter(superseded=False)
+    live.filter(low_step__gte=step).update(superseded=True)
+    for chunk in live.filter(high_step__gte=step):
+        points = decode(chunk.data)
+        beaten = points["step"] >= step
+        _fill(chunk, points[~beaten]).save()
+        _write(series, points[beaten], chunk.attempt, chunk.host, superseded=True)
+    series.count, series.low, series.high, series.first_nonfinite_step = 0, None, None, None
+    _summarise(series, read(series))
+
+
+def _summarise(series: Series, points: Points) -> None:
+    if not len(points):
+        return
+    steps, values = points["step"], points["value"]
+    first = points[steps.argmin()]
+    last = points[len(steps) - 1 - steps[::-1].argmax()]
+    if not series.count or first["step"] < series.first_step:
+        series.first_step, series.first_time = int(first["step"]), float(first["time"])
+    if not series.count or last["step"] >= series.last_step:
+        series.last_step, series.last_time = int(last["step"]), float(last["time"])
+        series.last_text = repr(float(last["value"]))
+    series.count += len(points)
+    finite = np.isfinite(values)
+    if finite.any():
+        low, high = float(values[finite].min()), float(values[finite].max())
+        series.low = low if series.low is None else min(series.low, low)
+        series.high = high if series.high is None else max(series.high, high)
+    if series.first_nonfinite_step is None and not finite.all():
+        series.first_nonfinite_step = int(steps[~finite].min())
+
+
+def _joined(parts: list[Points]) -> Points:
+    points = np.concatenate(parts) if parts else np.empty(0, POINT)
+    steps = points["step"]
+    return points[steps.argsort(kind="stable")] if (steps[1:] < steps[:-1]).any() else points
+
+
+def _between(points: Points, low: int | None, high: int | None) -> Points:
+    start = None if low is None else points["step"].searchsorted(low, "left")
+    stop = None if high is None else points["step"].searchsorted(high, "right")
+    return points[start:stop]

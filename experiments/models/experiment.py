@@ -1,0 +1,104 @@
+import secrets
+import uuid
+from functools import cached_property
+from typing import ClassVar
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from clusters.models import Account
+from experiments.layout import LAYOUT_VERSION
+from experiments.models.project import Project, Restricted
+from experiments.spec import Spec, parse
+from experiments.states import UNFINISHED, ExperimentState
+
+
+def new_key() -> str:
+    return secrets.token_hex(8)
+
+
+class Upload(models.Model):
+    """A checked gzip tar of code."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="uploads")
+    archive = models.FileField(upload_to="uploads")
+    files = models.PositiveIntegerField()
+    size = models.PositiveBigIntegerField()  # unpacked
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Experiment(models.Model):
+    """A frozen spec and frozen code: one run, a plan or a search."""
+
+    EXPERIMENT_PATH: ClassVar[str] = ""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
+    account = models.ForeignKey(Account, models.PROTECT, related_name="experiments")
+    name = models.CharField(max_length=200)
+    document = models.JSONField()  # the experiment file less its plan, which became the runs
+    site = models.JSONField()  # what the cluster's description added; see `experiments.site`
+    warnings = models.JSONField(default=list)
+    upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)
+
+    key = models.CharField(max_length=32, unique=True, default=new_key)
+    layout_version = models.PositiveSmallIntegerField(default=LAYOUT_VERSION)
+    directory = models.TextField(blank=True)  # absolute; set once the code is frozen there
+    freeze_tries = models.PositiveIntegerField(default=0)
+    commit = models.CharField(max_length=64, blank=True)
+
+    state = models.CharField(
+        max_length=10, choices=ExperimentState, default=ExperimentState.WAITING, db_index=True
+    )
+    reason = models.CharField(max_length=30, blank=True)  # why it starts no more runs
+    message = models.TextField(blank=True)
+    budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
+    prior = models.JSONField(default=list)  # a warm start: [params, value or None for failed]
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    objects: ClassVar[Restricted["Experiment"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("experiment", args=[self.pk])
+
+    @cached_property
+    def spec(self) -> Spec:
+        return parse(self.document)
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+
+class Event(models.Model):
+    """Append-only: each change of state and each action. With no user, the portal acted."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "experiment__"
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="events")
+    run = models.ForeignKey("Run", models.CASCADE, null=True, related_name="events")
+    job = models.ForeignKey("Job", models.CASCADE, null=True, related_name="events")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=30)
+    message = models.TextField(blank=True)
+
+    objects: ClassVar[Restricted["Event"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.kind

@@ -1,0 +1,183 @@
+"""Scheduler jobs, the runs inside them, and the files that those write."""
+
+import secrets
+from typing import ClassVar
+
+from django.db import models
+from django.utils import timezone
+
+from clusters.schedulers import JobState
+from clusters.schedulers.base import JobRef
+from experiments import layout
+from experiments.models.experiment import Experiment
+from experiments.models.project import Restricted
+from experiments.models.run import Run
+from experiments.states import JobPhase
+
+
+def new_token() -> str:
+    return secrets.token_hex(6)  # with `qb-`, the 15 characters that old PBS allows in a name
+
+
+class Job(models.Model):
+    """One scheduler job. It carries one run, or many when the experiment is packed."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "experiment__"
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="jobs")
+    token = models.CharField(max_length=12, unique=True, default=new_token)
+    script = models.TextField()
+    cpus = models.PositiveIntegerField()
+    nodes = models.PositiveIntegerField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    phase = models.CharField(
+        max_length=10, choices=JobPhase, default=JobPhase.UNSENT, db_index=True
+    )
+    tries = models.PositiveIntegerField(default=1)  # the submit command runs once for each
+    unanswered = models.PositiveIntegerField(default=0)  # tries whose outcome was never learnt
+    sent_at = models.DateTimeField(null=True)  # of the current try
+    retry_at = models.DateTimeField(null=True)
+    scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)
+    cancel_wanted = models.BooleanField(default=False)
+    cancel_sent_at = models.DateTimeField(null=True)
+
+    # What the scheduler last said
+    state = models.CharField(max_length=10, blank=True)
+    cause = models.CharField(max_length=20, blank=True)
+    exit_code = models.IntegerField(null=True)
+    comment = models.TextField(blank=True)
+    answer = models.TextField(blank=True)
+    checked_at = models.DateTimeField(null=True)
+    left_at = models.DateTimeField(null=True)  # when it was first seen ended or gone
+    history_asked_at = models.DateTimeField(null=True)
+
+    # What its journal said, by the cluster's clock
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    node_seconds = models.FloatField(default=0)
+
+    objects: ClassVar[Restricted["Job"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.scheduler_id or self.name
+
+    @property
+    def name(self) -> str:
+        return f"qb-{self.token}"
+
+    @property
+    def directory(self) -> str:
+        return layout.job_directory(self.experiment.directory, self.token)
+
+    @property
+    def ref(self) -> JobRef:
+        return JobRef(self.scheduler_id, self.name, self.directory, self.created_at)
+
+    @property
+    def has_left(self) -> bool:
+        return self.state in (JobState.ENDED, JobState.GONE)
+
+
+class Attempt(models.Model):
+    """One run inside one job."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "run__experiment__"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="attempts")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
+    number = models.PositiveIntegerField()  # from 1; names its directory
+    is_open = models.BooleanField(default=True, db_index=True)
+    delivered = models.BooleanField(default=False)  # put into a packed job's spool
+    stop_sent = models.BooleanField(default=False)
+    outcome = models.CharField(max_length=30, blank=True)  # the reason it closed with
+
+    hosts = models.JSONField(default=list)
+    started_at = models.DateTimeField(null=True)
+    seen_at = models.DateTimeField(null=True)  # when the portal learnt of the start
+    hunt_at = models.DateTimeField(null=True)  # when to look for new files next
+    hunted_at = models.DateTimeField(null=True)
+
+    # Its exit record
+    ended_at = models.DateTimeField(null=True)
+    end_seen_at = models.DateTimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+    signal = models.CharField(max_length=10, blank=True)
+    failed_rank = models.PositiveIntegerField(null=True)
+    failure = models.CharField(max_length=10, blank=True)  # `module` or `setup`: it never launched
+    failure_detail = models.TextField(blank=True)
+    rank_exits = models.JSONField(default=dict)
+    timeline = models.JSONField(null=True)
+
+    objects: ClassVar[Restricted["Attempt"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["run", "number"], name="one_attempt_number"),
+            models.UniqueConstraint(
+                fields=["run"], condition=models.Q(is_open=True), name="one_open_attempt"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number}"
+
+    @property
+    def directory(self) -> str:
+        return layout.attempt_directory(self.job.experiment.directory, self.run.number, self.number)
+
+
+class Stream(models.Model):
+    """A growing file on the cluster, and how far it has been read."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "job__experiment__"
+
+    class Kind(models.TextChoices):
+        JOURNAL = "journal"  # the job's record of starts and exits
+        JOB_LOG = "job_log"  # what the scheduler caught of the script's own output
+        LAUNCH_LOG = "launch_log"  # an attempt's set-up and launcher
+        LOG = "log"  # one rank's
+        LINES = "lines"  # QBOARD_METRICS
+        EVENTS = "events"
+        TIMELINE = "timeline"  # the summary, which is replaced rather than appended to
+
+    LOGS = (Kind.JOB_LOG, Kind.LAUNCH_LOG, Kind.LOG)
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="streams")
+    attempt = models.ForeignKey(Attempt, models.CASCADE, null=True, related_name="streams")
+    kind = models.CharField(max_length=10, choices=Kind)
+    path = models.TextField()  # below the attempt's directory, or else the job's
+    rank = models.PositiveIntegerField(null=True)
+    host = models.CharField(max_length=255, blank=True)
+    pid = models.PositiveIntegerField(null=True)
+    origin = models.CharField(max_length=400, blank=True)  # of its series
+
+    offset = models.PositiveBigIntegerField(default=0)  # consumed by its reader
+    seen = models.PositiveBigIntegerField(default=0)  # fetched: also a cut line or record
+    final_size = models.PositiveBigIntegerField(null=True)
+    is_done = models.BooleanField(default=False)
+    fingerprint = models.BinaryField(default=b"")  # the bytes just before `offset`
+    reader_state = models.JSONField(default=dict)
+    rewritten = models.JSONField(null=True)  # after the file was replaced: series begun again
+    found_at = models.DateTimeField(default=timezone.now)
+    grew_at = models.DateTimeField(null=True)
+
+    # Kept in the file store: a log's text, or an event file's non-scalar records
+    stored = models.PositiveBigIntegerField(default=0)
+    tail = models.BinaryField(default=b"")  # the end of a log that has passed its cap
+
+    objects: ClassVar[Restricted["Stream"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def remote_path(self) -> str:
+        return f"{(self.attempt or self.job).directory}/{self.path}"

@@ -1,0 +1,92 @@
+import json
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from experiments.models.experiment import Event, Experiment
+from experiments.models.project import Restricted
+from experiments.states import FINAL, TRANSITIONS, RunState
+
+
+MAX_WARNINGS = 20
+
+
+class Run(models.Model):
+    """One set of parameters, its state and its objective."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "experiment__"
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="runs")
+    number = models.PositiveIntegerField()  # from 1; names its directory
+    label = models.CharField(max_length=200)
+    params_json = models.TextField()  # text, since PostgreSQL's JSON reorders keys and loses 1.0
+
+    state = models.CharField(max_length=10, choices=RunState, default=RunState.WAITING)
+    reason = models.CharField(max_length=30, blank=True)
+    message = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True)
+    stop_reason = models.CharField(max_length=30, blank=True)  # set when told to end
+    stop_message = models.TextField(blank=True)
+    warnings = models.JSONField(default=list)
+
+    printed_result = models.CharField(max_length=32, blank=True)  # its last `result:` line
+    objective_text = models.CharField(max_length=32, blank=True)  # SQLite turns NaN into NULL
+    score = models.FloatField(null=True)  # the objective if finite, signed so that less is better
+
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    objects: ClassVar[Restricted["Run"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["experiment", "number"], name="one_number")]
+        indexes = [
+            models.Index(fields=["experiment", "state"]),
+            models.Index(fields=["experiment", "score"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.label
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def params(self) -> dict[str, Any]:
+        params: dict[str, Any] = json.loads(self.params_json)
+        return params
+
+    @property
+    def objective(self) -> float | None:
+        return float(self.objective_text) if self.objective_text else None
+
+    @property
+    def finished(self) -> bool:
+        return self.state in FINAL
+
+    def move(
+        self, state: RunState, reason: str = "", message: str = "", *, user: User | None = None
+    ) -> None:
+        """Change state, or only the reason for it. The caller holds the account's lock."""
+        if (state, reason, message) == (self.state, self.reason, self.message):
+            return
+        if state != self.state and state not in TRANSITIONS[self.state]:
+            raise ValueError(f"Run {self.pk} cannot go from {self.state} to {state}.")
+        if (state, reason) != (self.state, self.reason):
+            Event.objects.create(
+                experiment_id=self.experiment_id, run=self, user=user, kind=state, message=message
+            )
+        self.state, self.reason, self.message = state, reason, message
+        self.finished_at = timezone.now() if state in FINAL else None
+        self.save(update_fields=["state", "reason", "message", "finished_at"])
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        merged = list(dict.fromkeys([*self.warnings, *warnings]))[:MAX_WARNINGS]
+        if merged != self.warnings:
+            self.warnings = merged
+            self.save(update_fields=["warnings"])

@@ -1,0 +1,72 @@
+from typing import ClassVar
+
+from django.db import models
+
+from experiments.models.project import Restricted
+from experiments.models.run import Run
+
+
+class Series(models.Model):
+    """The points of one (run, source, tag), and their summary."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "run__experiment__"
+
+    class Kind(models.TextChoices):
+        LINES = "lines"
+        EVENTS = "events"
+        PRINTED = "printed"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="series")
+    kind = models.CharField(max_length=10, choices=Kind)
+    origin = models.CharField(max_length=400)  # the same on any host, so attempts form one curve
+    tag = models.CharField(max_length=255)
+    source = models.CharField(max_length=700)  # the name that TensorBoard shows
+    node = models.CharField(max_length=255, null=True)  # noqa: DJ001
+    rank = models.PositiveIntegerField(null=True)
+    is_echo = models.BooleanField(default=False)  # printed, and also written to a file
+    attempt = models.PositiveIntegerField(default=0)  # the latest that gave points
+
+    count = models.PositiveBigIntegerField(default=0)
+    first_step = models.BigIntegerField(default=0)
+    last_step = models.BigIntegerField(default=0)
+    first_time = models.FloatField(default=0)
+    last_time = models.FloatField(default=0)
+    last_text = models.CharField(max_length=32, default="nan")  # SQLite turns NaN into NULL
+    low = models.FloatField(null=True)  # of the finite values
+    high = models.FloatField(null=True)
+    first_nonfinite_step = models.BigIntegerField(null=True)
+
+    objects: ClassVar[Restricted["Series"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        verbose_name_plural = "series"
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["run", "kind", "origin", "tag"], name="one_series")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.tag}"
+
+    @property
+    def last(self) -> float:
+        return float(self.last_text)
+
+
+class Chunk(models.Model):
+    """Points in the order written; `experiments.metrics.encoding` gives the format."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="chunks")
+    attempt = models.PositiveIntegerField()
+    host = models.CharField(max_length=255, blank=True)
+    superseded = models.BooleanField(default=False)  # a later attempt went over these steps
+    count = models.PositiveIntegerField()
+    low_step = models.BigIntegerField()
+    high_step = models.BigIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"steps {self.low_step} to {self.high_step}"

@@ -1,0 +1,30 @@
+"""The embedded broker: Kombu's filesystem transport, with messages that appear whole.
+
+The stock transport creates a message under its final name and then writes it. A reader that takes
+it in between finds it empty, and the worker exits.
+"""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils.json import dumps
+
+
+class Channel(filesystem.Channel):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        Path(self.data_folder_out).mkdir(mode=0o700, exist_ok=True)
+
+    def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:
+        # Wall-clock names keep their order across a reboot, which the stock ones do not.
+        stem = f"{time.time_ns()}_{uuid.uuid4().hex}"
+        draft = Path(self.data_folder_out, f"{stem}.tmp")
+        draft.write_text(dumps(payload))
+        draft.rename(draft.with_name(f"{stem}.{queue}.msg"))
+
+
+class Transport(filesystem.Transport):  # type: ignore[misc]
+    Channel = Channel

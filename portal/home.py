@@ -1,0 +1,42 @@
+"""QBOARD_HOME: where a portal keeps its state. This module does not load Django."""
+
+import base64
+import contextlib
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+
+def location() -> Path:
+    return Path(os.environ.get("QBOARD_HOME") or "~/.qboard").expanduser().absolute()
+
+
+def prepare() -> Path:
+    home = location()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home
+
+
+def secret(name: str) -> str:
+    """A key that is made once. Processes that start together all get the same one."""
+    path = prepare() / name
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("wb", dir=path.parent) as draft:
+            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)))
+            draft.flush()
+            os.fsync(draft.fileno())
+            with contextlib.suppress(FileExistsError):
+                os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+def is_on_nfs(path: Path, mounts: Path = Path("/proc/mounts")) -> bool:
+    try:
+        rows = [line.split() for line in mounts.read_text(errors="replace").splitlines()]
+    except OSError:
+        return False
+    kinds = {Path(row[1].replace("\\040", " ")): row[2] for row in rows}
+    path = path.resolve()
+    kind = next((kinds[parent] for parent in (path, *path.parents) if parent in kinds), "")
+    return kind.startswith("nfs")
