@@ -27,9 +27,12 @@ def runs_to_stop(
     reasons = {}
     unjudged = set(live)
     for rung, reached in sorted(scores.items(), reverse=True):
-        if len(reached) < factor:
-            continue
         ranking = np.sort(list(reached.values()))
+        if len(ranking) < factor:
+            # Too few to stop a run, but enough to show that one has recovered from a slow start.
+            if ranking[0] < ranking[-1]:
+                unjudged -= {run for run, value in reached.items() if value == ranking[0]}
+            continue
         kept = -(-len(ranking) // factor)
         for run in unjudged & reached.keys():
             # Runs that tie share the better place.

@@ -148,8 +148,20 @@ def _condition_problems(parameters: Mapping[str, Parameter], budget: Budget) -> 
 def _parents_first(parameters: Mapping[str, Parameter]) -> list[Parameter]:
     graph = {p.name: [n for n in p.parents if n in parameters] for p in parameters.values()}
     try:
-        return [parameters[name] for name in TopologicalSorter(graph).static_order()]
+        TopologicalSorter(graph).prepare()
     except CycleError as error:
         circle = error.args[1]
         message = f"the conditions go round in a circle: {' -> '.join(circle)}"
         raise SpecError.at(f"{FIELD}.{circle[0]}.requires", message) from None
+    placed: dict[str, Parameter] = {}
+
+    def place(name: str) -> None:
+        for parent in graph[name]:
+            if parent not in placed:
+                place(parent)
+        placed.setdefault(name, parameters[name])
+
+    # Each right after its parents, so that counting need not remember many of them at once.
+    for name in sorted(graph, key=lambda name: not graph[name]):
+        place(name)
+    return list(placed.values())
