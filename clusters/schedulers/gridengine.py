@@ -5,7 +5,6 @@ It gives two exit codes of a job script a meaning: 99 requeues the job, and 100 
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -35,6 +34,9 @@ from clusters.schedulers.verdicts import SubmitPhrases
 from clusters.shell import Result, join, quote, readable
 
 _USER = '"$(id -un)"'
+# The tasks of a parallel job have records too, which can be written long before the job's own.
+# Son of Grid Engine leaves them out with -m, which other versions lack; Univa's marks them.
+_MASTERS_ONLY = r"$(qacct -help 2>&1 | sed -n 's/^ *\[-m\].*master.*/-m/p')"
 _CLOCK_SKEW = timedelta(days=1)
 
 _OPTIONS = {  # each one's default, the values that it takes, and its meaning
@@ -127,16 +129,18 @@ class GridEngine(Scheduler):
             return "true"
         since = int((min(job.submitted_at for job in jobs) - _CLOCK_SKEW).timestamp())
         return (
-            f"""qacct -o {_USER} -b "$(date -d @{since} +%Y%m%d%H%M)" -j 'qb-*' """
+            f"""qacct {_MASTERS_ONLY} -o {_USER} -b "$(date -d @{since} +%Y%m%d%H%M)" -j 'qb-*' """
             f"| grep -aE '^(=====|({QACCT_FIELDS}) )'"
         )
 
     def parse_history(
         self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes
     ) -> dict[str, JobStatus]:
-        records = defaultdict(list)
-        for record in read_accounts(stdout):
-            records[record.get("jobnumber"), record.get("jobname")].append(record)
+        records = {  # a job has one for each start, and the last one counts
+            (record.get("jobnumber"), record.get("jobname")): record
+            for record in read_accounts(stdout)
+            if record.get("pe_taskid", "NONE") == "NONE"
+        }
         return {
             job.id: status
             for job in jobs

@@ -11,7 +11,7 @@ Record = dict[str, str]
 
 QACCT_FIELDS = (  # a regular expression; the other forty would only swell the answer
     "jobnumber|jobname|hostname|slots|failed|exit_status|ru_wallclock|cpu|maxvmem|category"
-    "|deleted_by"
+    "|deleted_by|pe_taskid"
 )
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -25,7 +25,8 @@ _LIMIT_WORDS = {
 _SOME_LIMIT, _SIGNALLED = 37, 100
 _NAMED_LIMITS = {44: Cause.WALLTIME, 45: Cause.CPU_TIME, 46: Cause.MEMORY}
 _SCRIPT_EXITED = (0, 30)
-_NODE_LOST = (19, 21, 22, 24, 25)
+_NODE_LOST = (19, 21, 22)
+_REQUEUED = (24, 25)
 
 
 def read_listing(exit_code: int, stdout: bytes, stderr: bytes) -> dict[str, list[Record]]:
@@ -67,20 +68,19 @@ def read_accounts(stdout: bytes) -> list[Record]:
     return [dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE)) for block in blocks]
 
 
-def from_qacct(records: list[Record]) -> JobStatus | None:
-    """The tasks of a parallel job and earlier starts have records too. The job's own is last."""
-    record = records[-1]
+def from_qacct(record: Record) -> JobStatus | None:
+    """None if the job was requeued, as the record of its next start is still to come."""
     failed, code = (re.match(r"\d{1,3}\b", record.get(f, "")) for f in ("failed", "exit_status"))
-    if not (failed and code):
+    if not (failed and code) or int(failed[0]) in _REQUEUED:
         return None
     exit_code, cause, comment = _ending(record, int(failed[0]), int(code[0]))
-    hosts = (other.get("hostname", "UNKNOWN") for other in (record, *records))
+    host = record.get("hostname", "UNKNOWN")
     return JobStatus(
         state=JobState.ENDED,
         exit_code=exit_code,
         cause=cause,
         name=record["jobname"],
-        hosts=tuple(dict.fromkeys(host for host in hosts if host != "UNKNOWN")),
+        hosts=() if host == "UNKNOWN" else (host,),
         comment=comment,
         raw="\n".join(f"{field} {value}" for field, value in record.items()),
     )

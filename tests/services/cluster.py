@@ -56,6 +56,18 @@ class Cluster:
         """Run bash text as root. Gives a CompletedProcess."""
         return self.machines[node].admin(script, check=check)
 
+    def allow_ssh_between_nodes(self):
+        """As some sites do, and as horovodrun needs. Without it, only a scheduler spans nodes."""
+        keys = self.home / ".ssh"
+        if keys.exists():
+            return
+        self.run("mkdir -m 700 ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519")
+        self.authorize((keys / "id_ed25519.pub").read_text())
+        (keys / "known_hosts").write_text(f"* {self.host_keys[0]}\n")
+        sshd = f"{sshd_program()} -f {self.directory}/sshd_config"
+        for node in self.nodes:
+            self.admin(f"{sshd} -o ListenAddress={ADDRESSES[node]}:22", node=node)
+
     def cover(self, path, name):
         """Make a private directory that every node sees at `path`."""
         private = self.directory / name
@@ -94,6 +106,7 @@ class Cluster:
         node.admin(f"""
             hostname {name}
             mount -t tmpfs -o mode=755 none /run
+            mkdir -m 755 /run/sshd
             mount -t tmpfs none /tmp
             mount -t tmpfs none /dev/shm
             ip link set lo up
@@ -129,7 +142,6 @@ class Cluster:
                 user=self.user,
             )
         )
-        self.admin("mkdir -m 755 /run/sshd")
         sshd = [sshd_program(), "-i", "-f", config, "-E", self.directory / "sshd.log"]
         doorman = threading.Thread(
             target=_hand_over, args=(listener, self.machines["login"].enter(sshd)), daemon=True

@@ -8,8 +8,7 @@ from clusters import schedulers, shell
 from clusters.resources import Resources
 from clusters.schedulers import JobRef, JobRequest, JobState, Verdict
 from clusters.shell import quote
-from clusters.transports.limits import Capture
-from clusters.transports.local import LocalTransport
+from clusters.transports.ssh import Credentials, Hop, SshTransport
 from tests.services import wait_for
 from tests.services.sshd import make_key
 
@@ -133,21 +132,9 @@ class Site:
         self.transport.close()
 
 
-class SystemSsh(LocalTransport):
-    def __init__(self, command):
-        super().__init__()
-        self._command = command
-
-    def bash(self, stdin, *, login, timeout, cap):
-        return self._children.run([*self._command, "bash -ls"], stdin, Capture(timeout, cap))
-
-
 def connect(host, port, user, key_file, host_keys):
-    known = f"/bin/echo pinned {host_keys[0]}"
-    settings = ["HostKeyAlias=pinned", f"KnownHostsCommand={known}", "BatchMode=yes"]
-    settings += ["UserKnownHostsFile=none", "StrictHostKeyChecking=yes", f"IdentityFile={key_file}"]
-    options = [f"-o{setting}" for setting in settings]
-    return SystemSsh(["ssh", "-F", "none", *options, "-p", str(port), "-l", user, host])
+    target = Hop(host, port, user, tuple(host_keys))
+    return SshTransport.connect(target, Credentials(key_file.read_text()))
 
 
 def over_ssh(service, directory):

@@ -1,0 +1,122 @@
+"""Each launcher for real, inside a job on two nodes."""
+
+import re
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from clusters.launchers import Launch
+from clusters.resources import Resources
+from tests.clusters.launchers.calls import KABRE, as_rank, call
+from tests.clusters.schedulers.sites import over_ssh
+from tests.services import program
+
+pytestmark = [pytest.mark.service, pytest.mark.slow]
+
+
+@pytest.fixture
+def site(request, tmp_path):
+    program("mpirun", "openmpi-bin")
+    with closing(over_ssh(request.getfixturevalue(request.param), tmp_path)) as site:
+        yield site
+
+
+def on(*schedulers):
+    return pytest.mark.parametrize("site", schedulers, indirect=True)
+
+
+def run(site, name, command, *, job, run=None, hosts=None, prefix=None, site_args=()):
+    """Launch inside a job of the shape `job`. `run` and `hosts` give the run a part of it."""
+    launch = Launch(replace(Resources(**job), **(run or {})), site.scheduler, site_args)
+    sent = site.submit(
+        f"export QBOARD_HOSTFILE=$PWD/hosts PATH={f'{prefix}/bin:' if prefix else ''}$PATH\n"
+        f"{{ {f'echo {hosts}' if hosts else site.adapter.hosts_command}; }} >hosts\n"
+        f"(\n{call(name, launch, *command)}\n)\n"
+        "echo $? >code",
+        **job,
+    )
+    return int(site.read(sent, "code")), site.log(sent), Path(sent.directory)
+
+
+def placement(site, name, **arguments):
+    """The host of each rank, as a position in the host file."""
+    report = as_rank(name, 'echo "$(hostname)" >"rank.$rank"')
+    code, log, directory = run(site, name, report, **arguments)
+    assert code == 0, log
+    hosts = (directory / "hosts").read_text().split()
+    files = sorted(directory.glob("rank.*"))
+    assert [file.suffix for file in files] == [f".{rank}" for rank in range(len(files))]
+    return [hosts.index(file.read_text().strip()) for file in files]
+
+
+@pytest.mark.parametrize(
+    ("site", "name", "from_conda", "cpus"),
+    [
+        ("slurm", "srun", False, 2),
+        ("slurm", "mpirun", False, 1),
+        ("slurm", "mpirun", True, 2),
+        ("slurm", "torchrun", True, 2),
+        ("gridengine", "mpirun", False, 1),
+        ("gridengine", "mpirun", False, 2),
+        ("gridengine", "mpirun", True, 2),
+        ("gridengine", "torchrun", True, 1),
+    ],
+    indirect=["site"],
+)
+def test_each_node_gets_its_ranks_and_each_rank_knows_its_number(
+    request, site, name, from_conda, cpus
+):
+    prefix = request.getfixturevalue("horovod") if from_conda else None
+    job = {"nodes": 2, "ranks_per_node": 2, "cpus_per_rank": cpus}
+    assert placement(site, name, job=job, prefix=prefix) == [0, 0, 1, 1]
+
+
+@on("slurm")
+@pytest.mark.parametrize(
+    ("name", "from_conda"), [("srun", False), ("mpirun", False), ("mpirun", True)]
+)
+def test_a_run_in_a_packed_job_stays_on_its_own_hosts(request, site, name, from_conda):
+    prefix = request.getfixturevalue("horovod") if from_conda else None
+    job = {"nodes": 2, "ranks_per_node": 2}
+    assert placement(site, name, job=job, run={"nodes": 1}, hosts="n2", prefix=prefix) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("site", "name", "from_conda"),
+    [("slurm", "srun", False), ("slurm", "mpirun", False), ("gridengine", "torchrun", True)],
+    indirect=["site"],
+)
+def test_a_failing_rank_fails_the_launch_without_waiting_for_the_others(
+    request, site, name, from_conda
+):
+    prefix = request.getfixturevalue("horovod") if from_conda else None
+    command = as_rank(name, '[ "$rank" = 1 ] && exit 3; exec sleep 1000')
+    code, log, _ = run(site, name, command, job={"nodes": 2}, prefix=prefix)
+    assert code != 0, log
+
+
+@on("slurm")
+def test_kabres_flags_run_an_mpi_program_on_two_nodes(site, test_cluster):
+    program("mpicc", "libopenmpi-dev")
+    shutil.copy(Path(__file__).with_name("allreduce.c"), test_cluster.workdir)
+    test_cluster.run("mpicc -o allreduce allreduce.c")
+    command = [f"{test_cluster.workdir}/allreduce"]
+    code, log, _ = run(site, "mpirun", command, job={"nodes": 2}, site_args=tuple(KABRE.split()))
+    assert code == 0, log
+    assert sorted(re.findall(r"rank \d of .*", log)) == [
+        "rank 0 of 2, sum 3, on n1",
+        "rank 1 of 2, sum 3, on n2",
+    ]
+
+
+@on("slurm")
+def test_horovodrun_joins_two_nodes_in_one_ring(site, horovod, test_cluster):
+    test_cluster.allow_ssh_between_nodes()
+    ring = "import horovod.torch as hvd; hvd.init(); print(hvd.rank(), hvd.size())"
+    command = as_rank("horovodrun", f"echo $(hostname) $({horovod}/bin/python -c '{ring}') >r$rank")
+    code, log, directory = run(site, "horovodrun", command, job={"nodes": 2}, prefix=horovod)
+    assert code == 0, log
+    assert [(directory / f"r{rank}").read_text() for rank in (0, 1)] == ["n1 0 2\n", "n2 1 2\n"]
