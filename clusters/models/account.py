@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
+from django.urls import reverse
 
 from clusters.models.site import Cluster, plain_path
 
@@ -37,6 +38,7 @@ class Account(models.Model):
     encrypted_key = models.TextField(blank=True, editable=False)
     public_key = models.TextField(blank=True, editable=False)
     certificate = models.TextField(blank=True, editable=False)
+    is_interactive = models.BooleanField(default=False, editable=False)  # its last login asked
     status = models.CharField(
         max_length=20, choices=Status, default=Status.UNTESTED, editable=False
     )
@@ -48,6 +50,13 @@ class Account(models.Model):
 
     def __str__(self) -> str:
         return f"{self.username}@{self.cluster}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("account", args=[self.pk])
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.status in self.BLOCKED
 
     @property
     def work_path(self) -> str:

@@ -1,6 +1,6 @@
 """The admin's description of a site."""
 
-from django.core.validators import MinValueValidator, RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
 from clusters import schedulers
@@ -13,6 +13,10 @@ plain_path = RegexValidator(
     "Start with / or ~/, and use only letters, digits and . _ + @ - /: schedulers mishandle "
     "other characters. {user} stands for the login name.",
 )
+port_number = [MinValueValidator(1), MaxValueValidator(65535)]
+
+# A preset starts the name of a queue with this when it knows the limits but not the name.
+PLACEHOLDER = "FILL-IN"
 
 
 def lines(text: str) -> tuple[str, ...]:
@@ -29,10 +33,10 @@ class Cluster(models.Model):
     description = models.CharField(max_length=300, blank=True)
     transport = models.CharField(max_length=10, choices=Transport, default=Transport.SSH)
     host = models.CharField(max_length=253, blank=True, validators=[host_name])
-    port = models.PositiveIntegerField(default=22)
+    port = models.PositiveIntegerField(default=22, validators=port_number)
     host_keys = models.TextField(blank=True, help_text="The pinned public keys, one on a line.")
     jump_host = models.CharField(max_length=253, blank=True, validators=[host_name])
-    jump_port = models.PositiveIntegerField(default=22)
+    jump_port = models.PositiveIntegerField(default=22, validators=port_number)
     jump_host_keys = models.TextField(blank=True)
 
     scheduler = models.CharField(max_length=20, choices=[(n, n) for n in schedulers.NAMES])
@@ -91,6 +95,29 @@ class Cluster(models.Model):
     @property
     def acts_as_portal(self) -> bool:
         return self.transport != self.Transport.SSH
+
+    @property
+    def lacks_host(self) -> bool:
+        return not self.host and self.transport != self.Transport.LOCAL
+
+    @property
+    def lacks_host_keys(self) -> bool:
+        unpinned = not self.host_keys or bool(self.jump_host and not self.jump_host_keys)
+        return unpinned and self.transport == self.Transport.SSH
+
+    @property
+    def unfilled(self) -> str:
+        """What an administrator must still do before jobs can be sent, if anything."""
+        tasks = ["fill in its host"] * self.lacks_host
+        tasks += ["confirm its host keys"] * self.lacks_host_keys
+        tasks += [
+            f"give queue {queue} its real name"
+            for queue in self.queues.all()
+            if queue.name.startswith(PLACEHOLDER)
+        ]
+        if not tasks:
+            return ""
+        return f"Cluster {self} is not set up yet. An administrator must {', and '.join(tasks)}."
 
 
 class Queue(models.Model):
