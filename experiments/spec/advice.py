@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
+from experiments.spec.limits import MAX_PROBLEMS
 from experiments.spec.model import Spec
 from experiments.spec.spaces import grid_size
 from experiments.spec.template import ARGS, placeholders
+from experiments.spec.text import shown
 
 _HIGHER_IS_BETTER = re.compile(r"(\b|_)(acc|accuracy|auc|f1|r2|corr|precision|recall|reward)$")
 _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
 
 
 def spec_warnings(spec: Spec) -> list[str]:
-    return [*_about_the_command(spec), *_about_the_search(spec), *_about_the_rest(spec)]
+    sources = (_about_the_command, _about_the_plan, _about_the_search, _about_the_rest)
+    return list(islice(chain.from_iterable(source(spec) for source in sources), MAX_PROBLEMS))
 
 
 def _about_the_command(spec: Spec) -> Iterator[str]:
@@ -53,6 +57,19 @@ def _varied(spec: Spec) -> list[str]:
         for default in [spec.params.get(name)]
         if any(row.get(name, default) != rows[0].get(name, default) for row in rows)
     ]
+
+
+def _about_the_plan(spec: Spec) -> Iterator[str]:
+    cells = [(name, it, run.label) for run in spec.plan or [] for name, it in run.params.items()]
+    numeric = {name for name, value, _ in cells if type(value) in (int, float)}
+    for name, value, label in cells:
+        if name in numeric and isinstance(value, str):
+            numeric.remove(name)
+            yield f"{name} is the text {shown(value)} in run {label}, and a number in other runs."
+    spellings: dict[str, str] = {}
+    for name in [*spec.params, *spec.plan_parameters]:
+        if (first := spellings.setdefault(name.lower(), name)) != name:
+            yield f"{first} and {name} differ only in letter case, and are two parameters."
 
 
 def _about_the_search(spec: Spec) -> Iterator[str]:

@@ -81,7 +81,7 @@ def _tar(stream: IO[bytes]) -> Iterator[Member]:
                 )
             yield _tar_member(name, info, stream)
             metered.allowance = _MAX_HEADER_BYTES
-            info.pax_headers = {}  # tarfile keeps every header
+            tar.members, tar.pax_headers = [], {}  # type: ignore[attr-defined]  # it hoards them
     # tarfile takes a cut or garbled header for the end.
     if metered.last != bytes(tarfile.BLOCKSIZE):
         raise tarfile.ReadError("it ends too early")

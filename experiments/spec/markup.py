@@ -58,9 +58,14 @@ def _build(text: str, is_text: IsText) -> tuple[object, list[int]]:
 
 
 def read_json(text: str) -> Any:
-    if text.count(",") > MAX_VALUES:
-        raise ValueError(f"has more than {MAX_VALUES:,} values")
+    check_json_size(text)
     return JSON.decode(text)
+
+
+def check_json_size(text: str) -> None:
+    """Before decoding, which takes up to forty times the text's memory."""
+    if max(text.count(","), text.count("[") + text.count("{")) > MAX_VALUES:
+        raise ValueError(f"has more than {MAX_VALUES:,} values")
 
 
 def scalar(text: str) -> object:
@@ -184,6 +189,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> LineError:
     lines = text.rstrip("\n").split("\n")
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
     numbers = [min(mark.line + 1, len(lines)) for mark in marks] or [1]
+    if "nesting depth" in str(error.problem):  # libyaml looked ahead, to its own limit
+        return LineError(numbers[0], f"nested more than {MAX_DEPTH} levels deep")
     for number in numbers:
         line = lines[number - 1]
         if re.match(r" *\t", line):

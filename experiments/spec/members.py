@@ -12,7 +12,7 @@ from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
 from experiments.spec.text import shown
 
 _MAX_FOLDERS_DEEP = 100
-_MAX_LINK_HOPS = 40
+_MAX_LINK_STEPS = 250
 
 
 class Kind(Enum):
@@ -97,18 +97,18 @@ def _stays_inside(name: str, links: dict[str, str]) -> bool:
     """Follows links as the kernel would: `..` after a link leaves that link's target."""
     reached: list[str] = []
     pending = name.split("/")[::-1]
-    hops = 0
-    while pending:
+    for _ in range(_MAX_LINK_STEPS):
+        if not pending:
+            return True
         part = pending.pop()
         if part == "..":
             if not reached:
                 return False
             reached.pop()
         elif (target := links.get("/".join([*reached, part]))) is not None:
-            hops += 1
-            if hops > _MAX_LINK_HOPS or not re.fullmatch("[^/\0][^\0]{0,999}", target):
+            if not re.fullmatch("[^/\0][^\0]{0,999}", target):
                 return False
             pending += [step for step in target.split("/")[::-1] if step not in ("", ".")]
         else:
             reached.append(part)
-    return True
+    return False  # a loop

@@ -4,6 +4,7 @@ A rule that spans keys is a validator of the last of them, so that it is reporte
 every other problem. A key that failed on its own is absent from `info.data`.
 """
 
+import json
 import re
 import shlex
 from typing import Annotated, Any, Literal
@@ -26,7 +27,7 @@ from experiments.spec.fields import (
     listed,
     words,
 )
-from experiments.spec.limits import MAX_PARAMETERS
+from experiments.spec.limits import MAX_PARAMETERS, MAX_SHARED_BYTES
 from experiments.spec.plans import PlannedRun, parameter_names, read_plan
 from experiments.spec.search import Search
 from experiments.spec.sections import Candle, Code, Metrics, Objective, Pack, RunResources, Timeline
@@ -65,7 +66,7 @@ class Spec(Section):
     plan: list[PlannedRun] | None = None  # each row as written, without `params`
     # Lets the command's placeholders be checked in a document that is stored without its plan.
     plan_parameters: Annotated[list[Name], Field(max_length=MAX_PARAMETERS)] = Field(
-        default_factory=lambda given: parameter_names(given.get("plan") or [])
+        default=[], validate_default=True
     )
     search: Search | None = None
     candle: Candle | None = None
@@ -115,8 +116,10 @@ class Spec(Section):
 
     @field_validator("plan", mode="plain")
     @classmethod
-    def _read_plan(cls, value: object) -> list[PlannedRun]:
-        return read_plan(value)
+    def _read_plan(cls, value: object, info: ValidationInfo) -> list[PlannedRun]:
+        plan = read_plan(value)
+        _check_copies(info.data.get("params", {}), len(plan))
+        return plan
 
     @field_serializer("plan")
     def _write_plan(self, plan: list[PlannedRun] | None) -> Any:
@@ -132,6 +135,7 @@ class Spec(Section):
     def _not_with_a_plan(cls, search: Search, info: ValidationInfo) -> Search:
         if info.data.get("plan"):
             raise ValueError("give either plan or search, not both")
+        _check_copies(info.data.get("params", {}), search.budget)
         return search
 
     @field_validator("command")
@@ -173,6 +177,14 @@ class Spec(Section):
         if problems:
             raise SpecError(problems)
         return pack
+
+
+def _check_copies(params: Params, runs: int) -> None:
+    if len(json.dumps(params)) * runs > MAX_SHARED_BYTES:
+        raise ValueError(
+            f"{runs:,} copies of params, one for each run, pass {MAX_SHARED_BYTES >> 20} MB. "
+            "Move the big values into a file of the code"
+        )
 
 
 def _require_in_every_run(name: str, plan: list[PlannedRun]) -> None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from experiments.spec.limits import MAX_DEPTH
+from experiments.spec.limits import MAX_DEPTH, MAX_TEXT
 from experiments.spec.text import CURLY_QUOTES
 
 HOLE = "\0"  # no command can hold it
@@ -25,10 +25,12 @@ class Refused(ValueError):
         self.position = position
 
 
+_LOOKAHEAD = 1000  # characters that one test or declaration may span
 _BREAKS = " \t\n;&|()<>"
 _HERE = re.compile(r"""<<(-?)[ \t]*((?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"[^"]*")+)""")
 _ANSI = re.compile(r"\$'(?:[^'\\]|\\.)*+'", re.DOTALL)
 _SUBSCRIPT = re.compile(r"\w*\[[^\]\n]{0,200}\]\+?=")
+_INTEGER_DECLARATION = re.compile(r"(declare|local|typeset) +-\w*i")
 _ARITHMETIC_TEST = re.compile(r"\s-(eq|ne|lt|le|gt|ge|v)\s")
 _COMMAND_START = re.compile(r"([;&|(){!\n]|\b(then|do|else|elif|if|while|until))[ \t]*\Z")
 _TYPOGRAPHY = f"{CURLY_QUOTES}\u00a0\u2013\u2014"
@@ -104,17 +106,17 @@ class _Scanner:
         start = self.at
         if self._take("#"):
             self._mark(start, self._line_end(start), Quoting.COMMENT)
-        elif self._take("(("):
+        elif self._take("((") or self._take("for(("):
             self._opaque("(", ")", 2, _ARITHMETIC)
         elif self._take("<(") or self._take(">(") or self._take("("):
             if not self._is_pattern(start):
                 self._nested()
         elif subscript := _SUBSCRIPT.match(self.text, start):
             self._refuse(start, subscript.end(), _ARITHMETIC)
-        elif self._keyword("let"):
-            self._refuse(start, self._find(r"[;&|\n]", start), _ARITHMETIC)
+        elif self._keyword("let") or _INTEGER_DECLARATION.match(self.text, start):
+            self._refuse(start, self._find(r"[;&|\n]", start, _LOOKAHEAD), _ARITHMETIC)
         elif self._keyword("[["):
-            end = self._find(r"\s\]\]", start)
+            end = self._find(r"\s\]\]", start, _LOOKAHEAD)
             if _ARITHMETIC_TEST.search(self.text, start, end):
                 self._refuse(start, end, f"{_ARITHMETIC}. Use [ ] in place of [[ ]]")
         return self.at > start
@@ -221,9 +223,10 @@ class _Scanner:
         self.at += len(expected) if found else 0
         return found
 
-    def _find(self, pattern: str, start: int) -> int:
-        found = re.compile(pattern).search(self.text, start)
-        return found.start() if found else len(self.text)
+    def _find(self, pattern: str, start: int, within: int = MAX_TEXT) -> int:
+        end = min(start + within, len(self.text))
+        found = re.compile(pattern).search(self.text, start, end)
+        return found.start() if found else end
 
     def _line_end(self, start: int) -> int:
         return self._find("\n", start)

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from clusters.shell import quote
 from experiments.spec.errors import Problem, SpecError
+from experiments.spec.limits import MAX_PLACEHOLDERS
 from experiments.spec.quoting import HOLE, Quoting, Refused, find_quoting
 from experiments.spec.text import line_at, nearest, unstorable
 
@@ -19,7 +20,7 @@ ARGS = "args"
 LABEL = "id"
 
 _PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?: [\w./-]++)*+) *+\}\}")
-_SIMPLE = re.compile(r"[\w./+-]+", re.ASCII)
+_SIMPLE = re.compile(r"[\w./+-]{1,200}", re.ASCII)
 _KEYWORD = re.compile(
     "if|then|else|elif|fi|case|esac|for|select|while|until|do|done|in|function|time|coproc"
 )
@@ -101,6 +102,8 @@ def _read(command: str) -> tuple[str, tuple[_Hole, ...]]:
     if HOLE in command:
         raise SpecError.at("command", unstorable(HOLE))
     names = [found[1] for found in _PLACEHOLDER.finditer(command) if found[1]]
+    if len(names) > MAX_PLACEHOLDERS:
+        raise SpecError.at("command", f"has more than {MAX_PLACEHOLDERS:,} placeholders")
     marked = _PLACEHOLDER.sub(lambda found: HOLE if found[1] else "{{", command)
     try:
         text, quotings = find_quoting(marked)
@@ -110,7 +113,7 @@ def _read(command: str) -> tuple[str, tuple[_Hole, ...]]:
     first, *pieces = text.split(HOLE)
     holes, position = [], len(first)
     for name, quoting, piece in zip(names, quotings, pieces, strict=True):
-        before, after = text[max(0, position - 200) : position], text[position + 1 :][:200]
+        before, after = text[max(0, position - 200) : position], text[position + 1 : position + 200]
         alone = not before[-1:].strip(" \t\n(") and not after[:1].strip(" \t\n;|&)")
         if (
             name == ARGS

@@ -56,17 +56,25 @@ class _Reader:
         joint = ";"
         for statement in statements(text):
             block = self.blocks[-1] if self.blocks else None
-            self.is_function |= joint == "(" and statement.separator == ")" and not statement.words
             if block and block.patterns is not None and statement.words != ["esac"]:
                 self._pattern(block, block.patterns, statement)
             elif statement.words and not self._statement(statement, joint):
                 return
-            if statement.separator == ";;" and self.blocks:
-                self.blocks[-1].patterns = []
+            else:
+                self._separator(statement, joint)
             if statement.words or statement.separator != "\n":
                 joint = statement.separator
         if self.blocks:
             raise LineError(self.blocks[-1].line, f"this {self.blocks[-1].kind} is never closed")
+
+    def _separator(self, statement: Statement, joint: str) -> None:
+        if statement.separator == ";;":
+            self._open("case", ";;", statement.line).patterns = []
+        elif statement.separator == "(":  # a subshell's assignments do not outlast it
+            self.blocks.append(_Block("(", statement.line, False))
+        elif statement.separator == ")" and self.blocks and self.blocks[-1].kind == "(":
+            self.blocks.pop()
+            self.status, self.is_function = None, joint == "(" and not statement.words
 
     def _statement(self, statement: Statement, joint: str) -> bool:
         """False once the file has surely ended."""
@@ -75,9 +83,7 @@ class _Reader:
             del words[0]
         if not words:
             return True
-        wanted = {"&&": self.status, "||": _not(self.status), "|": False, "(": False}.get(
-            joint, True
-        )
+        wanted = {"&&": self.status, "||": _not(self.status), "|": False}.get(joint, True)
         runs = _all([wanted, *(block.runs for block in self.blocks[: -self.is_condition or None])])
         if runs and words[0] in ("exit", "return"):
             self.settings.skipped.append(
@@ -143,7 +149,9 @@ class _Reader:
         # `[[ a && b ]]` arrives in two parts, so either bracket marks a test.
         if words[0] in ("[", "[[", "test") or words[-1] == "]]":
             terms = [word for word in words if word not in ("[", "[[", "test", "]", "]]")]
-            return _test([self._value(term) for term in terms], globs=words[-1] == "]]")
+            return _test(
+                [self._value(term) for term in terms], globs=bool({"[[", "]]"} & set(words))
+            )
         if words[0] in _DECLARATIONS or all(map(_ASSIGNMENT.fullmatch, words)):
             for found in filter(None, map(_ASSIGNMENT.fullmatch, words)):
                 self._assign(found[1], f"${{{found[1]}}}" * len(found[2]) + found[3], runs, place)

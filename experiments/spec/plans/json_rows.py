@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from experiments.spec.limits import MAX_DEPTH, MAX_VALUES
-from experiments.spec.markup import JSON
+from experiments.spec.limits import MAX_DEPTH
+from experiments.spec.markup import JSON, check_json_size
 from experiments.spec.plans.rows import Row
 from experiments.spec.text import CURLY_QUOTES, LineError, line_at
 
@@ -19,8 +19,7 @@ _HINTS = {
 
 
 def json_rows(text: str) -> Iterator[Row]:
-    if text.count(",") > MAX_VALUES:
-        raise ValueError(f"has more than {MAX_VALUES:,} values")
+    check_json_size(text)
     position = skip_gap(text, 0)
     closer = "]" if text.startswith("[", position) else ""
     position = skip_gap(text, position + len(closer))

@@ -17,6 +17,7 @@ _WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _CANNOT_BE_A_LIST = re.compile(r"[-+]?\d+,(0\d+|\d+[eE][-+]?\d+)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\u00a0\u202f])\d{3}(?:\1\d{3})*([.,]\d+)?")
+_ASCII = {0x2212: "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF0B, 0xFF1A)}  # full-width
 _AS_TEXT = 'or put it in straight quotes (") if it is text'
 
 
@@ -48,9 +49,11 @@ def typed(cell: str, notation: Notation) -> object:
         raise ValueError("a spreadsheet's error. Mend the formula")
     if re.fullmatch(r"[-+]?[\d.,]+\s?%", cell):
         raise ValueError(f"a percentage. Write it as a plain number, {_AS_TEXT}")
+    if re.fullmatch(r"\(\d+(\.\d+)?\)|\d[\d.,]*-", cell):
+        raise ValueError(f"a negative number as accounts write it. Put the minus first, {_AS_TEXT}")
     if re.fullmatch(r"[-+]?0[\dxo].*|~", cell):  # a code, whose zeros matter
         return cell
-    value = scalar(_plain_number(cell.replace("\u2212", "-"), notation))
+    value = scalar(_plain_number(cell.translate(_ASCII), notation))
     return cell if isinstance(value, str) else value
 
 

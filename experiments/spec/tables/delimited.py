@@ -19,7 +19,7 @@ def read_delimited(text: str) -> tuple[list[Line], str]:
         text, delimiter = text[declared.end() :], declared[1]
     else:
         delimiter = max(_DELIMITERS, key=lambda candidate: _fit(text[: 2**20], candidate))
-    lines, cells = [], text.count(delimiter)
+    lines, cells = [], text.count(delimiter) + text.count("\n")
     check_size(0, cells)
     for line in _lines(text, delimiter):
         lines.append(line)

@@ -59,10 +59,11 @@ def records(lines: Sequence[Line], delimiter: str) -> Iterator[tuple[int, Params
         is_note = len(filled) == 1 < len(header.filled) and (
             _PROSE.search(filled[0]) or (delimiter and len(line.cells) == 1)
         )
-        if is_note or (line is lines[-1] and _TOTAL.fullmatch(filled[0])):
+        is_units = line is lines[start + 1] and len(filled) > 1 and _are_units(filled)
+        if is_note or is_units or (line is lines[-1] and _TOTAL.fullmatch(filled[0])):
             raise LineError(
                 line.number,
-                f"{shown(filled[0])} looks like a note, a total or a cut line, not a run. "
+                f"{shown(filled[0])} looks like a note, units, a total or a cut line, not a run. "
                 "Remove it, or fill the row",
             )
         row = {}
@@ -87,6 +88,10 @@ def _names(header: Line) -> dict[int, str]:
         if count > 1:
             raise LineError(header.number, f"two columns are named {shown(name)}")
     return {column: str(cell) for column, cell in enumerate(header.cells) if cell != ""}
+
+
+def _are_units(cells: list[str]) -> bool:
+    return all(re.fullmatch(r"-+|%|[(\[][^\d\"]+[)\]]", cell) for cell in cells)
 
 
 def _is_comment(line: Line) -> bool:
