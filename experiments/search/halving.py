@@ -50,11 +50,11 @@ def _at_rungs(curve: Curve, min_step: int, factor: int) -> Iterator[tuple[int, f
     steps, values = steps[order], np.asarray(curve[1], dtype=float)[order]
     rung = min_step
     while len(steps) and rung <= min(steps[-1], 2.0**63):
-        if known := int(np.searchsorted(steps, float(rung), side="right")):
-            # A value from before the last rung would make a run that logs seldom look slow.
-            if rung == min_step or steps[known - 1] > rung // factor:
-                value = float(values[known - 1])
-                yield rung, value if np.isfinite(value) else np.inf
+        known = int(np.searchsorted(steps, float(rung), side="right"))
+        # A value from before the last rung would make a run that logs seldom look slow.
+        if known and (rung == min_step or steps[known - 1] > rung // factor):
+            value = float(values[known - 1])
+            yield rung, value if np.isfinite(value) else np.inf
         rung *= factor
 
 

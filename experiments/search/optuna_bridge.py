@@ -12,7 +12,7 @@ from experiments.search.cube import Array, Params
 from experiments.search.study import Study
 
 _NAME = "qboard-suggest"
-_REPEATS_IN_A_ROW = 20
+_MISSES_IN_A_ROW = 20
 
 # Optuna announces each study. Its verbosity is the whole process's, so only ours are left out.
 logging.getLogger("optuna.storages._in_memory").addFilter(lambda r: _NAME not in r.getMessage())
@@ -46,13 +46,16 @@ def sample(
         tell(row, value)
     for row in busy:
         tell(row, None)
-    repeats = 0
-    while repeats < _REPEATS_IN_A_ROW:
+    misses = 0
+    while misses < _MISSES_IN_A_ROW:
         asked = rebuilt.ask(columns).params
         positions = [
             (asked[str(at)] + 0.5) / n if n else asked[str(at)] for at, n in enumerate(sizes)
         ]
-        repeats += 1
-        for params in study.new_points([np.array(positions)]):
-            repeats = 0
+        misses += 1
+        row = np.array(positions)
+        if study.evidence.is_among_failures(row):
+            continue
+        for params in study.new_points([row]):
+            misses = 0
             yield params

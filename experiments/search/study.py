@@ -25,6 +25,11 @@ class Evidence:
     def results(self) -> int:
         return int(np.isfinite(self.values).sum())
 
+    def is_among_failures(self, row: Array) -> bool:
+        """Whether two of the three runs nearest to this row failed."""
+        nearest = np.argsort(np.nansum((self.rows - row) ** 2, axis=1))[:3]
+        return bool(np.isnan(self.values[nearest]).sum() >= 2)
+
     def thinned(self, limit: int, rng: np.random.Generator) -> "Evidence":
         """At most `limit` ended runs: half of them the best, and half a sample of the others."""
         if len(self.values) <= limit:
