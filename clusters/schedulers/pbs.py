@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from clusters.schedulers.base import (
@@ -36,7 +36,9 @@ _SHELL_CODES = {126, 127, *(128 + signal for signal in (1, 2, 6, 9, 11, 13, 15))
 
 _UNKNOWN = rf"^qstat: Unknown Job Id(?: Error)? +({JOB_ID}) *$"
 _FINISHED = rf"^qstat: ({JOB_ID}) Job has finished"
-_FORBIDDEN = rf"^qstat: Unauthorized Request .*?({JOB_ID}) *$"
+_ABOUT_AN_ID = rf"(?m){_UNKNOWN}|{_FINISHED}.*|^qstat: Unauthorized Request .*?{JOB_ID} *$"
+_TROUBLE = re.compile(r"qstat:|pbs_iff:|cannot|error", re.IGNORECASE)
+END_OF_LIST = "qboard: end of the list"  # what a command prints after a qstat that succeeded
 _SIGKILLED = 137
 SIGNALLED = 256  # plus the signal, when the scheduler saw the job's shell die of one
 
@@ -98,22 +100,29 @@ class Pbs(Scheduler):
         self, job_ids: Sequence[str], exit_code: int, stdout: bytes, stderr: bytes
     ) -> dict[str, JobStatus]:
         # One bad id sets the exit code while the others are still printed, and a server that is
-        # down prints nothing. So only what is said about an id counts, and never its absence.
-        records, said = self.records(stdout), readable(stderr)
+        # down prints nothing. So an id's absence counts only in a list that is marked as whole.
+        listing = stdout.removesuffix(f"{END_OF_LIST}\n".encode())
+        records, said, is_marked = self.records(listing), readable(stderr), listing != stdout
+        finished = JobState.GONE if is_marked else JobState.ENDED  # so that history is asked how
         remarks = [
             (found[1], JobStatus(state, raw=found[0]))
-            for pattern, state in ((_UNKNOWN, JobState.GONE), (_FINISHED, JobState.ENDED))
+            for pattern, state in ((_UNKNOWN, JobState.GONE), (_FINISHED, finished))
             for found in re.finditer(pattern, said, re.MULTILINE)
         ]
-        answered = records or remarks or re.search(_FORBIDDEN, said, re.MULTILINE)
-        if not answered and (job_ids or exit_code or stdout.strip() or said.strip()):
-            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+        other, about_ids = re.subn(_ABOUT_AN_ID, "", said)
+        is_whole = is_marked and (records or not listing.strip()) and not _TROUBLE.search(other)
+        is_idle = not (job_ids or exit_code or stdout.strip() or said.strip())
+        if not (records or about_ids or is_whole or is_idle):
+            raise SchedulerUnavailable(Result(exit_code, listing, stderr).complaint)
         listed = ById([*remarks, *((record.id, self._status(record)) for record in records)])
+        mentioned = set(re.findall(r"(?m)^Job Id: *([0-9]+)", readable(listing)))
         statuses = {}
         for job_id in job_ids:
             accounts = [status for status in listed.find(job_id) if status]
             if len({(status.state, status.exit_code, status.cause) for status in accounts}) == 1:
                 statuses[job_id] = accounts[-1]
+            elif is_whole and re.split(r"[.\[]", job_id)[0] not in mentioned:
+                statuses[job_id] = JobStatus(JobState.GONE)
         return statuses
 
     def parse_history(
@@ -134,7 +143,7 @@ class Pbs(Scheduler):
     ) -> dict[str, str]:
         records = self.records(stdout)
         # A job can leave between being selected and being listed.
-        complaints, left = re.subn(f"(?m){_UNKNOWN}|{_FINISHED}.*", "", readable(stderr))
+        complaints, left = re.subn(_ABOUT_AN_ID, "", readable(stderr))
         failed = exit_code != 0 and (not left or complaints.strip())
         if failed or (stdout.strip() and not (records and records[-1].is_whole)):
             raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
@@ -194,12 +203,6 @@ class Pbs(Scheduler):
             comment=_comment(record),
             raw=record.raw,
         )
-
-
-def for_each(command: str, job_ids: Iterable[str]) -> str:
-    """`command` with the ids as arguments, split in several calls only if they would not fit."""
-    words = join(job_ids)
-    return f"printf '%s\\0' {words} | xargs -0 {command}" if words else "true"
 
 
 def ending_of(record: Record, status: int, causes: Mapping[int, Cause | None]) -> Ending:

@@ -6,12 +6,22 @@ from datetime import timedelta
 
 from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request
-from clusters.schedulers.pbs import Ending, Pbs, ending_of, for_each
+from clusters.schedulers.pbs import END_OF_LIST, Ending, Pbs, ending_of
 from clusters.schedulers.pbs_directives import option, pbs_lines
 from clusters.schedulers.pbs_records import Record, pbspro_environment_end, read_jobs
+from clusters.shell import join, quote
 
-_QSTAT = "qstat -f -w"
+# Without -E, qstat connects once for each id, and a few hundred ids use up the login node's
+# reserved ports. With it, ids that are not live are silently left out. Versions before 18 lack it.
+_RECORDS = """records() {
+    [ $# != 0 ] || return 0
+    qstat -E -f -w $history "$@"
+    code=$?
+    [ $code = 2 ] || return $code
+    qstat -f $history "$@"
+}"""
 _QSELECT = 'qselect -u "$(id -un)"'
+_ONLY_IDS = "grep -a '^[0-9][^ ]*$'"
 _CLOCK_SKEW = timedelta(days=1)
 _DELETED = 91  # a substate
 _CAUSES = {
@@ -41,7 +51,8 @@ class PbsPro(Pbs):
 
     ended_states = ("F", "X")
     run_count_attribute = "run_count"
-    own_jobs_command = f"{_QSELECT} | xargs -r {_QSTAT}"  # `qstat -u` would print a table
+    # `qstat -u` prints a table in some versions.
+    own_jobs_command = f"(set -f; history=; {_RECORDS}; records $({_QSELECT} | {_ONLY_IDS}))"
 
     def directives(self, request: JobRequest) -> list[str]:
         check_request(request)
@@ -63,28 +74,23 @@ class PbsPro(Pbs):
         return pbs_lines(request, (select, place and f"place={place}"))
 
     def status_command(self, job_ids: Sequence[str]) -> str:
-        if not job_ids:
-            return "true"
-        # `-x` lists nothing at all where the site keeps no history. Elsewhere qstat names the jobs
-        # that have finished, and only those are asked about again.
-        return f"""(
-{{ said=$({{ {for_each(_QSTAT, job_ids)}; }} 2>&1 >&3); }} 3>&1
+        # No -x, which lists nothing at all where the site keeps no history. If none of the jobs is
+        # live, qstat exits with 35 (finished) or 153 (unknown).
+        return f"""(history=; {_RECORDS}
+records {join(job_ids)}
 code=$?
-printf '%s\\n' "$said" | grep -av 'Job has finished' >&2
-printf '%s\\n' "$said" | awk '/Job has finished/ {{ print $2 }}' | xargs -r {_QSTAT} -x
-exit $code
-)"""
+case $code in 0 | 35 | 153) echo {quote(END_OF_LIST)} ;; esac
+exit $code)"""
 
     def history_command(self, jobs: Sequence[JobRef]) -> str:
-        return for_each(f"{_QSTAT} -x", (job.id for job in jobs))
+        return f"(history=-x; {_RECORDS}; records {join(job.id for job in jobs)})"
 
     def find_command(self, jobs: Sequence[JobRef]) -> str:
         if not jobs:
             return "true"
         since = int((min(job.submitted_at for job in jobs) - _CLOCK_SKEW).timestamp())
         select = f'{_QSELECT} -tc.ge."$(date -d @{since} +%Y%m%d%H%M)"'
-        return f"""(
-history=-x
+        return f"""(set -f; history=-x; {_RECORDS}
 ids=$({select} -x 2>&1)
 code=$?
 case $ids in *'not configured to maintain job history'*)
@@ -93,9 +99,7 @@ case $ids in *'not configured to maintain job history'*)
     code=$?
 esac
 [ $code = 0 ] || {{ printf '%s\\n' "$ids" >&2; exit $code; }}
-printf '%s\\n' "$ids" | grep -a '^[0-9][^ ]*$' | xargs -r {_QSTAT} $history
-exit "${{PIPESTATUS[2]}}"
-)"""
+records $(printf '%s\\n' "$ids" | {_ONLY_IDS}))"""
 
     def records(self, stdout: bytes) -> list[Record]:
         return read_jobs(stdout, pbspro_environment_end)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request, refuse_flags
-from clusters.schedulers.pbs import SIGNALLED, Ending, Pbs, ending_of, for_each
+from clusters.schedulers.pbs import END_OF_LIST, SIGNALLED, Ending, Pbs, ending_of
 from clusters.schedulers.pbs_directives import option, pbs_lines
 from clusters.schedulers.pbs_records import Record, read_jobs, torque_environment_end
+from clusters.shell import join, quote
 
+# qstat connects once for each id, while -u fetches every job that the user may see.
+_MOST_BY_ID = 20
 _CAUSES = {
     -4: Cause.NODE_FAILURE,
     -10: Cause.MEMORY,
@@ -29,7 +32,8 @@ class Torque(Pbs):
 
     ended_states = ("C",)
     run_count_attribute = "start_count"
-    own_jobs_command = 'qstat -f -u "$(id -un)"'
+    # These variables in the user's start-up files would hide jobs.
+    own_jobs_command = '(unset "${!PBS_QSTAT_@}"; qstat -f -u "$(id -un)")'
 
     def directives(self, request: JobRequest) -> list[str]:
         check_request(request)
@@ -52,7 +56,9 @@ class Torque(Pbs):
         return pbs_lines(request, (f"nodes={nodes}", asked))
 
     def status_command(self, job_ids: Sequence[str]) -> str:
-        return for_each("qstat -f", job_ids)
+        if len(job_ids) > _MOST_BY_ID:
+            return f"{self.own_jobs_command} && echo {quote(END_OF_LIST)}"
+        return f"qstat -f {join(job_ids)}" if job_ids else "true"
 
     def history_command(self, jobs: Sequence[JobRef]) -> str:
         # Users can read nothing but qstat, which keeps an ended job for `keep_completed` seconds.

@@ -114,8 +114,9 @@ def describe(state, job):
         "Variable_List": f"PBS_O_LOGNAME={server.USER},PBS_O_WORKDIR={job['directory']},"
         f"PBS_O_QUEUE={job['queue']},PBS_O_HOST={WORDS['server']}",
         "comment": comment,
-        WORDS["exit_status"]: status,
-        WORDS["run_count"]: job["runs"] or None,
+        "run_count": job["runs"] if PRO and job["runs"] else None,
+        "Exit_status" if PRO else "exit_status": status,
+        "start_count": None if PRO else job["runs"] or None,
     }
 
 
@@ -136,7 +137,7 @@ def qstat(arguments):
     if arguments == ["--version"]:
         print(WORDS["version"])
         return 0
-    pairs, ids = getopt.getopt(arguments, "BfQu:wx" if PRO else "1BfQu:")
+    pairs, ids = getopt.getopt(arguments, "BEfQu:wx" if PRO else "1BfQu:")
     flags = dict(pairs)
     with server.table() as state:
         if state["down"]:
@@ -149,6 +150,9 @@ def qstat(arguments):
         show_queues(state["limit"])
         return 0
     code = 0
+    if "-E" in flags:  # one request, which complains only if it finds no job, and about one id
+        visible = set(listed(state, "-x" in flags))
+        ids = [job_id for job_id in ids if job_id.partition(".")[0] in visible] or ids[-1:]
     for job_id in ids or [full_id(number) for number in listed(state, "-x" in flags or not PRO)]:
         job = known_job(state, job_id)
         if "-x" in flags and not state["history"]:

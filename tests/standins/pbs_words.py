@@ -5,8 +5,6 @@ PBSPRO = {
     "version": "pbs_version = 23.06.06",
     "width": 78,
     "ended": "F",
-    "exit_status": "Exit_status",
-    "run_count": "run_count",
     "statuses": {"cancel": 271, "walltime": -29, "requeue": -11},
     "limit_setting": ("max_queued", "[u:PBS_GENERIC={}]"),
     "down": (162, "Connection refused\n{command}: cannot connect to server pbs01 (errno=15010)"),
@@ -29,8 +27,6 @@ TORQUE = {
     "version": "Version: 6.1.3",
     "width": 77,
     "ended": "C",
-    "exit_status": "exit_status",
-    "run_count": "start_count",
     "statuses": {"cancel": 271, "walltime": -11, "requeue": 0},
     "limit_setting": ("max_user_queuable", "{}"),
     "down": (
