@@ -37,7 +37,7 @@ _ECHO = re.compile(
     r"|\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED|failed \(exitcode: "
 )
 _EXCEPTION = re.compile(
-    r"(?:[\w.]+\.)?(?:[A-Z]\w*)?(?:Error|Exception|Interrupt|Exceeded|NotFound)(?:: |:?$)"
+    r"(?:[\w.]+\.)?(?:_?[A-Z]\w*)?(?:Error|Exception|Interrupt|Exceeded|NotFound)(?:: |:?$)"
 )
 _LAST_OF_TRACEBACK = re.compile(r"[A-Za-z_][\w.]*(?::|$)")
 _FATAL = re.compile(
@@ -47,6 +47,7 @@ _FATAL = re.compile(
     r"|unrecognized)|Disk quota exceeded|No space left on device|^Error(?: in .*)?: |^F\d{4} |: F "
     r"|Lmod has detected the following error|Unable to locate a modulefile|oom[-_]kill"
     r"|Could not find conda environment|not enough slots|job killed: |Assertion .* failed"
+    r"|^\s*OOM when allocating"
 )
 _SIGNAL = re.compile(
     r"Segmentation fault|Bus error|Illegal instruction|Floating point exception|core dumped"
@@ -57,12 +58,13 @@ _COMPLAINT = re.compile(r"(?i:\b(?:error|fatal)\b\s?[:\]!](?!\s*[\d.]+\W*$))|\b(
 _SUSPICIOUS = re.compile(
     r"error|exce|interrupt|found|fault|fatal|fail|kill|abort|signal|illegal|dumped|horovod|denied"
     r"|what\(|no such|no module|no space|can't|cannot|could not|unable|slots|memory|detected"
-    r"|cancelled|bad |closed|nccl|gloo|^f\d|: f "
+    r"|cancelled|oom |bad |closed|nccl|gloo|^f\d|: f "
 )
 _HARMLESS = re.compile(
     r"Warning\b|\bWARN|^[WI]\d{4} |: [WI] |dso_loader|Unable to register cu|failed call to cuInit"
     r"|pip's dependency resolver|error_file"
 )
+_MEASURED_ERROR = re.compile(r"\w*Error: \d*\.\d+\S*$")
 _PROGRESS = re.compile(r"(?i)\b(?:loss|epoch|step|iter)\W{1,4}\d")
 
 
@@ -114,7 +116,7 @@ def _weighed(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str, Weight | 
     for number, line in lines:
         if line.startswith(("Exception ignored", "Error in atexit", "--- Logging error")):
             ignored = True
-        elif line.endswith("Traceback (most recent call last):"):
+        elif "Traceback (most recent call last):" in line:
             in_traceback = True
         elif not in_traceback:
             yield number, line, _weight(line)
@@ -125,7 +127,7 @@ def _weighed(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str, Weight | 
 
 
 def _weight(line: str) -> Weight | None:
-    if not _SUSPICIOUS.search(line.lower()):
+    if not _SUSPICIOUS.search(line.lower()) or _MEASURED_ERROR.match(line):
         return None
     if _ECHO.search(line):
         return Weight.ECHO

@@ -4,7 +4,7 @@ import re
 import signal
 from collections.abc import Iterator
 
-from experiments.diagnosis.causes import HOST_MEMORY, MISSING_MODULE, cause_of
+from experiments.diagnosis.causes import HOST_MEMORY, MISSING_MODULE, Cause, cause_of
 from experiments.diagnosis.errors import MAX_LINE, Error, Weight, worst_error
 from experiments.diagnosis.evidence import Evidence, Finding, RankEvidence
 
@@ -12,6 +12,8 @@ from experiments.diagnosis.evidence import Evidence, Finding, RankEvidence
 _ENDED_FROM_OUTSIDE = ("walltime", "cancelled", "stopped")
 _CAUSE_OF_REASON = {"memory": HOST_MEMORY, "module": MISSING_MODULE}
 _TIME_LIMIT = re.compile(r"DUE TO TIME LIMIT|job killed: walltime|exceeded hard wallclock time")
+_OOM_KILL = re.compile(r"Detected \d+ oom[-_]kill")
+_MAX_SUSPECTS = 64
 _READ_THE_LOG = "Read the end of that log: the lines before the error show where it happened."
 
 
@@ -20,12 +22,12 @@ def cause_of_death(evidence: Evidence) -> Finding | None:
     if evidence.succeeded or evidence.reason in _ENDED_FROM_OUTSIDE or walltime(evidence):
         return None
     errors = list(_errors(evidence))
-    known = _CAUSE_OF_REASON.get(evidence.reason)
-    if known:
+    if known := _CAUSE_OF_REASON.get(evidence.reason) or _killed_for_memory(evidence):
         proof = next((error for error in errors if cause_of(error.line) is known), None)
         quoted = _quote(proof, evidence) if proof else evidence.message or known.title
         return Finding(known.code, known.title, quoted, known.advice, proof and proof.rank)
-    error = max(errors, key=lambda error: error.weight, default=None)
+    # Between ranks, a crash is as real as an exception: the first to fail decides.
+    error = max(errors, key=lambda error: min(error.weight, Weight.SIGNAL), default=None)
     if (error is None or error.weight is Weight.ECHO) and (wordless := _wordless(evidence)):
         return wordless
     if error is None:
@@ -55,6 +57,12 @@ def walltime(evidence: Evidence) -> Finding | None:
     )
 
 
+def _killed_for_memory(evidence: Evidence) -> Cause | None:
+    """Slurm notes in the job's log when the kernel has killed one of its processes."""
+    killed = any(rank.exit_code == 128 + signal.SIGKILL for rank in evidence.ranks)
+    return HOST_MEMORY if killed and _OOM_KILL.search(evidence.job_log) else None
+
+
 def _suspects(evidence: Evidence) -> list[RankEvidence]:
     """The ranks that failed or vanished, in the order in which they probably did."""
     ranks = [
@@ -67,7 +75,7 @@ def _suspects(evidence: Evidence) -> list[RankEvidence]:
             not r.exit_code,
             r.last_output_at or 0,
         ),
-    )
+    )[:_MAX_SUSPECTS]
 
 
 def _errors(evidence: Evidence) -> Iterator[Error]:

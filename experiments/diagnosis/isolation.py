@@ -5,6 +5,7 @@ import re
 from experiments.diagnosis.errors import MAX_LINE, without_prefix
 from experiments.diagnosis.evidence import Evidence, Finding
 
+_RANKS_READ = 16  # all ranks print the same
 _SIZE = re.compile(
     r"(?<![a-z_])(?<!local )(?<!node )(?:(?:global|world|hvd|mpi)_)?(?:rank|process)(?:\(\))?"
     r"\W{0,4}\d+\W{0,3}(?:/|of|out of|(?:world|hvd|comm)?[_. ]?size(?:\(\))?)\W{0,4}(\d{1,9})\b"
@@ -21,7 +22,7 @@ def training_alone(evidence: Evidence) -> Finding | None:
         return None
     claims = [
         (rank.rank, size, line)
-        for rank in evidence.ranks
+        for rank in evidence.ranks[:_RANKS_READ]
         for _, size, line in _claims(f"{rank.head}\n{rank.tail}")
     ] + [(rank, size, line) for rank, size, line in _claims(evidence.job_log) if rank is not None]
     alone = {rank: line for rank, size, line in reversed(claims) if size == 1}
@@ -31,7 +32,8 @@ def training_alone(evidence: Evidence) -> Finding | None:
     return Finding(
         "ranks_alone",
         "Each rank is training alone",
-        f'{evidence.name_of(rank)} is one of {evidence.expected_ranks}, but prints "{alone[rank]}".',
+        f'{evidence.name_of(rank)} prints "{alone[rank]}", '
+        f"but there are {evidence.expected_ranks} ranks.",
         "The launcher's MPI is probably not the one that Horovod or mpi4py was built with. "
         "Load the matching MPI module, or choose another launcher.",
         rank,

@@ -78,7 +78,7 @@ def stalled(evidence: Evidence) -> Finding | None:
     heard = _last_heard(evidence)
     latest_point = max((curve.last_time for curve in evidence.curves), default=0)
     for rank in evidence.ranks:
-        last_lines = "\n".join(rank.tail.splitlines()[-5:])
+        last_lines = "\n".join(rank.tail[-4000:].splitlines()[-5:])
         awaited = _AWAITED.search(last_lines)
         if awaited and evidence.now - latest_point > SILENT_SECONDS / 2:
             missing = int(awaited[1] or awaited[2])

@@ -80,7 +80,9 @@ def _tags(summaries: NDArray[np.void], holes: Offsets, names: list[str]) -> Offs
     octets = summaries.view(np.uint8).reshape(len(summaries), -1)
     octets[np.arange(len(holes))[:, None], holes[:, None] + np.arange(4)] = 0
     seen: dict[bytes, int] = {}
-    firsts = np.array([seen.setdefault(each, row) for row, each in enumerate(summaries.tolist())])
+    firsts: Offsets = np.array(
+        [seen.setdefault(each, row) for row, each in enumerate(summaries.tolist())]
+    )
     tags = np.full(len(summaries), -1)
     for row in np.flatnonzero(np.bincount(firsts) >= _FEWEST).tolist():
         if (name := _scalar_tag(summaries[row].tobytes(), int(holes[row]))) is not None:

@@ -116,4 +116,4 @@ def _checksum(data: bytes) -> bytes:
 
 def _unmask(masked: NDArray[np.uint32]) -> NDArray[np.uint32]:
     rotated = masked - np.uint32(_MASK)
-    return rotated << np.uint32(15) | rotated >> np.uint32(17)
+    return (rotated << 15 | rotated >> 17).astype(np.uint32)

@@ -47,13 +47,13 @@ class _BadLine(Exception):
 def _parse(line: str) -> dict[str, Any] | None:
     if len(line) > MAX_LINE_BYTES:
         raise _BadLine(f"is longer than {MAX_LINE_BYTES} characters")
+    if not line.strip():
+        return None
     try:
-        record = orjson.loads(line)
+        record = orjson.loads(line) if "}" in line else None
     except orjson.JSONDecodeError:
-        if not line.strip():
-            return None
         try:  # Python writes NaN and Infinity bare, which only its own parser accepts.
-            record = json.loads(line) if "{" in line else None
+            record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
     if type(record) is not dict:

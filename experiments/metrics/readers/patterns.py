@@ -8,11 +8,12 @@ from functools import lru_cache
 import regex
 
 MAX_PATTERN_LENGTH = 1000
-MAX_REPEATS = 100_000
+MAX_UNROLLED = 200_000
 TIME_LIMIT = 1.0  # seconds for one pattern in one reading, beyond TIME_FOR_A_LINE
 TIME_FOR_A_LINE = 20e-6
 
 _EXAMPLE = r"step (?P<step>\d+): loss (?P<loss>\S+)"
+_RECURSION = re.compile(r"(?<!\\)\(\?(?:R|[-+]?\d|&|P[>&])")
 
 
 def check_pattern(text: str) -> None:
@@ -24,11 +25,9 @@ def check_pattern(text: str) -> None:
 def compile_pattern(text: str) -> regex.Pattern[str]:
     if len(text) > MAX_PATTERN_LENGTH:
         raise ValueError(f"A pattern may have {MAX_PATTERN_LENGTH} characters, not {len(text)}.")
-    # `regex` unrolls counted repeats as it compiles, where no time limit applies.
-    unrolled = 1
-    for count in re.findall(r"\{(\d+)[,}]", re.sub(r"\s", "", text)):
-        unrolled *= max(int(count), 1)
-    if unrolled > MAX_REPEATS:
+    if _RECURSION.search(text):
+        raise ValueError("The pattern calls one of its own groups, which is not supported.")
+    if _unrolled_size(text) > MAX_UNROLLED:
         raise ValueError("The pattern's counted repeats, like {1000}, are too large. Use + or *.")
     try:
         pattern = regex.compile(text)
@@ -37,6 +36,18 @@ def compile_pattern(text: str) -> regex.Pattern[str]:
     if not pattern.groupindex.keys() - {"step"}:
         raise ValueError(f"The pattern needs a named group for each value, as in {_EXAMPLE}")
     return pattern
+
+
+def _unrolled_size(text: str) -> int:
+    """At most how far `regex` unrolls counted repeats as it compiles, where no time limit holds."""
+    commented = "#" in text and re.search(r"\(\?[a-zA-Z01]*x", text)  # may hide what is repeated
+    nested, single = 1, 1
+    for group, count in re.findall(r"(?=(.)\{(\d+)[,}])", re.sub(r"\s", "", text)):
+        if group in ")}" or commented:
+            nested *= int(count) + 1
+        else:
+            single += int(count)
+    return nested * (single + len(text))
 
 
 class Matcher:

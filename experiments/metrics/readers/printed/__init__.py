@@ -46,13 +46,18 @@ def read(
     matcher = Matcher(patterns, state.get("switched_off", ()), collector.warn)
     result = state.get("result")
     for rank, line in streams.lines(decoded.text, final=final):
-        log = logs.of(rank)
         stated = results.find(line)
         result = stated or result
         if patterns and (matches := matcher.matches(line, streams.number)):
-            for groups in matches:
-                _add_match(groups, log)
+            _add_matches(matches, logs.of(rank))
+        elif (
+            patterns
+            and streams.label
+            and (matches := matcher.matches(streams.label + line, streams.number))
+        ):
+            _add_matches(matches, logs.of(None))
         elif formats and not stated and len(line) <= MAX_FORMAT_LINE:
+            log = logs.of(rank)
             for read_line in FORMATS:
                 if not (line := read_line(line, log)):
                     break
@@ -70,11 +75,12 @@ def read(
     )
 
 
-def _add_match(groups: dict[str, str | None], log: Log) -> None:
-    step = _STEP.fullmatch((groups.pop("step", None) or "").strip().replace(",", ""))
-    for tag, text in groups.items():
-        with suppress(ValueError):  # a group that caught no number gives no point
-            if step:
-                log.add(tag, float(text or ""), int(step[1]))
-            else:
-                log.add_next(tag, float(text or ""))
+def _add_matches(matches: list[dict[str, str | None]], log: Log) -> None:
+    for groups in matches:
+        step = _STEP.fullmatch((groups.pop("step", None) or "").strip().replace(",", ""))
+        for tag, text in groups.items():
+            with suppress(ValueError):  # a group that caught no number gives no point
+                if step:
+                    log.add(tag, float(text or ""), int(step[1]))
+                else:
+                    log.add_next(tag, float(text or ""))

@@ -23,7 +23,7 @@ _BAR = re.compile(
     r"(?<![\w./])(?P<counter>[0-9]{1,12})(?:/(?P<total>[0-9]{1,12}|\?)|[a-zA-Z ]{1,10}) "
     r"\[[0-9:]{4,12}(?:<[0-9:?]{1,12})?, +[^,\]]{1,30}(?P<postfix>(?:[^\[\]]|\[[^\[\]]*\])*+)\]"
 )
-_METER = re.compile(r":? *(?:\d{1,3}%\|.*|\|.*)?$")
+_METER = re.compile(r"(?:\d{1,3}%)?\|[^|]*\| *$")
 _LIGHTNING = re.compile(r"Epoch ([0-9]{1,6})(?:/-?\d+)?$")
 _ONCE_AN_EPOCH = re.compile(r"(?:val|valid|validation)[_/]|.*_epoch$")
 
@@ -33,7 +33,7 @@ def read_line(line: str, log: Log) -> str:
     drawn = _BAR.search(line) if " [" in line else None
     if not drawn:
         return line
-    title = _METER.sub("", line[: drawn.start()][:200], count=1).strip()
+    title = _METER.sub("", line[: drawn.start()], count=1)[:200].strip(": ")
     counter = int(drawn["counter"])
     total = int(drawn["total"]) if (drawn["total"] or "?") != "?" else None
     values = _values(title, drawn["postfix"])

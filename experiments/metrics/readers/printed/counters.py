@@ -7,20 +7,21 @@ _COUNT = r"([0-9]{1,3}(?:,[0-9]{3}){1,4}(?![0-9])|[0-9]{1,15})"
 _OF = r"(?: {0,8}(?:/|of) {0,8}([0-9]{1,15}))?"
 
 
-def _named(words: str) -> re.Pattern[str]:
+def _named(words: str, fraction: str = "0+") -> re.Pattern[str]:
     return re.compile(
-        rf"(?<![\w/-])(?:{words})[\s:=#\[(]{{0,12}}{_COUNT}(?:\.[0-9]{{1,9}})?{_OF}(?![\w-])",
+        rf"(?<![\w/-])(?:{words})[\s:=#\[(]{{0,12}}{_COUNT}(?:\.{fraction})?{_OF}(?!\w|[.-]\w)",
         re.IGNORECASE,
     )
 
 
 _STEP = _named("global[_ ]step|steps?|iter(?:ation)?|itr?|updates?|num_updates")
 _BATCH = _named("(?:mini-?)?batch(?:_idx)?")
-_EPOCH = _named(r"epoch(?:\(\w{1,9}\))?|ep|round|episode")
+_EPOCH = _named(r"epoch(?:\(\w{1,9}\))?|ep|round|episode", fraction=r"\d+")
 # Unnamed: "[100/600]" after an epoch or not, and "[epoch, batch]" or "[epoch/epochs][batch/...]".
-_BRACKET = re.compile(r"\[ {0,8}([0-9]{1,15})/ {0,8}([0-9]{1,15})\]")
+_BRACKET = re.compile(r"[\[ ]([0-9]{1,15})/ {0,8}([0-9]{1,15})(?:\]| batches)")
 _PAIR = re.compile(r"\[([0-9]{1,9})(?:, {1,8}|/[0-9]{1,9}\] ?\[ {0,8})([0-9]{1,15})" + _OF + r"\]")
 _ROUND = re.compile(r"\[([0-9]{1,9})\](?=\t)")  # XGBoost and LightGBM
+_CUE = re.compile(r"step|iter|itr|update|batch|ep(?:och|isode|\b|\d)|round|\[ *\d+(?:/|, |\]\t)")
 
 
 class Position(NamedTuple):
@@ -28,6 +29,11 @@ class Position(NamedTuple):
     step: int | None
     total: int | None  # steps in an epoch
     rest: str  # the line without its counters
+
+
+def may_have_position(line: str) -> bool:
+    """A quick look that rules out most ordinary text."""
+    return bool(_CUE.search(line.lower()))
 
 
 def position_in(line: str) -> Position:

@@ -9,6 +9,7 @@ from experiments.metrics.readers.printed.names import (
     NUMBER,
     WRAPPER,
     Kind,
+    is_aside,
     is_fraction,
     kind_of,
 )
@@ -22,15 +23,18 @@ def read_line(line: str, log: Log) -> str:
     start = line.find("{")
     if start < 0 or not line.endswith("}") or not _KEY.match(line, start + 1):
         return line
-    if line.count("{") > 1 or line.startswith("    "):  # a configuration, or a traceback's source
-        return ""
+    if line.count("{") > 1 or line.startswith("    ") or is_aside(line[:start]):
+        return ""  # a configuration, or a traceback's source
     items = dict(_ITEM.findall(line)[:MAX_VALUES])
     step = next((items[name] for name in _STEPS if items.get(name, "").isdigit()), None)
     configures = any(kind_of(name) is Kind.SETTING for name in _KEY.findall(line))
     if configures and step is None and "epoch" not in items:
         return ""
-    if any(kind_of(name) is Kind.METRIC and is_fraction(n) for name, n in items.items()) or (
-        "loss" in items and "epoch" in items  # version 5 prints a whole loss without its point
+    # Transformers 5 prints a whole loss without its point.
+    if any(
+        kind_of(name) is Kind.METRIC
+        and (is_fraction(number) or (name.endswith("loss") and "epoch" in items))
+        for name, number in items.items()
     ):
         for name, number in items.items():
             if kind_of(name) is Kind.BOOKKEEPING:

@@ -52,6 +52,9 @@ class Log:
 
     def curve(self, tag: str) -> _Curve | None:
         if tag not in self.curves:
+            if _too_high(self._rank):
+                self._collector.warn("ranks", f"Prefixed ranks from {MAX_RANKS} up are not read.")
+                return None
             rows = self._collector.rows(Key(clean_name(tag), rank=self._rank))
             if rows is None:
                 return None
@@ -74,10 +77,10 @@ class Logs:
 
     def of(self, rank: int | None) -> Log:
         if rank not in self._logs:
-            if rank is not None and rank >= MAX_RANKS:
-                self._collector.warn("ranks", f"Prefixed ranks from {MAX_RANKS} up are not read.")
-                return Log(rank, Collector({}), self._now)
-            self._logs[rank] = Log(rank, self._collector, self._now)
+            log = Log(rank, self._collector, self._now)
+            if _too_high(rank):
+                return log
+            self._logs[rank] = log
         return self._logs[rank]
 
     def all(self) -> list[Log]:
@@ -97,3 +100,7 @@ class Logs:
                 for rank, log in self._logs.items()
             ]
         }
+
+
+def _too_high(rank: int | None) -> bool:
+    return rank is not None and rank >= MAX_RANKS

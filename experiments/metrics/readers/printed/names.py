@@ -45,11 +45,19 @@ _KINDS = {
     Kind.METRIC: _words(
         "[a-z]*loss(?:es)?[a-z]?|acc|accuracy|cost|err|error|mse|rmse|mae|mape|nll|ppl|perplexity"
         "|auc|auroc|f1|precision|recall|bleu|rouge[a-z]*|wer|cer|m?iou|dice|psnr|ssim|map|reward"
-        "|elbo|kld?|r2|top[15]|prec|score|fid|bpc|crossentropy|cross_entropy"
+        "|elbo|kld?|r2|top[15]|prec|score|fid|bpc|(?:cross)?entropy"
     ),
 }
 _HELD_OUT = re.compile(
     r"(?ai)(?<![a-z])(?:(val)(?:id(?:at(?:ion|ing|e))?)?|(test|eval))(?:ing|uating|uation)?(?![a-z_])"
+)
+
+_ASIDE = re.compile(
+    r"Namespace\(|\w(?:Error|Exception|Warning): (?![\d.]+\b)|\bWARN|\bERROR\b"
+    r"|^\++ |(?:^|\s)--[a-z]|^ {4}.*(?:; |\w\(\w{1,40}=)"  # commands and source code
+    r"|(?i:\b(?:improved from|loaded|loading|resum(?:ed|ing)|restor(?:ed|ing)|arguments|args"
+    r"|config|configuration|hyperparameters|hparams|options|settings|parameters|params)"
+    r"\b(?![=.]|:? \d))"
 )
 
 
@@ -74,6 +82,11 @@ def in_phase(phase: str | None, tag: str) -> str:
     """Keep a validation loss that is printed as plain `loss` off the training curve."""
     named = re.match(r"(?i)train|val|test|eval", tag)
     return f"{phase}_{tag}" if phase and not named and kind_of(tag) is Kind.METRIC else tag
+
+
+def is_aside(text: str) -> bool:
+    """Whether the text quotes values, as a warning or a list of settings does."""
+    return bool(_ASIDE.search(text))
 
 
 def is_fraction(number: str) -> bool:

@@ -7,7 +7,7 @@ metric beside a step or an epoch, or it holds next to nothing but its values.
 import re
 from decimal import Decimal
 
-from experiments.metrics.readers.printed.counters import position_in
+from experiments.metrics.readers.printed.counters import may_have_position, position_in
 from experiments.metrics.readers.printed.logs import Log
 from experiments.metrics.readers.printed.names import (
     MAX_VALUES,
@@ -17,6 +17,7 @@ from experiments.metrics.readers.printed.names import (
     Kind,
     held_out_phase,
     in_phase,
+    is_aside,
     is_fraction,
     kind_of,
 )
@@ -34,28 +35,22 @@ _PAIR = re.compile(
     rf"(?P<sign> {{0,20}}[:=]\s{{0,20}}|\s{{1,20}})(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?"
     rf"(?P<number>(?>{NUMBER}))(?P<percent> ?%)?(?![\w/:]|[.-]\w|,\d| ?[*+] )"
 )
-_WORTH_A_LOOK = re.compile(r"[\s:=(\[][-+]?(?:\d*\.\d|\d+[eE]|[nN][aA][nN]|[iI]nf\b)|(?i:loss)")
 _HEADING = re.compile(r"[\W_]{0,40}epoch[\s:#\[]{0,4}([0-9]{1,9})(?: ?(?:/|of) ?\d+)?\W*$", re.I)
-_NOT_A_REPORT = re.compile(
-    r"Namespace\(|\w(?:Error|Exception|Warning)\b|\bWARN|\bERROR\b|^\++ |(?:^|\s)--[a-z]"
-    r"|(?i:\b(?:improved|loaded|loading|resum(?:ed|ing)|restor(?:ed|ing)|reached|arguments|args"
-    r"|config|configuration|hyperparameters|hparams|options|settings|parameters|params)\b(?![=.]))"
-)
 # A logger's heading: dates, levels, anything in brackets, and dotted or colon-ended names.
 _LOGGER = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\b[A-Z]{4,8}\b|\w{1,40}(?:[.:]| - )")
-_WORD = re.compile(r"[A-Za-z]{2,}")
+_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
 
 
 def read_line(line: str, log: Log) -> str:
     if heading := _HEADING.match(line):
         log.memory["epoch"] = int(heading[1])
         return ""
-    if not _WORTH_A_LOOK.search(line) or (":" not in line and "=" not in line and not _any(line)):
+    if not (may_have_position(line) or Kind.METRIC in map(kind_of, _WORD.findall(line))):
         return line
     epoch, step, total, rest = position_in(line)
     values = values_in(rest)
     counted = epoch is not None or step is not None
-    if not values or _NOT_A_REPORT.search(line) or not _earns(values, rest, counted=counted):
+    if not values or is_aside(line) or not _earns(values, rest, counted=counted):
         return line
     epoch = log.memory.get("epoch") if epoch is None else epoch
     phase = held_out_phase(before_values(rest))
@@ -70,8 +65,11 @@ def read_line(line: str, log: Log) -> str:
 def values_in(text: str) -> dict[str, str]:
     """Each tag with its number. In "val loss: 1 acc: 2", the word `val` goes for both."""
     values: dict[str, str] = {}
-    phase = None
+    phase, end = None, None
     for pair in _PAIR.finditer(text):
+        if end is not None:
+            phase = held_out_phase(text[end : pair.start()]) or phase
+        end = pair.end()
         words = pair["words"].lower().split()
         name = pair["name"].lower() if words or pair["name"][1:].islower() else pair["name"]
         phase = next((_PHASES[word] for word in words if word in _PHASES), phase)
@@ -95,14 +93,12 @@ def from_percent(number: str) -> str:
     return repr(float(Decimal(number) / 100))
 
 
-def _any(line: str) -> bool:
-    return any(kind_of(word) is Kind.METRIC for word in _WORD.findall(line))
-
-
 def _earns(values: dict[str, str], rest: str, *, counted: bool) -> bool:
     kinds = {kind_of(tag) for tag, number in values.items() if is_fraction(number)}
     configures = any(kind_of(tag) is Kind.SETTING for tag in values)
-    if counted and (Kind.METRIC in kinds or ("loss" in values and not configures)):
+    if counted and (
+        Kind.METRIC in kinds or (values.keys() & {"loss", "reward"} and not configures)
+    ):
         return True
     if configures or (Kind.UNKNOWN if counted else Kind.METRIC) not in kinds:
         return False

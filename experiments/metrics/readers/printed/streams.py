@@ -13,7 +13,7 @@ MAX_PIECE = 4000  # of a line that another rank's output has interrupted
 
 _STAMP = r"(?:[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4})?"
 # Open MPI and horovodrun tag each chunk that they read, so a tag can come in mid-line.
-_TAG = re.compile(_STAMP + r"\[(?:[^\s,\[\]]{1,64},)?(\d{1,6})\]<(stdout|stderr)>: ?")
+_TAG = re.compile(_STAMP + r"\[(?:[^\s,\[\]]{1,64},)?(\d{1,6})\]<(stdout|stderr)>:")
 # Hydra, srun and torchrun label the start of a line.
 _LABEL = re.compile(r"\[(\d{1,4})\] | {0,4}(\d{1,4}): |\[(?:default|rank)(\d{1,4})\]:")
 # Hydra labels chunks too, but "[1] " is common, so it counts only where a value or a bar ends.
@@ -28,6 +28,7 @@ class Streams:
 
     def __init__(self, state: Mapping[str, Any], warn: Callable[[str, str], None]) -> None:
         self.number: int = state.get("line", 1)
+        self.label = ""  # of the line just given; a script's own "12: " looks the same
         self._warn = warn
         self._unfinished: str = state.get("unfinished", "")
         self._pieces: dict[str, str] = dict(state.get("pieces", {}))
@@ -60,17 +61,19 @@ class Streams:
                 self.number += 1
                 self._writer, self._hydra = "", False
         if final:
+            self.label = ""
             for writer in list(self._pieces):
                 yield from _shown(self._pieces.pop(writer), writer)
 
     def _complete(self, segment: str) -> str:
         """Note who ends this segment, and return that writer's whole line."""
+        self.label = ""
         if ">:" in segment and len(parts := _TAG.split(segment)) > 1:
             return self._rejoin(parts)
         if (self._hydra or not self._writer or segment.startswith("[")) and (
             label := _LABEL.match(segment)
         ):
-            self._hydra = label.lastindex == 1
+            self.label, self._hydra = label[0], label.lastindex == 1
             if not self._hydra:
                 return self._rejoin(["", label[label.lastindex or 0], "", segment[label.end() :]])
         return self._rejoin(_HYDRA.split(segment) if self._hydra else [segment])

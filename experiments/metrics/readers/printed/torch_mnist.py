@@ -20,8 +20,8 @@ def read_line(line: str, log: Log) -> str:
         epoch, seen, total = map(int, train.groups())
         first = log.memory["first_epoch"] = min(log.memory.get("first_epoch", 1), epoch)
         step = log.memory["samples"] = (epoch - first) * total + seen
-        for tag, value in pairs.values_in(line[train.end() :]).items():
-            log.add(tag, float(value), step)
+        for tag, number in pairs.values_in(line[train.end() :]).items():
+            log.add(tag, float(number), step)
         return ""
     if " set: " in line and (test := _TEST.search(line)):
         name, loss, right, asked, percent = test.groups()
