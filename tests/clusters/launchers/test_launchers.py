@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -208,15 +209,12 @@ def test_a_launcher_that_cannot_work_here_is_refused(name, scheduler, why):
 
 @pytest.mark.service
 def test_every_launchers_bash_passes_shellcheck():
-    functions = [
-        f"{name}_{scheduler}_{nodes}() {{\n"
-        f"{launchers.get(name).command(Launch(Resources(nodes=nodes, ranks_per_node=2), scheduler))}"
-        "\n}\n"
-        for name in launchers.NAMES
-        for scheduler in ("slurm", "torque")
-        for nodes in (1, 2)
-        if (name, nodes) != ("plain", 2) and (name, scheduler) != ("srun", "torque")
-    ]
+    functions = []
+    for name, scheduler, nodes in product(launchers.NAMES, ("slurm", "torque"), (1, 2)):
+        if (name, nodes) != ("plain", 2) and (name, scheduler) != ("srun", "torque"):
+            launch = Launch(Resources(nodes=nodes, ranks_per_node=2), scheduler)
+            body = launchers.get(name).command(launch)
+            functions.append(f"{name}_{scheduler}_{nodes}() {{\n{body}\n}}\n")
     shellcheck = [program("shellcheck", "shellcheck"), "--shell=bash", "--severity=warning", "-"]
     result = subprocess.run(shellcheck, input="".join(functions), capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

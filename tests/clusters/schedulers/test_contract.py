@@ -20,7 +20,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -30,6 +29,7 @@ from clusters.resources import ResourceError
 from clusters.schedulers import Cause, JobState, SchedulerUnavailable, Verdict
 from clusters.transports.local import LocalTransport
 from tests.clusters.schedulers.sites import OVER, Site, connect, over_ssh
+from tests.services import standins
 
 PREFIX = "QBOARD_CONTRACT_"
 GIVEN = {k.removeprefix(PREFIX): v for k, v in os.environ.items() if k.startswith(PREFIX) and v}
@@ -91,7 +91,7 @@ def site(request, tmp_path):
             site = Site(name, LocalTransport(), str(tmp_path / "work"), pause=0.1)
             if name in WITH_QUEUE:
                 (tmp_path / "server").mkdir()
-                server = import_module("tests.services.standins").start(name, tmp_path / "server")
+                server = standins.start(name, tmp_path / "server")
                 cleanup.callback(server.close)
                 site.server, site.environment, site.nodes = server, server.env, 2
                 site.queue, site.options = server.queue, server.options
