@@ -61,16 +61,23 @@ def run(
     cut connection cannot run half a script; what follows that line is the script's own input.
     """
     mark = f"qboard-{secrets.token_hex(16)}"
+    # Start-up files may set shell options, and `:` keeps an empty script valid.
     fenced = (
-        f"{{ printf '{mark}<'; printf '{mark}<' >&2; (\n{script}\n)\n"
+        f"{{ set +Cefux; printf '{mark}<'; printf '{mark}<' >&2; ( :\n{script}\n)\n"
         f"printf '>{mark}:%d:' $?; printf '>{mark}:0:' >&2; exit; }}\n"
     )
     output = transport.bash(chain([fenced.encode()], stdin), login=login, timeout=timeout, cap=cap)
     stdout, stderr = _unfence(output.stdout, mark), _unfence(output.stderr, mark)
     if stdout is None:
-        said = readable((output.stderr or output.stdout).replace(mark.encode(), b"")[-500:])
+        printed = output.stdout + output.stderr
+        said = readable(printed.replace(f"{mark}<".encode(), b"")[-500:]).strip()
+        if mark.encode() in printed:
+            raise CommandInterrupted(
+                f"The shell on the cluster ended before its command did. {said}".strip()
+            )
         raise CommandInterrupted(
-            f"The shell on the cluster ended before its command did. {said.strip('<')}".strip()
+            "The cluster did not run the command. Check that the account has a shell and no "
+            f"forced command. {said}".strip()
         )
     noise, body, exit_code = stdout
     if stderr is None:  # a start-up file redirected standard error

@@ -1,6 +1,7 @@
 """Logging in over a verified link. No method is tried twice, since sites lock accounts."""
 
 import io
+import math
 import queue
 import threading
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from functools import partial
 
 import paramiko
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from paramiko.pkey import PublicBlob
 
 from clusters.errors import ClusterError, LoginRefused, SignInNeeded, Unreachable
 from clusters.shell import readable
@@ -65,7 +67,7 @@ def load_identity(credentials: Credentials) -> Identity | None:
         keys.check_certificate(credentials.certificate, public_line)
     except ValueError as error:  # the bare key may still be authorized
         return Identity(key, f"the key, and its certificate is of no use. {error}")
-    key.public_blob = paramiko.PublicBlob.from_string(credentials.certificate)
+    key.public_blob = PublicBlob.from_string(credentials.certificate)
     return Identity(key, "the certificate. Check that the site issued it, and for this user name.")
 
 
@@ -93,7 +95,7 @@ class Login:
 
     def run(self) -> None:
         link, user = self._link, self._hop.username
-        link.auth_timeout = None  # it would count the time that a person takes to answer
+        link.auth_timeout = math.inf  # it would count the time that a person takes to answer
         untried = [KEY] * bool(self._identity) + [INTERACTIVE, PASSWORD] * bool(self._ask)
         self._try(lambda: link.auth_none(user), "")
         while not link.is_authenticated():
