@@ -27,10 +27,9 @@ _ON_HOST = {
 }
 
 # The port is below those that Linux hands out, and differs between runs that share a node.
-_MEET = """\
-local hosts port
-mapfile -t hosts <"$QBOARD_HOSTFILE"
-port=$(echo "$QBOARD_HOSTFILE $BASHPID" | cksum)
+_PICK_PORT = """\
+local port
+port=$(echo "${QBOARD_HOSTFILE-} $BASHPID" | cksum)
 port=$((20000 + ${port%% *} % 12000))"""
 
 # Remote starters pass on little of the environment, and some put their arguments through a shell.
@@ -45,7 +44,9 @@ local agent=$QBOARD_HOSTFILE.torchrun
   echo
 }} >"$agent" || return"""
 
-_SAME_HOSTS = """\
+_READ_HOSTS = """\
+local hosts
+mapfile -t hosts <"$QBOARD_HOSTFILE"
 if [ "${{#hosts[@]}}" != {nodes} ]; then
   echo "torchrun needs {nodes} hosts, and the scheduler gave ${{#hosts[@]}}: ${{hosts[*]}}" >&2
   return 1
@@ -68,12 +69,12 @@ class Torchrun(Launcher):
             "--no_python",
         )
         if nodes == 1:
-            return "\n".join([OUTLIVE_SIGNALS, _MEET, f"torchrun {arguments}"])
+            return "\n".join([OUTLIVE_SIGNALS, _PICK_PORT, f"torchrun {arguments}"])
         return "\n".join(
             [
                 OUTLIVE_SIGNALS,
-                _MEET,
-                _SAME_HOSTS.format(nodes=nodes),
+                _PICK_PORT,
+                _READ_HOSTS.format(nodes=nodes),
                 _WRITE_AGENT.format(arguments=arguments),
                 _start_agents(launch),
             ]

@@ -84,6 +84,11 @@ def test_a_run_in_a_packed_job_stays_on_its_own_hosts(request, site, name, from_
     assert placement(site, name, job=job, run={"nodes": 1}, hosts="n2", prefix=prefix) == [0, 0]
 
 
+@on("slurm")
+def test_torchrun_needs_no_second_host(site, horovod):
+    assert placement(site, "torchrun", job={"ranks_per_node": 2}, prefix=horovod) == [0, 0]
+
+
 @pytest.mark.parametrize(
     ("site", "name", "from_conda"),
     [("slurm", "srun", False), ("slurm", "mpirun", False), ("gridengine", "torchrun", True)],
