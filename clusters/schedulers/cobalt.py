@@ -20,16 +20,13 @@ from clusters.schedulers.base import (
 )
 from clusters.schedulers.checks import check_request, refuse_flags
 from clusters.schedulers.cobalt_records import Listing, Row, job_status, read_endings, read_listing
+from clusters.schedulers.pbs import qdel_by_name
 from clusters.schedulers.pbs_records import duration
 from clusters.schedulers.verdicts import SubmitPhrases
 from clusters.shell import Result, join, quote
 
 _OWN_JOBS = 'qstat -l --header JobID:JobName -u "$(id -un)"'
-# Reads wanted names from the first file, and prints the ids that qstat lists under them.
-_IDS_OF_NAMES = (
-    'NR == FNR { wanted[$0]; next } $1 == "JobID:" { id = $2 + 0 } '
-    '$1 == "JobName" && $3 in wanted { print id }'
-)
+_IDS_OF_NAMES = '$1 == "JobID:" { id = $2 + 0 } $1 == "JobName" && $3 in wanted { print id }'
 _RESERVED = {
     "--jobname": "qboard finds the job again by its name",
     "-O --outputprefix -o --output -e --error --debuglog": "qboard collects the job's output",
@@ -42,7 +39,8 @@ _NOT_REACHED = r"connection refused|failed to connect|execute system\.|in system
 _PHRASES = SubmitPhrases(
     job_id=r"([0-9]{1,18})(?: .*)?",  # a message from the site may follow
     unsure=rf"\A(?![\s\S]*({_NOT_REACHED}|<Fault 1001))[\s\S]*"
-    r"(time[d ]*out|errno|<Fault|ProtocolError|BadStatusLine|\bEOF|\bssl|exception|traceback|^''$)",
+    r"(\btime[d ]*out|errno|<Fault|ProtocolError|BadStatusLine|\bEOF|\bssl|exception|traceback"
+    r"|^''$)",
     # Where the server names other faults beside a limit, waiting would not help.
     deferred=rf"{_NOT_REACHED}|<Fault 1001: .(The limit of [^\\]* has been reached(\\n)?)+.>",
     refused=r"\S",
@@ -150,10 +148,7 @@ done"""
         return {job.name: ids[job.name] for job in jobs if job.name in ids}
 
     def cancel_command(self, jobs: Sequence[JobRef]) -> str:
-        if not jobs:
-            return "true"
-        names = f"<(printf '%s\\n' {join(job.name for job in jobs)})"
-        return f"{_OWN_JOBS} | awk {quote(_IDS_OF_NAMES)} {names} - | xargs -r qdel"
+        return qdel_by_name(jobs, _OWN_JOBS, _IDS_OF_NAMES)
 
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         rows = _listing(exit_code, stdout, stderr, "name").rows

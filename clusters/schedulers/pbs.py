@@ -24,7 +24,7 @@ _PHRASES = SubmitPhrases(
     # A line with only a number, or with something like 2.5, is more likely a site filter's.
     job_id=rf"(?=.*\..*[A-Za-z])({JOB_ID})",
     unsure=r"\A(?![\s\S]*cannot connect to server)[\s\S]*"
-    r"(time[d ]*out|end of (file|message)|premature|protocol|communicat|connection|socket"
+    r"(\btime[d ]*out|end of (file|message)|premature|protocol|communicat|connection|socket"
     r"|broken pipe|system error|internal (server )?error|no server|commit)",
     deferred=r"cannot connect to server|would exceed|maximum number of jobs|too busy",
     refused=r"^\[?qsub: |^usage: qsub|^qsub rejected",
@@ -53,9 +53,7 @@ _LIVE_STATES = {
     "U": JobState.RUNNING,
     "E": JobState.ENDING,
 }
-# Reads wanted names from the first file, and prints the ids that `qstat -f` lists under them.
 _IDS_OF_NAMES = (
-    "NR == FNR { wanted[$0]; next } "
     '$1 == "Job_Name" && $3 in wanted && last ~ /^Job Id: [0-9][^ ]*$/ { print substr(last, 9) } '
     "{ last = $0 }"
 )
@@ -151,11 +149,7 @@ class Pbs(Scheduler):
         return {job.name: ids[job.name] for job in jobs if job.name in ids}
 
     def cancel_command(self, jobs: Sequence[JobRef]) -> str:
-        if not jobs:
-            return "true"
-        # Ids get recycled, so they are looked up by name.
-        names = f"<(printf '%s\\n' {join(job.name for job in jobs)})"
-        return f"{self.own_jobs_command} | awk {quote(_IDS_OF_NAMES)} {names} - | xargs -r qdel"
+        return qdel_by_name(jobs, self.own_jobs_command, _IDS_OF_NAMES)
 
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         queues = read_settings(stdout, "Queue")
@@ -205,6 +199,15 @@ class Pbs(Scheduler):
         )
 
 
+def qdel_by_name(jobs: Sequence[JobRef], listing: str, ids_of_names: str) -> str:
+    """Ids get recycled, so an awk program picks from the listing those with a `wanted` name."""
+    if not jobs:
+        return "true"
+    program = quote(f"NR == FNR {{ wanted[$0]; next }} {ids_of_names}")
+    names = f"<(printf '%s\\n' {join(job.name for job in jobs)})"
+    return f"{listing} | awk {program} {names} - | xargs -r qdel"
+
+
 def ending_of(record: Record, status: int, causes: Mapping[int, Cause | None]) -> Ending:
     """What an exit status says. `causes` has the dialect's own numbers."""
     if 0 <= status < SIGNALLED:
@@ -229,6 +232,8 @@ def _comment(record: Record) -> str:
         reason = f"It is held by {'its user' if 'u' in holds else 'the site'}."
     elif letter == "W":
         reason = f"It waits until {record.text('Execution_Time') or 'its start time'}."
+    elif letter == "Q" and record.text("comment").startswith(("Job started", "Job run")):
+        reason = "It was requeued."
     elif letter in ("S", "U"):
         reason = "It is suspended."
     return " ".join(filter(None, (reason, record.text("comment"), record.text("sched_hint"))))

@@ -77,6 +77,10 @@ class Torque(Pbs):
         if status is None:
             never_ran = not record.attributes.keys() & {"start_time", "exit_status"}
             return None, Cause.CANCELLED if never_ran else None
+        # Deleted while it waited after a requeue, a job keeps the 0 that the requeue left.
+        has_run = record.attributes.keys() & {"exec_host", "comp_time", "resources_used.walltime"}
+        if status == 0 and "start_time" in record.attributes and not has_run:
+            return None, Cause.CANCELLED
         return ending_of(record, status, _CAUSES)
 
     def jobs_per_user(self, settings: Record) -> int | None:

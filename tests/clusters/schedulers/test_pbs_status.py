@@ -188,6 +188,18 @@ def test_the_schedulers_own_numbers_are_causes_and_not_exit_codes(scheduler, num
     assert (status.exit_code, status.cause) == (None, cause)
 
 
+@pytest.mark.parametrize(
+    ("scheduler", "deletion"),
+    [
+        ("pbspro", [(b"job_state = Q", b"job_state = F"), (b"substate = 10", b"substate = 91")]),
+        ("torque", [(b"job_state = Q", b"job_state = C")]),
+    ],
+)
+def test_a_job_deleted_after_a_requeue_has_no_exit_code(scheduler, deletion):
+    status = edited(scheduler, "job_requeued", *deletion)
+    assert (status.exit_code, status.cause) == (None, Cause.CANCELLED)
+
+
 def test_a_signal_after_the_walltime_is_a_walltime_kill():
     status = edited("torque", "job_killed_walltime", (b"status = -11", b"status = 271"))
     assert status.cause is Cause.WALLTIME

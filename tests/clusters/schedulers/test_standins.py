@@ -173,3 +173,16 @@ def test_without_history_an_ended_job_is_gone_and_a_live_one_is_found(site):
     assert site.reach(ended, *OVER).state is JobState.GONE
     assert site.history([ended]) == {}
     assert site.find([ended, live]) == {live.name: live.id}
+
+
+@on("pbspro")
+def test_a_pbspro_too_old_for_one_request_is_asked_id_by_id(site, tmp_path):
+    real, old = site.run("command -v qstat").stdout.decode().strip(), tmp_path / "qstat"
+    refusal = "echo 'qstat: invalid option' >&2; exit 2"
+    old.write_text(f'#!/bin/sh\n[ "$1" != -E ] || {{ {refusal}; }}\nexec {real} "$@"\n')
+    old.chmod(0o755)
+    site.environment = {"PATH": f"{tmp_path}:{site.server.env['PATH']}"}
+    ended, live = site.submit("exit 3"), site.submit("true", directives=("-h",))
+    assert site.ending(ended).exit_code == 3
+    statuses = site.statuses([ended.id, live.id])
+    assert [status.state for status in statuses.values()] == [JobState.GONE, JobState.HELD]
