@@ -145,9 +145,12 @@ class Sshd:
 
     def signal_connections(self, number):
         """SIGKILL cuts the open connections, SIGSTOP freezes them. New ones are still accepted."""
-        for pid in _sshd_descendants(self._process.pid):
-            with suppress(ProcessLookupError):
-                os.kill(pid, number)
+        # sshd forks just after a login, so freeze what is found until nothing new turns up.
+        frozen = set()
+        while found := set(_sshd_descendants(self._process.pid)) - frozen:
+            _signal(found, signal.SIGSTOP)
+            frozen |= found
+        _signal(frozen, number)
 
     def authorize(self, public_key_line):
         with self._authorized_keys.open("a") as file:
@@ -173,6 +176,12 @@ class Sshd:
 
     def _wrap(self, command):
         return command
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def _sshd_descendants(ancestor):
