@@ -30,10 +30,10 @@ _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"
 
 
 def read_markup(text: str, is_text: IsText) -> Any:
-    if text.lstrip().startswith(("{", "[")):
+    if re.match(r"(?:\s++|//.*+)*+[{\[]", text):
         # JSON is also YAML, so whatever is wrong with it is found again below, with its line.
         with suppress(ValueError, RecursionError):
-            return read_json(text)
+            return read_json(re.sub(r"(?m)^[ \t]*+//.*", "", text))
     return _build(text, is_text)[0]
 
 
@@ -154,6 +154,7 @@ class _Builder:
         text: str = event.value
         if event.tag in _TEXT_TAGS or (event.style and not event.tag):
             return text
+        text = text.rstrip("\u00a0")
         if text.startswith(tuple(CURLY_QUOTES)):
             raise _at(event, f'{text[0]} is a curly quote. Write a straight one (")')
         if is_key and text.startswith("\u00a0"):
@@ -172,6 +173,8 @@ class _Builder:
             lines[key] = event.start_mark.line + 1
             if key != "<<" or event.style:
                 mapping[key] = self._value(next(self.events), (*path, key))
+                if mapping[key] is None and not event.style and re.search("[:=]", key):
+                    raise _at(event, f"{shown(key)} has no value. Write name: value, with a space")
                 continue
             merged = self._value(next(self.events), (*path, ""))
             for base in merged if isinstance(merged, list) else [merged]:
@@ -191,8 +194,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> LineError:
     numbers = [min(mark.line + 1, len(lines)) for mark in marks] or [1]
     if "nesting depth" in str(error.problem):  # libyaml looked ahead, to its own limit
         return LineError(numbers[0], f"nested more than {MAX_DEPTH} levels deep")
-    for number in numbers:
+    # A key whose colon is followed by the wrong space shows only on the next line.
+    for number in [*numbers, max(1, numbers[0] - 1)]:
         line = lines[number - 1]
+        if line.startswith(("```", "//")):
+            return LineError(number, f"{shown(line)} is not YAML or JSON. Remove the line")
         if re.match(r" *\t", line):
             return LineError(number, "indented with a tab. YAML needs spaces")
         if re.search(f"[{CURLY_QUOTES}]", line):

@@ -9,7 +9,7 @@ import re
 import shlex
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_serializer, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator
 
 from clusters.launchers import NAMES as LAUNCHERS
 from experiments.spec.errors import Problem, SpecError
@@ -36,6 +36,8 @@ from experiments.spec.text import shown
 from experiments.spec.units import write_duration
 from experiments.spec.values import Params, read_params
 
+_BLANK_IF_NULL = BeforeValidator(lambda value: "" if value is None else value)
+
 
 def _shell_words(text: str) -> list[str]:
     try:
@@ -56,7 +58,7 @@ class Spec(Section):
     code: Code | None = None
     environment: Name | None = None
     modules: Annotated[list[Word], Field(max_length=100), listed(words)] = []
-    env: Annotated[dict[str, Text], Field(max_length=1000)] = {}
+    env: Annotated[dict[str, Annotated[Text, _BLANK_IF_NULL]], Field(max_length=1000)] = {}
     setup: Script = ""
     launcher: Annotated[str, choice(LAUNCHERS)] = "plain"
     launcher_args: Annotated[list[Text], Field(max_length=1000), listed(_shell_words)] = []

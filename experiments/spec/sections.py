@@ -163,6 +163,7 @@ class Pack(Section):
     nodes: Count
     walltime: Walltime
     idle_timeout: Seconds = 120
+    runs_per_node: Count | None = None
 
 
 class Metrics(Section):

@@ -15,7 +15,7 @@ from experiments.spec.errors import SpecError
 from experiments.spec.text import decode, shown
 from experiments.spec.units import read_duration, write_duration
 
-_MAX_SCRIPT_BYTES = 2**18
+_MAX_SCRIPT_BYTES = 2**16
 _MBO_COUNTS = ("DESIGN_SIZE", "PROPOSE_POINTS", "MAX_ITERATIONS", "MAX_BUDGET")
 _EPOCH_MARGIN = 1.25  # a model checks BENCHMARK_TIMEOUT only when an epoch ends
 _REASONS = {

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from experiments.spec.candle.words import UNKNOWN, Statement, expand, statements
+from experiments.spec.limits import MAX_DEPTH
 from experiments.spec.text import LineError, shown
 
 Truth = bool | None
@@ -55,6 +56,8 @@ class _Reader:
     def read(self, text: str) -> None:
         joint = ";"
         for statement in statements(text):
+            if len(self.blocks) > MAX_DEPTH:
+                raise LineError(statement.line, f"nested more than {MAX_DEPTH} levels deep")
             block = self.blocks[-1] if self.blocks else None
             if block and block.patterns is not None and statement.words != ["esac"]:
                 self._pattern(block, block.patterns, statement)

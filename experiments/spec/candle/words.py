@@ -13,17 +13,18 @@ UNKNOWN = "\0"  # in a value, stands for text that only running the file would g
 SEPARATORS = ("\n", ";", ";;", "&&", "||", "|", "&", "(", ")")
 
 _GRAMMAR = r"""(?(DEFINE)
+    (?<dollar>\$(?![({]))
     (?<single>'[^']*+')
-    (?<double>"(?:[^"\\$`]++|(?&special)|\$)*+")
+    (?<double>"(?:[^"\\$`]++|(?&special)|(?&dollar))*+")
     (?<round>\((?:[^()'"\\]++|\\.|(?&single)|(?&double)|(?&round))*+\))
-    (?<curly>\$\{(?:[^}'"\\$`]++|(?&single)|(?&double)|(?&special)|\$)*+\})
+    (?<curly>\$\{(?:[^}'"\\$`]++|(?&single)|(?&double)|(?&special)|(?&dollar))*+\})
     (?<special>\\.|`[^`]*+`|\$(?&round)|(?&curly))
 )"""
 _FLAGS = regex.VERBOSE | regex.DOTALL
 _TOKEN = regex.compile(
     rf"""{_GRAMMAR} (?:[ \t]++|\\\n|\#[^\n]*+)*+
     (?<token> \Z | ;; | && | \|\| | [\n;|&()]
-      | (?:=(?&round)|[<>]&|[^ \t\n;|&()'"\\$`=]++|(?&single)|(?&double)|(?&special)|[$=])++ )""",
+      | (?:=(?&round)|[<>]&|[^ \t\n;|&()'"\\$`=]++|(?&single)|(?&double)|(?&special)|(?&dollar)|=)++ )""",
     _FLAGS,
 )
 _PIECE = regex.compile(

@@ -12,6 +12,8 @@ from experiments.spec.text import CURLY_QUOTES, LineError, line_at
 _GAP = re.compile(r"(?:[\s,\ufeff]++|(?:#|//).*+)*+")
 _HINTS = {
     f"[{CURLY_QUOTES}]": 'has curly quotes. Write straight ones (")',
+    "```": "the ``` line is not JSON. Remove it",
+    r"[}\]]": "a value is missing before the closing bracket, or there is a comma too many",
     "'": "JSON needs double quotes",
     "True|False|None": "JSON writes true, false and null",
     "\u00a0": "has no-break spaces. Use ordinary spaces",

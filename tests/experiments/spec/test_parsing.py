@@ -16,7 +16,7 @@ FULL = BASE | {
     "project": "vision",
     "code": {"git": "git@example.org:lab/model.git", "ref": "v1.10"},
     "modules": ["gcc/9"],
-    "env": {"THREADS": 4, "EMPTY": ""},
+    "env": {"THREADS": 4, "EMPTY": None},
     "setup": "source venv/bin/activate",
     "launcher": "mpirun",
     "launcher_args": "-x 'A B' ''",

@@ -142,6 +142,12 @@ def test_what_only_running_would_tell_is_not_guessed(script):
     assert UNKNOWN in value_of_x(script)
 
 
+@pytest.mark.parametrize("opener", ["$(", "${A:-", '"$(', "if a; then "])
+def test_thousands_of_open_brackets_are_refused(opener):
+    with pytest.raises(ValueError, match=r"line 1: .*(not closed|nested)"):
+        value_of_x("X=a; " + opener * 5000)
+
+
 SYNTAX = [
     *"'\"`\\$(){};|&#\n !",
     "X=",
