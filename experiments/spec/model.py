@@ -18,6 +18,7 @@ from experiments.spec.fields import (
     SWITCH,
     Count,
     Flag,
+    Line,
     Name,
     Script,
     Section,
@@ -54,7 +55,7 @@ class Spec(Section):
     version: Literal[1] = 1
     name: Name
     cluster: Name
-    project: Name | None = None
+    project: Line | None = None
     code: Code | None = None
     environment: Name | None = None
     modules: Annotated[list[Word], Field(max_length=100), listed(words)] = []

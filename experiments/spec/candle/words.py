@@ -24,7 +24,8 @@ _FLAGS = regex.VERBOSE | regex.DOTALL
 _TOKEN = regex.compile(
     rf"""{_GRAMMAR} (?:[ \t]++|\\\n|\#[^\n]*+)*+
     (?<token> \Z | ;; | && | \|\| | [\n;|&()]
-      | (?:=(?&round)|[<>]&|[^ \t\n;|&()'"\\$`=]++|(?&single)|(?&double)|(?&special)|(?&dollar)|=)++ )""",
+      | (?:=(?&round)|[<>]&|[^ \t\n;|&()'"\\$`=]++
+          |(?&single)|(?&double)|(?&special)|(?&dollar)|=)++ )""",
     _FLAGS,
 )
 _PIECE = regex.compile(
