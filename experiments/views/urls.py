@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
+from django.views.generic import TemplateView
 
-urlpatterns: list[URLPattern] = []
+page = TemplateView.as_view(template_name="base.html")
+
+urlpatterns = [
+    path("", page, name="home"),
+    path("experiments/new/", page, name="submit"),
+    path("experiments/<int:pk>/", page, name="experiment"),
+    path("runs/<int:pk>/", page, name="run"),
+]
