@@ -6,6 +6,7 @@ from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import PasswordChangeView
 from django.contrib.messages.views import SuccessMessageMixin
+from django.forms import BaseForm
 from django.urls import reverse_lazy
 
 
@@ -14,7 +15,7 @@ class PasswordView(SuccessMessageMixin[Any], PasswordChangeView):
     success_url = reverse_lazy("home")
     success_message = "Your password is saved."
 
-    def get_form_class(self) -> type[SetPasswordForm[User]]:
+    def get_form_class(self) -> type[BaseForm]:
         user = self.request.user
         has_one = isinstance(user, User) and user.password and user.has_usable_password()
         return PasswordChangeForm if has_one else SetPasswordForm
