@@ -1,7 +1,12 @@
 from celery import shared_task
 from django.db import close_old_connections
 
-from clusters import requests
+from clusters import discovery, requests, selftest
+
+requests.register(selftest.SELF_TEST, selftest.self_test)
+requests.register(selftest.SIGN_IN, selftest.sign_in)
+requests.register(discovery.HOST_KEYS, discovery.fetch_host_keys)
+requests.register(discovery.QUEUES, discovery.fetch_queues)
 
 
 @shared_task(name=requests.TASK)

@@ -1,9 +1,18 @@
 """The admin's description of a site."""
 
-from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.exceptions import ValidationError
+from django.core.validators import (
+    EMPTY_VALUES,
+    MaxValueValidator,
+    MinValueValidator,
+    RegexValidator,
+)
 from django.db import models
 
-from clusters import schedulers
+from clusters import schedulers, validation
 
 host_name = RegexValidator(
     r"\A[A-Za-z0-9:][A-Za-z0-9._:-]*\Z", "Give a host name or address, with no user or port."
@@ -18,9 +27,35 @@ port_number = [MinValueValidator(1), MaxValueValidator(65535)]
 # A preset starts the name of a queue with this when it knows the limits but not the name.
 PLACEHOLDER = "FILL-IN"
 
+# Pairs of a queue's fields, of which the first cannot exceed the second.
+_ORDERED = (
+    ("min_nodes", "max_nodes"),
+    ("min_walltime", "max_walltime"),
+    ("min_walltime", "default_walltime"),
+    ("default_walltime", "max_walltime"),
+    ("default_ranks_per_node", "max_cpus_per_node"),
+)
+
 
 def lines(text: str) -> tuple[str, ...]:
     return tuple(line.strip() for line in text.splitlines() if line.strip())
+
+
+def _one_default(noun: str) -> models.UniqueConstraint:
+    return models.UniqueConstraint(
+        fields=["cluster"],
+        condition=models.Q(is_default=True),
+        name=f"one_default_{noun}",
+        violation_error_message=f"This cluster already has a default {noun}. It can have one.",
+    )
+
+
+@contextmanager
+def _about(field: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise ValidationError({field: error}) from None
 
 
 class Cluster(models.Model):
@@ -92,6 +127,24 @@ class Cluster(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def clean(self) -> None:
+        self.directives = "\n".join(lines(self.directives))
+        self.options = {} if self.options in EMPTY_VALUES else self.options
+        for field in ("host_keys", "jump_host_keys"):
+            with _about(field):
+                setattr(self, field, validation.host_key_lines(getattr(self, field)))
+        if self.jump_host and self.acts_as_portal:
+            why = "Only the ssh transport uses this. For openssh, set ProxyJump in ~/.ssh/config."
+            raise ValidationError({"jump_host": why})
+        if self.scheduler == "direct" and self.slots is None:
+            why = "With no scheduler to share the machine, say how many CPUs jobs may hold at once."
+            raise ValidationError({"slots": why})
+        if self.scheduler in schedulers.NAMES:
+            with _about("options"):
+                validation.check_options(self.scheduler, self.options)
+            with _about("directives"):
+                validation.check_directives(self.scheduler, lines(self.directives))
+
     @property
     def acts_as_portal(self) -> bool:
         return self.transport != self.Transport.SSH
@@ -142,10 +195,26 @@ class Queue(models.Model):
 
     class Meta:
         ordering = ["cluster", "name"]
-        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_queue_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "name"], name="one_queue_name"),
+            _one_default("queue"),
+        ]
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        self.directives = "\n".join(lines(self.directives))
+        with _about("name"):
+            validation.check_name("queue", self.name)
+        for low, high in _ORDERED:
+            least, most = getattr(self, low), getattr(self, high)
+            if least is not None and most is not None and least > most:
+                why = f"This is less than {low.replace('_', ' ')}, which is {least}."
+                raise ValidationError({high: why})
+        if self.cluster_id:
+            with _about("directives"):
+                validation.check_directives(self.cluster.scheduler, lines(self.directives))
 
 
 class Environment(models.Model):
@@ -168,8 +237,17 @@ class Environment(models.Model):
     class Meta:
         ordering = ["cluster", "name"]
         constraints = [
-            models.UniqueConstraint(fields=["cluster", "name"], name="one_environment_name")
+            models.UniqueConstraint(fields=["cluster", "name"], name="one_environment_name"),
+            _one_default("environment"),
         ]
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        self.modules = "\n".join(lines(self.modules))
+        self.setup = self.setup.replace("\r\n", "\n")  # browsers send CRLF, which bash cannot read
+        self.launcher_args = {} if self.launcher_args in EMPTY_VALUES else self.launcher_args
+        if self.cluster_id:
+            with _about("launcher_args"):
+                validation.check_launcher_args(self.cluster.scheduler, self.launcher_args)

@@ -1,0 +1,134 @@
+"""The superuser's steps that need the cluster: pinning its keys and learning its queues."""
+
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from clusters import accounts, controls, discovery, requests
+from clusters.admin.base import page
+from clusters.models import Account, Cluster, Request
+from clusters.models.site import lines
+from clusters.transports.keys import fingerprint
+from clusters.views import signed_in
+
+
+def steps(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+    account = cluster.accounts.filter(user=signed_in(request)).first()
+    if request.method == "POST":
+        try:
+            return _take_step(request, cluster, account)
+        except ValidationError as error:
+            messages.error(request, error.messages[0])
+            return to_steps(cluster)
+    hops = [
+        {"title": title, "step": step, "host": host, "pinned": list(map(fingerprint, lines(keys)))}
+        for title, step, host, keys in (
+            ("the jump host", "jump_host_keys", cluster.jump_host, cluster.jump_host_keys),
+            ("the login host", "host_keys", cluster.host, cluster.host_keys),
+        )
+        if host
+    ]
+    suspended = cluster.accounts.filter(status=Account.Status.SUSPENDED)
+    context = {"cluster": cluster, "account": account, "hops": hops, "suspended": suspended}
+    return page(request, Cluster, "setup", "Host keys and queues", **context)
+
+
+def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+    """Follow a request, and then let the administrator pick from what it found."""
+    kinds = (discovery.HOST_KEYS, discovery.QUEUES)
+    task = get_object_or_404(Request, pk=pk, user=signed_in(request), kind__in=kinds)
+    cluster, is_keys = task.cluster, task.kind == discovery.HOST_KEYS
+    if request.method == "POST" and task.state == Request.State.DONE:
+        try:
+            (_pin if is_keys else _adopt)(request, task, request.POST.getlist("chosen"))
+            return to_steps(cluster)
+        except ValidationError as error:
+            messages.error(request, error.messages[0])
+    keys = [
+        {
+            "type": key.split()[0],
+            "fingerprint": fingerprint(key),
+            "is_pinned": key in lines(getattr(cluster, task.arguments["field"])),
+        }
+        for key in task.result.get("keys", [])
+    ]
+    title = "Confirm host keys" if is_keys else "Discover queues"
+    response = page(request, Cluster, "request", title, cluster=cluster, task=task, keys=keys)
+    if task.is_open and task.state != Request.State.ASKING:
+        response["Refresh"] = "1"
+    return response
+
+
+def to_steps(cluster: Cluster) -> HttpResponse:
+    return redirect("admin:clusters_cluster_setup", cluster.pk)
+
+
+def tell_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> None:
+    if count:
+        text = 'That suspended {} account(s). <a href="{}">Check the keys and resume them</a>.'
+        link = reverse("admin:clusters_cluster_setup", args=[cluster.pk])
+        messages.warning(request, format_html(text, count, link))
+
+
+def _take_step(request: HttpRequest, cluster: Cluster, account: Account | None) -> HttpResponse:
+    step = request.POST.get("step")
+    if step == "resume":
+        if cluster.lacks_host or cluster.lacks_host_keys:
+            raise ValidationError(cluster.unfilled)
+        _record(request, cluster, f"Resumed {accounts.resume(cluster)} account(s).")
+        return to_steps(cluster)
+    if step == "queues":
+        task = requests.create(_needed(account, "Asking the scheduler"), discovery.QUEUES)
+    else:
+        task = _fetch_keys(request, cluster, account, jump=step == "jump_host_keys")
+    return redirect("admin:clusters_cluster_request", task.pk)
+
+
+def _fetch_keys(
+    request: HttpRequest, cluster: Cluster, account: Account | None, *, jump: bool
+) -> Request:
+    question = discovery.key_question(cluster, jump=jump)
+    if not question["host"] or cluster.acts_as_portal:
+        raise ValidationError("This cluster has no such host whose keys could be pinned.")
+    if not question.get("via"):
+        user = signed_in(request)
+        return requests.create_for_cluster(user, cluster, discovery.HOST_KEYS, question)
+    if not cluster.jump_host_keys:
+        raise ValidationError("Confirm the jump host's keys first: the way leads through it.")
+    account = _needed(account, "Going through the jump host")
+    return requests.create(account, discovery.HOST_KEYS, question)
+
+
+def _needed(account: Account | None, what: str) -> Account:
+    if account is None:
+        raise ValidationError(f"{what} takes a login. Connect your own account first.")
+    return account
+
+
+def _pin(request: HttpRequest, task: Request, chosen: list[str]) -> None:
+    cluster, field = task.cluster, task.arguments["field"]
+    keys = [key for key in task.result["keys"] if fingerprint(key) in chosen]
+    if not discovery.is_current(task):
+        raise ValidationError("The cluster's address has changed since. Fetch the keys again.")
+    if not keys:
+        raise ValidationError("Tick at least one fingerprint. If none is the site's, pin nothing.")
+    setattr(cluster, field, "\n".join(keys))
+    suspended = controls.save(cluster, [field])
+    pinned = ", ".join(map(fingerprint, keys))
+    _record(request, cluster, f"Pinned {pinned} for {task.arguments['host']}.")
+    tell_of_suspension(request, cluster, suspended)
+
+
+def _adopt(request: HttpRequest, task: Request, chosen: list[str]) -> None:
+    found = [queue for queue in task.result["queues"] if queue["name"] in chosen]
+    discovery.adopt_queues(task.cluster, found)
+    _record(request, task.cluster, f"Saved {len(found)} queue(s) from the scheduler.")
+
+
+def _record(request: HttpRequest, cluster: Cluster, what: str) -> None:
+    admin.site.get_model_admin(Cluster).log_change(request, cluster, what)
+    messages.success(request, what)

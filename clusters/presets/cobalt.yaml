@@ -1,0 +1,4 @@
+name: cobalt
+description: Any Cobalt cluster.
+host:  # the login host
+scheduler: cobalt

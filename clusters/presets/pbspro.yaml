@@ -1,0 +1,4 @@
+name: pbspro
+description: Any PBS Professional or OpenPBS cluster.
+host:  # the login host
+scheduler: pbspro

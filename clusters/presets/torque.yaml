@@ -1,0 +1,4 @@
+name: torque
+description: Any Torque cluster.
+host:  # the login host
+scheduler: torque

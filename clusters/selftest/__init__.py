@@ -1,0 +1,49 @@
+"""Whether an account works, step by step, from reaching the host to running a job."""
+
+from functools import partial
+from typing import Any
+
+from clusters import connections, prompts, requests
+from clusters.errors import ClusterError
+from clusters.models import Request
+from clusters.requests import Later
+from clusters.selftest import login, probes, tiny_job
+from clusters.selftest.steps import Finding, Outcome, Progress, Step
+
+SELF_TEST = "self_test"
+SIGN_IN = "sign_in"
+
+_PROBES = {
+    Step.NOISE: probes.shell_noise,
+    Step.SCHEDULER: probes.scheduler_version,
+    Step.WORKDIR: probes.work_directory,
+    Step.SPACE: probes.free_space,
+}
+
+
+def sign_in(request: Request) -> dict[str, Any]:
+    assert request.account
+    connections.connect(request.account, partial(prompts.ask, request))
+    return {}
+
+
+def self_test(request: Request) -> dict[str, Any] | Later:
+    """Called again, with the progress so far, for as long as the tiny job is in the scheduler."""
+    account, progress = request.account, Progress.load(request.result)
+    assert account
+    if not progress.job:
+        progress.findings = login.check(account, partial(prompts.ask, request))
+        for step, probe in _PROBES.items():
+            if progress.has_failed:
+                break
+            requests.report(request, progress.dump())
+            try:
+                progress.findings[step] = probe(account)
+            except ClusterError as error:
+                remedy = "Check that `bash -l -c true` ends at once in a terminal there."
+                progress.findings[step] = Finding(Outcome.FAILED, str(error), remedy)
+        if progress.has_failed:
+            return progress.dump()
+        requests.report(request, progress.dump())
+    pause = tiny_job.advance(account, progress)
+    return progress.dump() if pause is None else Later(pause, progress.dump())

@@ -1,0 +1,65 @@
+"""The self-test's steps, and its progress as a request's result holds it."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+
+class Step(StrEnum):
+    REACH = "Reach the host"
+    HOST_KEY = "Host key"
+    LOGIN = "Log in"
+    NOISE = "Shell start-up"
+    SCHEDULER = "Scheduler"
+    WORKDIR = "Work directory"
+    SPACE = "Free space"
+    JOB = "A tiny job"
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    WARNING = "warning"
+    FAILED = "failed"
+    RUNNING = "running"
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+    detail: str
+    remedy: str = ""
+
+
+@dataclass
+class SentJob:
+    name: str
+    directory: str
+    sent_at: float
+    id: str = ""
+    left_at: float | None = None
+
+
+@dataclass
+class Progress:
+    findings: dict[Step, Finding] = field(default_factory=dict)
+    job: SentJob | None = None
+
+    @classmethod
+    def load(cls, result: dict[str, Any]) -> Self:
+        findings = {
+            Step[name]: Finding(Outcome(found["outcome"]), found["detail"], found["remedy"])
+            for name, found in result.get("steps", {}).items()
+        }
+        return cls(findings, SentJob(**result["job"]) if result.get("job") else None)
+
+    def dump(self) -> dict[str, Any]:
+        steps = {step.name: asdict(finding) for step, finding in self.findings.items()}
+        return {"steps": steps, "job": self.job and asdict(self.job)}
+
+    @property
+    def has_failed(self) -> bool:
+        return any(found.outcome is Outcome.FAILED for found in self.findings.values())
+
+    @property
+    def rows(self) -> list[tuple[Step, Finding | None]]:
+        return [(step, self.findings.get(step)) for step in Step]
