@@ -1,0 +1,154 @@
+"""/experiments/"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.exceptions import UnsupportedMediaType
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from experiments import actions, submission
+from experiments.api.base import PageField, Rows, checked
+from experiments.api.filters import ExperimentFilter
+from experiments.api.runs import RunSerializer
+from experiments.models import Experiment, Run
+from experiments.models.project import Action
+from experiments.spec import loads
+from experiments.spec.limits import MAX_RUNS
+from experiments.states import RunState
+
+HIDDEN = "(hidden)"
+
+
+class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
+    url = PageField()
+    finished = serializers.BooleanField()
+    project = serializers.CharField()
+    cluster = serializers.CharField(source="account.cluster")
+    user = serializers.CharField(source="account.user")
+    warnings = serializers.ListField(child=serializers.CharField())
+    run_counts = serializers.DictField(child=serializers.IntegerField())
+    best_run = RunSerializer(allow_null=True)
+
+    class Meta:
+        model = Experiment
+        fields = [
+            *("id", "url", "name", "state", "finished", "reason", "message", "warnings"),
+            *("project", "cluster", "user", "commit", "created_at", "finished_at"),
+            *("run_counts", "best_run"),
+        ]
+
+
+class ExperimentDetailSerializer(ExperimentSerializer):
+    spec = serializers.SerializerMethodField()
+
+    class Meta(ExperimentSerializer.Meta):
+        fields = [*ExperimentSerializer.Meta.fields, "spec"]
+
+    @extend_schema_field(OpenApiTypes.OBJECT)
+    def get_spec(self, experiment: Experiment) -> dict[str, Any]:
+        document = experiment.spec.to_document()
+        own = Experiment.objects.restrict(self.context["request"].user, "operate")
+        if not own.filter(pk=experiment.pk).exists():
+            document["env"] = dict.fromkeys(document["env"], HIDDEN)
+        return document
+
+
+class ExtensionSerializer(serializers.Serializer[Any]):
+    runs = serializers.IntegerField(min_value=1, max_value=MAX_RUNS)
+
+
+_without_body = extend_schema(request=None)
+
+
+class Experiments(Rows[Experiment]):
+    filterset_class = ExperimentFilter
+
+    def get_queryset(self) -> QuerySet[Experiment]:
+        best = Run.objects.filter(experiment=OuterRef("pk"), score__isnull=False)
+        rows = Experiment.objects.restrict(self.user).defer("site", "prior")
+        if self.action == "list":
+            rows = rows.defer("document")
+        return rows.select_related("project", "account__cluster", "account__user").annotate(
+            best_id=Subquery(best.order_by("score", "id").values("pk")[:1])
+        )
+
+    def get_serializer_class(self) -> type[ExperimentSerializer]:
+        return ExperimentSerializer if self.action == "list" else ExperimentDetailSerializer
+
+    def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
+        if args:
+            _add_runs(args[0] if kwargs.get("many") else args)
+        return super().get_serializer(*args, **kwargs)
+
+    @extend_schema(
+        request={"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR},
+        responses={201: ExperimentDetailSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        """Submit an experiment file, as JSON or YAML."""
+        if request.content_type.lower().startswith("multipart/"):
+            raise UnsupportedMediaType("", "Send the experiment file itself as the body.")
+        # The reader of files reads the body whatever its type, so that both refuse the same.
+        experiment = submission.submit(self.user, loads(request.body))
+        response = self._show(experiment, 201)
+        response["Location"] = self.reverse_action("detail", [experiment.pk])
+        return response
+
+    @_without_body
+    @action(["POST"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Cancel every run that has not ended."""
+        return self._act("edit", actions.cancel)
+
+    @_without_body
+    @action(["POST"], detail=True)
+    def pause(self, request: Request, pk: str) -> Response:
+        """Start no more runs."""
+        return self._act("edit", actions.pause)
+
+    @_without_body
+    @action(["POST"], detail=True)
+    def resume(self, request: Request, pk: str) -> Response:
+        """Go on after a pause."""
+        return self._act("operate", actions.resume)
+
+    @_without_body
+    @action(["POST"], detail=True)
+    def rerun(self, request: Request, pk: str) -> Response:
+        """Give the runs that failed another attempt."""
+        return self._act("operate", actions.rerun_failed)
+
+    @extend_schema(request=ExtensionSerializer)
+    @action(["POST"], detail=True)
+    def extend(self, request: Request, pk: str) -> Response:
+        """Let a search make more runs."""
+        experiment = self.permitted("operate")
+        actions.extend(experiment, self.user, checked(ExtensionSerializer, request.data)["runs"])
+        return self._show(experiment)
+
+    def _act(self, needs: Action, act: Callable[[Experiment, User], object]) -> Response:
+        experiment = self.permitted(needs)
+        act(experiment, self.user)
+        return self._show(experiment)
+
+    def _show(self, experiment: Experiment, status: int = 200) -> Response:
+        return Response(self.get_serializer(self.get_queryset().get(pk=experiment.pk)).data, status)
+
+
+def _add_runs(experiments: Sequence[Any]) -> None:
+    """Set `run_counts` and `best_run`, in two queries for all."""
+    best = Run.objects.in_bulk([it.best_id for it in experiments if it.best_id])
+    counts = {it.pk: dict.fromkeys(RunState.values, 0) for it in experiments}
+    states = Run.objects.filter(experiment__in=counts).order_by().values_list("experiment", "state")
+    for pk, state, count in states.annotate(Count("pk")):
+        counts[pk][state] = count
+    for experiment in experiments:
+        experiment.run_counts = counts[experiment.pk]
+        experiment.best_run = best.get(experiment.best_id)

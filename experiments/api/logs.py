@@ -1,0 +1,61 @@
+"""A run's logs, by offset."""
+
+import codecs
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+
+from experiments import filestore
+from experiments.api.filters import MAX_INTEGER
+from experiments.models import Run, Stream
+
+MAX_BYTES = 8 * 2**20
+_LONGEST_CHARACTER = 4  # with room for one, a read always moves on
+
+
+class Stretch(serializers.Serializer[Any]):
+    offset = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, default=0)
+    limit = serializers.IntegerField(
+        min_value=_LONGEST_CHARACTER, max_value=MAX_BYTES, default=2**20, help_text="In bytes."
+    )
+
+
+class LogSerializer(serializers.ModelSerializer[Stream]):
+    attempt = serializers.IntegerField(source="attempt.number", allow_null=True)
+    size = serializers.IntegerField(source="stored")
+    finished = serializers.BooleanField(source="is_done")
+
+    class Meta:
+        model = Stream
+        fields = ["id", "kind", "job", "attempt", "rank", "host", "size", "finished"]
+
+
+class TextSerializer(serializers.Serializer[Any]):
+    text = serializers.CharField()
+    next_offset = serializers.IntegerField()
+    size = serializers.IntegerField()
+    finished = serializers.BooleanField(help_text="No more will follow `next_offset`.")
+    tail = serializers.CharField(help_text="The end of a log that has passed its cap.")
+
+
+def of_run(run: Run) -> QuerySet[Stream]:
+    own = Q(attempt__in=run.attempts.all()) | Q(attempt=None, job__in=run.attempts.values("job"))
+    return Stream.objects.filter(own, kind__in=Stream.LOGS).select_related("attempt")
+
+
+def read(run: Run, pk: int, offset: int, limit: int) -> dict[str, Any]:
+    stream = get_object_or_404(of_run(run), pk=pk)
+    data = filestore.read(stream, offset, limit)
+    at_end = offset + limit >= stream.stored
+    finished = at_end and (stream.is_done or run.finished)
+    # A character that the stretch cuts in two is left for the next.
+    text, used = codecs.utf_8_decode(data, "replace", finished)
+    return {
+        "text": text,
+        "next_offset": offset + used,
+        "size": stream.stored,
+        "finished": finished,
+        "tail": bytes(stream.tail).decode(errors="replace") if at_end else "",
+    }

@@ -1,0 +1,121 @@
+"""/runs/"""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from experiments import actions, evidence
+from experiments.api import logs, metrics
+from experiments.api.base import ID, PageField, Rows, checked
+from experiments.api.filters import RunFilter
+from experiments.models import Attempt, Run
+
+_FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    url = PageField()
+    finished = serializers.BooleanField()
+    params = serializers.DictField()
+    objective = metrics.NumberField(allow_null=True)
+
+    class Meta:
+        model = Run
+        fields = [
+            *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
+            *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
+        ]
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    hosts = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Attempt
+        fields = [
+            *("number", "job", "outcome", "hosts", "started_at", "ended_at"),
+            *("exit_code", "signal", "failed_rank"),
+        ]
+
+
+class FindingSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    title = serializers.CharField()
+    evidence = serializers.CharField()
+    advice = serializers.CharField()
+    rank = serializers.IntegerField(allow_null=True)
+
+
+class RunDetailSerializer(RunSerializer):
+    warnings = serializers.ListField(child=serializers.CharField())
+    attempts = AttemptSerializer(many=True)
+    diagnosis = serializers.SerializerMethodField()
+
+    class Meta(RunSerializer.Meta):
+        fields = [*RunSerializer.Meta.fields, "warnings", "attempts", "diagnosis"]
+
+    @extend_schema_field(FindingSerializer(many=True))
+    def get_diagnosis(self, run: Run) -> Any:
+        return FindingSerializer(evidence.findings(run), many=True).data
+
+
+class Runs(Rows[Run]):
+    filterset_class = RunFilter
+
+    def get_queryset(self) -> QuerySet[Run]:
+        return Run.objects.restrict(self.user)
+
+    def get_serializer_class(self) -> type[RunSerializer]:
+        return RunSerializer if self.action == "list" else RunDetailSerializer
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Cancel this run alone."""
+        actions.cancel_run(self.permitted("edit"), self.user)
+        return self.retrieve(request)
+
+    @extend_schema(parameters=[metrics.Query], responses=metrics.MetricsSerializer)
+    @action(detail=True, url_path="metrics", url_name="metrics")
+    def read_metrics(self, request: Request, pk: str) -> HttpResponse:
+        """The run's curves, thinned so that spikes and NaNs stay."""
+        points = metrics.as_json(self.get_object(), checked(metrics.Query, request.query_params))
+        return HttpResponse(points, "application/json")
+
+    @extend_schema(responses=metrics.ContentsSerializer)
+    @action(detail=True)
+    def sources(self, request: Request, pk: str) -> Response:
+        """How much there is of each curve and of each event file's other records."""
+        return Response(metrics.ContentsSerializer(metrics.contents(self.get_object())).data)
+
+    @extend_schema(
+        parameters=[_FILE, logs.Stretch],
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+    )
+    @action(detail=True, url_path=f"records/(?P<file>{ID})")
+    def records(self, request: Request, pk: str, file: str) -> HttpResponse:
+        """Bytes of an event file that holds only histograms, images, text and the like."""
+        run, stretch = self.get_object(), checked(logs.Stretch, request.query_params)
+        data = metrics.read_records(run, int(file), **stretch)
+        return HttpResponse(data, "application/octet-stream")
+
+    @extend_schema(operation_id="runs_logs_list", responses=logs.LogSerializer(many=True))
+    @action(detail=True, url_path="logs", url_name="logs", filterset_class=None)
+    def list_logs(self, request: Request, pk: str) -> Response:
+        """The logs of the run's ranks, launchers and jobs."""
+        page = self.paginate_queryset(logs.of_run(self.get_object()))
+        return self.get_paginated_response(logs.LogSerializer(page, many=True).data)
+
+    @extend_schema(parameters=[_FILE, logs.Stretch], responses=logs.TextSerializer)
+    @action(detail=True, url_path=f"logs/(?P<file>{ID})")
+    def log(self, request: Request, pk: str, file: str) -> Response:
+        """A stretch of one log. Ask again from `next_offset` to follow it."""
+        run, stretch = self.get_object(), checked(logs.Stretch, request.query_params)
+        return Response(logs.TextSerializer(logs.read(run, int(file), **stretch)).data)
