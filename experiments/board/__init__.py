@@ -1,0 +1,1 @@
+"""The real TensorBoard, in-process, over the portal's store and behind its permissions."""

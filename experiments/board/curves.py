@@ -1,0 +1,51 @@
+"""The scalar curves of runs, for TensorBoard and for the API."""
+
+from collections.abc import Iterable, Iterator
+
+from django.db.models import QuerySet
+
+from experiments.metrics import store
+from experiments.metrics.points import Points
+from experiments.metrics.thinning import thin
+from experiments.models import Run, Series
+
+_POINTS_AT_ONCE = 4_000_000  # 100 MB
+
+
+def shown(runs: Iterable[Run]) -> QuerySet[Series]:
+    """With `tensorboard: false`, what was kept to find the objective stays hidden."""
+    return store.visible([run.pk for run in runs if run.experiment.spec.tensorboard])
+
+
+def read(
+    many: Iterable[Series], limit: int, low: int | None = None, high: int | None = None
+) -> Iterator[tuple[Series, Points]]:
+    """Each series with at most `limit` of its points; 0 means all."""
+    for batch in _batches(many):
+        points = store.read_many(batch, low, high)
+        for series in batch:
+            yield series, thin(points[series.pk], limit)
+
+
+def _batches(many: Iterable[Series]) -> Iterator[list[Series]]:
+    batch: list[Series] = []
+    count = 0
+    for series in many:
+        batch.append(series)
+        count += series.count
+        if count >= _POINTS_AT_ONCE:
+            yield batch
+            batch, count = [], 0
+    if batch:
+        yield batch
+
+
+def distinct_tags(many: Iterable[Series]) -> Iterator[tuple[Series, str]]:
+    """TensorBoard has one curve for a source and tag, so a second is told apart by its kind."""
+    taken = set()
+    for series in many:
+        tag = series.tag
+        while (series.run_id, series.source, tag) in taken:
+            tag += f" ({series.kind})"
+        taken.add((series.run_id, series.source, tag))
+        yield series, tag
