@@ -1,6 +1,6 @@
 """A space as the unit cube: one column for each value that can vary."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -71,6 +71,10 @@ class Cube:
                     return None
                 row[self._columns[parameter.name]] = positions
         return row
+
+    def encode_all(self, points: Iterable[Params]) -> Array:
+        rows = [row for row in map(self.encode, points) if row is not None]
+        return np.array(rows).reshape(len(rows), self.width)
 
     def key(self, params: Mapping[str, Any]) -> Hashable:
         """Equal for two runs of one point, whatever else their parameters hold."""

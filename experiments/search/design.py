@@ -22,8 +22,7 @@ def after_design(method: Method) -> Method:
             size = study.design_size if study.history else max(study.design_size, study.wanted)
             rows = latin_hypercube(study.cube, size, np.random.default_rng(study.seed))
             yield from islice(study.new_points(rows), size - len(study.history))
-        values = study.evidence.values
-        if len(np.unique(values[np.isfinite(values)])) > 1 and study.cube.width:
+        if study.evidence.tells_points_apart and study.cube.width:
             yield from method(study)
         yield from _far_from_the_rest(study)
 
@@ -35,9 +34,14 @@ def latin_hypercube(cube: Cube, size: int, rng: np.random.Generator) -> Array:
 
     def draw() -> Array:
         strata = rng.permuted(np.tile(np.arange(size), (cube.width, 1)), axis=1).T
-        # Without jitter, each level of a short list gets its fair share of the rows.
+        # With one offset for its whole column, each level gets a fair share of the rows.
         jitter = np.where(cube.levels > 0, rng.random(cube.width), rng.random(strata.shape))
-        return cube.snap((strata + jitter) / size)
+        rows = (strata + jitter) / size
+        # People put their bounds on either side of what they believe, so one row is the middle.
+        for column in np.flatnonzero(cube.ordered):
+            rows[strata[:, column] == size // 2, column] = rows[-1, column]
+            rows[-1, column] = 0.5
+        return cube.snap(rows)
 
     def crowding(rows: Array) -> float:
         return float(np.sum((pdist(rows, "sqeuclidean") + 1e-6) ** -2))

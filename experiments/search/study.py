@@ -25,6 +25,10 @@ class Evidence:
     def results(self) -> int:
         return int(np.isfinite(self.values).sum())
 
+    @property
+    def tells_points_apart(self) -> bool:
+        return len(np.unique(self.values[np.isfinite(self.values)])) > 1
+
     def is_among_failures(self, row: Array) -> bool:
         """Whether two of the three runs nearest to this row failed."""
         nearest = np.argsort(np.nansum((self.rows - row) ** 2, axis=1))[:3]
@@ -91,8 +95,7 @@ class Study:
 
     def unfinished(self) -> Array:
         """The rows of the runs in flight, and of this batch so far."""
-        rows = [row for params in self.batch if (row := self.cube.encode(params)) is not None]
-        return np.vstack([self.evidence.in_flight, self._stack(rows)])
+        return np.vstack([self.evidence.in_flight, self.cube.encode_all(self.batch)])
 
     def _stack(self, rows: list[Array]) -> Array:
         return np.array(rows).reshape(len(rows), self.cube.width)

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from experiments.search.bayes.kernel import Geometry
 from experiments.search.cube import Array
+
+_CLIFF = 10  # a gap this many times the whole range below it
+_CLOSE = 0.15  # as a share of the cube's diagonal
 
 
 @dataclass(frozen=True)
@@ -47,3 +51,26 @@ class Warp:
             float(np.log(stretch / scale).sum()),
             stretch_slopes - len(raw) * log_scale_slopes,
         )
+
+
+def without_cliff(geometry: Geometry, rows: Array, values: Array) -> Array:
+    """The values, with those of diverged runs brought down to just above the others.
+
+    Beside a loss of 1e6, even a logarithm flattens the differences that matter.
+    """
+    points, width = geometry.points(rows), rows.shape[1]
+    # A search that has converged also leaves a gap above its best values, but those all come from
+    # one spot. So runs count for less the more close neighbours they have.
+    neighbours = (geometry.distances(points, points, np.ones(width)) < _CLOSE**2 * width).sum(
+        axis=1
+    )
+    order = np.argsort(values, kind="stable")
+    ranked, spots = values[order], np.cumsum(1 / neighbours[order])
+    spans = ranked[:-1] - ranked[0]
+    is_cliff = (spans > 0) & (np.diff(ranked) > _CLIFF * spans)
+    is_cliff &= spots[:-1] >= max(2.5, spots[-1] / 4)
+    if not is_cliff.any():
+        return values
+    edge = int(is_cliff.argmax())
+    places = np.searchsorted(ranked[edge + 1 :], values, side="right") / (len(values) - edge - 1)
+    return np.where(values > ranked[edge], ranked[edge] + spans[edge] * (0.25 + places / 2), values)

@@ -1,7 +1,7 @@
 """Checks and normalises one parameter of the mapping form."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -72,6 +72,13 @@ def whole_number(value: Any) -> int:
     return int(number)
 
 
+def one_of(value: object, known: Collection[str]) -> str:
+    if isinstance(value, str) and (word := value.strip().lower()) in known:
+        return word
+    found = "is missing" if value is None else f"is {shown(value)}"
+    raise ValueError(f"{found}, but must be one of {', '.join(known)}")
+
+
 def read_definition(value: object) -> dict[str, Any]:
     if isinstance(value, list | tuple):
         value = {"type": "categorical", "values": value}
@@ -79,9 +86,10 @@ def read_definition(value: object) -> dict[str, Any]:
         example = "{type: int, low: 1, high: 8}"
         raise DefinitionError("", f"write a list of values, or a mapping such as {example}")
     given = {key: item for key, item in value.items() if item is not None}
-    kind = given.get("type")
-    if not isinstance(kind, str) or kind not in _KEYS:
-        raise DefinitionError("type", "must be float, int or categorical")
+    try:
+        kind = one_of(given.get("type"), _KEYS)
+    except ValueError as error:
+        raise DefinitionError("type", str(error)) from None
     _refuse_unknown_keys(given, kind)
     definition: dict[str, Any] = {"type": kind}
     if "len" in given:

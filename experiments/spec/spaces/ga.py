@@ -1,9 +1,9 @@
 """Reads the JSON that CANDLE's genetic-algorithm workflow takes into the mapping form."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from experiments.spec.spaces.definitions import finite_number, whole_number
+from experiments.spec.spaces.definitions import finite_number, one_of, whole_number
 from experiments.spec.text import shown
 
 # The keys that each type needs. Others, such as `sigma` and `comment`, have no meaning here.
@@ -35,9 +35,7 @@ _ELEMENT_TYPES: dict[str, Callable[[Any], object]] = {
 def read_ga_entry(entry: object) -> tuple[str, dict[str, Any]]:
     if not isinstance(entry, Mapping) or not isinstance(entry.get("name"), str):
         raise ValueError('must be an object with a "name" and a "type"')
-    name, kind = entry["name"], entry.get("type")
-    if not isinstance(kind, str) or kind not in _NEEDS:
-        raise ValueError(f"the type of {shown(name)} must be one of {', '.join(_NEEDS)}")
+    name, kind = entry["name"], _word(entry, "type", _NEEDS)
     for key in _NEEDS[kind]:
         if key not in entry:
             raise ValueError(f'{shown(name)} has no "{key}"')
@@ -49,11 +47,16 @@ def read_ga_entry(entry: object) -> tuple[str, dict[str, Any]]:
     return name, {"type": "categorical", "values": _values(entry), "ordered": kind == "ordered"}
 
 
+def _word(entry: Mapping[str, Any], key: str, known: Collection[str]) -> str:
+    try:
+        return one_of(entry.get(key), known)
+    except ValueError as error:
+        raise ValueError(f"the {key} of {shown(entry['name'])} {error}") from None
+
+
 def _values(entry: Mapping[str, Any]) -> object:
     values, element_type = entry["values"], entry.get("element_type")
     if element_type is None or not isinstance(values, list):
         return values
-    if not isinstance(element_type, str) or element_type not in _ELEMENT_TYPES:
-        raise ValueError(f"element_type must be one of {', '.join(_ELEMENT_TYPES)}")
-    convert = _ELEMENT_TYPES[element_type]
+    convert = _ELEMENT_TYPES[_word(entry, "element_type", _ELEMENT_TYPES)]
     return [v if v is None or isinstance(v, list | dict) else convert(v) for v in values]

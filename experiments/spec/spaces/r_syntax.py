@@ -91,7 +91,7 @@ class _Parser:
         return node
 
     def statements(self, closer: str) -> list[Node]:
-        nodes = []
+        nodes: list[Node] = []
         while True:
             while self.current.text in ("\n", ";"):
                 self.take()

@@ -31,6 +31,7 @@ def test_a_space_in_normal_form_comes_back_with_nothing_added():
         (["a", "b"], {"type": "categorical", "values": ["a", "b"]}),
         ([1, True, "1"], {"type": "categorical", "values": [1, True, "1"]}),
         (real("1e-5", 1, log=False), real(1e-5, 1.0)),
+        (whole(1, 2, type="Int "), whole(1, 2)),
         (whole(1.0, 1e3), whole(1, 1000)),
         (whole(1, [2, 3], len=2), {"type": "int", "len": 2, "low": [1, 1], "high": [2, 3]}),
     ],
@@ -43,7 +44,7 @@ def test_other_spellings_are_normalised(given, normal):
     ("given", "field", "cause"),
     [
         (3, "", "write a list of values"),
-        ({"type": "uniform"}, ".type", "float, int or categorical"),
+        ({"type": "uniform"}, ".type", 'is "uniform", but must be one of float, int'),
         ({"type": "int", "low": 1}, ".high", "is required"),
         ({"type": "int", "lower": 1, "high": 2}, ".lower", "did you mean low?"),
         (whole(1.5, 3), ".low", "not a whole number"),

@@ -1,0 +1,76 @@
+"""What the results so far say about trying a point."""
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr, ndtr
+
+from experiments.search.bayes.fitting import fit
+from experiments.search.bayes.kernel import Geometry
+from experiments.search.bayes.warp import without_cliff
+from experiments.search.cube import Array, Cube
+from experiments.search.study import Evidence
+from experiments.spec.spaces.axes import Interval
+
+_WIDE_RANGE = 100  # high / low from which a linear range may really be a matter of magnitude
+_EDGE_PENALTY = 0.5
+_CAUTION = 2  # the power of the chance of success
+
+
+class Surrogate:
+    def __init__(self, cube: Cube, evidence: Evidence) -> None:
+        self.cube = cube
+        failed = np.isnan(evidence.values)
+        rows = evidence.rows[~failed]
+        geometries = _geometries(cube)
+        values = without_cliff(geometries[-1], rows, evidence.values[~failed])
+        fits = [fit(geometry, rows, values) for geometry in geometries]
+        self.process = min(fits, key=lambda fitted: fitted.loss).process
+        self.geometry = self.process.kernel.geometry
+        # By the model's estimate, since with noise the lowest value is partly luck.
+        means, _ = self.process.predict(self.process.points)
+        self.leaders: Array = rows[np.argsort(means)[:5]]
+        self.best = float(means.min())
+        # A made-up value for a failure would bend the model around a run that a node's fault
+        # killed. A model of its own can tell such scattered failures from a region.
+        self.failures = fit(self.geometry, evidence.rows, failed * 1.0) if failed.any() else None
+        for point in self.geometry.points(evidence.rows[failed]):
+            self.process = self.process.assuming(point, at_least=self.best)
+
+    def expect(self, rows: Array) -> None:
+        """Takes runs without a result to give what the model predicts, so a batch spreads out."""
+        for point in self.geometry.points(rows):
+            self.best = min(self.best, float(self.process.predict(point[None])[0][0]))
+            self.process = self.process.assuming(point)
+
+    def score(self, rows: Array) -> Array:
+        points = self.geometry.points(self.cube.mask(rows))
+        scores = log_expected_improvement(*self.process.predict(points), self.best)
+        # The model is least sure at the faces of the cube, which draws a search there too often.
+        scores -= _EDGE_PENALTY * ((2 * points[:, self.cube.levels == 0] - 1) ** 4).sum(axis=1)
+        if self.failures:
+            mean, deviation = self.failures.process.predict(points)
+            border = (self.failures.values.min() + self.failures.values.max()) / 2
+            spread = np.sqrt(deviation**2 + self.failures.process.kernel.noise)
+            scores += _CAUTION * log_ndtr((border - mean) / spread)
+        return scores
+
+
+def _geometries(cube: Cube) -> list[Geometry]:
+    """CANDLE's files give learning rates as plain ranges, such as 0.00001 to 0.1."""
+    bends = np.zeros(cube.width)
+    for column, axis in enumerate(cube.axes):
+        if isinstance(axis, Interval) and not (axis.log or axis.trafo or cube.levels[column]):
+            ratio = axis.high / axis.low if axis.low > 0 else 0
+            bends[column] = min(ratio, 1e12) - 1 if ratio >= _WIDE_RANGE else 0
+    plain = Geometry(cube.ordered, np.zeros(cube.width))
+    return [plain, Geometry(cube.ordered, bends)] if bends.any() else [plain]
+
+
+def log_expected_improvement(mean: Array, deviation: Array, best: float) -> Array:
+    """In a form that still ranks points where the improvement itself would round to 0."""
+    z = np.maximum((best - mean) / deviation, -1e5)
+    above, below = np.maximum(z, -1), np.minimum(z, -1)
+    direct = np.log(above * ndtr(above) + np.exp(-(above**2) / 2) / np.sqrt(2 * np.pi))
+    ratio = -below * np.sqrt(np.pi / 2) * erfcx(-below / np.sqrt(2))
+    tail = np.log1p(-ratio) - below**2 / 2 - np.log(2 * np.pi) / 2
+    scores: Array = np.log(deviation) + np.where(z > -1, direct, tail)
+    return scores
