@@ -38,12 +38,15 @@ class Client:
         if not (token.isascii() and token.isalnum()):
             raise PortalError("That is not an API token: a token has only letters and digits.")
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
-        self._http = httpx.Client(
-            base_url=f"{self.url}/api/v1/",
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=_TIMEOUT,
-            trust_env=not _is_loopback(address.host),  # a site's proxy would get the token
-        )
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/api/v1/",
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=_TIMEOUT,
+                trust_env=not _is_loopback(address.host),  # a site's proxy would get the token
+            )
+        except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
+            raise PortalError(f"The proxy or certificate variables are unusable: {error}") from None
 
     @classmethod
     def from_environment(cls) -> Self:

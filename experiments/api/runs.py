@@ -110,7 +110,8 @@ class Runs(Rows[Run]):
     @action(detail=True, url_path="logs", url_name="logs", filterset_class=None)
     def list_logs(self, request: Request, pk: str) -> Response:
         """The logs of the run's ranks, launchers and jobs."""
-        page = self.paginate_queryset(logs.of_run(self.get_object()))
+        streams: QuerySet[Any] = logs.of_run(self.get_object())
+        page = self.paginate_queryset(streams)
         return self.get_paginated_response(logs.LogSerializer(page, many=True).data)
 
     @extend_schema(parameters=[_FILE, logs.Stretch], responses=logs.TextSerializer)

@@ -17,6 +17,11 @@ def shown(runs: Iterable[Run]) -> QuerySet[Series]:
     return store.visible([run.pk for run in runs if run.experiment.spec.tensorboard])
 
 
+def shown_as(runs: Iterable[Run], tag: str) -> QuerySet[Series]:
+    """At least the curves to which `distinct_tags` may give this tag."""
+    return shown(runs).filter(tag__startswith=tag.partition(" (")[0].partition("\0")[0])
+
+
 def read(
     many: Iterable[Series], limit: int, low: int | None = None, high: int | None = None
 ) -> Iterator[tuple[Series, Points]]:

@@ -52,7 +52,7 @@ class Loader(base_plugin.TBLoader):  # type: ignore[misc]
 
 
 class _Table(Curves):
-    def curves(self) -> Found[Series]:
+    def curves(self, tag: str = "") -> Found[Series]:
         """The lowest rank speaks for a run. A tag in several directories gets a column for each."""
         selection = current()
         alike = defaultdict(list)
@@ -61,8 +61,8 @@ class _Table(Curves):
         chosen = [_of_first_rank(many) for many in alike.values()]
         ambiguous = {OBJECTIVE} | {many[0].tag for many in chosen if len(many) > 1}
         for series in (series for many in chosen for series in many):
-            tag = f"{series.origin}/{series.tag}" if series.tag in ambiguous else series.tag
-            yield selection.labels[series.run_id], tag, series
+            column = f"{series.origin}/{series.tag}" if series.tag in ambiguous else series.tag
+            yield selection.labels[series.run_id], column, series
 
     def list_tensors(self, ctx: object = None, **_: object) -> Nested:
         selection = current()

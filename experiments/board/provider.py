@@ -9,13 +9,14 @@ from tensorboard import errors
 from tensorboard.data import provider
 
 from experiments.board import curves, records, tensors
-from experiments.board.records import Place
+from experiments.board.records import Place, Track
 from experiments.board.selection import current
 from experiments.models import Series, Stream
 
 T = TypeVar("T")
 Found = Iterator[tuple[str, str, T]]  # with TensorBoard's run and tag
 Nested = dict[str, dict[str, Any]]
+Files = list[tuple[Stream, Track]]  # those of one run that have one tag
 Steps = list[tuple[Stream, Place]]
 
 MAX_POINTS = 200_000  # in one chart: with more than 200 curves, each is thinned further
@@ -28,13 +29,17 @@ _BLOB_KEY = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-([0-9]{1,9})-([0-9]{1,9})")
 class Curves(provider.DataProvider):  # type: ignore[misc]
     """The scalar half of a provider."""
 
-    def curves(self) -> Found[Series]:
+    def curves(self, tag: str = "") -> Found[Series]:
+        """All of them. With `tag`, others may be left out."""
         selection = current()
-        for series, tag in curves.distinct_tags(selection.series):
-            yield selection.name(series.run_id, series.source), tag, series
+        many = curves.shown_as(selection.runs, tag) if tag else selection.series
+        for series, shown in curves.distinct_tags(many):
+            yield selection.name(series.run_id, series.source), shown, series
 
     def list_runs(self, ctx: object = None, **_: object) -> list[Any]:
-        names = {name for name, _tag, _series in self.curves()} | current().streams.keys()
+        selection = current()
+        sources = curves.shown(selection.runs).order_by().values_list("run", "source").distinct()
+        names = {selection.name(*source) for source in sources} | selection.streams.keys()
         # TensorBoard sorts by start time, and would put rank10 before rank2.
         ordered = sorted(names, key=lambda name: re.sub("[0-9]+", lambda n: n[0].zfill(20), name))
         return [provider.Run(name, name, place) for place, name in enumerate(ordered)]
@@ -72,7 +77,9 @@ class Curves(provider.DataProvider):  # type: ignore[misc]
         )
 
     def _wanted(self, plugin: str, wanted: Any) -> Found[Series]:
-        for name, tag, series in self.curves() if plugin == "scalars" else ():
+        tags = list(getattr(wanted, "tags", None) or ())
+        only = tags[0] if len(tags) == 1 else ""  # a chart asks for one
+        for name, tag, series in self.curves(only) if plugin == "scalars" else ():
             if _passes(wanted, "runs", name) and _passes(wanted, "tags", tag):
                 yield name, tag, series
 
@@ -94,8 +101,8 @@ class Provider(Curves):
         self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
     ) -> Nested:
         return nest(
-            (name, tag, provider.TensorTimeSeries(**describe(*steps[-1][1][:2], description)))
-            for name, tag, (description, steps) in _summaries(plugin_name, run_tag_filter)
+            (name, tag, provider.TensorTimeSeries(**_described(files)))
+            for name, tag, files in _summaries(plugin_name, run_tag_filter)
         )
 
     def read_tensors(
@@ -108,24 +115,19 @@ class Provider(Curves):
         **_: object,
     ) -> Nested:
         return nest(
-            (name, tag, list(_tensors(plugin_name, _sample(steps, downsample))))
-            for name, tag, (_description, steps) in _summaries(plugin_name, run_tag_filter)
+            (name, tag, list(_tensors(plugin_name, _steps(files, downsample))))
+            for name, tag, files in _summaries(plugin_name, run_tag_filter)
         )
 
     def list_blob_sequences(
         self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
     ) -> Nested:
-        return nest(
-            (
-                name,
-                tag,
-                provider.BlobSequenceTimeSeries(
-                    max_length=max(2, *(place.length for _stream, place in steps)),
-                    **describe(*steps[-1][1][:2], description),
-                ),
-            )
-            for name, tag, (description, steps) in _summaries(plugin_name, run_tag_filter)
-        )
+        found = []
+        for name, tag, files in _summaries(plugin_name, run_tag_filter):
+            longest = max(2, *(track.longest for _stream, track in files))
+            about = provider.BlobSequenceTimeSeries(max_length=longest, **_described(files))
+            found.append((name, tag, about))
+        return nest(found)
 
     def read_blob_sequences(
         self,
@@ -137,8 +139,8 @@ class Provider(Curves):
         **_: object,
     ) -> Nested:
         return nest(
-            (name, tag, [_blobs(*step) for step in _sample(steps, downsample)])
-            for name, tag, (_description, steps) in _summaries(plugin_name, run_tag_filter)
+            (name, tag, [_blobs(*step) for step in _steps(files, downsample)])
+            for name, tag, files in _summaries(plugin_name, run_tag_filter)
         )
 
     def read_blob(self, ctx: object = None, *, blob_key: str) -> bytes:
@@ -173,26 +175,34 @@ def _passes(wanted: Any, part: str, name: str) -> bool:
     return names is None or name in names
 
 
-def _summaries(plugin: str, wanted: Any) -> Found[tuple[str, Steps]]:
-    """Each tag's description and steps. As with curves, a later attempt wins an overlap."""
+def _summaries(plugin: str, wanted: Any) -> Found[Files]:
     for name, streams in current().streams.items():
-        merged: dict[str, tuple[str, Steps]] = {}
+        by_tag: dict[str, Files] = {}
         for stream in streams if _passes(wanted, "runs", name) else ():
             for tag, track in records.tracks(stream, plugin).items():
-                if not _passes(wanted, "tags", tag):
-                    continue
-                first = min(place.step for place in track.places)
-                kept = [
-                    (earlier, place)
-                    for earlier, place in merged.get(tag, ("", []))[1]
-                    if earlier.attempt_id == stream.attempt_id or place.step < first
-                ]
-                merged[tag] = track.description, kept + [(stream, it) for it in track.places]
-        for tag, (description, steps) in merged.items():
-            yield name, tag, (description, sorted(steps, key=lambda step: step[1].step))
+                if _passes(wanted, "tags", tag):
+                    by_tag.setdefault(tag, []).append((stream, track))
+        for tag, files in by_tag.items():
+            yield name, tag, files
 
 
-def _sample(steps: Steps, limit: int) -> Steps:
+def _described(files: Files) -> dict[str, Any]:
+    _stream, track = files[-1]
+    return describe(track.latest.step, track.latest.time, track.description)
+
+
+def _steps(files: Files, limit: int) -> Steps:
+    """Evenly chosen, with the last. As with curves, a later attempt wins an overlap."""
+    steps: Steps = []
+    for stream, track in files:
+        places = track.places
+        first = min(place.step for place in places)
+        steps = [
+            (earlier, place)
+            for earlier, place in steps
+            if earlier.attempt_id == stream.attempt_id or place.step < first
+        ] + [(stream, place) for place in places]
+    steps.sort(key=lambda step: step[1].step)
     chosen = np.linspace(len(steps) - 1, 0, min(limit, len(steps))).round().astype(int)
     return [steps[index] for index in chosen[::-1]]
 

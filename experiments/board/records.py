@@ -1,9 +1,11 @@
 """Histograms, images and text. They stay in the file store; memory holds only where they are."""
 
+import copy
 import struct
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,9 +22,11 @@ from experiments.models import Run, Stream
 HISTOGRAMS, IMAGES, TEXT = "histograms", "images", "text"
 
 MAX_STEPS = 500  # of one tag in one file
-MAX_PLACES = 400_000  # in one process, at about 250 bytes each
+MAX_INDEX_BYTES = 100 * 2**20  # in one process
+
 _MAX_DESCRIPTION = 2000
-_TRACK_WEIGHT = 12  # what a tag takes in memory, counted in places
+_OVERHEAD = 500  # bytes that Python takes for a tag or a file
+_PLACE = struct.Struct("<qdqii")
 _HEADER, _FOOTER = 12, 4
 _OLD_KINDS = {"histo": HISTOGRAMS, "image": IMAGES}
 
@@ -41,25 +45,39 @@ class Track:
 
     plugin: str
     description: str
-    places: list[Place] = field(default_factory=list)
+    longest: int = 0  # the greatest `length`
+    _packed: bytes = b""
     _seen: int = 0
     _stride: int = 1
 
+    @property
+    def places(self) -> list[Place]:
+        return list(map(Place._make, _PLACE.iter_unpack(self._packed)))
+
+    @property
+    def latest(self) -> Place:
+        return Place._make(_PLACE.unpack(self._packed[-_PLACE.size :]))
+
+    @property
+    def weight(self) -> int:
+        return len(self._packed) + len(self.description) + _OVERHEAD
+
     def add(self, place: Place) -> None:
-        if self._seen and (self._seen - 1) % self._stride:
-            self.places.pop()  # it was kept only for being the latest
-        if len(self.places) == MAX_STEPS:
-            del self.places[1::2]
+        if (self._seen - 1) % self._stride:  # the last was kept only for being the latest
+            self._packed = self._packed[: -_PLACE.size]
+        if len(self._packed) == MAX_STEPS * _PLACE.size:
+            self._packed = b"".join(_PLACE.pack(*kept) for kept in self.places[::2])
             self._stride *= 2
-        self.places.append(place)
+        self._packed += _PLACE.pack(*place)
         self._seen += 1
+        self.longest = max(self.longest, place.length)
 
 
 @dataclass
 class _Index:
     tracks: dict[str, Track] = field(default_factory=dict)
     offset: int = 0
-    weight: int = 0
+    weight: int = _OVERHEAD
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -91,7 +109,7 @@ def tracks(stream: Stream, plugin: str | None = None) -> dict[str, Track]:
             _catch_up(index, stream)
             _evict()
         return {
-            tag: Track(track.plugin, track.description, track.places.copy())
+            tag: copy.copy(track)
             for tag, track in index.tracks.items()
             if plugin in (None, track.plugin)
         }
@@ -99,7 +117,7 @@ def tracks(stream: Stream, plugin: str | None = None) -> dict[str, Track]:
 
 def tensor_at(stream: Stream, offset: int, position: int) -> Any:
     """The TensorProto of a summary, whichever generation of TensorFlow wrote it, or None."""
-    event = parse_event(_payload(stream, offset) or b"")
+    _end, event = next(_events(stream, offset), (offset, None))
     if event is None or position >= len(event.summary.value):
         return None
     try:
@@ -108,24 +126,26 @@ def tensor_at(stream: Stream, offset: int, position: int) -> Any:
         return None
 
 
-def _payload(stream: Stream, offset: int) -> bytes | None:
-    # Checksums were verified when the records were gathered.
-    header = filestore.read(stream, offset, _HEADER)
-    if len(header) < _HEADER or (size := struct.unpack_from("<Q", header)[0]) > MAX_RECORD_BYTES:
-        return None
-    payload = filestore.read(stream, offset + _HEADER, size)
-    return payload if len(payload) == size else None
+def _events(stream: Stream, offset: int) -> Iterator[tuple[int, Any]]:
+    """Each event from `offset` on, with where it ends. Gathering verified the checksums."""
+    with suppress(FileNotFoundError), filestore.location(stream).open("rb") as file:
+        file.seek(min(offset, stream.stored))
+        while len(header := file.read(_HEADER)) == _HEADER:
+            size = struct.unpack_from("<Q", header)[0]
+            offset += _HEADER + size + _FOOTER
+            if size > MAX_RECORD_BYTES or offset > stream.stored:
+                return
+            yield offset, parse_event(file.read(size + _FOOTER)[:size])
 
 
 def _catch_up(index: _Index, stream: Stream) -> None:
-    while (payload := _payload(stream, index.offset)) is not None:
-        event = parse_event(payload)
+    for end, event in _events(stream, index.offset):
         for position, value in enumerate(event.summary.value if event else ()):
             if track := _track_of(index, value):
                 length = 3 if value.HasField("image") else len(value.tensor.string_val)
                 track.add(Place(event.step, event.wall_time, index.offset, position, length))
-        index.offset += _HEADER + len(payload) + _FOOTER
-    index.weight = sum(len(track.places) + _TRACK_WEIGHT for track in index.tracks.values())
+        index.offset = end
+    index.weight = _OVERHEAD + sum(track.weight for track in index.tracks.values())
 
 
 def _track_of(index: _Index, value: Any) -> Track | None:
@@ -142,6 +162,6 @@ def _track_of(index: _Index, value: Any) -> Track | None:
 
 def _evict() -> None:
     with _lock:
-        weight = sum(index.weight + _TRACK_WEIGHT for index in _indexes.values())
-        while weight > MAX_PLACES and len(_indexes) > 1:
-            weight -= _indexes.popitem(last=False)[1].weight + _TRACK_WEIGHT
+        weight = sum(index.weight for index in _indexes.values())
+        while weight > MAX_INDEX_BYTES and len(_indexes) > 1:
+            weight -= _indexes.popitem(last=False)[1].weight

@@ -19,7 +19,7 @@ def histogram(tensor: Any) -> NDArray[Any] | None:
     buckets = _array(tensor)
     if buckets is None or buckets.shape[1:] != (3,):
         return None
-    return buckets[np.isfinite(buckets).all(axis=1)]
+    return buckets.compress(np.isfinite(buckets).all(axis=1), axis=0)
 
 
 def text(tensor: Any) -> NDArray[Any] | None:
