@@ -1,0 +1,20 @@
+"""Programs that run on the cluster. The shell ones need bash 4.2 and GNU tools, nothing more."""
+
+from functools import cache
+from importlib.resources import files
+
+# Copied into each experiment's `bin/`. The others are sent with the command that uses them.
+INSTALLED = (
+    "candle_runner.py",
+    "job.sh",
+    "pack.sh",
+    "rank.sh",
+    "signals.sh",
+    "snapshot.sh",
+    "timeline.py",
+)
+
+
+@cache
+def source(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Make an experiment's directory. Every step may be repeated. The first line printed is `frozen`
+# (then the directory and the commit), `pending`, `code` (it cannot be had) or `workdir`.
+
+FREEZE_MINUTES=30
+
+enter() { # DIRECTORY
+  local directory=$1
+  [[ $directory != \~/* ]] || directory=$HOME/${directory:2}
+  mkdir -p "$directory"/{bin,jobs,run} && cd "$directory" && return
+  echo workdir
+  exit
+}
+
+put() { # NAME MODE TEXT
+  (umask 077 && printf %s "$3" >"$1.$$") && chmod "$2" "$1.$$" && mv -f "$1.$$" "$1" && return
+  echo workdir
+  exit
+}
+
+report() {
+  [[ -d code ]] || { echo "$1"; return; }
+  printf 'frozen\n%s\n' "$PWD"
+  [[ ! -e commit ]] || cat commit
+}
+
+freeze_now() { # the arguments of snapshot.sh
+  [[ -d code ]] || bash bin/snapshot.sh "$@"
+  report code
+}
+
+# A clone or a copy can be slow, so it runs apart from the connection, once for each try.
+freeze_apart() { # TRY, then the arguments of snapshot.sh
+  local try=freeze-$1 tick
+  shift
+  if mkdir "$try" 2>/dev/null; then
+    # shellcheck disable=SC2016
+    setsid bash -c 'timeout "$1" bash bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
+      "$try" "${FREEZE_MINUTES}m" "$@" >"$try/log" 2>&1 </dev/null &
+    for ((tick = 0; tick < 50; tick++)); do [[ -e $try/exit ]] || sleep 0.1; done
+  fi
+  if [[ -e $try/exit || $(find "$try" -maxdepth 0 -mmin +"$((FREEZE_MINUTES + 1))") ]]; then
+    [[ -s $try/log ]] && tail -c 2000 "$try/log" >&2 ||
+      echo "It did not finish within $FREEZE_MINUTES minutes." >&2
+    report code
+  elif [[ -d $try ]]; then
+    report pending
+  else
+    report workdir
+  fi
+}

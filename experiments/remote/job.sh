@@ -1,0 +1,205 @@
+# shellcheck shell=bash
+# What a job script calls. The script itself defines qboard_hosts, qboard_environment and
+# qboard_launch. All that the portal learns of the job, it reads from the journal:
+#
+#   start TIME JOB_ID                       again after a requeue
+#   begin RUN ATTEMPT TIME HOSTS
+#   rank RUN ATTEMPT RANK EXIT_CODE         \
+#   file RUN ATTEMPT SIZE PATH               > an attempt's exit record
+#   end RUN ATTEMPT TIME EXIT_CODE SIGNAL FAILED_RANK FAILURE DETAIL   (`-` for none)
+#   close TIME SIGNAL
+#
+# Only the job's first node appends to it, since appends from several are not atomic on NFS.
+
+# shellcheck source=experiments/remote/signals.sh
+source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+
+qboard_now() {
+  qboard_time=${EPOCHREALTIME:-$(date +%s.%N)}
+  qboard_time=${qboard_time/,/.}
+}
+
+qboard_note() { printf '%s\n' "$*" >>"$QBOARD_JOB_DIR/journal"; }
+
+qboard_say() { printf '%(%F %T)T %s\n' -1 "$*" >>"$QBOARD_EXPERIMENT_DIR/output.txt"; }
+
+qboard_close() {
+  local code=$?
+  qboard_now
+  qboard_note close "$qboard_time" "${qboard_signal:--}"
+  # Grid Engine requeues a job that exits with 99, and holds one that exits with 100.
+  ((code != 99 && code != 100)) || exit 1
+}
+
+# Claim the job's directory. The same id again is a requeue; another id is a twin.
+qboard_start() { # WALLTIME_SECONDS
+  cd "$QBOARD_JOB_DIR" || exit
+  if ! ln -sn -- "$QBOARD_JOB_ID" claim 2>/dev/null; then
+    [[ -L claim ]] || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
+    [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
+  fi
+  qboard_catch_signals
+  qboard_now
+  qboard_note start "$qboard_time" "$QBOARD_JOB_ID" || exit
+  trap qboard_close EXIT
+  [[ ! -e cancel ]] || exit 0
+  export QBOARD_EXPERIMENT_DIR QBOARD_JOB_DIR QBOARD_JOB_ID
+  export QBOARD_DEADLINE=$((${qboard_time%.*} + $1))
+  mapfile -t qboard_run_hosts < <(qboard_hosts)
+  echo "$QBOARD_JOB_ID" >"$QBOARD_EXPERIMENT_DIR/jobid.txt"
+  qboard_say "job $QBOARD_JOB_ID started on ${qboard_run_hosts[*]}"
+}
+
+# While the file `stage` exists, an exit is a failure of the set-up that it names.
+qboard_stage() { printf '%s\n' "$*" >"$QBOARD_RUN_DIR/.qboard/stage"; }
+
+qboard_module() { # NAME
+  local said=$QBOARD_RUN_DIR/.qboard/module.log init code
+  qboard_stage module "$1"
+  for init in /etc/profile.d/{modules,lmod,z00_lmod}.sh; do
+    # shellcheck source=/dev/null
+    command -v module >/dev/null || [[ ! -r $init ]] || source "$init"
+  done
+  module load "$1" 2>"$said"
+  code=$?
+  cat "$said" >&2
+  # Environment Modules 3 reports a failure only in words.
+  if ((code)) || grep -q ':ERROR:' "$said"; then exit 1; fi
+}
+
+# Run the admin's or the user's set-up. Any of its own commands that fails, fails the run;
+# `set -e` would also trip over harmless failures inside the files that it sources.
+# shellcheck disable=SC2034,SC2154
+qboard_setup() { # BASH_TEXT
+  local qboard_text=$1 qboard_depth=${#BASH_SOURCE[@]}
+  set --
+  qboard_stage setup
+  trap 'qboard_code=$?
+    if ((${#BASH_SOURCE[@]} == qboard_depth)); then
+      [[ $BASH_COMMAND == *qboard_text* ]] || qboard_stage setup "$BASH_COMMAND"
+      exit "$qboard_code"
+    fi' ERR
+  eval "$qboard_text"
+  trap - ERR
+  set +eu
+}
+
+# Launchers pass on little or nothing of the environment, so the ranks read it from a file. What
+# the set-up changed always applies; the rest only where the launcher has set nothing.
+qboard_save_environment() {
+  local name
+  for name in $(compgen -e); do
+    if [[ $name =~ ^(QBOARD_.*|PATH|LD_LIBRARY_PATH)$ || ${qboard_before[$name]-} != "${!name}" ]]; then
+      printf 'export %s=%q\n' "$name" "${!name}"
+    elif [[ ! $name =~ ^(SLURM|PMI|OMPI_|BASH|SSH_|SHELLOPTS$|TMP|HOST|RANK$|.*_VISIBLE_DEVICES$) ]]; then
+      # shellcheck disable=SC2016
+      printf '[[ ${%s+set} ]] || export %s=%q\n' "$name" "$name" "${!name}"
+    fi
+  done
+}
+
+# The run's directories are its own; its files are links to the frozen code. Hard links keep
+# `__file__` inside the run, where a program may write.
+qboard_link_code() {
+  local code=$QBOARD_EXPERIMENT_DIR/code
+  [[ -e $QBOARD_EXPERIMENT_DIR/no-code ]] && return
+  if ! cp -al "$code/." . 2>/dev/null; then
+    chmod u+w . && find . -type d -exec chmod u+w {} + && cp -asf "$code/." . || return
+  fi
+  find . -type d -exec chmod u+w {} +
+}
+
+qboard_set_up_and_launch() {
+  local name code summariser=''
+  local -A qboard_before
+  for name in $(compgen -e); do qboard_before[$name]=${!name}; done
+  qboard_stage setup "linking the code"
+  cd "$QBOARD_RUN_DIR" && qboard_link_code || exit
+  qboard_environment
+  qboard_stage setup "saving the environment"
+  export QBOARD_WORKING_DIR=$PWD
+  local meta=$QBOARD_RUN_DIR/.qboard mask
+  mask=$(umask)
+  umask 077 && qboard_save_environment >"$meta/environment" && umask "$mask" || exit
+  : >"$meta/stage"
+  if [[ ${HOROVOD_TIMELINE-} == "$meta/timeline.json" ]]; then
+    "$(command -v python3 || echo python)" "$QBOARD_EXPERIMENT_DIR/bin/timeline.py" \
+      "$HOROVOD_TIMELINE" "$meta/timeline-summary.json" --follow 20 &
+    summariser=$!
+  fi
+  "${qboard_starter:-qboard_launch}" "$BASH" "$QBOARD_EXPERIMENT_DIR/bin/rank.sh" "$QBOARD_RUN_DIR"
+  code=$?
+  if [[ $summariser ]]; then
+    kill -TERM "$summariser" 2>/dev/null
+    # One that was ended before it was ready has written nothing.
+    wait "$summariser" || "$(command -v python3 || echo python)" \
+      "$QBOARD_EXPERIMENT_DIR/bin/timeline.py" "$HOROVOD_TIMELINE" "$meta/timeline-summary.json"
+  fi
+  exit "$code"
+}
+
+qboard_record() { # RUN ATTEMPT EXIT_CODE
+  local meta=$QBOARD_RUN_DIR/.qboard code=$3 failed=- failure='' detail='' told='' file rank its signal
+  for file in "$meta"/ranks/*.exit; do
+    { read -r rank its signal <"$file"; } 2>/dev/null || continue
+    qboard_note rank "$1" "$2" "$rank" "$its"
+    [[ $signal == - ]] || told=$signal
+  done
+  [[ ! -L $meta/first-failure ]] || read -r failed code < <(readlink "$meta/first-failure")
+  { read -r failure detail <"$meta/stage"; } 2>/dev/null
+  if [[ $failure ]] && ((code == 0)); then code=1; fi
+
+  # The scheduler may have ended the ranks before it signals this shell, or without doing so.
+  # After a rank has failed, though, it is the launcher that ends the others.
+  [[ $failed == - ]] || told=''
+  case $code in 137) told=KILL ;; 143) told=TERM ;; esac
+  if [[ $told && -z $qboard_signal ]]; then
+    if [[ ${qboard_task-} ]]; then sleep 1 & qboard_wait $!; else qboard_signal=$told; fi
+  fi
+  if [[ ${qboard_task-} && $qboard_signal && -e $QBOARD_JOB_DIR/ended/$qboard_task ]]; then
+    read -r failure <"$QBOARD_JOB_DIR/ended/$qboard_task"
+    qboard_signal=''
+  fi
+
+  [[ $qboard_signal ]] || : >"$meta/finished"
+  while IFS= read -r file; do qboard_note file "$1" "$2" "$file"; done < <(
+    find "$QBOARD_RUN_DIR" -maxdepth 8 -type f -perm -u+w ! -path $'*\n*' \( -name '*tfevents*' \
+      -o -path '*/.qboard/ranks/*@*' -o -path '*/.qboard/launch.log' \
+      -o -path '*/.qboard/timeline-summary.json' \) -printf '%s %P\n' 2>/dev/null
+  )
+  qboard_now
+  qboard_note end "$1" "$2" "$qboard_time" "$code" "${qboard_signal:--}" "$failed" "${failure:--}" "${detail:0:300}"
+  rm -f "$meta/environment"
+  return "$code"
+}
+
+qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
+  local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 code
+  # After a requeue the directory is taken: go on to the next, unless the run had finished.
+  until mkdir "$root/$attempt" 2>/dev/null; do
+    if [[ ! -d $root/$attempt ]]; then
+      mkdir -p "$root/checkpoints" && mkdir "$root/$attempt" && break
+      return 1
+    fi
+    [[ ! -e $root/$attempt/.qboard/finished ]] || return 0
+    attempt=$((attempt + 1))
+  done
+  local meta=$root/$attempt/.qboard
+  export QBOARD_RUN_DIR=$root/$attempt QBOARD_CHECKPOINT_DIR=$root/checkpoints QBOARD_RUN_LABEL=$3
+  export QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
+  qboard_now
+  qboard_note begin "$1" "$attempt" "$qboard_time" "${qboard_run_hosts[@]}" || return
+  mkdir -p "$meta/ranks" && printf '%s\n' "$5" >"$QBOARD_PARAMS" && printf %s "$6" >"$meta/command" &&
+    printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE"
+  code=$?
+  if ((code == 0)); then
+    ln -sfn "../$1/$attempt" "$QBOARD_EXPERIMENT_DIR/run/$4"
+    qboard_set_up_and_launch >>"$meta/launch.log" 2>&1 </dev/null &
+    qboard_wait $!
+    code=$?
+  fi
+  qboard_record "$1" "$attempt" "$code"
+  code=$?
+  qboard_say "run $4 ended with exit code $code"
+  return "$code"
+}

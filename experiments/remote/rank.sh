@@ -1,0 +1,58 @@
+#!/bin/bash
+# The wrapper of one rank, started by the launcher as: rank.sh RUN_DIR
+# It restores the job's environment, gives the rank its files, and records how it ended.
+
+meta=$1/.qboard
+# shellcheck source=/dev/null
+source "$meta/environment" || exit
+# shellcheck source=experiments/remote/signals.sh
+source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+qboard_catch_signals
+{ printf qboard-rank >/proc/self/comm; } 2>/dev/null
+
+for name in $QBOARD_RANK_VARIABLES; do
+  rank=${!name-}
+  [[ -z $rank ]] || break
+done
+if [[ ! ${rank-} =~ ^[0-9]+$ ]]; then
+  echo "qboard: the launcher set none of $QBOARD_RANK_VARIABLES, so the rank is unknown." >&2
+  exit 1
+fi
+host=${SLURMD_NODENAME:-$(uname -n)}
+host=${host%%.*}
+export QBOARD_RANK=$rank QBOARD_HOST=${host//[^A-Za-z0-9_-]/_} PYTHONUNBUFFERED=${PYTHONUNBUFFERED:-1}
+
+# Runs that share a node take different GPUs, unless the scheduler has already seen to that.
+if [[ ${QBOARD_GPU_SHARE-} ]]; then
+  read -r first count total <<<"$QBOARD_GPU_SHARE"
+  IFS=, read -ra gpus <<<"${CUDA_VISIBLE_DEVICES:-$(seq -s, 0 $((total - 1)))}"
+  if ((${#gpus[@]} > count)); then
+    CUDA_VISIBLE_DEVICES=$(IFS=,; echo "${gpus[*]:first:count}")
+    export CUDA_VISIBLE_DEVICES
+  fi
+fi
+
+(
+  # The process id ties the event files that the program writes to this rank.
+  stem=$meta/ranks/$rank@$QBOARD_HOST@$BASHPID
+  export QBOARD_METRICS=$stem.jsonl
+  exec >>"$stem.log" 2>&1 </dev/null || exit
+  : >>"$QBOARD_METRICS"
+  if [[ ${QBOARD_MODEL_LOG-} && $rank == 0 ]]; then
+    ln -sfn ".qboard/ranks/${stem##*/}.log" "$1/model.log"
+  fi
+  cd "$QBOARD_WORKING_DIR" || exit
+  IFS= read -rd '' command <"$meta/command"
+  if [[ ${QBOARD_CONTAINER-} ]]; then
+    exec "$(command -v apptainer || command -v singularity || echo apptainer)" exec \
+      ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" "$QBOARD_CONTAINER" \
+      bash -c "$command"
+  fi
+  exec "$BASH" -c "$command"
+) &
+qboard_wait $!
+code=$?
+
+((code == 0)) || ln -sn "$rank $code" "$meta/first-failure" 2>/dev/null
+echo "$rank $code ${qboard_signal:--}" >"$meta/ranks/$rank.exit"
+exit "$code"

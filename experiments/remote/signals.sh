@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Waiting for a child while passing signals on to it.
+#
+# Children get no process group of their own, because Grid Engine and Cobalt end a job by its
+# group. Signals follow the process tree instead.
+
+# Signal a process and all below it. A rank's wrapper forwards for itself, unless it is killed.
+qboard_signal_tree() { # SIGNAL PID
+  local pids
+  pids=$(cat /proc/[0-9]*/stat 2>/dev/null | awk -v root="$2" -v signal="$1" '
+    function walk(pid,  count, below, i) {
+      print pid
+      if (wrapper[pid] && pid != root && signal != "KILL") return
+      count = split(children[pid], below, " ")
+      for (i = 1; i <= count; i++) walk(below[i])
+    }
+    { pid = $1; wrapper[pid] = $2 == "(qboard-rank)"; sub(/.*\) /, ""); children[$2] = children[$2] " " pid }
+    END { walk(root) }')
+  # shellcheck disable=SC2086
+  kill -"$1" $pids 2>/dev/null
+}
+
+qboard_forward() { # SIGNAL
+  qboard_interrupted=yes
+  # USR1 and USR2 are warnings to the program. The others mean that it is being ended.
+  [[ $1 == USR* ]] || qboard_signal=${qboard_signal:-$1}
+  [[ -z $qboard_child ]] || qboard_signal_tree "$1" "$qboard_child"
+}
+
+qboard_catch_signals() {
+  local name
+  qboard_signal='' qboard_child=''
+  for name in HUP INT TERM XCPU USR1 USR2; do
+    # shellcheck disable=SC2064
+    trap "qboard_forward $name" "$name"
+  done
+}
+
+# Gives the child's exit status, however many signals arrive meanwhile.
+qboard_wait() { # PID
+  local code
+  qboard_child=$1 qboard_interrupted=yes
+  [[ -z $qboard_signal ]] || qboard_signal_tree "$qboard_signal" "$1"
+  while [[ $qboard_interrupted ]]; do
+    qboard_interrupted=''
+    wait "$1" 2>/dev/null
+    code=$?
+  done
+  qboard_child=''
+  return "$code"
+}
