@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = [
+pytest.register_assert_rewrite("tests.services", "tests.cast")
+
+pytest_plugins = ["tests.cast"] + [
     f"tests.services.{module.stem}"
     for module in sorted(Path(__file__).with_name("services").glob("[a-z]*.py"))
 ]

@@ -8,6 +8,7 @@ from clusters.launchers.fragments import (
     line,
     supervise,
 )
+from clusters.launchers.hosts import REMOTE_SHELLS
 from clusters.launchers.srun import step
 from clusters.resources import ResourceError
 
@@ -16,14 +17,6 @@ _RESERVED = {
     "--master_addr --master-addr --master_port --master-port --standalone --rdzv_endpoint "
     "--rdzv-endpoint --rdzv_backend --rdzv-backend": "the ranks meet at the job's first host",
     "-m --module --run_path --run-path": "the command names the program, as in `python -m train`",
-}
-
-# How each scheduler starts a program on one host of a job. Cobalt has no means but SSH.
-_ON_HOST = {
-    "gridengine": "qrsh -inherit -nostdin -V",
-    "pbspro": "pbs_tmrsh",
-    "torque": "pbsdsh -h",
-    "cobalt": "ssh -n -o BatchMode=yes",
 }
 
 # The port is below those that Linux hands out, and differs between runs that share a node.
@@ -85,10 +78,10 @@ def _start_agents(launch: Launch) -> str:
     resources = launch.resources
     if launch.scheduler == "slurm":
         return f'{step(resources.nodes, 1, resources.cpus_per_node)} /bin/bash "$agent"'
-    if launch.scheduler not in _ON_HOST:
+    if launch.scheduler not in REMOTE_SHELLS:
         raise ResourceError(
             "resources.nodes",
             f"The {launch.scheduler} scheduler has one node, and this asks for {resources.nodes}.",
         )
-    start = f'{_ON_HOST[launch.scheduler]} "${{hosts[index]}}" /bin/bash "$agent" "$index"'
+    start = f'{REMOTE_SHELLS[launch.scheduler]} "${{hosts[index]}}" /bin/bash "$agent" "$index"'
     return supervise(start, resources.nodes)

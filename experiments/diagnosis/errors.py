@@ -47,7 +47,7 @@ _FATAL = re.compile(
     r"|unrecognized)|Disk quota exceeded|No space left on device|^Error(?: in .*)?: |^F\d{4} |: F "
     r"|Lmod has detected the following error|Unable to locate a modulefile|oom[-_]kill"
     r"|Could not find conda environment|not enough slots|job killed: |Assertion .* failed"
-    r"|^\s*OOM when allocating"
+    r"|^\s*OOM when allocating|line \d+: (?:syntax error|unexpected EOF)"
 )
 _SIGNAL = re.compile(
     r"Segmentation fault|Bus error|Illegal instruction|Floating point exception|core dumped"
@@ -58,7 +58,7 @@ _COMPLAINT = re.compile(r"(?i:\b(?:error|fatal)\b\s?[:\]!](?!\s*[\d.]+\W*$))|\b(
 _SUSPICIOUS = re.compile(
     r"error|exce|interrupt|found|fault|fatal|fail|kill|abort|signal|illegal|dumped|horovod|denied"
     r"|what\(|no such|no module|no space|can't|cannot|could not|unable|slots|memory|detected"
-    r"|cancelled|oom |bad |closed|nccl|gloo|^f\d|: f "
+    r"|cancelled|oom |bad |closed|nccl|gloo|unexpected|^f\d|: f "
 )
 _HARMLESS = re.compile(
     r"Warning\b|\bWARN|^[WI]\d{4} |: [WI] |dso_loader|Unable to register cu|failed call to cuInit"

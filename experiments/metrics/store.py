@@ -15,7 +15,7 @@ CHUNK_POINTS = 4096
 
 def visible(run_ids: Iterable[int]) -> QuerySet[Series]:
     """The curves that these runs show."""
-    return Series.objects.filter(run_id__in=run_ids, is_echo=False, count__gt=0)
+    return Series.objects.filter(run_id__in=run_ids, hidden=False, count__gt=0)
 
 
 def read(series: Series, low: int | None = None, high: int | None = None) -> Points:

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from clusters.models import Account
 from experiments.layout import LAYOUT_VERSION
+from experiments.models.fields import ExactJSONField
 from experiments.models.project import Project, Restricted
 from experiments.spec import Spec, parse
 from experiments.states import UNFINISHED, ExperimentState
@@ -41,7 +42,7 @@ class Experiment(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
     account = models.ForeignKey(Account, models.PROTECT, related_name="experiments")
     name = models.CharField(max_length=200)
-    document = models.JSONField()  # the experiment file less its plan, which became the runs
+    document = ExactJSONField()  # the experiment file less its plan, which became the runs
     site = models.JSONField()  # what the cluster's description added; see `experiments.site`
     warnings = models.JSONField(default=list)
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)
@@ -57,8 +58,9 @@ class Experiment(models.Model):
     )
     reason = models.CharField(max_length=30, blank=True)  # why it starts no more runs
     message = models.TextField(blank=True)
+    barren_jobs = models.PositiveIntegerField(default=0)  # packed, in a row, that began no run
     budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
-    prior = models.JSONField(default=list)  # a warm start: [params, value or None for failed]
+    prior = ExactJSONField(default=list)  # a warm start: [params, score or None for failed]
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
 

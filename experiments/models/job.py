@@ -1,6 +1,7 @@
 """Scheduler jobs, the runs inside them, and the files that those write."""
 
 import secrets
+from datetime import datetime
 from typing import ClassVar
 
 from django.db import models
@@ -9,7 +10,7 @@ from django.utils import timezone
 from clusters.schedulers import JobState
 from clusters.schedulers.base import JobRef
 from experiments import layout
-from experiments.models.experiment import Experiment
+from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
 from experiments.models.run import Run
 from experiments.states import JobPhase
@@ -40,7 +41,9 @@ class Job(models.Model):
     retry_at = models.DateTimeField(null=True)
     scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)
     cancel_wanted = models.BooleanField(default=False)
+    is_marked = models.BooleanField(default=False)  # it has the marker that a starting job obeys
     cancel_sent_at = models.DateTimeField(null=True)
+    spool_closed = models.BooleanField(default=False)
 
     # What the scheduler last said
     state = models.CharField(max_length=10, blank=True)
@@ -50,11 +53,15 @@ class Job(models.Model):
     answer = models.TextField(blank=True)
     checked_at = models.DateTimeField(null=True)
     left_at = models.DateTimeField(null=True)  # when it was first seen ended or gone
+    asked_at = models.DateTimeField(null=True)  # answered or not
     history_asked_at = models.DateTimeField(null=True)
 
     # What its journal said, by the cluster's clock
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    signal = models.CharField(max_length=10, blank=True)
+    seen_at = models.DateTimeField(null=True)  # when the portal learnt of the start
+    counted_to = models.DateTimeField(null=True)
     node_seconds = models.FloatField(default=0)
 
     objects: ClassVar[Restricted["Job"]] = Restricted.as_manager()  # type: ignore[assignment]
@@ -81,6 +88,21 @@ class Job(models.Model):
     def has_left(self) -> bool:
         return self.state in (JobState.ENDED, JobState.GONE)
 
+    @property
+    def ended_freely(self) -> bool:
+        """It reached the end of its script, so the scheduler has nothing to add."""
+        return self.ended_at is not None and not self.signal
+
+    def count_to(self, moment: datetime) -> None:
+        """Charge it for running until `moment`. The caller saves."""
+        if self.counted_to:
+            seconds = (moment - self.counted_to).total_seconds()
+            self.node_seconds = max(self.node_seconds + self.nodes * seconds, 0)
+            self.counted_to = moment
+
+    def note(self, kind: str, message: str) -> None:
+        Event.objects.create(experiment_id=self.experiment_id, job=self, kind=kind, message=message)
+
 
 class Attempt(models.Model):
     """One run inside one job."""
@@ -103,11 +125,11 @@ class Attempt(models.Model):
 
     # Its exit record
     ended_at = models.DateTimeField(null=True)
-    end_seen_at = models.DateTimeField(null=True)
+    end_seen_at = models.DateTimeField(null=True)  # or when the portal stopped waiting for it
     exit_code = models.IntegerField(null=True)
     signal = models.CharField(max_length=10, blank=True)
     failed_rank = models.PositiveIntegerField(null=True)
-    failure = models.CharField(max_length=10, blank=True)  # `module` or `setup`: it never launched
+    failure = models.CharField(max_length=10, blank=True)  # module, setup, walltime or stopped
     failure_detail = models.TextField(blank=True)
     rank_exits = models.JSONField(default=dict)
     timeline = models.JSONField(null=True)
@@ -125,6 +147,11 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"attempt {self.number}"
+
+    @property
+    def task(self) -> str:
+        """Its name in a packed job's spool."""
+        return f"{self.run.number:06}-{self.number}"
 
     @property
     def directory(self) -> str:

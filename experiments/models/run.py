@@ -31,6 +31,7 @@ class Run(models.Model):
     exit_code = models.IntegerField(null=True)
     stop_reason = models.CharField(max_length=30, blank=True)  # set when told to end
     stop_message = models.TextField(blank=True)
+    cut_offs = models.PositiveIntegerField(default=0)  # by the end of a packed job
     warnings = models.JSONField(default=list)
 
     printed_result = models.CharField(max_length=32, blank=True)  # its last `result:` line
@@ -84,6 +85,11 @@ class Run(models.Model):
         self.state, self.reason, self.message = state, reason, message
         self.finished_at = timezone.now() if state in FINAL else None
         self.save(update_fields=["state", "reason", "message", "finished_at"])
+
+    def stop(self, reason: str, message: str) -> None:
+        """Have the sync cycle end it. The first reason given stands."""
+        live = Run.objects.filter(pk=self.pk, stop_reason="").exclude(state__in=FINAL)
+        live.update(stop_reason=reason, stop_message=message)
 
     def warn(self, warnings: Iterable[str]) -> None:
         merged = list(dict.fromkeys([*self.warnings, *warnings]))[:MAX_WARNINGS]

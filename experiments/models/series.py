@@ -23,7 +23,7 @@ class Series(models.Model):
     source = models.CharField(max_length=700)  # the name that TensorBoard shows
     node = models.CharField(max_length=255, null=True)  # noqa: DJ001
     rank = models.PositiveIntegerField(null=True)
-    is_echo = models.BooleanField(default=False)  # printed, and also written to a file
+    hidden = models.BooleanField(default=False)  # a printed echo, or kept only for the objective
     attempt = models.PositiveIntegerField(default=0)  # the latest that gave points
 
     count = models.PositiveBigIntegerField(default=0)

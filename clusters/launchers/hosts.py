@@ -1,0 +1,24 @@
+"""Starting a program on one chosen host of a job."""
+
+from clusters.launchers.srun import step
+from clusters.resources import Resources
+
+# Each is followed by the host and the program. Cobalt has no means but SSH.
+REMOTE_SHELLS = {
+    "gridengine": "qrsh -inherit -nostdin -V",
+    "pbspro": "pbs_tmrsh",
+    "torque": "pbsdsh -h",
+    "cobalt": "ssh -n -o BatchMode=yes",
+}
+
+
+def on_host(scheduler: str, resources: Resources) -> str:
+    """The body of a bash function that takes a host, then a program and its arguments."""
+    if scheduler == "slurm":
+        return f'{step(1, 1, resources.cpus_per_node)} --quiet "${{@:2}}"'
+    if scheduler == "cobalt":  # on a Cray, only aprun reaches the compute nodes
+        return (
+            'if [[ $1 =~ ^nid0*([0-9]+)$ ]]; then aprun -q -n 1 -cc none -L "${BASH_REMATCH[1]}" '
+            f'"${{@:2}}"; else {REMOTE_SHELLS[scheduler]} "$@"; fi'
+        )
+    return f'{REMOTE_SHELLS[scheduler]} "$@"'

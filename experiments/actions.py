@@ -1,0 +1,130 @@
+"""What people do to experiments. Callers check permission; the sync cycle does the rest."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from clusters.workers import wake
+from experiments import progress
+from experiments.models import Event, Experiment, Run
+from experiments.spec import SpecError
+from experiments.spec.limits import MAX_RUNS
+from experiments.spec.spaces import grid_size
+from experiments.states import LIVE, RERUNNABLE, ExperimentState, Reason, RunState
+from experiments.submission import resolve_site
+
+
+class ActionError(Exception):
+    """The action makes no sense in the experiment's present state."""
+
+
+@contextmanager
+def _acting(experiment: Experiment) -> Iterator[None]:
+    with transaction.atomic():
+        wake(experiment.account_id)  # writes the lease, and so waits for a cycle's own write
+        experiment.refresh_from_db()
+        yield
+        progress.update(experiment)
+
+
+def _record(experiment: Experiment, user: User | None, kind: str, message: str = "") -> None:
+    Event.objects.create(experiment=experiment, user=user, kind=kind, message=message)
+
+
+def cancel(experiment: Experiment, user: User) -> None:
+    """Cancelling what has already finished changes nothing."""
+    with _acting(experiment):
+        if experiment.finished or experiment.reason == Reason.CANCELLED:
+            return
+        message = f"Cancelled by {user}."
+        _record(experiment, user, "cancel")
+        progress.halt(experiment, Reason.CANCELLED, message)
+        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+        live.update(stop_reason=Reason.CANCELLED, stop_message=message)
+
+
+def cancel_run(run: Run, user: User) -> None:
+    with _acting(run.experiment):
+        run.refresh_from_db()
+        if run.finished or run.stop_reason:
+            return
+        message = f"Cancelled by {user}."
+        Event.objects.create(experiment_id=run.experiment_id, run=run, user=user, kind="cancel")
+        if run.attempts.filter(is_open=True).exists():
+            run.stop(Reason.CANCELLED, message)
+        else:
+            run.move(RunState.CANCELLED, Reason.CANCELLED, message, user=user)
+
+
+def pause(experiment: Experiment, user: User) -> None:
+    """Start no more runs. Jobs that the scheduler already has go on."""
+    with _acting(experiment):
+        if experiment.finished:
+            raise ActionError("It has finished, so there is nothing to pause.")
+        if experiment.state != ExperimentState.PAUSED:
+            experiment.state = ExperimentState.PAUSED
+            experiment.save(update_fields=["state"])
+            progress.hold_back(experiment, Reason.PAUSED, f"Paused by {user}.")
+            _record(experiment, user, "pause")
+
+
+def resume(experiment: Experiment, user: User) -> None:
+    with _acting(experiment):
+        if experiment.state != ExperimentState.PAUSED:
+            raise ActionError("It is not paused.")
+        experiment.state = ExperimentState.WAITING
+        experiment.save(update_fields=["state"])
+        progress.hold_back(experiment, "", "")
+        _record(experiment, user, "resume")
+
+
+def extend(experiment: Experiment, user: User, runs: int) -> None:
+    """Let a search make `runs` more runs."""
+    with _acting(experiment):
+        if experiment.spec.search is None:
+            raise ActionError("Only a search can be extended.")
+        made = experiment.runs.count()
+        budget = (made if experiment.finished else experiment.budget) + runs
+        if runs < 1 or budget > MAX_RUNS:
+            raise ActionError(f"Add at least 1 run, and at most up to {MAX_RUNS:,} in all.")
+        if made >= (grid_size(experiment.spec.search.space) or math.inf):
+            raise ActionError("Every point of its space has been tried.")
+        experiment.budget = budget
+        _reopen(experiment)
+        _record(experiment, user, "extend", f"{runs} more, {budget} in all.")
+
+
+def rerun_failed(experiment: Experiment, user: User) -> None:
+    """Give a new attempt to each run that failed, was lost or was cancelled."""
+    with _acting(experiment):
+        runs = experiment.runs.filter(state__in=RERUNNABLE)
+        if not runs.exists():
+            raise ActionError("No run has failed, been lost or been cancelled.")
+        _reopen(experiment)
+        runs.update(exit_code=None, stop_reason="", stop_message="", printed_result="", cut_offs=0)
+        progress.move_all(experiment, runs, RunState.WAITING, "", "", user=user)
+        _record(experiment, user, "rerun")
+
+
+def _reopen(experiment: Experiment) -> None:
+    if experiment.reason == Reason.CANCELLED and not experiment.finished:
+        raise ActionError("It is still being cancelled.")
+    if experiment.account.forbidden:
+        raise ActionError(experiment.account.forbidden)
+    if progress.is_over_budget(experiment):
+        raise ActionError("Its node-hours are spent. Clone it with a higher max_node_hours.")
+    if experiment.finished:
+        try:  # the admin may have mended what made it fail
+            runs = max(experiment.budget, experiment.runs.count())
+            experiment.site = resolve_site(experiment.spec, experiment.account, runs)
+        except SpecError as error:
+            raise ActionError(str(error)) from None
+        experiment.state, experiment.finished_at = ExperimentState.WAITING, None
+    if experiment.reason == Reason.CODE:
+        experiment.freeze_tries += 1
+    experiment.reason = experiment.message = ""
+    experiment.barren_jobs = 0
+    experiment.save()

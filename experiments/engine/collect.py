@@ -1,0 +1,160 @@
+"""Read what has grown, in two commands however many jobs there are: a survey, then a fetch."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.errors import CommandInterrupted
+from clusters.shell import readable
+from experiments import remote
+from experiments.engine import ingest, streams
+from experiments.engine.ingest import Piece
+from experiments.engine.lease import EARLY, Cycle
+from experiments.models import Attempt, Job, Stream
+
+BUDGET = 16 * 2**20  # bytes in one cycle
+LEAST_SHARE = 2**17
+LARGEST_READ = 8 * 2**20  # more than the longest line or record that a reader accepts
+LARGEST_LOG_READ = 2**20  # logs are the slowest to parse
+QUIET_AFTER = 60  # file intervals without growth; from then on, a look every few cycles will do
+QUIET_EVERY = 6
+LONGEST_HUNT_PAUSE = 60
+TIMEOUT = 120
+
+
+def collect(cycle: Cycle) -> None:
+    now = timezone.now()
+    jobs = {job.pk: job for job in cycle.jobs().exclude(sent_at=None, unanswered=0)}
+    attempts = _attempts(cycle, jobs)
+    hunted = [one for one in attempts.values() if one.hunt_at and one.hunt_at <= now + EARLY]
+    followed = [s for s in _streams(cycle, jobs, attempts) if _is_worth_a_look(cycle, s, now)]
+    if not (followed or hunted):
+        return
+    paths = [stream.remote_path for stream in followed] + [f"{one.directory}/" for one in hunted]
+    sizes = _survey(cycle, paths)
+    if hunted:
+        with cycle.write():
+            followed += _note_hunts(cycle, hunted, sizes, now)
+    ingest.ingest(cycle, _fetch(cycle, followed, sizes, now))
+
+
+def _attempts(cycle: Cycle, jobs: dict[int, Job]) -> dict[int, Attempt]:
+    unread = Stream.objects.filter(job__in=cycle.jobs(), is_done=False).values("attempt")
+    active = Attempt.objects.filter(Q(hunt_at__isnull=False) | Q(pk__in=unread))
+    attempts = {}
+    for attempt in active.filter(job__in=cycle.jobs()).select_related("run"):
+        if attempt.job_id in jobs:
+            attempt.job = jobs[attempt.job_id]
+            attempts[attempt.pk] = attempt
+    return attempts
+
+
+def _streams(cycle: Cycle, jobs: dict[int, Job], attempts: dict[int, Attempt]) -> list[Stream]:
+    unread = Stream.objects.filter(job__in=cycle.jobs(), is_done=False)
+    found = [stream for stream in unread if stream.job_id in jobs]
+    for stream in found:
+        stream.job = jobs[stream.job_id]
+        stream.attempt = attempts[stream.attempt_id] if stream.attempt_id else None
+    return found
+
+
+def _is_ending(stream: Stream) -> bool:
+    return bool(stream.attempt and stream.attempt.end_seen_at)
+
+
+def _is_worth_a_look(cycle: Cycle, stream: Stream, now: datetime) -> bool:
+    job = stream.job
+    quiet = now - (stream.grew_at or stream.found_at)
+    if quiet < timedelta(seconds=QUIET_AFTER * cycle.cluster.file_interval):
+        return True
+    awaited = stream.kind == Stream.Kind.JOURNAL and job.state not in ("queued", "held")
+    return awaited or job.has_left or _is_ending(stream) or cycle.epoch % QUIET_EVERY == 0
+
+
+def _survey(cycle: Cycle, paths: Sequence[str]) -> dict[str, int]:
+    listing = "".join(f"{path}\n" for path in paths).encode()
+    result = cycle.run(f"{remote.source('files.sh')}\nsurvey", stdin=[listing], timeout=TIMEOUT)
+    rows = (line.partition(" ") for line in readable(result.stdout).split("\n"))
+    return {path: int(size) for size, _, path in rows if size.isdecimal() and len(size) < 16}
+
+
+def _note_hunts(
+    cycle: Cycle, hunted: Sequence[Attempt], sizes: dict[str, int], now: datetime
+) -> list[Stream]:
+    depth = {one.directory.count("/") + 1 for one in hunted}
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for path, size in sizes.items():
+        for parts in (path.split("/", count) for count in depth):
+            found["/".join(parts[:-1])][parts[-1]] = size
+    new = []
+    for attempt in hunted:
+        new += streams.discover(attempt, found[attempt.directory])
+        age = (now - (attempt.seen_at or now)).total_seconds()
+        pause = timedelta(seconds=min(age / 20, LONGEST_HUNT_PAUSE))
+        attempt.hunted_at, attempt.hunt_at = now, None if attempt.end_seen_at else now + pause
+    Attempt.objects.bulk_update(hunted, ["hunted_at", "hunt_at"], batch_size=500)
+    return new
+
+
+def _fetch(
+    cycle: Cycle, followed: Sequence[Stream], sizes: dict[str, int], now: datetime
+) -> list[Piece]:
+    reads = _plan(cycle, followed, sizes)
+    if not reads:
+        return []
+    mark = secrets.token_hex(16)
+    listing = "".join(f"{_start(s)} {count} {s.remote_path}\n" for s, count in reads).encode()
+    script = f"{remote.source('files.sh')}\nfetch {mark}"
+    cap = sum(count + 64 for _, count in reads) + 2**20
+    parts = cycle.run(script, stdin=[listing], timeout=TIMEOUT, cap=cap).stdout.split(mark.encode())
+    if len(parts) != len(reads) + 1:
+        raise CommandInterrupted("The cluster's answer to a read of the runs' files was cut short.")
+    pieces = []
+    for index, (stream, count) in enumerate(reads):
+        # Each file's bytes are followed by the mark, and then by + or - for the read.
+        data = parts[index][1 if index else 0 :] if parts[index + 1][:1] == b"+" else None
+        at_end = data is None or len(data) < count
+        if not at_end:
+            cycle.again()
+        ending = stream.attempt.end_seen_at if stream.attempt else None
+        complete = _start(stream) + len(data or b"") >= (stream.final_size or 0)
+        final = at_end and ending is not None and (complete or now - ending > cycle.grace)
+        pieces.append(Piece(stream, data, final=final, is_cut=final and not complete))
+    return pieces
+
+
+def _start(stream: Stream) -> int:
+    return stream.offset - len(stream.fingerprint)
+
+
+def _plan(
+    cycle: Cycle, followed: Sequence[Stream], sizes: dict[str, int]
+) -> list[tuple[Stream, int]]:
+    """Share the budget, so that a flooding file delays no other."""
+    changed = [
+        stream
+        for stream in followed
+        if sizes.get(stream.remote_path, stream.seen) != stream.seen
+        or _is_ending(stream)
+        or (stream.kind == Stream.Kind.TIMELINE and cycle.epoch % QUIET_EVERY == 0)
+    ]
+    changed.sort(key=lambda s: (s.kind != Stream.Kind.JOURNAL, s.grew_at or s.found_at))
+    big = sum(sizes.get(s.remote_path, 0) - s.offset > LEAST_SHARE for s in changed)
+    share, left, reads = max(BUDGET // max(big, 1), LEAST_SHARE), BUDGET, []
+    for stream in changed:
+        if left <= 0:
+            cycle.again()
+            break
+        # A record that did not fit last time gets twice the room.
+        limit = max(share, 2 * (stream.seen - stream.offset))
+        limit = min(limit, LARGEST_LOG_READ if stream.kind in Stream.LOGS else LARGEST_READ)
+        size = max(sizes.get(stream.remote_path, 0), stream.final_size or 0)
+        # NFS may give an old size, so ask for a little more than it promises.
+        count = min(max(size - _start(stream), 0) + LEAST_SHARE // 8, limit)
+        reads.append((stream, count))
+        left -= count
+    return reads

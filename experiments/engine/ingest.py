@@ -1,0 +1,135 @@
+"""Parse fetched bytes, then save points and file offsets in one transaction."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from django.utils import timezone
+
+from experiments import filestore
+from experiments.engine import curves, journal
+from experiments.engine.lease import Cycle
+from experiments.metrics.points import Reading
+from experiments.metrics.readers import events, lines, printed, timeline
+from experiments.models import Attempt, Stream
+
+FINGERPRINT = 64
+Kind = Stream.Kind
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Piece:
+    stream: Stream
+    data: bytes | None  # from the stream's fingerprint on; None if the file could not be read
+    final: bool  # nothing more will come
+    is_cut: bool = False  # and yet the exit record promised more
+
+
+def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
+    readings = [(piece, reading) for piece in pieces if (reading := _read(cycle, piece))]
+    if not readings:
+        return
+    by_attempt: dict[Attempt, list[tuple[Stream, Reading]]] = defaultdict(list)
+    for piece, reading in readings:
+        if piece.stream.attempt:
+            by_attempt[piece.stream.attempt].append((piece.stream, reading))
+    with cycle.write():
+        for attempt, its in by_attempt.items():
+            if curves.save(attempt, its):
+                cycle.measured.add(attempt.job.experiment_id)
+        for piece, _ in readings:
+            if piece.stream.kind == Kind.TIMELINE and piece.data:
+                _save_timeline(piece.stream, piece.data)
+            piece.stream.save()
+        # Journals come last, as what they say overrides what was just saved of the streams.
+        for piece, reading in readings:
+            if piece.stream.kind == Kind.JOURNAL and reading.records:
+                journal.apply(piece.stream.job, reading.records)
+                cycle.again(1)
+
+
+def _read(cycle: Cycle, piece: Piece) -> Reading | None:
+    """Advance the stream in memory. None means that there is nothing to save."""
+    stream, known = piece.stream, bytes(piece.stream.fingerprint)
+    if piece.data is None and not piece.final:
+        return None
+    if stream.kind == Kind.TIMELINE:
+        stream.seen, stream.is_done = len(piece.data or b""), piece.final
+        return Reading(0, {})
+    if piece.data is not None and not piece.data.startswith(known):
+        if stream.kind == Kind.JOURNAL:
+            return None
+        cycle.again()
+        return _start_over(stream)
+    data = (piece.data or known)[len(known) :]
+    try:
+        reading = _parse(stream, data, final=piece.final)
+    except Exception:
+        log.exception("Could not read %s", stream.remote_path)
+        reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
+    fresh = data[max(stream.seen - stream.offset, 0) :]
+    warnings = [*reading.warnings, *_keep(stream, fresh, reading)]
+    if piece.is_cut:
+        warnings.append("The cluster holds less of it than the run wrote.")
+    if fresh:
+        stream.seen, stream.grew_at = stream.offset + len(data), timezone.now()
+    stream.fingerprint = (known + data[: reading.consumed][-FINGERPRINT:])[-FINGERPRINT:]
+    stream.offset += reading.consumed
+    stream.reader_state, stream.is_done = reading.state, piece.final
+    return replace(reading, warnings=tuple(f"{_title(stream)}: {text}" for text in warnings))
+
+
+def _start_over(stream: Stream) -> Reading:
+    stream.offset = stream.seen = 0
+    stream.fingerprint, stream.reader_state, stream.rewritten = b"", {}, []
+    warning = "It was overwritten, so it is read again from its start. Append to it instead."
+    return Reading(0, {}, warnings=(f"{_title(stream)}: {warning}",))
+
+
+def _parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
+    state, now = stream.reader_state, time.time()
+    if stream.kind == Kind.LINES:
+        return lines.read(data, state, now=now, final=final)
+    if stream.kind == Kind.EVENTS:
+        return events.read(data, state, now=now, final=final)
+    if stream.kind == Kind.LOG:
+        wanted = stream.job.experiment.spec.metrics
+        return printed.read(
+            data, state, now=now, final=final, patterns=wanted.patterns, formats=wanted.logs
+        )
+    if stream.kind == Kind.JOURNAL:
+        whole = data[: data.rfind(b"\n") + 1]
+        return Reading(len(whole) or len(data) * (len(data) > 2**22), {}, records=whole)
+    return Reading(len(data), {})
+
+
+def _keep(stream: Stream, fresh: bytes, reading: Reading) -> list[str]:
+    """Copy what is to be shown into the file store, up to its cap."""
+    if stream.kind in Stream.LOGS:
+        room = max(filestore.MAX_LOG_BYTES - stream.stored, 0)
+        if len(fresh) > room:
+            stream.tail = (filestore.log_tail(stream) + fresh)[-filestore.TAIL_BYTES :]
+        filestore.write(stream, fresh[:room])
+        if len(fresh) > room:
+            return [f"Only its first {filestore.MAX_LOG_BYTES >> 20} MB and its end are kept."]
+    elif stream.kind == Kind.EVENTS and stream.job.experiment.spec.tensorboard:
+        if stream.stored + len(reading.records) > filestore.MAX_RECORD_BYTES:
+            cap = filestore.MAX_RECORD_BYTES >> 20
+            return [f"Only its first {cap} MB of images, histograms and text are kept."]
+        filestore.write(stream, reading.records)
+    return []
+
+
+def _save_timeline(stream: Stream, data: bytes) -> None:
+    if summary := timeline.parse_summary(data):
+        Attempt.objects.filter(pk=stream.attempt_id or 0).update(timeline=summary)
+
+
+def _title(stream: Stream) -> str:
+    if stream.kind == Kind.LOG:
+        return f"The log of rank {stream.rank}"
+    return f"QBOARD_METRICS of rank {stream.rank}" if stream.kind == Kind.LINES else stream.path

@@ -1,0 +1,122 @@
+"""The right to work for one account. Only the cycle that holds it can write."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from clusters import connections, schedulers, shell, workers
+from clusters.models import Account, Lease
+from experiments.models import Attempt, Experiment, Job
+from experiments.states import UNFINISHED, JobPhase
+
+DURATION = timedelta(seconds=30)  # the worker's heartbeat renews it
+EARLY = timedelta(seconds=0.5)  # beat ticks once a second, so work is taken up to half a tick early
+
+_held: dict[int, int] = {}  # this process's epochs, by account
+_held_lock = threading.Lock()
+
+
+class LeaseLost(Exception):
+    """Another cycle has taken over, so this one must leave everything as it is."""
+
+
+class Cycle:
+    """One turn of work for one account."""
+
+    def __init__(self, account: Account, epoch: int) -> None:
+        self.account, self.cluster, self.epoch = account, account.cluster, epoch
+        self.scheduler = schedulers.get(self.cluster.scheduler)
+        self.started_at = timezone.now()
+        self.next_at: datetime | None = None
+        self.measured: set[int] = set()  # experiments that got new points
+
+    @property
+    def lease(self) -> QuerySet[Lease]:
+        return Lease.objects.filter(account=self.account, epoch=self.epoch)
+
+    @property
+    def grace(self) -> timedelta:
+        return timedelta(seconds=self.cluster.grace_period)
+
+    @property
+    def elapsed(self) -> float:
+        return (timezone.now() - self.started_at).total_seconds()
+
+    @contextmanager
+    def write(self) -> Iterator[None]:
+        """A short transaction, which must not span SSH, parsing or model fitting."""
+        with transaction.atomic():
+            if not self.lease.update(until=timezone.now() + DURATION):
+                raise LeaseLost
+            yield
+
+    def run(self, script: str, **options: Any) -> shell.Result:
+        return shell.run(connections.connect(self.account), script, **options)
+
+    def again(self, seconds: float = 0) -> None:
+        """Ask for the next cycle no later than this."""
+        at = self.started_at + timedelta(seconds=seconds)
+        self.next_at = min(self.next_at or at, at)
+
+    def experiments(self) -> QuerySet[Experiment]:
+        return self.account.experiments.filter(state__in=UNFINISHED).order_by("pk")
+
+    def jobs(self) -> QuerySet[Job]:
+        jobs = Job.objects.filter(experiment__account=self.account).exclude(phase=JobPhase.CLOSED)
+        return jobs.defer("script").prefetch_related("experiment")
+
+    def attempts(self) -> QuerySet[Attempt]:
+        attempts = Attempt.objects.filter(job__experiment__account=self.account, is_open=True)
+        attempts = attempts.select_related("run", "job").defer("job__script")
+        return attempts.prefetch_related("job__experiment")
+
+
+def due() -> QuerySet[Lease]:
+    """Those whose turn has come, and those whose cycle died."""
+    now = timezone.now()
+    return Lease.objects.filter(Q(until=None, due_at__lte=now + EARLY) | Q(until__lt=now))
+
+
+def acquire(account: Account) -> Cycle | None:
+    mine = Lease.objects.filter(account=account, holder=workers.own_name())
+    with transaction.atomic():
+        until = timezone.now() + DURATION
+        if not (due() & mine).update(epoch=F("epoch") + 1, until=until, due_at=None):
+            return None
+        cycle = Cycle(account, mine.get().epoch)
+    with _held_lock:
+        _held[account.pk] = cycle.epoch
+    return cycle
+
+
+def release(cycle: Cycle) -> bool:
+    """Returns whether the next cycle is due at once. A wake-up that came meanwhile is kept."""
+    with _held_lock:
+        if _held.get(cycle.account.pk) == cycle.epoch:
+            del _held[cycle.account.pk]
+    with transaction.atomic():
+        if not cycle.lease.update(until=None):
+            return False
+        if cycle.next_at:
+            cycle.lease.exclude(due_at__lt=cycle.next_at).update(due_at=cycle.next_at)
+        return cycle.lease.filter(due_at__lte=timezone.now()).exists()
+
+
+def renew_all() -> None:
+    with _held_lock:
+        held = dict(_held)
+    for account_id, epoch in held.items():
+        running = Lease.objects.filter(account_id=account_id, epoch=epoch, until__isnull=False)
+        running.update(until=timezone.now() + DURATION)
+
+
+def take_back() -> None:
+    """End the leases that an earlier worker of this name held, so that nothing waits for them."""
+    stale = Lease.objects.filter(holder=workers.own_name(), until__isnull=False)
+    stale.update(epoch=F("epoch") + 1, until=None, due_at=timezone.now())

@@ -1,0 +1,136 @@
+"""How an attempt ended, from the evidence: its exit record first, the scheduler's word second."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from clusters.schedulers import JobState
+from clusters.schedulers.base import Cause
+from experiments import filestore
+from experiments.diagnosis import first_error
+from experiments.metrics.terminal import collapse
+from experiments.models import Attempt, Job, Stream
+from experiments.states import Reason, RunState
+
+MOST_CUT_OFFS = 3
+
+_CAUSES = {
+    Cause.WALLTIME: "It ran out of walltime.",
+    Cause.MEMORY: "It used more memory than it had asked for.",
+    Cause.CPU_TIME: "It ran out of CPU time.",
+    Cause.CANCELLED: "Its job was ended from outside the portal.",
+    Cause.PREEMPTED: "Its job was preempted.",
+    Cause.NODE_FAILURE: "A node of its job failed.",
+    Cause.LAUNCH_FAILURE: "The scheduler could not start its job.",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: RunState
+    reason: str
+    message: str
+
+
+def decide(attempt: Attempt, now: datetime, grace: timedelta) -> Outcome | None:
+    """None while evidence may still arrive."""
+    job, recorded = attempt.job, attempt.ended_at is not None
+    if recorded and not attempt.signal:  # a signalled program may still exit 0
+        return _exited(attempt)
+    if attempt.run.stop_reason and (recorded or job.has_left or job.ended_at):
+        return _stopped(attempt)
+    over = is_over(job, now, grace)
+    if job.experiment.spec.pack:
+        return _cut_off(attempt) if over or attempt.end_seen_at else None
+    if job.cause:
+        return _killed(job.cause, job.comment)
+    if recorded and (over or job.state == JobState.ENDED):
+        return _signalled(attempt)
+    return _unrecorded(attempt) if over else None
+
+
+def is_over(job: Job, now: datetime, grace: timedelta) -> bool:
+    """Whether its journal can hold no more. NFS may show the last lines a minute late."""
+    if job.ended_freely:
+        return True
+    if not job.has_left or job.left_at is None:
+        return False
+    # "Not in qstat" proves little, so only time that successful polls have covered counts.
+    until = now if job.state == JobState.ENDED else job.checked_at or job.left_at
+    return until - job.left_at > grace
+
+
+def _exited(attempt: Attempt) -> Outcome:
+    match attempt.failure:
+        case "stopped":
+            return _stopped(attempt)
+        case "walltime":
+            return _killed(Cause.WALLTIME, "")
+        case "module":
+            message = f"Module {attempt.failure_detail} could not be loaded."
+            return Outcome(RunState.FAILED, Reason.MODULE, f"{message} {_said(attempt)}".strip())
+        case "setup":
+            at = f" at `{attempt.failure_detail}`" if attempt.failure_detail else ""
+            message = f"The set-up failed{at}. {_said(attempt)}"
+            return Outcome(RunState.FAILED, Reason.SETUP, message.strip())
+    if attempt.exit_code == 0:
+        return Outcome(RunState.SUCCEEDED, "", "")
+    who = "The launcher" if attempt.failed_rank is None else f"Rank {attempt.failed_rank}"
+    message = f"{who} exited with code {attempt.exit_code}. {_said(attempt)}"
+    return Outcome(RunState.FAILED, Reason.EXIT_CODE, message.strip())
+
+
+def _stopped(attempt: Attempt) -> Outcome:
+    run = attempt.run
+    by_rule = attempt.started_at and run.stop_reason not in ("", Reason.CANCELLED)
+    state = RunState.STOPPED if by_rule else RunState.CANCELLED
+    return Outcome(state, run.stop_reason or Reason.CANCELLED, run.stop_message)
+
+
+def _killed(cause: str, comment: str) -> Outcome:
+    return Outcome(RunState.FAILED, cause, f"{_CAUSES[Cause(cause)]} {comment}".strip())
+
+
+def _cut_off(attempt: Attempt) -> Outcome:
+    if attempt.run.cut_offs + 1 < MOST_CUT_OFFS:
+        return Outcome(RunState.WAITING, Reason.CUT_OFF, "Its job ended first, so it starts again.")
+    message = f"Its job ended before it did, {MOST_CUT_OFFS} times. {attempt.job.comment}"
+    return Outcome(RunState.FAILED, Reason.CUT_OFF, message.strip())
+
+
+def _signalled(attempt: Attempt) -> Outcome:
+    walltime = attempt.job.experiment.site["resources"]["walltime"]
+    start, end = attempt.job.started_at, attempt.ended_at
+    # Where the scheduler keeps no history, only the clock tells.
+    if walltime and start and end and (end - start).total_seconds() >= walltime * 0.99:
+        return _killed(Cause.WALLTIME, "")
+    message = f"It was ended by SIG{attempt.signal}. {_said(attempt)}"
+    return Outcome(RunState.FAILED, Reason.SIGNAL, message.strip())
+
+
+def _unrecorded(attempt: Attempt) -> Outcome:
+    job = attempt.job
+    if job.exit_code or job.ended_freely:
+        stage = "while it ran" if attempt.started_at else "before it began"
+        message = f"Its job failed {stage}. {_said(attempt) or job.comment}"
+        return Outcome(RunState.FAILED, Reason.JOB_FAILED, message.strip())
+    message = "Its job has left the scheduler, and there is no record of how the run ended."
+    return Outcome(RunState.LOST, Reason.NO_RECORD, message)
+
+
+def _said(attempt: Attempt) -> str:
+    """The line of the nearest log that best says what went wrong."""
+    own = attempt.streams.filter(kind=Stream.Kind.LOG, rank=attempt.failed_rank)
+    launch = attempt.streams.filter(kind=Stream.Kind.LAUNCH_LOG)
+    return _telling_line([*own, *launch]) or job_said(attempt.job)
+
+
+def job_said(job: Job) -> str:
+    return _telling_line(job.streams.filter(kind=Stream.Kind.JOB_LOG))
+
+
+def _telling_line(logs: Iterable[Stream]) -> str:
+    for stream in logs:
+        if text := collapse(filestore.log_tail(stream)).strip():
+            return first_error(text) or text.rpartition("\n")[2][:500]
+    return ""

@@ -1,0 +1,114 @@
+"""Steer each search: stop runs that are far behind, and propose the next ones."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from experiments import objective, progress
+from experiments.engine.lease import Cycle
+from experiments.metrics import store
+from experiments.models import Event, Experiment, Run, Series
+from experiments.site import Site
+from experiments.spec import EarlyStopping, PlannedRun, Search
+from experiments.spec.plans import default_label
+from experiments.states import ExperimentState, Reason, RunState
+from experiments.submission import add_runs
+
+FIRST_RUNS = 10  # if so many of the first give no objective, the search halts
+
+
+def propose(cycle: Cycle) -> None:
+    for experiment in cycle.experiments().filter(budget__gt=0, reason=""):
+        search = experiment.spec.search
+        assert search
+        if search.early_stopping and experiment.pk in cycle.measured:
+            _stop_early(cycle, experiment, search.early_stopping)
+        if _is_hopeless(experiment, search):
+            _halt(cycle, experiment)
+        elif experiment.state != ExperimentState.PAUSED and (count := _room(experiment, search)):
+            _add(cycle, experiment, search, count)
+
+
+def _room(experiment: Experiment, search: Search) -> int:
+    made = experiment.runs.count()
+    live = experiment.runs.filter(finished_at=None).count()
+    if search.asynchronous:
+        spec = experiment.spec
+        slots = Site.from_json(experiment.site).slots if spec.pack else search.propose_points
+        wanted = (spec.max_concurrent or slots) - live
+    else:
+        design_left = search.design_size - len(experiment.prior) - made
+        wanted = 0 if live else max(design_left, search.propose_points)
+    return max(min(wanted, experiment.budget - made), 0)
+
+
+def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> None:
+    from experiments.search import suggest  # scipy is loaded only where a search runs
+
+    runs = list(experiment.runs.all())
+    history: list[tuple[dict[str, Any], float | None]] = [
+        (params, math.nan if score is None else score) for params, score in experiment.prior
+    ]
+    history += [(run.params, _value(run)) for run in runs]
+    points = suggest(
+        search.space, history, count, search.seed, search.method, design_size=search.design_size
+    )
+    first = len(runs) + 1
+    planned = [
+        PlannedRun(default_label(number), experiment.spec.params | point)
+        for number, point in enumerate(points, first)
+    ]
+    with cycle.write():
+        unchanged = cycle.experiments().filter(pk=experiment.pk, reason="")
+        if not unchanged.exists():
+            return
+        add_runs(experiment, planned, first=first)
+        if not planned:
+            unchanged.update(budget=len(runs))
+            message = "Every point of the space has been tried."
+            Event.objects.create(experiment=experiment, kind="exhausted", message=message)
+    cycle.again()
+
+
+def _value(run: Run) -> float | None:
+    if not run.finished:
+        return None
+    return math.nan if run.score is None else run.score
+
+
+def _is_hopeless(experiment: Experiment, search: Search) -> bool:
+    """Crashes end soonest, so this waits for the first runs by number, not the first to end."""
+    runs = experiment.runs
+    count = max(min(search.design_size, FIRST_RUNS), 3)
+    if experiment.prior or runs.filter(score__isnull=False).exists():
+        return False
+    # A run that diverged has a NaN objective: that is a result, from which the search learns.
+    barren = runs.filter(number__lte=count, objective_text="").exclude(finished_at=None)
+    return barren.exclude(state=RunState.CANCELLED).count() == count
+
+
+def _halt(cycle: Cycle, experiment: Experiment) -> None:
+    first = experiment.runs.get(number=1)
+    message = f"None of the first runs gave an objective. {first.label}: {first.message}"
+    with cycle.write():
+        experiment.refresh_from_db()
+        progress.halt(experiment, Reason.HALTED, message)
+
+
+def _stop_early(cycle: Cycle, experiment: Experiment, rule: EarlyStopping) -> None:
+    from experiments.search.halving import runs_to_stop
+
+    wanted = experiment.spec.objective
+    by_run = defaultdict(list)
+    for series in Series.objects.filter(run__experiment=experiment):
+        by_run[series.run_id].append(series)
+    chosen = [found[0] for many in by_run.values() if (found := objective.curves(wanted, many))]
+    points, sign = store.read_many(chosen), 1 if wanted.goal == "min" else -1
+    curves = {s.run_id: (points[s.pk]["step"], sign * points[s.pk]["value"]) for s in chosen}
+    running = experiment.runs.filter(state=RunState.RUNNING, stop_reason="")
+    live = {run.pk: run for run in running}
+    if doomed := runs_to_stop(curves, live, min_step=rule.min_step, factor=rule.factor):
+        with cycle.write():
+            for pk, why in doomed.items():
+                live[pk].stop(Reason.EARLY_STOP, why)
+        cycle.again()

@@ -1,0 +1,120 @@
+"""Give runs their final states, close jobs that are over, and conclude experiments."""
+
+from datetime import datetime
+
+from django.db.models import Exists, F, OuterRef, Q
+from django.utils import timezone
+
+from clusters.schedulers import JobState
+from experiments import objective, progress
+from experiments.engine import jobs as job_moves
+from experiments.engine import outcomes
+from experiments.engine.lease import Cycle
+from experiments.engine.outcomes import Outcome
+from experiments.models import Attempt, Experiment, Job, Run, Stream
+from experiments.states import LIVE, JobPhase, Reason, RunState
+
+MOST_BARREN_JOBS = 3
+
+_UNREAD = Q(hunt_at__isnull=False) | Q(
+    Exists(Stream.objects.filter(attempt=OuterRef("pk"), is_done=False))
+)
+
+
+def settle(cycle: Cycle) -> None:
+    now = timezone.now()
+    requeued = cycle.jobs().filter(state=JobState.QUEUED, checked_at__gt=F("seen_at"))
+    for job in requeued:
+        with cycle.write():
+            job_moves.requeue(job)
+    ended = Q(job__left_at__isnull=False) | Q(job__ended_at__isnull=False)
+    spooled = Q(job__experiment__site__packed=True, started_at=None)
+    attempts = cycle.attempts().filter(Q(end_seen_at__isnull=False) | ended).exclude(spooled)
+    decided = [
+        (attempt, outcome)
+        for attempt in attempts.exclude(Q(end_seen_at__isnull=False) & _UNREAD)
+        if (outcome := outcomes.decide(attempt, now, cycle.grace))
+    ]
+    if decided:
+        with cycle.write():
+            for attempt, outcome in decided:
+                if attempt.end_seen_at:
+                    _finish(attempt, outcome)
+                else:  # look once more: the record may yet be there
+                    job_moves.drain(attempt)
+        cycle.again(1)
+    for job in cycle.jobs().filter(Q(left_at__isnull=False) | Q(ended_at__isnull=False)):
+        _wind_up(cycle, job, now)
+
+
+def _finish(attempt: Attempt, outcome: Outcome) -> None:
+    run, wanted = attempt.run, attempt.job.experiment.spec.objective
+    run.experiment = attempt.job.experiment
+    message, fields = outcome.message, {"exit_code": attempt.exit_code}
+    if outcome.state in (RunState.SUCCEEDED, RunState.STOPPED):
+        value = objective.measure(run, wanted)
+        if value is None and outcome.state == RunState.SUCCEEDED:
+            message = f"It has no objective, as it reported no {objective.describe(wanted)}."
+        Run.objects.filter(pk=run.pk).update(
+            objective_text="" if value is None else repr(value),
+            score=objective.score(wanted, value),
+        )
+    elif outcome.reason == Reason.CUT_OFF:
+        fields = {"cut_offs": run.cut_offs + 1}
+    Run.objects.filter(pk=run.pk).update(**fields)
+    job_moves.close(attempt, outcome.state, outcome.reason, message)
+
+
+def _wind_up(cycle: Cycle, job: Job, now: datetime) -> None:
+    complete = bool(job.has_left and job.ended_at) or outcomes.is_over(job, now, cycle.grace)
+    if job.attempts.filter(is_open=True).exists():
+        if complete and job.experiment.spec.pack:
+            _return_unstarted(cycle, job)
+        return
+    if job.attempts.filter(_UNREAD).exists() or not (job.ended_freely or job.has_left):
+        return
+    with cycle.write():
+        if job.ended_freely or job.is_marked:
+            job.phase, job.state = JobPhase.CLOSED, JobState.ENDED if job.ended_at else job.state
+            job.streams.update(is_done=True)
+        else:  # should it come back after all, it must find the marker
+            job.cancel_wanted = True
+        job.save(update_fields=["phase", "state", "cancel_wanted"])
+    cycle.again()
+
+
+def _return_unstarted(cycle: Cycle, job: Job) -> None:
+    """Runs that a packed job never began go into the next, at no cost to them."""
+    unstarted = job.attempts.filter(is_open=True, started_at=None)
+    if not (run_ids := list(unstarted.values_list("run", flat=True))):
+        return
+    with cycle.write():
+        experiment = Experiment.objects.get(pk=job.experiment_id)
+        unstarted.delete()
+        runs = experiment.runs.filter(pk__in=run_ids)
+        for run in runs.exclude(stop_reason=""):
+            run.move(RunState.CANCELLED, run.stop_reason, run.stop_message)
+        message = "Its job ended before its turn, so it goes into the next."
+        progress.move_all(experiment, runs.filter(stop_reason=""), RunState.WAITING, "", message)
+        barren = not (job.attempts.exists() or job.spool_closed or job.cancel_wanted)
+        experiment.barren_jobs = experiment.barren_jobs + 1 if barren else 0
+        experiment.save(update_fields=["barren_jobs"])
+        if experiment.barren_jobs >= MOST_BARREN_JOBS:
+            said = outcomes.job_said(job) or job.comment
+            message = f"{MOST_BARREN_JOBS} jobs in a row ended before any run began. {said}"
+            progress.halt(experiment, Reason.JOB_FAILED, message.strip(), RunState.FAILED)
+    cycle.again()
+
+
+def conclude(cycle: Cycle) -> None:
+    with cycle.write():
+        for experiment in cycle.experiments():
+            if not experiment.reason and progress.is_over_budget(experiment):
+                message = f"Its {experiment.spec.max_node_hours:g} node-hours are spent."
+                progress.halt(experiment, Reason.BUDGET, message)
+                live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+                live.update(stop_reason=Reason.BUDGET, stop_message=message)
+                cycle.again()
+            elif experiment.reason:  # runs may have come back from a job since it was halted
+                progress.halt(experiment, experiment.reason, experiment.message)
+            progress.update(experiment)

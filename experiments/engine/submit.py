@@ -1,0 +1,112 @@
+"""Send jobs to the scheduler. The command leaves a receipt, so sending it again only reads that."""
+
+import base64
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.models import Usage
+from clusters.schedulers.base import Submission, Verdict
+from clusters.shell import join, quote, readable
+from experiments import jobscript, progress, remote
+from experiments.engine import jobs as job_moves
+from experiments.engine.dispatch import BATCH
+from experiments.engine.lease import Cycle
+from experiments.models import Job
+from experiments.site import Site
+from experiments.states import ExperimentState, JobPhase, Reason, RunState
+
+TIMEOUT = 300
+LONGEST_RETRY_PAUSE = 10  # poll intervals
+
+
+def submit(cycle: Cycle) -> None:
+    now = timezone.now()
+    unsent = cycle.jobs().filter(phase=JobPhase.UNSENT).defer(None).exclude(retry_at__gt=now)
+    # A job that is to be cancelled is sent only behind its marker, to learn what became of it.
+    wanted = Q(is_marked=True)
+    if not cycle.cluster.paused:
+        wanted |= Q(cancel_wanted=False) & ~Q(experiment__state=ExperimentState.PAUSED)
+    jobs = list(unsent.filter(wanted)[:BATCH])
+    if not jobs:
+        return
+    script = "\n".join([remote.source("control.sh"), *(_command(cycle, job) for job in jobs)])
+    fresh = [job.pk for job in jobs if job.sent_at is None]
+    with cycle.write():
+        Job.objects.filter(pk__in=fresh).update(sent_at=now)
+    result = cycle.run(script, login=True, timeout=TIMEOUT, cap=2**20)
+    receipts = {
+        words[0]: words[1:]
+        for line in readable(result.stdout).splitlines()
+        if (words := line.split(" "))
+    }
+    with cycle.write():
+        for job in cycle.jobs().filter(pk__in=[job.pk for job in jobs]):
+            if receipt := receipts.get(job.token):
+                _apply(cycle, job, receipt)
+        Usage.add(cycle.cluster, scheduler_calls=sum("answered" in r for r in receipts.values()))
+    if any(job.token not in receipts for job in jobs):  # the batch stopped at a refusal
+        cycle.again(1)
+
+
+def _command(cycle: Cycle, job: Job) -> str:
+    experiment = job.experiment
+    request = jobscript.request(Site.from_json(experiment.site), experiment.directory, job.token)
+    command = cycle.scheduler.submit_command(request)
+    line = f"submit {join([job.token, job.directory, str(job.tries), job.script, command])} || exit"
+    return f"open_spool {quote(job.directory)}\n{line}" if experiment.spec.pack else line
+
+
+def _apply(cycle: Cycle, job: Job, receipt: list[str]) -> None:
+    match receipt:
+        case ["withdrawn"]:
+            job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, "It was never sent.")
+        case ["unwritable", why]:
+            message = f"Cannot write in the work directory. {readable(base64.b64decode(why))}"
+            _defer(cycle, job, Reason.WORKDIR, message)
+        case ["answered", code, stdout, stderr]:
+            streams = base64.b64decode(stdout), base64.b64decode(stderr)
+            _follow(cycle, job, cycle.scheduler.parse_submit(int(code), *streams))
+        case _:
+            _follow(cycle, job, Submission(Verdict.UNKNOWN, message="Its answer was lost."))
+
+
+def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
+    said = answer.message.replace("\0", "")[:2000]
+    if answer.verdict == Verdict.ACCEPTED:
+        job_moves.accept(job, answer.job_id, said)
+    elif answer.verdict == Verdict.DEFERRED:
+        _defer(cycle, job, Reason.LIMIT, said)
+    elif answer.verdict == Verdict.REFUSED:
+        message = f"The scheduler refused the job: {said}"
+        job.answer = said
+        job_moves.abandon(job, RunState.FAILED, Reason.REFUSED, message)
+        _refuse_the_rest(cycle, job, message)
+    else:
+        job.phase, job.comment, job.retry_at = JobPhase.UNKNOWN, said, None
+        job.save(update_fields=["phase", "comment", "retry_at"])
+        job.note("unknown", said)
+        message = f"The scheduler may or may not have taken the job, so it is looked for. {said}"
+        job_moves.tell_unstarted(job, RunState.WAITING, Reason.SUBMITTING, message)
+
+
+def _defer(cycle: Cycle, job: Job, reason: Reason, said: str) -> None:
+    """Try again later. The rest of the account's jobs for this queue wait behind it."""
+    if said != job.comment:
+        job.note("deferred", said)
+    pause = cycle.cluster.poll_interval * min(job.tries, LONGEST_RETRY_PAUSE)
+    job.retry_at, job.comment = timezone.now() + timedelta(seconds=pause), said
+    job.tries, job.sent_at = job.tries + 1, None
+    job.save(update_fields=["retry_at", "comment", "tries", "sent_at"])
+    job_moves.tell_unstarted(job, RunState.WAITING, reason, said)
+    queue = job.experiment.site["resources"]["queue"]
+    behind = cycle.jobs().filter(phase=JobPhase.UNSENT, experiment__site__resources__queue=queue)
+    behind.exclude(retry_at__gt=job.retry_at).update(retry_at=job.retry_at, comment=said)
+
+
+def _refuse_the_rest(cycle: Cycle, job: Job, message: str) -> None:
+    """Every run of an experiment asks for the same, so the scheduler need not say it again."""
+    progress.halt(job.experiment, Reason.REFUSED, message, RunState.FAILED)
+    for other in cycle.jobs().filter(experiment=job.experiment, phase=JobPhase.UNSENT):
+        job_moves.abandon(other, RunState.FAILED, Reason.REFUSED, message)

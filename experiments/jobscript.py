@@ -1,0 +1,113 @@
+"""The script that a job runs. It calls the functions of `remote/job.sh` and `remote/pack.sh`."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from clusters import environments, launchers, schedulers
+from clusters.launchers.base import Launch
+from clusters.launchers.hosts import on_host
+from clusters.schedulers.base import JobRequest
+from clusters.shell import join, quote
+from experiments import layout
+from experiments.site import Site
+from experiments.spec import Spec, command_for
+
+NO_WALLTIME = 365 * 24 * 3600  # for QBOARD_DEADLINE, when nobody named a limit
+
+
+@dataclass(frozen=True)
+class Task:
+    run: int
+    attempt: int
+    label: str
+    params: Mapping[str, object]
+
+
+def request(site: Site, directory: str, token: str) -> JobRequest:
+    return JobRequest(
+        name=f"qb-{token}",
+        directory=layout.job_directory(directory, token),
+        resources=site.resources,
+        site_directives=tuple(site.directives),
+        options=site.options,
+    )
+
+
+def task_line(spec: Spec, task: Task) -> str:
+    names = [str(task.run), str(task.attempt), task.label, layout.link_name(task.label, task.run)]
+    params, command = json.dumps(task.params), command_for(spec, task.params)
+    return f"qboard_run {join(names)} {quote(params)} \\\n  {quote(command)}"
+
+
+def private_variables(spec: Spec) -> str:
+    """The file `env.sh`. These values may be secrets, so they stay out of the job script."""
+    return "".join(f"export {name}={quote(value)}\n" for name, value in spec.env.items())
+
+
+def script(
+    spec: Spec, site: Site, experiment_id: int, directory: str, token: str, task: Task
+) -> str:
+    """A packed job takes its runs from the spool instead of `task`. Raises `ResourceError`."""
+    scheduler = schedulers.get(site.scheduler)
+    launch = Launch(site.run, site.scheduler, tuple(site.launcher_args), tuple(spec.launcher_args))
+    parts = [
+        "\n".join(["#!/bin/bash -l", *scheduler.directives(request(site, directory, token))]),
+        f"QBOARD_EXPERIMENT_DIR={quote(directory)}\n"
+        f"QBOARD_JOB_DIR={layout.job_directory('$QBOARD_EXPERIMENT_DIR', token)}\n"
+        f"QBOARD_JOB_ID={scheduler.job_id_expression}\n"
+        'source "$QBOARD_EXPERIMENT_DIR/bin/job.sh" || exit',
+        _function("qboard_hosts", scheduler.hosts_command),
+        # Not indented line by line, which would alter the set-up's quoted text.
+        "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",
+        _function("qboard_launch", launchers.get(spec.launcher).command(launch)),
+    ]
+    start = f"qboard_start {site.resources.walltime or NO_WALLTIME}"
+    if spec.pack is None:
+        return "\n\n".join([*parts, f"{start}\n{task_line(spec, task)}\n"])
+    if spec.launcher == "plain" and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
+        parts.append(_function("qboard_on_host", on_host(site.scheduler, site.run)))
+    run = site.run
+    shape = (run.nodes, site.runs_per_node, spec.max_concurrent or site.slots, run.gpus_per_node)
+    numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
+    library = 'source "$QBOARD_EXPERIMENT_DIR/bin/pack.sh" || exit'
+    return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
+
+
+def _function(name: str, body: str) -> str:
+    return f"{name}() {{\n{textwrap.indent(body, '  ')}\n}}"
+
+
+def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
+    variables = {
+        "QBOARD_EXPERIMENT_ID": str(experiment_id),
+        "QBOARD_RANKS": str(site.run.ranks),
+        "QBOARD_RANK_VARIABLES": quote(" ".join(launchers.get(spec.launcher).rank_variables)),
+    }
+    if spec.candle:
+        variables["QBOARD_MODEL_LOG"] = "1"
+    if spec.timeline:
+        variables["HOROVOD_TIMELINE"] = f"$QBOARD_RUN_DIR/{layout.TIMELINE}"
+        if spec.timeline.mark_cycles:
+            variables["HOROVOD_TIMELINE_MARK_CYCLES"] = "1"
+    if site.container:
+        variables["QBOARD_CONTAINER"] = environments.path(site.container)
+        variables["QBOARD_CONTAINER_GPUS"] = "1" if site.run.gpus_per_node else ""
+    if site.runs_per_node > 1:
+        variables["OMP_NUM_THREADS"] = str(site.run.cpus_per_rank)
+        if site.scheduler == "slurm":  # or the first step would take all of a node's
+            if site.run.memory_mb:
+                variables["SLURM_MEM_PER_NODE"] = str(site.run.memory_mb)
+            if site.run.gpus_per_node:
+                variables["SLURM_GRES"] = f"gpu:{site.run.gpus_per_node}"
+    steps = [f"export {name}={value}" for name, value in variables.items()]
+    steps += [f"qboard_module {quote(module)}" for module in site.modules]
+    if site.setup:
+        steps.append(f"qboard_setup {quote(site.setup)}")
+    steps += [f"qboard_module {quote(module)}" for module in spec.modules]
+    if spec.env:
+        steps.append("""qboard_setup 'source "$QBOARD_EXPERIMENT_DIR/env.sh"'""")
+    if spec.setup:
+        steps.append(f"qboard_setup {quote(spec.setup)}")
+    return steps

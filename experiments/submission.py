@@ -1,0 +1,183 @@
+"""From an experiment file to stored runs. Everything is checked before anything is stored."""
+
+import difflib
+import json
+import math
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from clusters.models import Account, Cluster
+from clusters.resources import ResourceError
+from clusters.workers import wake
+from experiments import jobscript, objective, site
+from experiments.models import Event, Experiment, Project, Run, Upload
+from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
+from experiments.states import RunState
+
+
+@dataclass(frozen=True)
+class Preview:
+    script: str
+    runs: int
+    node_hours: float | None  # at most; None when nothing limits the walltime
+    warnings: list[str]
+
+
+def preview(user: User, document: Mapping[str, Any]) -> Preview:
+    """What `submit` would do. The code need not have been uploaded yet."""
+    spec = parse(document)
+    experiment, runs = _draft(user, spec)
+    place = site.Site.from_json(experiment.site)
+    count, walltime = experiment.budget or len(runs), place.run.walltime
+    if spec.pack and walltime:
+        in_one_job = min(spec.max_concurrent or count, place.slots) * (
+            spec.pack.walltime // walltime
+        )
+        hours = math.ceil(count / in_one_job) * spec.pack.nodes * spec.pack.walltime / 3600
+    else:
+        hours = count * place.run.nodes * (walltime or 0) / 3600
+    return Preview(_script(experiment, spec, runs), count, hours or None, experiment.warnings)
+
+
+def submit(user: User, document: Mapping[str, Any]) -> Experiment:
+    """Raises `SpecError`."""
+    spec = parse(document)
+    experiment, runs = _draft(user, spec)
+    _script(experiment, spec, runs)
+    if spec.code and spec.code.upload:
+        experiment.upload = _upload(user, spec.code.upload)
+    with transaction.atomic():
+        experiment.save()
+        add_runs(experiment, runs, first=1)
+        Event.objects.create(experiment=experiment, user=user, kind="submitted")
+        wake(experiment.account_id)
+    return experiment
+
+
+def add_runs(experiment: Experiment, runs: Iterable[PlannedRun], *, first: int) -> None:
+    Run.objects.bulk_create(
+        (
+            Run(
+                experiment=experiment, number=n, label=run.label, params_json=json.dumps(run.params)
+            )
+            for n, run in enumerate(runs, first)
+        ),
+        batch_size=1000,
+    )
+
+
+def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
+    try:
+        return site.resolve(spec, account, runs).to_json()
+    except ResourceError as error:
+        raise SpecError.at(error.field, str(error)) from None
+
+
+def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
+    account, project = _account(user, spec.cluster), _project(user, spec.project)
+    prior = _prior(user, spec)
+    # Earlier results stand in for the initial design, so the search proposes from the start.
+    runs = [] if prior else planned_runs(spec)
+    budget = spec.search.budget if spec.search else 0
+    document = spec.to_document()
+    document.pop("plan", None)
+    experiment = Experiment(
+        project=project,
+        account=account,
+        name=spec.name,
+        document=document,
+        site=resolve_site(spec, account, budget or len(runs)),
+        warnings=spec_warnings(spec),
+        budget=budget,
+        prior=prior,
+    )
+    return experiment, runs
+
+
+def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
+    """The first job's script, with stand-ins for the names that are made later."""
+    first = next(iter(runs or planned_runs(spec)), None)
+    if first is None:
+        raise SpecError.at("search.warm_start", "It already covers the whole space.")
+    task = jobscript.Task(1, 1, first.label, first.params)
+    directory = f"{experiment.account.work_path}/EXPERIMENT"
+    try:
+        return jobscript.script(
+            spec, site.Site.from_json(experiment.site), 0, directory, "token", task
+        )
+    except ResourceError as error:
+        raise SpecError.at(error.field, str(error)) from None
+
+
+def _account(user: User, name: str) -> Account:
+    clusters = {cluster.name.lower(): cluster for cluster in Cluster.objects.all()}
+    cluster = Cluster.objects.filter(name=name).first() or clusters.get(name.lower())
+    if cluster is None:
+        raise SpecError.at("cluster", f"There is no cluster {name}.{_hint(name, clusters)}")
+    account = Account.objects.filter(user=user, cluster=cluster).first()
+    if account is None:
+        raise SpecError.at(
+            "cluster", f"You have no account on {cluster} yet. Add one on the Accounts page."
+        )
+    if account.forbidden:
+        raise SpecError.at("cluster", account.forbidden)
+    return account
+
+
+def _project(user: User, name: str | None) -> Project:
+    if name is None:
+        return Project.private(user)
+    projects = {project.name: project for project in Project.objects.restrict(user, "edit")}
+    if name not in projects:
+        hint = _hint(name, projects)
+        raise SpecError.at("project", f"You are no owner or editor of a project {name}.{hint}")
+    return projects[name]
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    if near := difflib.get_close_matches(name, names, 1):
+        return f" Did you mean {near[0]}?"
+    return f" Choose from {', '.join(names[:20])}." if names else ""
+
+
+def _upload(user: User, key: str) -> Upload:
+    """The user's own, or the code of an experiment that they may see and so may clone."""
+    try:
+        uploads = Upload.objects.filter(pk=uuid.UUID(key))
+    except ValueError:
+        uploads = Upload.objects.none()
+    shared = Experiment.objects.restrict(user).values("upload")
+    upload = uploads.filter(user=user).first() or uploads.filter(pk__in=shared).first()
+    if upload is None:
+        raise SpecError.at(
+            "code.upload", "Give the id that POST /api/v1/uploads/ returned for your code."
+        )
+    return upload
+
+
+def _prior(user: User, spec: Spec) -> list[tuple[dict[str, Any], float | None]]:
+    """A warm start's results as (parameters, value to minimise or None for failed)."""
+    start = spec.search.warm_start if spec.search else None
+    if isinstance(start, int):
+        earlier = Experiment.objects.restrict(user).filter(pk=start).first()
+        if earlier is None:
+            raise SpecError.at("search.warm_start", f"You can see no experiment {start}.")
+        if earlier.spec.objective.metric != spec.objective.metric:
+            theirs = earlier.spec.objective.metric or "the default"
+            message = f"Experiment {start} has another objective ({theirs}) than this one."
+            raise SpecError.at("search.warm_start", message)
+        ended = earlier.runs.filter(
+            state__in=(RunState.SUCCEEDED, RunState.STOPPED, RunState.FAILED)
+        )
+        start = [
+            (run.params, math.nan if run.score is None else run.objective or 0) for run in ended
+        ]
+        if not start:
+            raise SpecError.at("search.warm_start", "That experiment has no results yet.")
+    return [(params, objective.score(spec.objective, y)) for params, y in start or []]
