@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("serve", "token", "submit", "check", "read-log", "logdir", "import-candle")
+COMMANDS = ("serve", "token", "submit", "check", "read-log", "logdir", "import-candle", "preset")
 
 
 class LazyGroup(click.Group):

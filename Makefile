@@ -1,0 +1,44 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: run setup test quick lint test-deps constraints
+
+run: $(READY)
+	@exec $(BIN)/qboard serve --demo --port $(PORT)
+
+setup: $(READY)
+
+test: $(READY)
+	$(BIN)/pytest -n 3 --dist loadgroup
+
+# Needs no system service, and starts no portal.
+quick: $(READY)
+	$(BIN)/pytest -n 3 -q -m "not service and not slow"
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	git ls-files '*.sh' .ci/run | grep -v ^tests/fixtures/ | xargs shellcheck -x
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+test-deps:
+	bash tests/install-services.sh
+
+# Pin the newest versions that pyproject.toml allows.
+constraints:
+	rm -rf .cache/pins && $(PYTHON) -m venv .cache/pins
+	.cache/pins/bin/pip install --quiet -e '.[dev]'
+	.cache/pins/bin/pip freeze --exclude-editable > constraints.txt
+	rm -rf .cache/pins
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"qboard needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing qboard into .venv"
+	@$(BIN)/pip install --quiet --constraint constraints.txt -e '.[dev]'
+	@touch $@
