@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from django.http import QueryDict
 from django.views.decorators.debug import sensitive_variables
 
 from clusters.models import Account, Cluster
@@ -74,8 +75,8 @@ class CertificateForm(forms.Form):
         help_text="The -cert.pub file that the site issued for this key. Empty removes it.",
     )
 
-    def __init__(self, account: Account, *args: Any) -> None:
-        super().__init__(*args, initial={"certificate": account.certificate})
+    def __init__(self, account: Account, data: QueryDict | None = None) -> None:
+        super().__init__(data, initial={"certificate": account.certificate})
         self._account = account
 
     def clean_certificate(self) -> str:

@@ -68,6 +68,8 @@ def log_in(account: Account, ask: Ask | None) -> Transport:
     try:
         if not _unchanged(account).update(status=Status.OK, problem="", is_interactive=asked):
             raise Unreachable("The account or its cluster was changed during the login.")
+        if ask:  # a person has cleared the way for work that was held up
+            workers.wake(account.pk)
     except BaseException:
         transport.close()
         raise
@@ -76,9 +78,7 @@ def log_in(account: Account, ask: Ask | None) -> Transport:
 
 def note_working(account: Account) -> None:
     """`account` is as it was read before its connection proved to work."""
-    if account.is_blocked:
-        workers.wake(account.pk)
-    elif account.status != Status.OK:
+    if account.status in (Status.UNTESTED, Status.UNREACHABLE):
         _unchanged(account).filter(status=account.status).update(status=Status.OK, problem="")
 
 

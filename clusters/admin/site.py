@@ -13,7 +13,7 @@ from django.utils.html import format_html_join
 
 from clusters import controls, schedulers
 from clusters.admin import setup, transfer
-from clusters.admin.base import GuardedAdmin, for_superusers
+from clusters.admin.base import GuardedAdmin, View, for_superusers
 from clusters.logins import ADDRESS
 from clusters.models import Account, Cluster, Environment, Queue
 
@@ -60,7 +60,7 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
     ]
 
     def get_urls(self) -> list[URLPattern]:
-        views = {
+        views: dict[str, tuple[str, View]] = {
             "presets/": ("presets", transfer.load),
             "<int:pk>/export/": ("export", transfer.export),
             "<int:pk>/setup/": ("setup", setup.steps),

@@ -11,6 +11,7 @@ from django.core.validators import (
     RegexValidator,
 )
 from django.db import models
+from django.utils.text import get_text_list
 
 from clusters import schedulers, validation
 
@@ -170,7 +171,8 @@ class Cluster(models.Model):
         ]
         if not tasks:
             return ""
-        return f"Cluster {self} is not set up yet. An administrator must {', and '.join(tasks)}."
+        todo = get_text_list([*tasks], "and")
+        return f"Cluster {self} is not set up yet. An administrator must {todo}."
 
 
 class Queue(models.Model):

@@ -38,6 +38,8 @@ def compose(raw: bytes) -> Node:
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = " Indent with spaces." if "'\\t'" in str(error.problem) else ""
+        if "\xa0" in source:
+            hint += " The file holds no-break spaces: replace them with plain ones."
         cause = ", ".join(filter(None, [error.context, error.problem]))
         raise PresetError(f"{where}This is not valid YAML: {cause}.{hint}") from None
     except (yaml.YAMLError, RecursionError, OverflowError, ValueError):

@@ -6,6 +6,7 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models, transaction
 from yaml import Node, ScalarNode
 
+from clusters import schedulers
 from clusters.models import Cluster, Environment, Queue
 from clusters.presets.document import LISTS, PresetError, compose, entries, fields_of, items, text
 from clusters.validation import read_walltime
@@ -13,6 +14,7 @@ from clusters.validation import read_walltime
 PARTS = {"queues": Queue, "environments": Environment}
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_FREE_TEXT = ("description", "setup")
 _CURLY_QUOTES = tuple("\u2018\u2019\u201c\u201d")
 
 
@@ -64,7 +66,7 @@ def _value(field: models.Field[object, object], node: Node) -> object:
         if (word := text(node).lower()) not in _BOOLEANS:
             raise ValidationError(f"Write true or false, not {text(node)!r}.")
         return _BOOLEANS[word]
-    return field.to_python(text(node) if field.name == "description" else _plain(node))
+    return field.to_python(text(node) if field.name in _FREE_TEXT else _plain(node))
 
 
 def _plain(node: Node) -> str:
@@ -79,6 +81,8 @@ def _save(row: models.Model, given: dict[str, Node], node: Node | None) -> None:
         row.full_clean()
     except ValidationError as error:
         key, causes = next(iter(error.message_dict.items()))
+        if key == "scheduler":
+            causes.append(f"Choose from {', '.join(schedulers.NAMES)}.")
         about = "" if key == NON_FIELD_ERRORS else f"{key}: "
         raise PresetError(about + " ".join(causes), given.get(key, node)) from None
     row.save()

@@ -24,7 +24,7 @@ def shell_noise(account: Account) -> Finding:
         Outcome.WARNING,
         f"Your start-up files print this at each login:\n{noise[:500]}",
         "qboard ignores it, but it will appear in job logs and can break scp and MPI. To silence "
-        "it, start ~/.bashrc with: [[ $- == *i* ]] || return",
+        "it, put the lines that print inside: if [[ $- == *i* ]]; then ...; fi",
     )
 
 

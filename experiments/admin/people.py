@@ -84,7 +84,8 @@ class UserAdmin(auth.UserAdmin[User]):
 class TokenAdmin(ReadOnly, admin.ModelAdmin[Any]):
     """A token can be revoked here. Only its user can make one."""
 
-    fields = list_display = ["user", "created", "expiry"]
+    fields = ["user", "created", "expiry"]
+    list_display = ["user", "created", "expiry"]
     search_fields = ["user__username"]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

@@ -4,18 +4,20 @@ from pathlib import Path
 
 import click
 
-from qboard.cli.server import setup_django
+from qboard.cli.server import server_errors, setup_django
 
 
 @click.group("preset")
-def command() -> None:
+@click.pass_context
+def command(context: click.Context) -> None:
     """List, load and export descriptions of clusters."""
+    setup_django()
+    context.with_resource(server_errors())
 
 
 @command.command("list")
 def list_presets() -> None:
     """Show the presets that come with qboard."""
-    setup_django()
     from clusters import presets
 
     for name, description in presets.descriptions().items():
@@ -28,7 +30,6 @@ def list_presets() -> None:
 @click.option("--host", default="", help="The login host.")
 def load(source: str, name: str, host: str) -> None:
     """Add a cluster from SOURCE: a preset's name, or a file."""
-    setup_django()
     from clusters import presets
 
     try:
@@ -53,7 +54,6 @@ def load(source: str, name: str, host: str) -> None:
 @click.argument("name")
 def export(name: str) -> None:
     """Print the cluster NAME as a preset."""
-    setup_django()
     from clusters import presets
     from clusters.models import Cluster
 
