@@ -11,4 +11,4 @@ def propose(study: Study) -> Iterator[Params]:
     if not study.cube.is_finite:
         message = "a grid cannot cover a float range; give it a step, or list its values"
         raise SpecError.at("search.space", message)
-    return study.cube.points()
+    return study.unused_points()

@@ -1,13 +1,11 @@
 """Independent uniform draws. They also fill whatever part of a batch another method leaves."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from experiments.search.cube import Params
 from experiments.search.study import Study
 
 _DRAWS = 256
-_LISTED_AT_ONCE = 100_000
 
 
 def propose(study: Study) -> Iterator[Params]:
@@ -22,6 +20,5 @@ def propose(study: Study) -> Iterator[Params]:
             yield params
         misses = 0 if found >= enough else misses + 1
     if is_finite:
-        unused = filter(study.is_new, study.cube.points())
-        left = list(islice(unused, max(study.wanted, _LISTED_AT_ONCE)))
+        left = list(study.unused_points())
         yield from (left[index] for index in study.rng.permutation(len(left)))

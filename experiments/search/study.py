@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from experiments.search.cube import Array, Cube, Params
+from experiments.spec.limits import MAX_RUNS
 
 # A warm start's point may lie this far outside a range, as a share of it, and still be learnt from.
 _MARGIN = 0.25
@@ -73,6 +75,12 @@ class Study:
         if (key := self.cube.key(params)) not in self._taken:
             self._taken.add(key)
             self.batch.append(params)
+
+    def unused_points(self) -> Iterator[Params]:
+        """Of a finite space, in order."""
+        # A trafo may send a huge range to a few values, so the list is not followed to its end.
+        enough = len(self.history) + self._count + MAX_RUNS
+        return filter(self.is_new, islice(self.cube.points(), enough))
 
     def new_points(self, rows: Iterable[Array]) -> Iterator[Params]:
         for row in rows:

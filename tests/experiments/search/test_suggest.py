@@ -181,6 +181,12 @@ def test_the_last_points_of_a_hundred_thousand_are_found(method):
     assert len(history) == len(distinct(history)) == 100_000
 
 
+@pytest.mark.slow
+def test_a_huge_range_that_a_trafo_sends_to_a_few_values_runs_out():
+    space = {"a": {"type": "int", "low": 0, "high": 10**12 - 1, "trafo": "function(x) x %/% 5e11"}}
+    assert sorted(point["a"] for point in suggest(space, [], 3, 0)) == [0, 1]
+
+
 def test_a_grid_is_not_expanded_beyond_what_is_asked():
     space = {"a": {"type": "int", "low": 1, "high": 10**15, "len": 2}}
     assert suggest(space, [], 2, 0, "grid") == [{"a": [1, 1]}, {"a": [1, 2]}]
