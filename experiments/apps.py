@@ -7,4 +7,5 @@ class ExperimentsConfig(AppConfig):
     name = "experiments"
 
     def ready(self) -> None:
+        import_module("experiments.downloads")
         import_module("experiments.people")

@@ -2,6 +2,8 @@
 (() => {
   "use strict";
 
+  const USERS_OWN = ["open", "aria-busy"]; // attributes that an update leaves alone
+  const here = () => location.pathname + location.search;
   const show = (id, shown) => (document.getElementById(id).hidden = !shown);
   const isSignIn = (url) => Boolean(url) && new URL(url).pathname === document.body.dataset.login;
 
@@ -15,10 +17,10 @@
       if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
       return;
     }
-    if (old.hasAttribute("data-keep") && old.dataset.keep === fresh.dataset.keep) return;
+    if (old.hasAttribute("data-keep")) return;
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
       const value = fresh.getAttribute(name);
-      if (name === "open" || value === old.getAttribute(name)) continue;
+      if (USERS_OWN.includes(name) || value === old.getAttribute(name)) continue;
       if (value === null) old.removeAttribute(name);
       else old.setAttribute(name, value);
     }
@@ -49,6 +51,10 @@
   }
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {
+    if (detail.elt.hasAttribute("data-poll")) {
+      detail.path = here();
+      [...detail.formData.keys()].forEach((name) => detail.formData.delete(name));
+    }
     const token = csrfToken();
     if (!token) return;
     detail.headers["X-CSRFToken"] = token;
@@ -66,7 +72,9 @@
     show("signed-out", signedOut);
     show("unreachable", xhr.status >= 500);
     if (signedOut) event.preventDefault();
-    else if (xhr.status === 200 && elt.hasAttribute("data-poll")) patchPage(xhr.responseText);
+    // The address may have changed meanwhile, and the answer would then undo the user's choice.
+    const isCurrent = xhr.status === 200 && xhr.responseURL === location.origin + here();
+    if (isCurrent && elt.hasAttribute("data-poll")) patchPage(xhr.responseText);
   });
 
   for (const name of ["htmx:sendError", "htmx:timeout"]) {

@@ -1,0 +1,59 @@
+"""How values are written on pages."""
+
+import json
+from datetime import datetime
+
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+
+register = template.Library()
+
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+@register.filter
+def number(value: float | None) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.6g}".replace("nan", "NaN")
+
+
+@register.filter
+def literal(value: object) -> str:
+    """A parameter in full."""
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+@register.filter
+def brief(value: object) -> str:
+    """A parameter in a table's cell."""
+    return number(value) if isinstance(value, float) else literal(value)
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    """The largest unit and the one below it, as in `2 h 5 min`."""
+    left, parts = max(int(seconds), 0), []
+    for size, unit in _UNITS:
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
+    return " ".join(parts[:2]).strip() or "0 s"
+
+
+@register.filter
+def until(start: datetime | None, end: datetime | None) -> str:
+    if start is None:
+        return "\N{EN DASH}"
+    return duration(((end or timezone.now()) - start).total_seconds())
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    """How long ago, or after a day the date. The exact time shows on hovering."""
+    local, seconds = timezone.localtime(moment), (timezone.now() - moment).total_seconds()
+    if seconds < 86400:
+        text = " ".join([*duration(seconds).split()[:2], "ago"])
+    else:
+        text = dateformat.format(local, "j M Y")
+    exact = dateformat.format(local, "Y-m-d H:i:s T")
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), exact, text)

@@ -1,0 +1,156 @@
+"""A run's logs: which one to open, and bounded windows of it for the page to follow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.defaultfilters import filesizeformat
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from experiments import filestore
+from experiments.metrics.terminal import collapse
+from experiments.models import Attempt, Run, Stream
+from experiments.states import RunState
+from experiments.views.access import find_run
+
+WINDOW = 128 * 2**10
+MAX_BEHIND = 8 * WINDOW  # a follower that is further back skips to the end
+_ORDER = {Stream.Kind.LOG: 0, Stream.Kind.LAUNCH_LOG: 1, Stream.Kind.JOB_LOG: 2}
+
+
+@dataclass(frozen=True)
+class Window:
+    start: int
+    end: int  # of `text`; the next window starts here
+    text: str  # whole lines, which will not change
+    rest: str = ""  # the line still being written, or the end of a log that passed its cap
+    has_more: bool = False
+
+
+def listed(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
+    by_id = {it.pk: it for it in attempts}
+    streams = list(_logs(run).defer("tail", "reader_state", "fingerprint"))
+    for stream in streams:
+        stream.attempt = by_id.get(stream.attempt_id or 0)
+    return sorted(streams, key=lambda it: (_ORDER[Stream.Kind(it.kind)], it.rank or 0, it.pk))
+
+
+def grouped(
+    streams: Sequence[Stream], attempts: Sequence[Attempt]
+) -> list[tuple[Attempt, list[tuple[int, str]]]]:
+    """For each attempt, the latest first, its logs' ids and titles."""
+    return [(it, [(s.pk, _title(s)) for s in _of(streams, it)]) for it in reversed(attempts)]
+
+
+def chosen(
+    streams: Sequence[Stream], asked: str, attempt: Attempt | None, blamed: int | None
+) -> Stream | None:
+    """The one asked for; else that of the rank at fault; else the first that has some text."""
+    if wanted := next((it for it in streams if str(it.pk) == asked), None):
+        return wanted
+    if attempt is None:
+        return None
+    rank = attempt.failed_rank if blamed is None else blamed
+    own = _of(streams, attempt)
+    if rank is None and attempt.run.state in (RunState.RUNNING, RunState.SUCCEEDED):
+        rank = 0 if not any(it.stored for it in own if it.kind == Stream.Kind.LOG) else None
+    at_fault = [it for it in own if rank is not None and it.rank == rank]
+    return next(iter([*at_fault, *(it for it in own if it.stored), *own, *streams[-1:]]), None)
+
+
+def latest(stream: Stream) -> Window:
+    return following(stream, _line_start(stream, stream.stored))
+
+
+def following(stream: Stream, start: int) -> Window:
+    data = filestore.read(stream, start, WINDOW)
+    has_more = bool(data) and start + len(data) < stream.stored
+    lines, newline, rest = data.rpartition(b"\n")
+    if newline or not has_more:
+        end = start + len(lines + newline)
+        open_line = "" if has_more else collapse(rest) + _past_cap(stream)
+        return Window(start, end, collapse(lines + newline), open_line, has_more)
+    if (redraw := data.rfind(b"\r", 0, -2)) > 0:  # a progress bar, which draws over all of this
+        return Window(start, start + redraw, "", has_more=True)
+    return Window(start, start + len(data), collapse(data) + "\n", has_more=True)
+
+
+def preceding(stream: Stream, end: int) -> Window:
+    start = _line_start(stream, end)
+    text = collapse(filestore.read(stream, start, end - start))
+    return Window(start, end, text if text.endswith("\n") or not text else text + "\n")
+
+
+@require_safe
+def window(request: HttpRequest, pk: int, log: int) -> HttpResponse:
+    """The text before the offset `before`, or from `from`, or else the latest."""
+    run = find_run(request, pk)
+    stream = get_object_or_404(_logs(run), pk=log)
+    before, start = (_offset(request.GET.get(name, ""), stream) for name in ("before", "from"))
+    if before is not None:
+        shown = preceding(stream, before)
+    elif start is None or stream.stored - start > MAX_BEHIND:
+        shown = latest(stream)
+    else:
+        shown = following(stream, start)
+    return JsonResponse(asdict(shown) | {"finished": run.finished})
+
+
+@require_safe
+def download(request: HttpRequest, pk: int, log: int) -> StreamingHttpResponse:
+    stream = get_object_or_404(_logs(find_run(request, pk)), pk=log)
+    part = f"rank-{stream.rank}" if stream.kind == Stream.Kind.LOG else stream.kind.split("_")[0]
+    attempt = f"attempt-{stream.attempt.number}-" if stream.attempt else ""
+    response = StreamingHttpResponse(_whole(stream), content_type="text/plain; charset=utf-8")
+    name = f"run-{pk}-{attempt}{part}.log"
+    response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
+    return response
+
+
+def _logs(run: Run) -> QuerySet[Stream]:
+    own = Q(attempt__run=run) | Q(attempt=None, job__in=run.attempts.values("job"))
+    return Stream.objects.filter(own, kind__in=Stream.LOGS)
+
+
+def _of(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:
+    shared = (None, attempt.job_id)
+    return [it for it in streams if it.attempt == attempt or (it.attempt, it.job_id) == shared]
+
+
+def _title(stream: Stream) -> str:
+    if stream.kind == Stream.Kind.LOG:
+        return f"Rank {stream.rank} on {stream.host}"
+    return "Set-up and launcher" if stream.kind == Stream.Kind.LAUNCH_LOG else "Scheduler's log"
+
+
+def _offset(text: str, stream: Stream) -> int | None:
+    return min(int(text), stream.stored) if text.isdecimal() and len(text) < 19 else None
+
+
+def _line_start(stream: Stream, end: int) -> int:
+    """Where the first whole line starts in the window that ends at `end`."""
+    if end <= WINDOW:
+        return 0
+    data = filestore.read(stream, end - WINDOW, WINDOW - 1)
+    return end - WINDOW + (data.find(b"\n") + 1 or data.find(b"\r") + 1)
+
+
+def _cap_note(stream: Stream) -> str:
+    return (
+        f"\n\n[qboard keeps the first {filesizeformat(stream.stored)} of this log, above, and its "
+        f"last lines, below. All of it is in {stream.remote_path} on the cluster.]\n\n"
+    )
+
+
+def _past_cap(stream: Stream) -> str:
+    return _cap_note(stream) + collapse(bytes(stream.tail)) if stream.tail else ""
+
+
+def _whole(stream: Stream) -> Iterator[bytes]:
+    ending = _cap_note(stream).encode() + bytes(stream.tail) if stream.tail else b""
+    for start in range(0, stream.stored, 2**20):
+        yield filestore.read(stream, start, 2**20)
+    yield ending

@@ -1,0 +1,72 @@
+"""A run's page."""
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from experiments import actions, evidence
+from experiments.models import Attempt, Event, Run, Stream
+from experiments.states import RERUNNABLE
+from experiments.views import logs, timeline
+from experiments.views.access import find_run, may, user_of
+from experiments.views.trouble import troubles
+
+MAX_EVENTS = 100
+
+
+@require_safe
+def run_page(request: HttpRequest, pk: int) -> HttpResponse:
+    run = find_run(request, pk)
+    experiment, spec = run.experiment, run.experiment.spec
+    attempts = list(run.attempts.select_related("job").order_by("number"))
+    attempt = attempts[-1] if attempts else None
+    if attempt:
+        attempt.job.experiment = experiment
+    may_operate = may(request, experiment, "operate")
+    findings = evidence.findings(run)
+    streams = logs.listed(run, attempts)
+    blamed = next((it.rank for it in findings if it.rank is not None), None)
+    log = logs.chosen(streams, request.GET.get("log", ""), attempt, blamed)
+    rank_logs = {it.rank: it for it in streams if it.attempt == attempt and it.kind == it.Kind.LOG}
+    context = {
+        "run": run,
+        "experiment": experiment,
+        "spec": spec,
+        "is_single": not (spec.search or experiment.runs.exclude(pk=run.pk).exists()),
+        "params": list(run.params.items()),
+        "attempt": attempt,
+        "job": attempt and attempt.job,
+        "troubles": [] if run.finished else troubles(experiment.account),
+        "findings": [(it, rank_logs.get(it.rank)) for it in findings],
+        "warnings": list(dict.fromkeys([*run.warnings, *experiment.warnings])),
+        "has_nothing_to_draw": run.finished and not _has_curves(run),
+        "log_groups": logs.grouped(streams, attempts),
+        "log": log,
+        # The page's script reads on from there, so a refresh need not carry the text again.
+        "log_text": logs.latest(log) if log and "HX-Request" not in request.headers else None,
+        "timeline": timeline.section(attempt, may_operate) if attempt and spec.timeline else None,
+        "events": _events(run, attempts),
+        "may_cancel": not (run.finished or run.stop_reason) and may(request, experiment, "edit"),
+        "may_rerun": may_operate and run.state in RERUNNABLE,
+    }
+    return render(request, "experiments/run.html", context)
+
+
+@require_POST
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    run = find_run(request, pk, "edit")
+    actions.cancel_run(run, user_of(request))
+    return redirect(run)
+
+
+def _has_curves(run: Run) -> bool:
+    event_files = Stream.objects.filter(attempt__run=run, kind=Stream.Kind.EVENTS)
+    return run.series.filter(hidden=False).exists() or event_files.exists()
+
+
+def _events(run: Run, attempts: list[Attempt]) -> list[Event]:
+    """The latest of its own, its jobs' and its experiment's."""
+    shared = Q(run=None) & (Q(job=None) | Q(job__in=[it.job_id for it in attempts]))
+    events = run.experiment.events.filter(Q(run=run) | shared).select_related("user")
+    return list(events.order_by("-id")[:MAX_EVENTS])[::-1]

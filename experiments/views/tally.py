@@ -1,0 +1,47 @@
+"""How many of an experiment's runs are in each state."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from experiments.models import Experiment, Run
+from experiments.states import FINAL, LIVE
+
+
+@dataclass(frozen=True)
+class Share:
+    state: str
+    count: int
+    start: int  # along the progress bar
+
+
+@dataclass(frozen=True)
+class Tally:
+    counts: dict[str, int]
+    planned: int  # a search has not made all of its runs yet
+
+    @property
+    def total(self) -> int:
+        return max(self.planned, self.among(FINAL + LIVE))
+
+    @property
+    def done(self) -> int:
+        return self.among(FINAL)
+
+    @property
+    def shares(self) -> list[Share]:
+        order = [state for state in (*FINAL, *reversed(LIVE)) if state in self.counts]
+        return [Share(it, self.counts[it], self.among(order[:n])) for n, it in enumerate(order)]
+
+    def among(self, states: Sequence[str]) -> int:
+        return sum(self.counts.get(state, 0) for state in states)
+
+
+def tallies(experiments: Sequence[Experiment]) -> list[Tally]:
+    counts: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    runs = Run.objects.filter(experiment__in=experiments).order_by()
+    for pk, state, count in runs.values_list("experiment", "state").annotate(Count("pk")):
+        counts[pk][state] = count
+    return [Tally(counts[it.pk], 0 if it.finished else it.budget) for it in experiments]
