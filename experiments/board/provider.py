@@ -97,50 +97,30 @@ class Provider(Curves):
             plugins.add("hparams")
         return plugins
 
-    def list_tensors(
-        self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
-    ) -> Nested:
+    def list_tensors(self, ctx: object = None, **query: Any) -> Nested:
         return nest(
             (name, tag, provider.TensorTimeSeries(**_described(files)))
-            for name, tag, files in _summaries(plugin_name, run_tag_filter)
+            for name, tag, files in _summaries(**query)
         )
 
-    def read_tensors(
-        self,
-        ctx: object = None,
-        *,
-        plugin_name: str,
-        downsample: int,
-        run_tag_filter: Any = None,
-        **_: object,
-    ) -> Nested:
+    def read_tensors(self, ctx: object = None, *, downsample: int, **query: Any) -> Nested:
         return nest(
-            (name, tag, list(_tensors(plugin_name, _steps(files, downsample))))
-            for name, tag, files in _summaries(plugin_name, run_tag_filter)
+            (name, tag, list(_tensors(query["plugin_name"], _steps(files, downsample))))
+            for name, tag, files in _summaries(**query)
         )
 
-    def list_blob_sequences(
-        self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
-    ) -> Nested:
+    def list_blob_sequences(self, ctx: object = None, **query: Any) -> Nested:
         found = []
-        for name, tag, files in _summaries(plugin_name, run_tag_filter):
+        for name, tag, files in _summaries(**query):
             longest = max(2, *(track.longest for _stream, track in files))
             about = provider.BlobSequenceTimeSeries(max_length=longest, **_described(files))
             found.append((name, tag, about))
         return nest(found)
 
-    def read_blob_sequences(
-        self,
-        ctx: object = None,
-        *,
-        plugin_name: str,
-        downsample: int,
-        run_tag_filter: Any = None,
-        **_: object,
-    ) -> Nested:
+    def read_blob_sequences(self, ctx: object = None, *, downsample: int, **query: Any) -> Nested:
         return nest(
             (name, tag, [_blobs(*step) for step in _steps(files, downsample)])
-            for name, tag, files in _summaries(plugin_name, run_tag_filter)
+            for name, tag, files in _summaries(**query)
         )
 
     def read_blob(self, ctx: object = None, *, blob_key: str) -> bytes:
@@ -175,12 +155,12 @@ def _passes(wanted: Any, part: str, name: str) -> bool:
     return names is None or name in names
 
 
-def _summaries(plugin: str, wanted: Any) -> Found[Files]:
+def _summaries(plugin_name: str, run_tag_filter: Any = None, **_: object) -> Found[Files]:
     for name, streams in current().streams.items():
         by_tag: dict[str, Files] = {}
-        for stream in streams if _passes(wanted, "runs", name) else ():
-            for tag, track in records.tracks(stream, plugin).items():
-                if _passes(wanted, "tags", tag):
+        for stream in streams if _passes(run_tag_filter, "runs", name) else ():
+            for tag, track in records.tracks(stream, plugin_name).items():
+                if _passes(run_tag_filter, "tags", tag):
                     by_tag.setdefault(tag, []).append((stream, track))
         for tag, files in by_tag.items():
             yield name, tag, files

@@ -80,6 +80,8 @@ def test_every_tab_shows_what_a_script_wrote(page, show, experiment):
     table = board.locator("tf-hparams-table-view")
     for cell in ("lr-0.01", "adam", "0.70000"):
         expect(table.get_by_text(cell, exact=True).first).to_be_visible(**PATIENTLY)
+    table.locator("paper-checkbox:visible").first.click()
+    expect(table.locator("tf-scalar-card .symbol").first).to_be_attached(**PATIENTLY)
 
 
 def test_a_board_opened_before_the_first_point_follows_the_run_to_its_end(page, show, experiment):
