@@ -23,7 +23,9 @@ def cancel(cycle: Cycle) -> None:
     jobs = list(cycle.jobs().filter(cancel_wanted=True))
     unmarked = [job for job in jobs if not job.is_marked]
     deletable = [job for job in jobs if _may_delete(cycle, job, timezone.now())]
-    packed = cycle.attempts().exclude(run__stop_reason="")
+    packed = (
+        cycle.attempts().filter(job__experiment__site__packed=True).exclude(run__stop_reason="")
+    )
     stopping = list(packed.filter(job__cancel_wanted=False, stop_sent=False))
     if not (unmarked or deletable or stopping):
         return
