@@ -22,7 +22,7 @@
 
   form.addEventListener("htmx:afterSwap", () => {
     if (!edited) return;
-    const errors = JSON.parse(document.getElementById("preview-errors").textContent);
+    const errors = JSON.parse(document.getElementById("preview-errors").dataset.json);
     for (const box of form.querySelectorAll("[data-errors]")) {
       const name = box.dataset.errors;
       if (name === "files" || !(name in errors)) continue;

@@ -51,7 +51,7 @@ def preview(request: HttpRequest) -> HttpResponse:
         form.refuse(error.problems)
     # An input that is still empty is not scolded where it stands.
     errors = {it.name: list(it.errors) for it in form if it.value() or not it.errors}
-    context = {"form": form, "preview": shown, "errors": errors}
+    context = {"form": form, "preview": shown, "errors": json.dumps(errors)}
     return render(request, "experiments/preview.html", context)
 
 

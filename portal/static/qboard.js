@@ -83,7 +83,7 @@
 
   document.addEventListener("submit", (event) => {
     const form = event.target;
-    if (event.defaultPrevented || form.method !== "post") return;
+    if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
     const question = event.submitter?.dataset.confirm;
     if (form.ariaBusy === "true" || (question && !confirm(question))) {
       event.preventDefault();

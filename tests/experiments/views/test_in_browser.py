@@ -1,0 +1,92 @@
+import tarfile
+
+import pytest
+from playwright.sync_api import expect
+
+from clusters.accounts import create_account
+from clusters.models import Cluster
+from experiments.models import Experiment
+from tests.experiments.views import made
+from tests.services.browser import sign_in
+
+pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]
+
+expect.set_options(timeout=60_000)  # only ends a test that hangs
+
+
+@pytest.fixture
+def go(live_server, account, page):
+    sign_in(page, live_server.url, account.user)
+    yield lambda path: page.goto(live_server.url + path)
+    page.goto("about:blank")
+    assert (page.errors, page.outside_requests) == ([], [])
+
+
+def test_a_folder_survives_a_refusal_and_a_double_click_submits_once(go, page, owner, tmp_path):
+    big = Cluster.objects.create(name="zeta", transport="local", scheduler="slurm")
+    create_account(owner, big, "owner")
+    big.queues.create(name="debug")
+    deep = f"src/{'é' * 70}/run.sh"
+    for name, text in {deep: "#!/bin/sh", ".gitignore": "data/", "data/x": "", "b.py": ""}.items():
+        (tmp_path / "model" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "model" / name).write_text(text)
+    go("/experiments/new/")
+    page.get_by_label("Cluster", exact=True).select_option("zeta")
+    page.get_by_label("Queue").select_option("debug")
+    page.fill("[name=command]", "echo hello")
+    expect(page.locator("#preview")).to_contain_text("debug")
+    page.get_by_label("Walltime", exact=True).fill("10:00")
+    expect(page.locator("#id_walltime_error")).to_contain_text("10:00")
+    page.get_by_label("Or a whole folder").set_input_files(tmp_path / "model")
+    page.get_by_role("button", name="Submit").click()
+    expect(page.locator("#refusal")).to_contain_text("Name")
+    page.get_by_label("Name", exact=True).fill("mnist")
+    page.get_by_label("Walltime", exact=True).fill("10m")
+    expect(page.locator("#preview")).to_contain_text("Node-hours")
+    page.get_by_role("button", name="Submit").dblclick()
+    page.wait_for_url("**/runs/*/")
+    experiment = Experiment.objects.get()
+    assert experiment.spec.resources.queue == "debug"
+    with tarfile.open(experiment.upload.archive.path) as tar:
+        assert {it.name: it.mode for it in tar} == {deep: 0o755, ".gitignore": 0o644, "b.py": 0o644}
+
+
+def test_a_run_updates_in_place_and_keeps_frame_scroll_and_selection(go, page, submit):
+    run = submit("true").runs.get()
+    go(run.get_absolute_url())
+    page.evaluate("document.querySelector('iframe').contentWindow.untouched = true")
+    attempt = made.started(run)
+    stream = made.log(attempt, b"line\n" * 200)
+    made.log(attempt, made.MARKUP.encode(), rank=1)
+    log = page.locator("[data-log]")
+    expect(log.locator("span")).to_contain_text("line")
+    assert log.evaluate("box => box.scrollTop") > 0
+    log.evaluate(
+        "box => { box.scrollTop = 7; getSelection().selectAllChildren(box.querySelector('span')) }"
+    )
+    made.append(stream, b"10%\r99%")
+    made.change(run, warnings=["Something new."])
+    expect(log).to_contain_text("99%")
+    expect(page.locator("#notices")).to_contain_text("Something new.")
+    assert log.evaluate("box => [box.scrollTop, String(getSelection()).slice(0, 4)]") == [7, "line"]
+    made.change(run, state="succeeded")
+    expect(page.locator("iframe")).to_have_attribute("data-live", "false")
+    expect(page.locator("#poll")).to_have_count(0)
+    assert page.evaluate("document.querySelector('iframe').contentWindow.untouched")
+    page.get_by_label("Which log").select_option(label="Rank 1 on node")
+    expect(log).to_contain_text(made.MARKUP)
+
+
+def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page, submit):
+    experiment = submit("echo {{a}}", plan=[{"id": "one", "a": 1}, {"id": "two", "a": 2}])
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    go(experiment.get_absolute_url())
+    page.get_by_label("Compare one").check()
+    made.change(experiment.runs.last(), score=1, objective_text="1")
+    expect(page.locator("tbody a")).to_have_text(["two", "one"])
+    expect(page.get_by_label("Compare one")).to_be_checked()
+    assert not [url for url in asked if "tensorboard" in url]
+    page.context.clear_cookies()
+    expect(page.locator("#signed-out")).to_be_visible()
+    expect(page.locator("h1")).to_have_text("test")
