@@ -23,14 +23,14 @@ from clusters.shell import join, quote, readable
 
 _SUPERVISOR = files("clusters.schedulers").joinpath("direct.sh").read_text(encoding="utf-8")
 
-# A supervisor's fourth argument is its job's name. Its subshells look the same, but lead no session.
+# The fifth word of a supervisor's command is its job's name. Its subshells lead no session.
 _NAME_OF = """\
 name_of() {
   local skip stat
   { read -r stat <"/proc/$1/stat"; } 2>/dev/null && [[ -O /proc/$1 ]] || return
   read -r skip skip skip stat skip <<<"${stat##*) }"
   [[ $stat == "$1" ]] || return
-  { for skip in 1 2 3 4; do IFS= read -rd '' name; done <"/proc/$1/cmdline"; } 2>/dev/null
+  { for skip in 1 2 3 4 5; do IFS= read -rd '' name; done <"/proc/$1/cmdline"; } 2>/dev/null
   [[ $name =~ ^qb-[a-z0-9]+$ ]]
 }
 [[ -e /proc/self/stat ]] || { echo 'This machine has no /proc.' >&2; exit 1; }
@@ -62,7 +62,9 @@ class Direct(Scheduler):
         return []
 
     def submit_command(self, request: JobRequest) -> str:
-        words = ["bash", "-c", _SUPERVISOR, request.name, str(request.resources.walltime or 0)]
+        # Under sshd, `bash -c` would read ~/.bashrc once more.
+        words = ["bash", "--norc", "-c", _SUPERVISOR, request.name]
+        words.append(str(request.resources.walltime or 0))
         return f'id=$(setsid {join(words)} </dev/null &); [[ $id ]] && echo "$id"'
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:

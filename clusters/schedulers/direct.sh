@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Stands in for a scheduler for one job: bash -c "$(<direct.sh)" NAME WALLTIME, in a new session,
-# in the job's directory. Its process id is the job's id.
+# Stands in for a scheduler for one job: bash --norc -c "$(<direct.sh)" NAME WALLTIME, in a new
+# session, in the job's directory. Its process id is the job's id.
 
 end() {
   [[ -z $cause ]] || return

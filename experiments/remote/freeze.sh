@@ -35,7 +35,7 @@ freeze_apart() { # TRY, then the arguments of snapshot.sh
   shift
   if mkdir "$try" 2>/dev/null; then
     # shellcheck disable=SC2016
-    setsid bash -c 'timeout "$1" bash bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
+    setsid bash --norc -c 'timeout "$1" bash bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
       "$try" "${FREEZE_MINUTES}m" "$@" >"$try/log" 2>&1 </dev/null &
     for ((tick = 0; tick < 50; tick++)); do [[ -e $try/exit ]] || sleep 0.1; done
   fi

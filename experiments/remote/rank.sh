@@ -22,13 +22,25 @@ host=${SLURMD_NODENAME:-$(uname -n)}
 host=${host%%.*}
 export QBOARD_RANK=$rank QBOARD_HOST=${host//[^A-Za-z0-9_-]/_} PYTHONUNBUFFERED=${PYTHONUNBUFFERED:-1}
 
-# Runs that share a node take different GPUs, unless the scheduler has already seen to that.
-if [[ ${QBOARD_GPU_SHARE-} ]]; then
-  read -r first count total <<<"$QBOARD_GPU_SHARE"
-  IFS=, read -ra gpus <<<"${CUDA_VISIBLE_DEVICES:-$(seq -s, 0 $((total - 1)))}"
-  if ((${#gpus[@]} > count)); then
-    CUDA_VISIBLE_DEVICES=$(IFS=,; echo "${gpus[*]:first:count}")
-    export CUDA_VISIBLE_DEVICES
+# Runs that share a node take different CPUs and GPUs, unless the scheduler has seen to that.
+if [[ ${QBOARD_SHARE-} ]]; then
+  read -r share shares cpu_count gpu_count <<<"$QBOARD_SHARE"
+  if ((gpu_count)); then
+    IFS=, read -ra gpus <<<"${CUDA_VISIBLE_DEVICES:-$(seq -s, 0 $((shares * gpu_count - 1)))}"
+    if ((${#gpus[@]} > gpu_count)); then
+      CUDA_VISIBLE_DEVICES=$(IFS=,; echo "${gpus[*]:share * gpu_count:gpu_count}")
+      export CUDA_VISIBLE_DEVICES
+    fi
+  fi
+  cpus=()
+  while read -r name ranges && [[ $name != Cpus_allowed_list: ]]; do :; done </proc/self/status
+  for range in ${ranges//,/ }; do
+    for ((cpu = ${range%-*}; cpu <= ${range#*-}; cpu++)); do cpus+=("$cpu"); done
+  done
+  # With more CPUs in reach than the job asked for, there is no telling which are other jobs'.
+  if ((${#cpus[@]} == shares * cpu_count)); then
+    printf -v ranges %s, "${cpus[@]:share * cpu_count:cpu_count}"
+    taskset -cp "${ranges%,}" $$ >/dev/null 2>&1
   fi
 fi
 
@@ -46,9 +58,9 @@ fi
   if [[ ${QBOARD_CONTAINER-} ]]; then
     exec "$(command -v apptainer || command -v singularity || echo apptainer)" exec \
       ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" "$QBOARD_CONTAINER" \
-      bash -c "$command"
+      bash --norc -c "$command"
   fi
-  exec "$BASH" -c "$command"
+  exec "$BASH" --norc -c "$command"
 ) &
 qboard_wait $!
 code=$?

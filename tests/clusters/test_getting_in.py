@@ -28,7 +28,6 @@ def sign_in(client, account, *answers):
 
 @pytest.mark.slow
 def test_a_user_adds_an_account_installs_its_key_and_passes(ada_client, sshd):
-    (sshd.home / ".bashrc").unlink()
     cluster = Cluster.objects.create(
         name="box",
         host="127.0.0.1",
