@@ -75,7 +75,7 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
     try:
         return site.resolve(spec, account, runs).to_json()
     except ResourceError as error:
-        raise SpecError.at(error.field, str(error)) from None
+        raise site.blame(spec, error) from None
 
 
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
@@ -111,7 +111,7 @@ def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
             spec, site.Site.from_json(experiment.site), 0, directory, "token", task
         )
     except ResourceError as error:
-        raise SpecError.at(error.field, str(error)) from None
+        raise site.blame(spec, error) from None
 
 
 def _account(user: User, name: str) -> Account:
@@ -124,8 +124,8 @@ def _account(user: User, name: str) -> Account:
         raise SpecError.at(
             "cluster", f"You have no account on {cluster} yet. Add one on the Accounts page."
         )
-    if account.forbidden:
-        raise SpecError.at("cluster", account.forbidden)
+    if problem := account.forbidden or cluster.unfilled:
+        raise SpecError.at("cluster", problem)
     return account
 
 

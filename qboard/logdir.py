@@ -162,7 +162,7 @@ def _batches(curves: list[Json]) -> Iterator[dict[int, Json]]:
 
 def _unwritten(series: Json, curve: Json, held: list[float] | None) -> Points:
     """Of points fetched from the last step held, those up to the count that was listed."""
-    points = np.empty(len(series["steps"]), POINT)
+    points: Points = np.empty(len(series["steps"]), POINT)
     points["step"], points["time"] = series["steps"], series["times"]
     points["value"] = series["values"]
     points = points[points["step"] <= curve["last_step"]]

@@ -17,3 +17,14 @@ def shared():
     if not directory.is_dir():
         pytest.skip("The public reference files are not beside this checkout.")
     return directory
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests on the test cluster go to one process, which starts it once."""
+    on_cluster = {"test_cluster", "slurm", "gridengine"}
+    for item in items:
+        named = getattr(item, "callspec", None) and item.callspec.params.values()
+        names = {*item.fixturenames, *(value for value in named or () if isinstance(value, str))}
+        if names & on_cluster and item.get_closest_marker("service"):
+            item.add_marker(pytest.mark.xdist_group("cluster"))

@@ -8,15 +8,16 @@ import tempfile
 _home = tempfile.mkdtemp(prefix="qboard-home-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ["QBOARD_HOME"] = _home
-os.environ.pop("DATABASE_URL", None)
+os.environ["DATABASE_URL"] = os.environ.get("QBOARD_TEST_DATABASE_URL", "")
 os.environ.pop("REDIS_URL", None)
 
 from portal.settings import *  # noqa: E402, F403
 from portal.settings import DATABASES  # noqa: E402
 
-# A file, so that threads share it the way processes do.
-DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
-DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
+if not os.environ["DATABASE_URL"]:
+    # A file, so that threads share it the way processes do.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 CELERY_BROKER_URL = "memory://"
 CELERY_BROKER_TRANSPORT = None
 CELERY_BROKER_TRANSPORT_OPTIONS = {}

@@ -1,0 +1,1 @@
+"""Ways to run bash on a cluster. They use no Django."""
