@@ -1,7 +1,7 @@
 """Why a run failed or is going wrong, from its logs and curves."""
 
 from experiments.diagnosis import failures, isolation, losses, pace
-from experiments.diagnosis.errors import first_error
+from experiments.diagnosis.errors import first_error, is_echo
 from experiments.diagnosis.evidence import CurveEvidence, Evidence, Finding, RankEvidence
 from experiments.diagnosis.losses import is_loss
 
@@ -12,6 +12,7 @@ __all__ = [
     "RankEvidence",
     "diagnose",
     "first_error",
+    "is_echo",
     "is_loss",
 ]
 

@@ -74,6 +74,10 @@ def first_error(text: str) -> str | None:
     return error.line if error else None
 
 
+def is_echo(line: str) -> bool:
+    return bool(_ECHO.search(line))
+
+
 def worst_error(text: str) -> Error | None:
     """Of equally weighty errors, a process's last is what ended it; of ranks, the first counts."""
     by_rank: dict[int | None, list[tuple[int, str]]] = {}

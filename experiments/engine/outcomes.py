@@ -7,12 +7,13 @@ from datetime import datetime, timedelta
 from clusters.schedulers import JobState
 from clusters.schedulers.base import Cause
 from experiments import filestore
-from experiments.diagnosis import first_error
+from experiments.diagnosis import first_error, is_echo
 from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Job, Stream
 from experiments.states import Reason, RunState
 
 MOST_CUT_OFFS = 3
+MOST_SUSPECTS = 64
 
 _CAUSES = {
     Cause.WALLTIME: "It ran out of walltime.",
@@ -76,8 +77,19 @@ def _exited(attempt: Attempt) -> Outcome:
     if attempt.exit_code == 0:
         return Outcome(RunState.SUCCEEDED, "", "")
     who = "The launcher" if attempt.failed_rank is None else f"Rank {attempt.failed_rank}"
-    message = f"{who} exited with code {attempt.exit_code}. {_said(attempt)}"
+    message = f"{who} exited with code {attempt.exit_code}. {_real_error(attempt)}"
     return Outcome(RunState.FAILED, Reason.EXIT_CODE, message.strip())
+
+
+def _real_error(attempt: Attempt) -> str:
+    """The first rank to exit may only have echoed the failure of another."""
+    said = _said(attempt)
+    if is_echo(said):
+        for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("grew_at")[:MOST_SUSPECTS]:
+            error = first_error(collapse(filestore.log_tail(log)))
+            if error and not is_echo(error):
+                return f"It followed rank {log.rank}: {error}"
+    return said
 
 
 def _stopped(attempt: Attempt) -> Outcome:
