@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from experiments import filestore
 from experiments.diagnosis import CurveEvidence, Evidence, Finding, RankEvidence, diagnose
+from experiments.engine import streams as gathering
 from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Run, Stream
 from experiments.site import Site
@@ -29,7 +30,7 @@ def findings(run: Run) -> list[Finding]:
         reason=run.reason,
         message=run.message,
         exit_code=run.exit_code,
-        expected_ranks=Site.from_json(run.experiment.site).run.ranks,
+        expected_ranks=min(Site.from_json(run.experiment.site).run.ranks, gathering.MAX_RANKS),
         first_failed_rank=attempt.failed_rank,
         job_log="\n".join(collapse(filestore.log_tail(stream)) for stream in outer),
         ranks=tuple(_rank(attempt, s, streams) for s in streams if s.kind == Stream.Kind.LOG),

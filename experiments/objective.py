@@ -2,11 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from enum import IntEnum
 
+from experiments.metrics import echoes, spelling
 from experiments.models import Run, Series
 from experiments.spec import Objective
 
 DEFAULT_METRICS = ("val_loss", "loss")
+
+
+class _Fit(IntEnum):
+    """How well a curve answers to a metric's name. The examples are for `loss`."""
+
+    NONE = 0
+    GROUPED = 1  # generator/loss
+    HELD_OUT = 2  # loss, in validation/
+    TRAINING = 3  # Loss/train, or Keras's epoch_loss in train/
+    RESPELT = 4  # Loss
+    EXACT = 5
 
 
 def score(objective: Objective, value: float | None) -> float | None:
@@ -22,15 +35,22 @@ def might_need(objective: Objective, tag: str, origin: str) -> bool:
 
 def curves(objective: Objective, series: Sequence[Series]) -> list[Series]:
     """Those of one run's series that the objective is read from."""
+    usable = [one for one in series if one.count and not echoes.is_remainder(one)]
     for metric in _metrics(objective):
-        fits = {one: _closeness(one.tag, one.origin, metric) for one in series if one.count}
-        if not any(fits.values()):
+        fits = {one: fit for one in usable if (fit := _closeness(one.tag, one.origin, metric))}
+        if not fits:
             continue
-        # A file holds the value in full, where a log holds it rounded.
-        order = {one: (-fit, one.kind == Series.Kind.PRINTED) for one, fit in fits.items() if fit}
-        best = sorted(order, key=lambda one: (order[one], one.rank or 0, one.origin, one.tag))
-        alike = [one for one in best if (one.kind, one.tag) == (best[0].kind, best[0].tag)]
-        return alike if objective.across == "mean" else alike[:1]
+        first, *others = sorted(fits, key=lambda one: _preference(one, fits[one]))
+        if objective.across == "first":
+            return [first]
+        by_source = {_source(first): first}
+        for one in others:
+            twin = (one.kind, one.tag, fits[one]) == (first.kind, first.tag, fits[first])
+            # Often every rank prints a value, and only rank 0 writes it.
+            fellow = None not in (one.rank, first.rank) and fits[one] >= _Fit.TRAINING
+            if twin or fellow:
+                by_source.setdefault(_source(one), one)
+        return list(by_source.values())
     return []
 
 
@@ -52,18 +72,27 @@ def _metrics(objective: Objective) -> Sequence[str]:
     return (objective.metric,) if objective.metric else DEFAULT_METRICS
 
 
-def _closeness(tag: str, origin: str, metric: str) -> int:
-    """3 for the very name, 2 for another spelling of it, 1 for it within a group, else 0."""
+def _closeness(tag: str, origin: str, metric: str) -> _Fit:
+    words, wanted = spelling.words(tag, origin), spelling.words(metric)
     if tag == metric:
-        return 3
-    name, metric = tag.lower(), metric.lower()
-    if name.startswith("epoch_"):  # Keras tells training from validation by the directory
-        name = name.removeprefix("epoch_")
-        if origin.endswith("validation"):
-            name = f"val_{name}"
-    if name.replace("/", "_") == metric:
-        return 2
-    return int(name.endswith(f"/{metric}"))
+        return _Fit.EXACT if words - wanted <= {spelling.TRAIN} else _Fit.HELD_OUT
+    if words == wanted:
+        return _Fit.RESPELT
+    if words == wanted | {spelling.TRAIN}:
+        return _Fit.TRAINING
+    return _Fit.GROUPED if tag.lower().endswith(f"/{metric.lower()}") else _Fit.NONE
+
+
+def _preference(series: Series, fit: _Fit) -> tuple[int, bool, int, str, str]:
+    """A file holds the value in full, where a log holds it rounded."""
+    printed = series.kind == Series.Kind.PRINTED
+    if printed and series.hidden:  # an echo yields to the file, however that spells it
+        fit = min(fit, _Fit.TRAINING)
+    return -fit, printed, series.rank or 0, series.origin, series.tag
+
+
+def _source(series: Series) -> int | str:
+    return series.origin if series.rank is None else series.rank
 
 
 def _pick(objective: Objective, series: Series) -> float:

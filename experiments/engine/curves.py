@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from experiments import objective
 from experiments.diagnosis import is_loss
 from experiments.metrics import echoes, sources, store
-from experiments.metrics.points import MAX_TAGS, Reading
+from experiments.metrics.points import MAX_TAGS, Key, Reading
 from experiments.models import Attempt, Series, Stream
 from experiments.states import Reason
 
 MAX_SERIES = 5 * MAX_TAGS  # of one run, over all its sources
+
+_Known = dict[tuple[str, str, str], Series]  # by kind, origin and tag
 
 _KINDS = {
     Stream.Kind.LOG: Series.Kind.PRINTED,
@@ -27,52 +29,63 @@ def save(attempt: Attempt, readings: Sequence[tuple[Stream, Reading]]) -> bool:
         if reading.result is not None and (stream.rank == 0 or not run.printed_result):
             run.printed_result = repr(reading.result)
             run.save(update_fields=["printed_result"])
-    if not any(reading.points for _, reading in readings):
+    spec = attempt.job.experiment.spec
+    measured = any(reading.points for _, reading in readings)
+    ended = any(stream.is_done for stream, _ in readings)
+    if not (measured or ended):
         return False
     known = {(one.kind, one.origin, one.tag): one for one in run.series.all()}
-    young: set[int] = set()
-    for stream, reading in readings:
-        _append(attempt, stream, reading, known, young)
-    if young:
-        echoes.hide(list(known.values()), young)
-    if attempt.job.experiment.spec.metrics.stop_on_nan:
+    due = _append(attempt, readings, known)
+    if spec.tensorboard and (due or ended):
+        echoes.review(list(known.values()), due, ended=ended)
+    if spec.metrics.stop_on_nan:
         for one in known.values():
             if one.attempt == attempt.number and is_loss(one.tag) and not math.isfinite(one.last):
                 run.stop(Reason.NAN, f"{one.tag} is {one.last} at step {one.last_step}.")
-    return True
+    return measured
 
 
 def _append(
-    attempt: Attempt,
-    stream: Stream,
-    reading: Reading,
-    known: dict[tuple[str, str, str], Series],
-    young: set[int],
-) -> None:
-    spec = attempt.job.experiment.spec
-    for key, points in reading.points.items():
-        source, kind = sources.source_of(stream, key), _KINDS[Stream.Kind(stream.kind)]
-        needed = objective.might_need(spec.objective, key.tag, source.origin)
-        watched = spec.metrics.stop_on_nan and is_loss(key.tag)
-        if not len(points) or not (spec.tensorboard or needed or watched):
-            continue
-        series = known.get((kind, source.origin, key.tag))
-        if series is None:
-            if len(known) >= MAX_SERIES and not (needed and len(known) < 2 * MAX_SERIES):
-                attempt.run.warn([f"Only the first {MAX_SERIES:,} curves of a run are kept."])
-                continue
-            series = known[kind, source.origin, key.tag] = Series.objects.create(
-                run=attempt.run,
-                kind=kind,
-                origin=source.origin,
-                tag=key.tag,
-                hidden=not spec.tensorboard,
-            )
-        if attempt.number >= series.attempt:
-            series.source, series.node, series.rank = source.name, source.node, source.rank
-        if series.count < store.CHUNK_POINTS:
-            young.add(series.pk)
+    attempt: Attempt, readings: Sequence[tuple[Stream, Reading]], known: _Known
+) -> set[int]:
+    """Returns the ids of the series that are due for another look for echoes."""
+    found = [
+        (stream, series, points)
+        for stream, reading in readings
+        for key, points in reading.points.items()
+        if len(points) and (series := _series(attempt, stream, key, known))
+    ]
+    Series.objects.bulk_create([one for one in known.values() if not one.pk], store.BATCH)
+    additions, before = [], {}
+    for stream, series, points in found:
         restart = stream.rewritten is not None and series.pk not in stream.rewritten
         if restart:
             stream.rewritten = [*(stream.rewritten or []), series.pk]
-        store.append(series, points, attempt=attempt.number, host=stream.host, restart=restart)
+        before[series] = 0 if restart or attempt.number != series.attempt else series.count
+        additions.append(store.Addition(series, points, stream.host, restart))
+    store.append_many(additions, attempt.number)
+    return {series.pk for series, count in before.items() if echoes.is_due(count, series.count)}
+
+
+def _series(attempt: Attempt, stream: Stream, key: Key, known: _Known) -> Series | None:
+    """The series for these points, which is unsaved if it is new; None if they are not kept."""
+    spec = attempt.job.experiment.spec
+    source, kind = sources.source_of(stream, key), _KINDS[Stream.Kind(stream.kind)]
+    series = known.get((kind, source.origin, key.tag))
+    if series is None:
+        needed = objective.might_need(spec.objective, key.tag, source.origin)
+        if not (spec.tensorboard or needed or (spec.metrics.stop_on_nan and is_loss(key.tag))):
+            return None
+        if len(known) >= (2 * MAX_SERIES if needed else MAX_SERIES):
+            attempt.run.warn([f"Only the first {MAX_SERIES:,} curves of a run are kept."])
+            return None
+        series = known[kind, source.origin, key.tag] = Series(
+            run=attempt.run,
+            kind=kind,
+            origin=source.origin,
+            tag=key.tag,
+            hidden=not spec.tensorboard,
+        )
+    if attempt.number >= series.attempt:
+        series.source, series.node, series.rank = source.name, source.node, source.rank
+    return series

@@ -1,50 +1,89 @@
-"""A value that is both printed and written to a file shows once, from the file."""
+"""A value that is both printed and written to a file shows once, from the file.
 
-import re
-from collections.abc import Collection, Sequence
-from decimal import Decimal
+A printed series that echoes a written one is hidden, and stays whole. Once the files have ended,
+the points that only the log holds are copied into a series of their own: the remainder.
+"""
 
-import numpy as np
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 
-from experiments.metrics.encoding import decode
+from experiments.metrics import matching, spelling, store
+from experiments.metrics.points import Points
 from experiments.models import Series
 
-SAMPLE = 5
+LAG_SECONDS = 300  # of a file behind the log: TensorBoard's writers flush every two minutes
+MAX_RIVALS = 12
+YOUNG = 16  # points
+
+_REMAINDER = " (log only)"
 
 
-def hide(series: Sequence[Series], young: Collection[int]) -> None:
-    """Hide one run's printed series that echo a written one. Only pairs with a member in `young`
-    are compared, and only by their first chunks, so the cost does not grow with the run."""
-    written = [one for one in series if one.kind != Series.Kind.PRINTED and one.count]
+def is_remainder(series: Series) -> bool:
+    return series.kind == Series.Kind.PRINTED and series.origin.endswith(_REMAINDER)
+
+
+def is_due(before: int, after: int) -> bool:
+    """A series is compared again as it doubles, so that each point costs a few comparisons."""
+    return before < YOUNG or before.bit_length() != after.bit_length()
+
+
+def review(series: Sequence[Series], due: Collection[int], *, ended: bool) -> None:
+    """Compare the pairs of one run's series that have a member in `due`, or all if `ended`."""
+    written = defaultdict(list)
+    for one in series:
+        if one.kind != Series.Kind.PRINTED and one.count:
+            for clue in _clues(one):
+                written[one.rank, clue].append(one)
+    remainders = {(one.origin, one.tag): one for one in series if is_remainder(one)}
+    read = lru_cache(2 * MAX_RIVALS)(store.read)
     for printed in series:
-        if printed.kind != Series.Kind.PRINTED or printed.hidden or not printed.count:
+        if printed.kind != Series.Kind.PRINTED or is_remainder(printed) or not printed.count:
             continue
-        rivals = (one for one in written if printed.pk in young or one.pk in young)
-        if any(_echoes(printed, one) for one in rivals):
-            printed.hidden = True
-            printed.save(update_fields=["hidden"])
+        alike = (
+            one
+            for clue in _clues(printed)
+            for rank in (printed.rank, None)
+            for one in written.get((rank, clue), ())
+        )
+        rivals = list(dict.fromkeys(islice(alike, MAX_RIVALS)))
+        if rivals and (ended or any(one.pk in due for one in (printed, *rivals))):
+            if stale := remainders.get((printed.origin + _REMAINDER, printed.tag)):
+                Series.objects.filter(pk=stale.pk).delete()
+            _judge(printed, rivals, read, ended=ended)
 
 
-def _echoes(printed: Series, written: Series) -> bool:
-    if written.rank is not None and written.rank != printed.rank:
-        return False
-    if printed.tag.lower() == written.tag.lower():
-        return True
-    if not _stems(printed.tag) & _stems(written.tag):
-        return False
-    shown, exact = _first_values(printed)[:SAMPLE], _first_values(written)
-    return bool(len(shown)) and all(_rounds_to(exact, float(value)) for value in shown)
+def _clues(series: Series) -> Iterator[object]:
+    """What another name for it would share, the surest first. Training never echoes validation."""
+    words = spelling.words(series.tag, series.origin) - {spelling.TRAIN}
+    yield words
+    yield series.tag
+    held_out = spelling.is_held_out(series.tag, series.origin)
+    for word in sorted(words - spelling.HELD_OUT):
+        yield held_out, word[:3]
 
 
-def _stems(tag: str) -> set[str]:
-    return {word[:3] for word in re.findall(r"[a-z]+", tag.lower())}
+def _judge(
+    printed: Series, rivals: Sequence[Series], read: Callable[[Series], Points], *, ended: bool
+) -> None:
+    points = lacking = store.read(printed)
+    for rival in rivals:
+        if len(lacking):
+            lacking = min(lacking, points[~matching.repeated(points, read(rival))], key=len)
+    hidden = len(lacking) < len(points)
+    if hidden and len(lacking):
+        if ended:
+            _keep_remainder(printed, lacking)
+        else:  # unless the file is only late, the log's curve is the better one to watch
+            is_the_end = lacking["step"][0] == points["step"][-len(lacking)]
+            hidden = bool(is_the_end and lacking["time"][0] > printed.last_time - LAG_SECONDS)
+    if hidden != printed.hidden:
+        printed.hidden = hidden
+        printed.save(update_fields=["hidden"])
 
 
-def _first_values(series: Series) -> np.ndarray:
-    values = decode(series.chunks.all()[0].data)["value"]
-    return np.asarray(values[np.isfinite(values)])
-
-
-def _rounds_to(exact: np.ndarray, shown: float) -> bool:
-    half_unit = 0.5 * 10.0 ** int(Decimal(repr(shown)).as_tuple().exponent)
-    return bool((np.abs(exact - shown) <= half_unit * 1.01 + abs(shown) * 1e-7).any())
+def _keep_remainder(printed: Series, points: Points) -> None:
+    same = {name: getattr(printed, name) for name in ("run_id", "tag", "source", "node", "rank")}
+    remainder = Series.objects.create(kind=printed.kind, origin=printed.origin + _REMAINDER, **same)
+    store.append(remainder, points, attempt=printed.attempt, host=printed.node or "")

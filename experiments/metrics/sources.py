@@ -14,6 +14,7 @@ from experiments.models import Stream
 MAX_NAME = 200
 # What stands below `runs/` when it is not a node: a phase, or PyTorch's default of date and host.
 _NOT_A_NODE = re.compile(r"train(ing)?|val(idation)?|test|eval|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+_RANK_IN_PATH = re.compile(r"(?<![a-z])(?<!local[-_])rank[-_]?([0-9]{1,7})(?![0-9])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,29 @@ def attribute(stream: Stream, others: Sequence[Stream], resources: Mapping[str, 
     stream.origin = directory or "events"
     if resources["nodes"] * resources["ranks_per_node"] == 1:
         return
-    neighbours = [s for s in others if s.kind == Stream.Kind.LOG and s.host == stream.host]
-    writers = [s for s in neighbours if s.pid == stream.pid or resources["ranks_per_node"] == 1]
-    if len(writers) == 1 and (rank := writers[0].rank) is not None:
-        stream.rank, stream.origin = rank, f"{of_rank(rank)}/{stream.origin}"
-    elif any(s.origin == stream.origin and _writer(s) != _writer(stream) for s in others):
-        stream.origin += f" ({_writer(stream)})"  # two writers' curves must not be mixed
+    crowded = resources["ranks_per_node"] > 1
+    if log := _log_of_writer(stream, others, crowded=crowded):
+        stream.rank, stream.host = log.rank, log.host
+        stream.origin = f"{log.origin}/{stream.origin}"
+        return
+    writer = _writer(stream, crowded=crowded)
+    if any(s.origin == stream.origin and _writer(s, crowded=crowded) != writer for s in others):
+        stream.origin += f" ({writer})"  # two writers' curves must not be mixed
+
+
+def _log_of_writer(stream: Stream, others: Sequence[Stream], *, crowded: bool) -> Stream | None:
+    logs = [s for s in others if s.kind == Stream.Kind.LOG]
+    # A scheduler's name for a node need not be its host name.
+    neighbours = [s for s in logs if s.host == stream.host]
+    named = _RANK_IN_PATH.search(stream.path)
+    for writers in (
+        [] if crowded else neighbours,
+        [s for s in neighbours or logs if s.pid == stream.pid],
+        [s for s in neighbours or logs if named and s.rank == int(named[1])],
+    ):
+        if len(writers) == 1:
+            return writers[0]
+    return None
 
 
 def stream_source(stream: Stream) -> str:
@@ -64,5 +82,8 @@ def _federated_node(stream: Stream) -> str | None:
     return None
 
 
-def _writer(stream: Stream) -> str:
+def _writer(stream: Stream, *, crowded: bool) -> str:
+    """tensorboardX names no process, so where ranks share a node, each file may be another's."""
+    if stream.pid is None and crowded:
+        return stream.path.rpartition("tfevents.")[2][-100:]
     return f"{stream.host[:100]} {stream.pid or ''}".strip()

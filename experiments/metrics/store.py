@@ -1,16 +1,27 @@
 """The chunk store: appending to a series, and reading it back."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from django.db.models import Min, QuerySet
+from django.db.models import Max, Min, Model, QuerySet
 
 from experiments.metrics.encoding import decode, encode
 from experiments.metrics.points import POINT, Points
 from experiments.models import Chunk, Series
 
 CHUNK_POINTS = 4096
+BATCH = 500  # rows in one statement
+
+_Row = TypeVar("_Row", bound=Model)
+
+
+class Addition(NamedTuple):
+    series: Series
+    points: Points
+    host: str
+    restart: bool = False
 
 
 def visible(run_ids: Iterable[int]) -> QuerySet[Series]:
@@ -41,41 +52,68 @@ def read_many(
 def append(
     series: Series, points: Points, *, attempt: int, host: str, restart: bool = False
 ) -> None:
-    """Add points and save the series. Call it in the transaction that saves the file's offset.
+    append_many([Addition(series, points, host, restart)], attempt)
+
+
+def append_many(additions: Sequence[Addition], attempt: int) -> None:
+    """Add points and save the series. Call it in the transaction that saves the files' offsets.
 
     Where steps overlap, the later attempt wins, as does a file that was written anew (`restart`).
     The points that lose are kept, but no longer read.
     """
+    winners = [one._replace(points=_settle_overlap(one, attempt)) for one in additions]
+    _write(winners, attempt)
+    for series, points, *_ in winners:
+        _summarise(series, points)
+        series.attempt = max(series.attempt, attempt)
+    _save_all(Series, list(dict.fromkeys(one.series for one in winners)))
+
+
+def _settle_overlap(addition: Addition, attempt: int) -> Points:
+    series, points, host, restart = addition
     if attempt < series.attempt:  # an earlier attempt's output, read late
         later = series.chunks.filter(attempt__gt=attempt).aggregate(step=Min("low_step"))["step"]
         beaten = points["step"] >= later
-        _write(series, points[beaten], attempt, host, superseded=True)
+        _write([Addition(series, points[beaten], host)], attempt, superseded=True)
         points = points[~beaten]
     elif series.count and (restart or attempt > series.attempt):
         _supersede(series, int(points["step"].min()))
-    _write(series, points, attempt, host)
-    _summarise(series, points)
-    series.attempt = max(series.attempt, attempt)
-    series.save()
+    return points
 
 
-def _write(
-    series: Series, points: Points, attempt: int, host: str, *, superseded: bool = False
-) -> None:
-    if not len(points):
-        return
-    alike = series.chunks.filter(attempt=attempt, host=host, superseded=superseded)
-    tail = alike.last() if series.count else None
-    if tail and tail.count < CHUNK_POINTS:  # so that small appends leave no small chunks
-        room = CHUNK_POINTS - tail.count
-        _fill(tail, np.concatenate([decode(tail.data), points[:room]])).save()
-        points = points[room:]
-    Chunk.objects.bulk_create(
-        _fill(
-            Chunk(series=series, attempt=attempt, host=host, superseded=superseded),
-            points[start : start + CHUNK_POINTS],
-        )
-        for start in range(0, len(points), CHUNK_POINTS)
+def _write(additions: Sequence[Addition], attempt: int, *, superseded: bool = False) -> None:
+    parts = defaultdict(list)
+    for series, points, host, _ in additions:
+        if len(points):
+            parts[series.pk, host].append(points)
+    alike = Chunk.objects.filter(
+        series__in={pk for pk, _ in parts}, attempt=attempt, superseded=superseded
+    )
+    last = alike.order_by().values("series", "host").annotate(last=Max("id")).values("last")
+    # Filling these up first means that small appends leave no small chunks.
+    tails = {
+        (chunk.series_id, chunk.host): chunk
+        for chunk in Chunk.objects.filter(pk__in=last, count__lt=CHUNK_POINTS)
+    }
+    filled, new = [], []
+    for (pk, host), arrays in parts.items():
+        points = np.concatenate(arrays)
+        if tail := tails.get((pk, host)):
+            room = CHUNK_POINTS - tail.count
+            filled.append(_fill(tail, np.concatenate([decode(tail.data), points[:room]])))
+            points = points[room:]
+        for start in range(0, len(points), CHUNK_POINTS):
+            chunk = Chunk(series_id=pk, attempt=attempt, host=host, superseded=superseded)
+            new.append(_fill(chunk, points[start : start + CHUNK_POINTS]))
+    _save_all(Chunk, filled)
+    Chunk.objects.bulk_create(new, batch_size=BATCH)
+
+
+def _save_all(model: type[_Row], rows: Sequence[_Row]) -> None:
+    """An upsert is many times quicker than `bulk_update`, which builds a CASE for each field."""
+    fields = [field.name for field in model._meta.fields if not field.primary_key]
+    model._default_manager.bulk_create(
+        rows, BATCH, update_conflicts=True, update_fields=fields, unique_fields=["id"]
     )
 
 
@@ -92,7 +130,7 @@ def _supersede(series: Series, step: int) -> None:
         points = decode(chunk.data)
         beaten = points["step"] >= step
         _fill(chunk, points[~beaten]).save()
-        _write(series, points[beaten], chunk.attempt, chunk.host, superseded=True)
+        _write([Addition(series, points[beaten], chunk.host)], chunk.attempt, superseded=True)
     series.count, series.low, series.high, series.first_nonfinite_step = 0, None, None, None
     _summarise(series, read(series))
 
@@ -114,8 +152,9 @@ def _summarise(series: Series, points: Points) -> None:
         low, high = float(values[finite].min()), float(values[finite].max())
         series.low = low if series.low is None else min(series.low, low)
         series.high = high if series.high is None else max(series.high, high)
-    if series.first_nonfinite_step is None and not finite.all():
-        series.first_nonfinite_step = int(steps[~finite].min())
+    if not finite.all():
+        step, known = int(steps[~finite].min()), series.first_nonfinite_step
+        series.first_nonfinite_step = step if known is None else min(known, step)
 
 
 def _joined(parts: list[Points]) -> Points:

@@ -27,4 +27,4 @@ def thin(points: Points, limit: int) -> Points:
         starts = np.arange(len(rows)) * width
         highs = np.where(np.isnan(rows), -np.inf, rows).argmax(axis=1)
         keep = np.concatenate([keep, starts + rows.argmin(axis=1), starts + highs])
-    return points[np.unique(keep.clip(max=len(values) - 1))]
+    return points.take(np.unique(keep.clip(max=len(values) - 1)))
