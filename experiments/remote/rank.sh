@@ -18,7 +18,9 @@ if [[ ! ${rank-} =~ ^[0-9]+$ ]]; then
   echo "qboard: the launcher set none of $QBOARD_RANK_VARIABLES, so the rank is unknown." >&2
   exit 1
 fi
-host=${SLURMD_NODENAME:-$(uname -n)}
+# Slurm's name for a node need not be its host name, but MPI over SSH passes on the first node's.
+host=$(uname -n)
+grep -qxF -e "$host" -e "${host%%.*}" "$QBOARD_HOSTFILE" || host=${SLURMD_NODENAME:-$host}
 host=${host%%.*}
 export QBOARD_RANK=$rank QBOARD_HOST=${host//[^A-Za-z0-9_-]/_} PYTHONUNBUFFERED=${PYTHONUNBUFFERED:-1}
 
