@@ -5,22 +5,41 @@ import shlex
 from clusters.models import Environment
 from clusters.shell import quote
 
+# `conda activate` needs conda's shell function, which a job's shell does not have.
+_WITH_CONDA = """\
+conda_hook=$("${{CONDA_EXE:-conda}}" shell.bash hook)
+eval "$conda_hook"
+conda activate {name} || exit"""
+
+# A prefix needs no conda, which one made by micromamba or unpacked from an archive may not have.
+_WITHOUT_CONDA = """\
+test -d {name}/bin
+export CONDA_PREFIX={name}
+export PATH=$CONDA_PREFIX/bin:$PATH
+for conda_hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
+  [[ ! -e $conda_hook ]] || source "$conda_hook" || :
+done"""
+
 
 def activation(environment: Environment) -> str:
     """What follows its modules."""
     steps = []
     if environment.conda:
-        # `conda activate` needs conda's shell function, which a job's shell does not have.
-        steps += [
-            'conda_hook=$("${CONDA_EXE:-conda}" shell.bash hook)',
-            'eval "$conda_hook"',
-            f"conda activate {path(environment.conda)}",
-        ]
+        steps.append(_conda(environment.conda))
     if environment.venv:
         steps.append(f"source {path(environment.venv.rstrip('/') + '/bin/activate')}")
     if environment.setup.strip():
         steps.append(environment.setup.replace("\r\n", "\n").strip())
+    if environment.container and "://" not in environment.container:
+        steps.append(f"test -e {path(environment.container)}")
     return "\n".join(steps)
+
+
+def _conda(name: str) -> str:
+    usual, bare = (text.format(name=path(name)) for text in (_WITH_CONDA, _WITHOUT_CONDA))
+    if "/" not in name:
+        return usual
+    return f'if command -v "${{CONDA_EXE:-conda}}" >/dev/null; then\n{usual}\nelse\n{bare}\nfi'
 
 
 def launcher_args(environment: Environment, launcher: str) -> list[str]:
