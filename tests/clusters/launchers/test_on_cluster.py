@@ -1,7 +1,5 @@
-"""Each launcher for real, inside a job on two nodes."""
+"""Launchers for real, inside a job on two nodes. The engine's tests run the rest on Slurm."""
 
-import re
-import shutil
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +8,7 @@ import pytest
 
 from clusters.launchers import Launch
 from clusters.resources import Resources
-from tests.clusters.launchers.calls import KABRE, as_rank, call
+from tests.clusters.launchers.calls import as_rank, call
 from tests.clusters.schedulers.sites import over_ssh
 from tests.services import program
 
@@ -28,9 +26,9 @@ def on(*schedulers):
     return pytest.mark.parametrize("site", schedulers, indirect=True)
 
 
-def run(site, name, command, *, job, run=None, hosts=None, prefix=None, site_args=()):
+def run(site, name, command, *, job, run=None, hosts=None, prefix=None):
     """Launch inside a job of the shape `job`. `run` and `hosts` give the run a part of it."""
-    launch = Launch(replace(Resources(**job), **(run or {})), site.scheduler, site_args)
+    launch = Launch(replace(Resources(**job), **(run or {})), site.scheduler)
     sent = site.submit(
         f"export QBOARD_HOSTFILE=$PWD/hosts PATH={f'{prefix}/bin:' if prefix else ''}$PATH\n"
         f"{{ {f'echo {hosts}' if hosts else site.adapter.hosts_command}; }} >hosts\n"
@@ -55,10 +53,6 @@ def placement(site, name, **arguments):
 @pytest.mark.parametrize(
     ("site", "name", "from_conda", "cpus"),
     [
-        ("slurm", "srun", False, 2),
-        ("slurm", "mpirun", False, 1),
-        ("slurm", "mpirun", True, 2),
-        ("slurm", "torchrun", True, 2),
         ("gridengine", "mpirun", False, 1),
         ("gridengine", "mpirun", False, 2),
         ("gridengine", "mpirun", True, 2),
@@ -101,27 +95,3 @@ def test_a_failing_rank_fails_the_launch_without_waiting_for_the_others(
     command = as_rank(name, '[ "$rank" = 1 ] && exit 3; exec sleep 1000')
     code, log, _ = run(site, name, command, job={"nodes": 2}, prefix=prefix)
     assert code != 0, log
-
-
-@on("slurm")
-def test_kabres_flags_run_an_mpi_program_on_two_nodes(site, test_cluster):
-    program("mpicc", "libopenmpi-dev")
-    shutil.copy(Path(__file__).with_name("allreduce.c"), test_cluster.workdir)
-    test_cluster.run("mpicc -o allreduce allreduce.c")
-    command = [f"{test_cluster.workdir}/allreduce"]
-    code, log, _ = run(site, "mpirun", command, job={"nodes": 2}, site_args=tuple(KABRE.split()))
-    assert code == 0, log
-    assert sorted(re.findall(r"rank \d of .*", log)) == [
-        "rank 0 of 2, sum 3, on n1",
-        "rank 1 of 2, sum 3, on n2",
-    ]
-
-
-@on("slurm")
-def test_horovodrun_joins_two_nodes_in_one_ring(site, horovod, test_cluster):
-    test_cluster.allow_ssh_between_nodes()
-    ring = "import horovod.torch as hvd; hvd.init(); print(hvd.rank(), hvd.size())"
-    command = as_rank("horovodrun", f"echo $(hostname) $({horovod}/bin/python -c '{ring}') >r$rank")
-    code, log, directory = run(site, "horovodrun", command, job={"nodes": 2}, prefix=horovod)
-    assert code == 0, log
-    assert [(directory / f"r{rank}").read_text() for rank in (0, 1)] == ["n1 0 2\n", "n2 1 2\n"]
