@@ -5,6 +5,7 @@
   const INTERVAL_MS = 1500;
   const MAX_CHARACTERS = 2 ** 21; // kept in the page while it follows the end
   const started = new WeakSet();
+  const choose = (id) => history.replaceState(null, "", `?log=${id}`);
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
   // Null when there is no answer; the page's own polling tells the user why.
@@ -77,14 +78,19 @@
     const box = document.querySelector("[data-log]");
     if (!box || started.has(box)) return;
     started.add(box);
-    document.querySelector("#log-choice select").value = box.id.replace("log-", "");
+    const id = box.id.replace("log-", "");
+    document.querySelector("#log-choice select").value = id;
+    // The page moves on to the most telling log, but not away from one that is being read.
+    for (const name of ["pointerdown", "wheel", "keydown"]) {
+      box.addEventListener(name, () => choose(id), { once: true, passive: true });
+    }
     follow(box);
   }
 
   // Before htmx sees the change, since it asks for the page at its present address.
   document.addEventListener(
     "change",
-    ({ target }) => target.name === "log" && history.replaceState(null, "", `?log=${target.value}`),
+    ({ target }) => target.name === "log" && choose(target.value),
     { capture: true },
   );
   document.addEventListener("qboard:patched", start);

@@ -20,7 +20,20 @@
   let edited = !document.getElementById("refusal");
   form.addEventListener("input", () => (edited = true));
 
+  for (const name of ["plan", "space"]) {
+    form.elements[name].addEventListener("input", () => {
+      const kept = form.elements[`${name}_kept`];
+      if (kept) kept.checked = false;
+      form.elements[`${name}_file`].value = "";
+    });
+  }
+
+  const script = () => form.querySelector("#preview pre");
+  let scrolled = 0;
+  form.addEventListener("htmx:beforeSwap", () => (scrolled = script()?.scrollTop ?? scrolled));
+
   form.addEventListener("htmx:afterSwap", () => {
+    script()?.scrollTo(0, scrolled);
     if (!edited) return;
     const errors = JSON.parse(document.getElementById("preview-errors").dataset.json);
     for (const box of form.querySelectorAll("[data-errors]")) {

@@ -1,11 +1,14 @@
 """How values are written on pages."""
 
 import json
+import re
 from datetime import datetime
 
-from django import template
+from django import forms, template
 from django.utils import dateformat, timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
+
+from experiments.models import Event
 
 register = template.Library()
 
@@ -32,7 +35,8 @@ def brief(value: object) -> str:
 @register.filter
 def duration(seconds: float) -> str:
     """The largest unit and the one below it, as in `2 h 5 min`."""
-    left, parts = max(int(seconds), 0), []
+    left = max(int(seconds), 0)
+    parts: list[str] = []
     for size, unit in _UNITS:
         count, left = divmod(left, size)
         if count or parts:
@@ -57,3 +61,25 @@ def ago(moment: datetime) -> str:
         text = dateformat.format(local, "j M Y")
     exact = dateformat.format(local, "Y-m-d H:i:s T")
     return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), exact, text)
+
+
+@register.filter
+def with_code(text: str) -> str:
+    """Set what stands between backticks as code."""
+    parts = re.findall(r"(.*?)(?:`([^`]+)`|\Z)", text, re.DOTALL)
+    pairs = ((plain, code and format_html("<code>{}</code>", code)) for plain, code in parts)
+    return format_html_join("", "{}{}", pairs)
+
+
+@register.filter
+def headline(event: Event) -> str:
+    """On a run's page, which also lists the events of its jobs and of its experiment."""
+    words = event.kind.replace("_", " ")
+    if event.run_id:
+        return words.capitalize()
+    return f"Job: {words.removeprefix('job ')}" if event.job_id else f"Experiment: {words}"
+
+
+@register.inclusion_tag("experiments/inputs.html")
+def inputs(form: forms.Form, names: str, *, wide: bool = False) -> dict[str, object]:
+    return {"fields": [form[name] for name in names.split()], "wide": wide}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import filesizeformat
@@ -11,9 +10,9 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
 from experiments import filestore
+from experiments.api.logs import of_run
 from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Run, Stream
-from experiments.states import RunState
 from experiments.views.access import find_run
 
 WINDOW = 128 * 2**10
@@ -32,7 +31,7 @@ class Window:
 
 def listed(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
     by_id = {it.pk: it for it in attempts}
-    streams = list(_logs(run).defer("tail", "reader_state", "fingerprint"))
+    streams = list(of_run(run).select_related(None).defer("tail", "reader_state", "fingerprint"))
     for stream in streams:
         stream.attempt = by_id.get(stream.attempt_id or 0)
     return sorted(streams, key=lambda it: (_ORDER[Stream.Kind(it.kind)], it.rank or 0, it.pk))
@@ -55,8 +54,6 @@ def chosen(
         return None
     rank = attempt.failed_rank if blamed is None else blamed
     own = _of(streams, attempt)
-    if rank is None and attempt.run.state in (RunState.RUNNING, RunState.SUCCEEDED):
-        rank = 0 if not any(it.stored for it in own if it.kind == Stream.Kind.LOG) else None
     at_fault = [it for it in own if rank is not None and it.rank == rank]
     return next(iter([*at_fault, *(it for it in own if it.stored), *own, *streams[-1:]]), None)
 
@@ -88,7 +85,7 @@ def preceding(stream: Stream, end: int) -> Window:
 def window(request: HttpRequest, pk: int, log: int) -> HttpResponse:
     """The text before the offset `before`, or from `from`, or else the latest."""
     run = find_run(request, pk)
-    stream = get_object_or_404(_logs(run), pk=log)
+    stream = get_object_or_404(of_run(run), pk=log)
     before, start = (_offset(request.GET.get(name, ""), stream) for name in ("before", "from"))
     if before is not None:
         shown = preceding(stream, before)
@@ -101,18 +98,13 @@ def window(request: HttpRequest, pk: int, log: int) -> HttpResponse:
 
 @require_safe
 def download(request: HttpRequest, pk: int, log: int) -> StreamingHttpResponse:
-    stream = get_object_or_404(_logs(find_run(request, pk)), pk=log)
+    stream = get_object_or_404(of_run(find_run(request, pk)), pk=log)
     part = f"rank-{stream.rank}" if stream.kind == Stream.Kind.LOG else stream.kind.split("_")[0]
     attempt = f"attempt-{stream.attempt.number}-" if stream.attempt else ""
     response = StreamingHttpResponse(_whole(stream), content_type="text/plain; charset=utf-8")
     name = f"run-{pk}-{attempt}{part}.log"
     response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
     return response
-
-
-def _logs(run: Run) -> QuerySet[Stream]:
-    own = Q(attempt__run=run) | Q(attempt=None, job__in=run.attempts.values("job"))
-    return Stream.objects.filter(own, kind__in=Stream.LOGS)
 
 
 def _of(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:

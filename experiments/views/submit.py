@@ -33,9 +33,8 @@ def submit(request: HttpRequest) -> HttpResponse:
     form = _posted(request)
     try:
         document = form.document()
-        if form.errors:
-            submission.preview(form.user, document)  # to show the other problems too
-        else:
+        submission.preview(form.user, document)  # refuses, and loads libraries, outside the lock
+        if not form.errors:
             return _show(_submit_once(form, document, key))
     except SpecError as error:
         form.refuse(error.problems)

@@ -18,6 +18,7 @@
       return;
     }
     if (old.hasAttribute("data-keep")) return;
+    if (fresh.hasAttribute("data-folded") && !old.hasAttribute("data-folded")) old.open = false;
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
       const value = fresh.getAttribute(name);
       if (USERS_OWN.includes(name) || value === old.getAttribute(name)) continue;

@@ -93,12 +93,6 @@ class Inputs(forms.Form):
     project = _select("Project", hint="Its members see the experiment.")
 
     source = _radios("Code", upload="Upload", git="Git", path="On the cluster")
-    files = forms.Field(
-        label="Files, or a zip or tar archive",
-        help_text="What .gitignore names is left out. The code is frozen when you submit.",
-        required=False,
-        widget=_Files,
-    )
     upload = forms.CharField(required=False)
     git = _line("Repository", "git@example.org:lab/model.git", "It is cloned on the cluster.")
     ref = _line("Branch, tag or commit", "the default branch")
@@ -121,7 +115,7 @@ class Inputs(forms.Form):
     cpus_per_rank = _count("CPUs per rank", "1")
     gpus_per_node = _count("GPUs per node", "0")
     memory = _line("Memory per node", "e.g. 16G")
-    walltime = _line("Walltime", "e.g. 90m or 02:00:00")
+    walltime = _line("Walltime", "90m, 02:00:00")
     allocation = _line("Allocation", "your account's")
     launcher = _select("Launcher", launchers.NAMES)
     launcher_args = _line("Launcher flags")
@@ -158,20 +152,20 @@ class Inputs(forms.Form):
     design_size = _count("Initial runs", "10")
     propose_points = _count("Runs per round", "5")
     max_iterations = _count("Rounds", "3")
-    max_budget = _count("Most runs in all", "no limit")
+    max_budget = _count("Run budget", "no limit")
     seed = _count("Seed", "0")
-    asynchronous = _switch("Refill slots at once")
-    early_stopping = _switch("Stop bad runs early")
+    asynchronous = _switch("Asynchronous")
+    early_stopping = _switch("Early stopping")
 
     metric = _line("Metric", "val_loss, else loss")
     goal = _select("Goal", ("min", "max"))
     pick = _select("Value of the curve", ("last", "best"))
     across = _select("Across ranks", ("first", "mean"))
 
-    max_concurrent = _count("Most runs at a time", "no limit")
-    max_node_hours = _line("Most node-hours", "no limit", inputmode="decimal")
-    pack_nodes = _count("Nodes of a packed job", "not packed")
-    pack_walltime = _line("Walltime of a packed job", "e.g. 4h")
+    max_concurrent = _count("Runs at a time", "no limit")
+    max_node_hours = _line("Node-hour budget", "no limit", inputmode="decimal")
+    pack_nodes = _count("Pack: nodes", "not packed")
+    pack_walltime = _line("Pack: walltime", "e.g. 4h")
 
     extra = _text(
         "Further keys",
@@ -179,6 +173,16 @@ class Inputs(forms.Form):
         "YAML, for whatever else an experiment file can say.",
         rows=4,
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Not declared above, since a form has an attribute of this name.
+        self.fields["files"] = forms.Field(
+            label="Files, or a zip or tar archive",
+            help_text="What .gitignore names is left out. The code is frozen when you submit.",
+            required=False,
+            widget=_Files,
+        )
 
 
 def place_widgets(cluster: Cluster | None) -> dict[str, forms.Widget]:

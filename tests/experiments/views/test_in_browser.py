@@ -13,6 +13,13 @@ pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(trans
 
 expect.set_options(timeout=60_000)  # only ends a test that hangs
 
+# What becomes of the next poll while the page is hidden, or shown.
+POLL = """hidden => new Promise(resolve => {
+    Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+    const note = event => resolve(event.defaultPrevented ? "skipped" : "sent");
+    addEventListener("htmx:beforeRequest", note, {once: true});
+})"""
+
 
 @pytest.fixture
 def go(live_server, account, page):
@@ -87,6 +94,7 @@ def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page,
     expect(page.locator("tbody a")).to_have_text(["two", "one"])
     expect(page.get_by_label("Compare one")).to_be_checked()
     assert not [url for url in asked if "tensorboard" in url]
+    assert [page.evaluate(POLL, hidden) for hidden in (True, False)] == ["skipped", "sent"]
     page.context.clear_cookies()
     expect(page.locator("#signed-out")).to_be_visible()
     expect(page.locator("h1")).to_have_text("test")

@@ -142,7 +142,8 @@ def test_the_preview_gives_script_runs_and_node_hours_and_stores_nothing(client)
 
 
 def test_only_the_users_clusters_are_offered_each_with_its_queues(client, owner):
-    big, _ = (Cluster.objects.create(name=it, scheduler="slurm") for it in ("big", "foreign"))
+    Cluster.objects.create(name="foreign", scheduler="slurm")
+    big = Cluster.objects.create(name="big", transport="local", scheduler="slurm")
     create_account(owner, big, "owner")
     big.queues.create(name="debug", max_walltime=timedelta(hours=1))
     big.environments.create(name="gpu")
