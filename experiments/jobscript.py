@@ -66,10 +66,12 @@ def script(
     start = f"qboard_start {site.resources.walltime or NO_WALLTIME}"
     if spec.pack is None:
         return "\n\n".join([*parts, f"{start}\n{task_line(spec, task)}\n"])
-    if spec.launcher == "plain" and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
-        parts.append(_function("qboard_on_host", on_host(site.scheduler, site.run)))
     run = site.run
-    shape = (run.nodes, site.runs_per_node, spec.max_concurrent or site.slots, run.gpus_per_node)
+    stays_on_its_node = spec.launcher in ("plain", "torchrun") and run.nodes == 1
+    if stays_on_its_node and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
+        parts.append(_function("qboard_on_host", on_host(site.scheduler, run)))
+    at_once = min(spec.max_concurrent or site.slots, site.slots)
+    shape = (run.nodes, site.runs_per_node, at_once, run.cpus_per_node, run.gpus_per_node)
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
     library = 'source "$QBOARD_EXPERIMENT_DIR/bin/pack.sh" || exit'
     return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
@@ -100,7 +102,10 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
             if site.run.memory_mb:
                 variables["SLURM_MEM_PER_NODE"] = str(site.run.memory_mb)
             if site.run.gpus_per_node:
-                variables["SLURM_GRES"] = f"gpu:{site.run.gpus_per_node}"
+                resource = site.options.get("gpu_resource") or "gpu"
+                variables["SLURM_GRES"] = quote(f"{resource}:{site.run.gpus_per_node}")
+            if spec.launcher in ("mpirun", "horovodrun"):  # MPI's own srun asks for whole nodes
+                variables["SLURM_OVERLAP"] = "1"
     steps = [f"export {name}={value}" for name, value in variables.items()]
     steps += [f"qboard_module {quote(module)}" for module in site.modules]
     if site.setup:

@@ -75,6 +75,10 @@ def update(experiment: Experiment) -> None:
             experiment.state = ExperimentState.RUNNING
             experiment.save(update_fields=["state"])
         return
+    complete = sum(counts.values()) >= experiment.budget
+    cut_short = experiment.runs.filter(reason=Reason.BUDGET)
+    if experiment.reason == Reason.BUDGET and complete and not cut_short.exists():
+        experiment.reason = experiment.message = ""  # they ran out as the last run ended
     experiment.state, reason, message = _verdict(experiment, counts)
     if not experiment.reason:
         experiment.reason, experiment.message = reason, message

@@ -7,7 +7,7 @@ from clusters import environments, limits
 from clusters.models import Account, Cluster, Environment, Queue
 from clusters.models.site import lines
 from clusters.resources import ResourceError, Resources
-from experiments.spec import Spec
+from experiments.spec import Spec, SpecError
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,11 @@ class Site:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         def resources(fields: dict[str, Any]) -> Resources:
-            lists = {name: tuple(fields[name]) for name in ("hosts", "directives")}
+            lists: dict[str, Any] = {name: tuple(fields[name]) for name in ("hosts", "directives")}
             return Resources(**fields | lists)
 
-        return cls(**data | {name: resources(data[name]) for name in ("resources", "run")})
+        parts: dict[str, Any] = {name: resources(data[name]) for name in ("resources", "run")}
+        return cls(**data | parts)
 
 
 def resolve(spec: Spec, account: Account, runs: int) -> Site:
@@ -77,6 +78,13 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
         container=environment.container,
         launcher_args=environments.launcher_args(environment, spec.launcher),
     )
+
+
+def blame(spec: Spec, error: ResourceError) -> SpecError:
+    """A packed job's size and length come from `pack`, and not from `resources`."""
+    of_the_job = spec.pack and error.field in ("resources.nodes", "resources.walltime")
+    field = error.field.replace("resources", "pack") if of_the_job else error.field
+    return SpecError.at(field, str(error))
 
 
 def _run_resources(spec: Spec, account: Account, queue: Queue | None) -> Resources:

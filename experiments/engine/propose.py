@@ -1,8 +1,11 @@
 """Steer each search: stop runs that are far behind, and propose the next ones."""
 
+import logging
 import math
 from collections import defaultdict
 from typing import Any
+
+from django.db.models import Q
 
 from experiments import objective, progress
 from experiments.engine.lease import Cycle
@@ -15,6 +18,9 @@ from experiments.states import ExperimentState, Reason, RunState
 from experiments.submission import add_runs
 
 FIRST_RUNS = 10  # if so many of the first give no objective, the search halts
+UNSTEERED = ("grid", "random")  # methods that go on without results
+
+log = logging.getLogger(__name__)
 
 
 def propose(cycle: Cycle) -> None:
@@ -23,8 +29,9 @@ def propose(cycle: Cycle) -> None:
         assert search
         if search.early_stopping and experiment.pk in cycle.measured:
             _stop_early(cycle, experiment, search.early_stopping)
-        if _is_hopeless(experiment, search):
-            _halt(cycle, experiment)
+        if example := _hopeless_run(experiment, search):
+            said = f"{example.label}: {example.message}"
+            _halt(cycle, experiment, f"None of the first runs gave an objective. {said}")
         elif experiment.state != ExperimentState.PAUSED and (count := _room(experiment, search)):
             _add(cycle, experiment, search, count)
 
@@ -32,7 +39,9 @@ def propose(cycle: Cycle) -> None:
 def _room(experiment: Experiment, search: Search) -> int:
     made = experiment.runs.count()
     live = experiment.runs.filter(finished_at=None).count()
-    if search.asynchronous:
+    if search.method == "grid":
+        wanted = experiment.budget
+    elif search.asynchronous:
         spec = experiment.spec
         slots = Site.from_json(experiment.site).slots if spec.pack else search.propose_points
         wanted = (spec.max_concurrent or slots) - live
@@ -50,9 +59,17 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
         (params, math.nan if score is None else score) for params, score in experiment.prior
     ]
     history += [(run.params, _value(run)) for run in runs]
-    points = suggest(
-        search.space, history, count, search.seed, search.method, design_size=search.design_size
-    )
+    try:
+        points = suggest(
+            search.space, history, count, search.seed, search.method, design_size=search.design_size
+        )
+    except Exception as error:  # the same history would fail again in every cycle
+        log.exception("The search of experiment %s failed.", experiment.pk)
+        _halt(cycle, experiment, f"The {search.method} method could propose no more runs: {error}")
+        return
+    if not (points or runs):
+        _halt(cycle, experiment, "Its warm start already covers the whole space.")
+        return
     first = len(runs) + 1
     planned = [
         PlannedRun(default_label(number), experiment.spec.params | point)
@@ -71,28 +88,40 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
 
 
 def _value(run: Run) -> float | None:
-    if not run.finished:
+    if not run.finished or run.state == RunState.CANCELLED:  # which says nothing of its point
         return None
     return math.nan if run.score is None else run.score
 
 
-def _is_hopeless(experiment: Experiment, search: Search) -> bool:
-    """Crashes end soonest, so this waits for the first runs by number, not the first to end."""
-    runs = experiment.runs
+def _hopeless_run(experiment: Experiment, search: Search) -> Run | None:
+    """The first run, if it and those after it all came to nothing.
+
+    Crashes end soonest, so this waits for the first runs by number, not the first to end.
+    """
+    if experiment.runs.filter(score__isnull=False).exists():
+        return None
+    runs = experiment.runs.exclude(state=RunState.CANCELLED)
+    if reopened := experiment.events.filter(kind__in=("rerun", "extend")).last():
+        if search.method == "grid":  # its first runs are neighbours, and the rest may be sound
+            return None
+        runs = runs.filter(Q(finished_at=None) | Q(finished_at__gt=reopened.at))
     count = max(min(search.design_size, FIRST_RUNS), 3)
-    if experiment.prior or runs.filter(score__isnull=False).exists():
-        return False
-    # A run that diverged has a NaN objective: that is a result, from which the search learns.
-    barren = runs.filter(number__lte=count, objective_text="").exclude(finished_at=None)
-    return barren.exclude(state=RunState.CANCELLED).count() == count
+    first = list(runs[:count])
+
+    def is_barren(run: Run) -> bool:
+        if search.method in UNSTEERED:
+            return run.state in (RunState.FAILED, RunState.LOST)
+        # A run that diverged has a NaN objective: that is a result, from which the search learns.
+        return run.finished and not run.objective_text
+
+    return first[0] if len(first) == count and all(map(is_barren, first)) else None
 
 
-def _halt(cycle: Cycle, experiment: Experiment) -> None:
-    first = experiment.runs.get(number=1)
-    message = f"None of the first runs gave an objective. {first.label}: {first.message}"
+def _halt(cycle: Cycle, experiment: Experiment, message: str) -> None:
     with cycle.write():
         experiment.refresh_from_db()
         progress.halt(experiment, Reason.HALTED, message)
+    cycle.again()
 
 
 def _stop_early(cycle: Cycle, experiment: Experiment, rule: EarlyStopping) -> None:

@@ -1,4 +1,4 @@
-"""Feed a packed job with runs, and close its spool when no more will come."""
+"""Feed a packed job with runs, and keep its spool closed while no more will come."""
 
 from django.db.models import Max
 
@@ -14,33 +14,37 @@ AHEAD = 500  # runs in a spool beyond those that fit at once
 
 def feed(cycle: Cycle) -> None:
     packed = cycle.jobs().filter(experiment__site__packed=True, phase=JobPhase.ACCEPTED)
-    jobs = [
-        job
-        for job in packed.filter(cancel_wanted=False, spool_closed=False, ended_at=None)
-        if not job.has_left
-    ]
-    for job in jobs:
-        _assign(cycle, job)
-    lines, payload, deliveries, closing = [remote.source("control.sh")], [], {}, []
-    for job in jobs:
-        attempts = list(cycle.attempts().filter(job=job, delivered=False, run__stop_reason=""))
+    lines, payload = [], []
+    deliveries: dict[str, list[Attempt]] = {}
+    closing = []
+    for job in packed.filter(cancel_wanted=False, ended_at=None):
+        if job.has_left:
+            continue
         directory = quote(job.directory)
-        if attempts:
+        _assign(cycle, job)
+        if _has_no_future(job):
+            closing += [] if job.spool_closed else [job.pk]
+            lines.append(f"close_spool {directory}")  # each time, as a command may be lost
+            continue
+        unsent = job.attempts.filter(is_open=True, delivered=False, run__stop_reason="")
+        attempts = list(unsent.select_related("run"))
+        if attempts or job.spool_closed:
             deliveries[job.token] = attempts
-            lines.append(f"deliver {directory} {len(attempts)} && echo {job.token}")
-            payload += [f"{one.task}\0{_task(one)}\0".encode() for one in attempts]
-        elif _has_no_future(job):
-            closing.append(job)
-            lines.append(f"close_spool {directory} && echo {job.token}")
-        lines.append(f"[[ ! -d {directory}/closed ]] || echo closed-{job.token}")
-    if not (deliveries or closing):
+            deliver = f"deliver {directory} {len(attempts)} && " if attempts else ""
+            lines.append(f"reopen_spool {directory}; {deliver}echo {job.token}")
+            payload += [f"{one.task}\0{_task(job, one)}\0".encode() for one in attempts]
+    if not lines:
         return
-    done = readable(cycle.run("\n".join(lines), stdin=payload).stdout).split()
-    with cycle.write():
-        sent = [one.pk for token in deliveries.keys() & done for one in deliveries[token]]
-        Attempt.objects.filter(pk__in=sent).update(delivered=True)
-        closed = [job.pk for job in jobs if f"closed-{job.token}" in done]
-        Job.objects.filter(pk__in=closed).update(spool_closed=True)
+    if closing:
+        with cycle.write():  # beforehand, so that it can be reopened even if the answer is lost
+            Job.objects.filter(pk__in=closing).update(spool_closed=True)
+    script = "\n".join([remote.source("control.sh"), *lines])
+    done = readable(cycle.run(script, stdin=payload).stdout).split()
+    if fed := deliveries.keys() & done:
+        with cycle.write():
+            sent = [one.pk for token in fed for one in deliveries[token]]
+            Attempt.objects.filter(pk__in=sent).update(delivered=True)
+            Job.objects.filter(token__in=fed).update(spool_closed=False)
 
 
 def _assign(cycle: Cycle, job: Job) -> None:
@@ -61,18 +65,19 @@ def _assign(cycle: Cycle, job: Job) -> None:
         progress.move_all(experiment, placed, RunState.QUEUED, Reason.PENDING, "")
 
 
-def _task(attempt: Attempt) -> str:
+def _task(job: Job, attempt: Attempt) -> str:
     run = attempt.run
     task = jobscript.Task(run.number, attempt.number, run.label, run.params)
-    return jobscript.task_line(attempt.job.experiment.spec, task)
+    return jobscript.task_line(job.experiment.spec, task)
 
 
 def _has_no_future(job: Job) -> bool:
     """Whether waiting for more runs would only spend the allocation."""
     experiment = job.experiment
-    if experiment.finished or experiment.state == ExperimentState.PAUSED:
+    if experiment.finished or experiment.reason or experiment.state == ExperimentState.PAUSED:
         return True
-    if job.attempts.filter(is_open=True, started_at=None).exists():
+    if job.attempts.filter(is_open=True, started_at=None, run__stop_reason="").exists():
         return False
-    more = experiment.runs.count() < experiment.budget or progress.unplaced(experiment).exists()
-    return bool(experiment.reason) or not more
+    return (
+        experiment.runs.count() >= experiment.budget and not progress.unplaced(experiment).exists()
+    )

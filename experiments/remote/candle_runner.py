@@ -8,6 +8,7 @@ import importlib
 import json
 import math
 import os
+import re
 import sys
 from collections import OrderedDict
 
@@ -16,6 +17,7 @@ if MYPY:
     from typing import Any  # noqa: F401 (the type comments use it)
 
 INTEGER_LISTS = ("dense", "dense_feature_layers")
+PRINTED_RESULT = re.compile(r"(?:^\s*result:|\bIMPROVE_RESULT:?)\s*(?:\S+\s+)?(\S+)\s*$")
 
 
 def read_options():
@@ -135,6 +137,19 @@ def objective_of(history, options):
     return min(numbers) if options.goal == "min" else max(numbers)
 
 
+def printed_result(log):
+    # type: (str) -> float | None
+    """The last result that the model printed itself."""
+    sys.stdout.flush()
+    result = None
+    if os.path.exists(log):
+        with open(log, encoding="utf-8", errors="replace") as file:
+            for found in filter(None, map(PRINTED_RESULT.search, file)):
+                numbers = as_numbers([found.group(1)])
+                result = numbers[0] if numbers else result
+    return result
+
+
 def write(path, text):
     # type: (str, str) -> None
     """Replaces the name, which may be a link to a file of the frozen code."""
@@ -146,7 +161,7 @@ def write(path, text):
 def main():
     # type: () -> None
     options = read_options()
-    directory = os.getcwd()  # the model may change it
+    directory = os.environ.get("QBOARD_RUN_DIR") or os.getcwd()  # the set-up may have left it
     is_first_rank = os.environ.get("QBOARD_RANK", "0") == "0"
     with open(os.environ["QBOARD_PARAMS"], encoding="utf-8") as file:
         trial = json.load(file)
@@ -166,8 +181,12 @@ def main():
     if is_first_rank and result is not None:
         write(os.path.join(directory, "result.txt"), repr(result))
         print("\nresult: {!r}".format(result))  # a progress bar may have left its line open
-    elif is_first_rank and history:
-        print("\nrun() returned no objective, only: " + ", ".join(sorted(history)))
+    elif is_first_rank:
+        result = printed_result(os.path.join(directory, "model.log"))
+        if result is not None:
+            write(os.path.join(directory, "result.txt"), repr(result))
+        elif history:
+            print("\nrun() returned no objective, only: " + ", ".join(sorted(history)))
 
 
 if __name__ == "__main__":

@@ -39,22 +39,27 @@ open_spool() { # DIRECTORY
   [[ -d $1/claimed ]] || mkdir -p "$1"/{spool,drafts,stop,ended,withdrawn} "$1/claimed"
 }
 
-# Reads KEY and TEXT, each ended by NUL, from standard input.
+# Reads KEY and TEXT, each ended by NUL, from standard input. Where the job has closed its spool,
+# the runs count as delivered, and come back with the others that it never began.
 deliver() { # DIRECTORY COUNT
   local index task text drafts=()
   for ((index = 0; index < $2; index++)); do
     IFS= read -rd '' task && IFS= read -rd '' text || return
     printf '%s\n' "$text" >"$1/drafts/$task" && drafts+=("$1/drafts/$task")
   done
-  ((${#drafts[@]} == $2)) && mv -ft "$1/spool" "${drafts[@]}"
+  ((${#drafts[@]} == $2)) && { mv -ft "$1/spool" "${drafts[@]}" || [[ -d $1/closed ]]; }
 }
 
 stop_run() { # KEY DIRECTORY TASK
   open_spool "$2" && : >"$2/stop/$3" || return
-  mv "$2/spool/$3" "$2/withdrawn/" 2>/dev/null
+  mv "$2"/{spool,held}/"$3" "$2/withdrawn/" 2>/dev/null
   if [[ -e $2/claimed/$3 ]]; then echo "$1 claimed"; else echo "$1 unclaimed"; fi
 }
 
 close_spool() { # DIRECTORY
-  [[ ! -d $1/spool ]] || mv -T "$1/spool" "$1/closed"
+  [[ ! -d $1/spool ]] || mv -T "$1/spool" "$1/held"
+}
+
+reopen_spool() { # DIRECTORY
+  [[ ! -d $1/held ]] || mv -T "$1/held" "$1/spool"
 }

@@ -138,6 +138,11 @@ qboard_set_up_and_launch() {
   exit "$code"
 }
 
+qboard_attend() { # COMMAND...
+  "$@" >>"$QBOARD_RUN_DIR/.qboard/launch.log" 2>&1 </dev/null &
+  qboard_wait $!
+}
+
 qboard_record() { # RUN ATTEMPT EXIT_CODE
   local meta=$QBOARD_RUN_DIR/.qboard code=$3 failed=- failure='' detail='' told='' file rank its signal
   for file in "$meta"/ranks/*.exit; do
@@ -157,8 +162,8 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
     if [[ ${qboard_task-} ]]; then sleep 1 & qboard_wait $!; else qboard_signal=$told; fi
   fi
   if [[ ${qboard_task-} && $qboard_signal && -e $QBOARD_JOB_DIR/ended/$qboard_task ]]; then
-    read -r failure <"$QBOARD_JOB_DIR/ended/$qboard_task"
-    qboard_signal=''
+    read -r told <"$QBOARD_JOB_DIR/ended/$qboard_task"
+    [[ $told == job ]] || failure=$told qboard_signal=''
   fi
 
   [[ $qboard_signal ]] || : >"$meta/finished"
@@ -194,8 +199,7 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
   code=$?
   if ((code == 0)); then
     ln -sfn "../$1/$attempt" "$QBOARD_EXPERIMENT_DIR/run/$4"
-    qboard_set_up_and_launch >>"$meta/launch.log" 2>&1 </dev/null &
-    qboard_wait $!
+    qboard_attend qboard_set_up_and_launch
     code=$?
   fi
   qboard_record "$1" "$attempt" "$code"
