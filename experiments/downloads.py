@@ -76,7 +76,6 @@ def fetch(request: Request) -> dict[str, Any]:
     attempt = own.filter(pk=request.arguments["attempt"]).first()
     if attempt is None:
         raise RequestError("The run no longer exists.")
-    remove_old()
     copy = copy_of(attempt)
     copy.unlink(missing_ok=True)
     copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 import difflib
 import json
 import math
-import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +13,8 @@ from django.db import transaction
 from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from clusters.workers import wake
-from experiments import jobscript, objective, site
-from experiments.models import Event, Experiment, Project, Run, Upload
+from experiments import jobscript, objective, site, uploads
+from experiments.models import Event, Experiment, Project, Run
 from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
 from experiments.states import RunState
 
@@ -44,13 +43,17 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
     return Preview(_script(experiment, spec, runs), count, hours or None, experiment.warnings)
 
 
-def submit(user: User, document: Mapping[str, Any]) -> Experiment:
-    """Raises `SpecError`."""
+def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experiment:
+    """Raises `SpecError`, or `IntegrityError` for a `key` that an experiment already has."""
     spec = parse(document)
     experiment, runs = _draft(user, spec)
     _script(experiment, spec, runs)
     if spec.code and spec.code.upload:
-        experiment.upload = _upload(user, spec.code.upload)
+        experiment.upload = uploads.find(user, spec.code.upload)
+        if experiment.upload is None:
+            message = "Give the id that POST /api/v1/uploads/ returned for your code."
+            raise SpecError.at("code.upload", message)
+    experiment.key = key or experiment.key
     with transaction.atomic():
         experiment.save()
         add_runs(experiment, runs, first=1)
@@ -144,21 +147,6 @@ def _hint(name: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(name, names, 1):
         return f" Did you mean {near[0]}?"
     return f" Choose from {', '.join(names[:20])}." if names else ""
-
-
-def _upload(user: User, key: str) -> Upload:
-    """The user's own, or the code of an experiment that they may see and so may clone."""
-    try:
-        uploads = Upload.objects.filter(pk=uuid.UUID(key))
-    except ValueError:
-        uploads = Upload.objects.none()
-    shared = Experiment.objects.restrict(user).values("upload")
-    upload = uploads.filter(user=user).first() or uploads.filter(pk__in=shared).first()
-    if upload is None:
-        raise SpecError.at(
-            "code.upload", "Give the id that POST /api/v1/uploads/ returned for your code."
-        )
-    return upload
 
 
 def _prior(user: User, spec: Spec) -> list[tuple[dict[str, Any], float | None]]:

@@ -1,14 +1,20 @@
 """Keeping uploaded code in the file store."""
 
 import tempfile
+import uuid
 from collections.abc import Callable
+from datetime import timedelta
 from typing import IO
 
 from django.contrib.auth.models import User
 from django.core.files import File
+from django.db.models import Q
+from django.utils import timezone
 
-from experiments.models import Upload
+from experiments.models import Experiment, Upload
 from experiments.spec.bundle import BundleInfo
+
+UNUSED_KEPT_FOR = timedelta(days=7)
 
 
 def store(user: User, pack: Callable[[IO[bytes]], BundleInfo]) -> Upload:
@@ -18,3 +24,20 @@ def store(user: User, pack: Callable[[IO[bytes]], BundleInfo]) -> Upload:
         upload = Upload(user=user, files=info.files, size=info.size)
         upload.archive.save(f"{upload.id}.tar.gz", File(archive))
     return upload
+
+
+def find(user: User, key: str) -> Upload | None:
+    """The user's own, or the code of an experiment that they may see and so may clone."""
+    shared = Experiment.objects.restrict(user).values("upload")
+    try:
+        return Upload.objects.filter(Q(user=user) | Q(pk__in=shared), pk=uuid.UUID(key)).first()
+    except ValueError:
+        return None
+
+
+def remove_unused() -> None:
+    old = Upload.objects.filter(created_at__lt=timezone.now() - UNUSED_KEPT_FOR, experiment=None)
+    for upload in old:
+        archive = upload.archive
+        upload.delete()  # first, as the database refuses this if an experiment has just taken it
+        archive.delete(save=False)

@@ -167,9 +167,12 @@ CELERY_WORKER_CONCURRENCY = env.int("QBOARD_WORKER_THREADS", default=16)
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_IMPORTS = ["experiments.engine.tasks"]
+CELERY_IMPORTS = ["experiments.engine.tasks", "experiments.housekeeping"]
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
-CELERY_BEAT_SCHEDULE = {"tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}}}
+CELERY_BEAT_SCHEDULE = {
+    "tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}},
+    "housekeeping": {"task": "housekeeping", "schedule": 3600.0, "options": {"expires": 600}},
+}
 
 LOGGING = {
     "version": 1,

@@ -6,7 +6,7 @@ import secrets
 from typing import Any
 
 from django.contrib import messages
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils.crypto import salted_hmac
@@ -33,9 +33,9 @@ def submit(request: HttpRequest) -> HttpResponse:
     form = _posted(request)
     try:
         document = form.document()
-        submission.preview(form.user, document)  # refuses, and loads libraries, outside the lock
         if not form.errors:
             return _show(_submit_once(form, document, key))
+        submission.preview(form.user, document)  # so that the spec's problems are listed too
     except SpecError as error:
         form.refuse(error.problems)
     return render(request, "experiments/submit.html", {"form": form})
@@ -111,12 +111,9 @@ def _key(request: HttpRequest) -> str:
 
 def _submit_once(form: SubmissionForm, document: dict[str, Any], key: str) -> Experiment:
     try:
-        with transaction.atomic():
-            experiment = submission.submit(form.user, document)
-            Experiment.objects.filter(pk=experiment.pk).update(key=key)
+        return submission.submit(form.user, document, key=key)
     except IntegrityError:  # keys are unique, and the other click came first
         return Experiment.objects.restrict(form.user, "operate").get(key=key)
-    return experiment
 
 
 def _show(experiment: Experiment) -> HttpResponse:

@@ -13,7 +13,7 @@ from pathlib import Path
 from portal.serve import ServeError
 
 PR_SET_PDEATHSIG = 1
-STOP_WAIT = 5.0
+STOP_WAIT = 7.0
 MOST_EXITS = 5  # of one child within a minute
 
 log = logging.getLogger(__name__)

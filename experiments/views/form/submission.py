@@ -1,7 +1,6 @@
 """From what was typed and chosen to an experiment file, and its problems back to the inputs."""
 
 import json
-import uuid
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -9,10 +8,9 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
-from django.db.models import Q
 
 from experiments import uploads
-from experiments.models import Experiment, Project, Upload
+from experiments.models import Project, Upload
 from experiments.spec import Problem, SpecError, attach, bundle, loads
 from experiments.spec.limits import MAX_FILE_BYTES
 from experiments.views.form import notation
@@ -65,12 +63,7 @@ class SubmissionForm(Inputs):
         ]
 
     def kept_code(self) -> Upload | None:
-        shared = Experiment.objects.restrict(self.user).values("upload")
-        usable = Upload.objects.filter(Q(user=self.user) | Q(pk__in=shared))
-        try:
-            return usable.filter(pk=uuid.UUID(self["upload"].value() or "")).first()
-        except ValueError:
-            return None
+        return uploads.find(self.user, self["upload"].value() or "")
 
     def kept_names(self) -> dict[str, str]:
         return {it: kept["filename"] for it in ATTACHED if (kept := self._kept(it))}

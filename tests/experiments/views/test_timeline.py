@@ -90,5 +90,5 @@ def test_old_copies_are_removed(attempt, raw, fetch):
     old = downloads.copy_of(attempt).with_name("old")
     old.touch()
     os.utime(old, (0, 0))
-    assert fetch()["is_here"]
-    assert not old.exists()
+    downloads.remove_old()
+    assert (old.exists(), downloads.copy_of(attempt).exists()) == (False, True)
