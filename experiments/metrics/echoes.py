@@ -71,6 +71,9 @@ def _judge(
     for rival in rivals:
         if len(lacking):
             lacking = min(lacking, points[~matching.repeated(points, read(rival))], key=len)
+    nodes = [one for one in rivals if one.rank is None and one.tag == rivals[0].tag]
+    if len(lacking) and len(nodes) > 1:
+        lacking = min(lacking, points[~matching.pooled(points, list(map(read, nodes)))], key=len)
     hidden = len(lacking) < len(points)
     if hidden and len(lacking):
         if ended:

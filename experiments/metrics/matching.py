@@ -1,6 +1,6 @@
 """Which printed points are the rounded values of written ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,10 @@ Mask = NDArray[np.bool_]
 Values = NDArray[np.float64]
 
 AGREEMENT = 0.9  # of the points that an alignment pairs
+FEWEST_IN_ORDER = 5  # a running mean starts with the same value as what it averages
+# A dense curve passes close to almost any value. So a match that ignores steps counts only if
+# values moved by so many rounding errors do not match as well.
+DECOY = 8
 FLOAT32_DIGITS = 7
 NEARBY = 256
 
@@ -28,10 +32,24 @@ def repeated(printed: Points, written: Points) -> Mask:
         if best.all():
             return best
         count = _in_order(shown, exact, slack)
-        # A dense curve passes close to almost any value, also to ones that are surely different.
-        if count > best.sum() and 2 * _in_order(shown + 8 * slack, exact, slack) < count:
+        telling = count > best.sum() and count >= min(len(shown), FEWEST_IN_ORDER)
+        if telling and 2 * _in_order(shown + DECOY * slack, exact, slack) < count:
             return np.arange(len(shown)) < count
     return best
+
+
+def pooled(printed: Points, written: Sequence[Points]) -> Mask:
+    """As `repeated`, for a log that mixes several curves, as of federated nodes."""
+    shown, exact = printed["value"], np.sort(np.concatenate([one["value"] for one in written]))
+    with np.errstate(all="ignore"):
+        slack = _rounding(shown)
+        found, decoys = (
+            _close(
+                values, exact[exact.searchsorted(values - slack).clip(max=len(exact) - 1)], slack
+            )
+            for values in (shown, shown + DECOY * slack)
+        )
+    return np.asarray(found & (found.mean() >= AGREEMENT and 2 * decoys.sum() < found.sum()))
 
 
 def _alignments(

@@ -149,6 +149,18 @@ def test_keras_spells_its_tags_and_counts_its_epochs_otherwise_in_its_files(live
     assert run.objective == pytest.approx(0.623456, abs=1e-7)
 
 
+def test_a_log_that_mixes_federated_nodes_echoes_them_together(live):
+    job = live()
+    for step, value in LOSSES:
+        node, round_ = "ab"[step % 2], (step + 1) // 2
+        line = json.dumps({"node": node, "round": round_, "loss": value})
+        job.append(job.path("lines"), f"{line}\n")
+        job.append(job.path("log"), printed([(round_, value)]))
+    assert len(kinds(job.poll())) == 2
+    assert job.finish().series.get(kind="printed").count == 40
+    assert kinds(job.run) == [("lines", "loss", 20)] * 2
+
+
 def test_a_different_value_is_no_echo_whatever_its_tag(live):
     job = live()
     job.append(job.path("lines"), lines(LOSSES) + lines([(1, 1.0), (2, 1.0)], "train_acc"))

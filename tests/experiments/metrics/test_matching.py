@@ -35,6 +35,11 @@ def test_an_epochs_mean_is_not_found_by_chance_among_its_batches(form, epochs):
     assert not repeated(curve(range(1, epochs + 1), means, form), WRITTEN).any()
 
 
+def test_a_running_mean_is_no_echo_although_it_starts_the_same():
+    means = LOSSES.cumsum() / (STEPS + 1)
+    assert not repeated(curve(STEPS, means, "{:.4f}"), WRITTEN).any()
+
+
 def test_nan_infinity_and_zero_repeat_themselves():
     odd = curve(range(4), [0.0, math.inf, math.nan, 1e-320])
     assert repeated(odd, odd).all()
