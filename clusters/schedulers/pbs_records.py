@@ -21,7 +21,7 @@ _ARGUMENTS = ("Submit_arguments", "submit_args")
 # A comma inside a value is escaped, so no value can imitate these two.
 _NEXT_ENVIRONMENT = re.compile(rf"{_ENVIRONMENT}.*?(?<!\\),PBS_O_")
 _LAST_VARIABLES = re.compile(r"(?<!\\)(?:\\\\)*,PBS_O_QUEUE=[^,\n]*(?:,PBS_O_HOST=[^,\n]*)?$", re.M)
-_ESCAPED_LINE = re.compile(r"(?:[^\\\n]+|\\.)*+", re.DOTALL)
+_ESCAPED_LINE = re.compile(r"(?>(?:[^\\\n]+|\\.)*)", re.DOTALL)
 
 
 @dataclass(frozen=True)

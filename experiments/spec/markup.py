@@ -30,7 +30,7 @@ _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"
 
 
 def read_markup(text: str, is_text: IsText) -> Any:
-    if re.match(r"(?:\s++|//.*+)*+[{\[]", text):
+    if re.match(r"(?>(?:\s++|//.*+)*)[{\[]", text):
         # JSON is also YAML, so whatever is wrong with it is found again below, with its line.
         with suppress(ValueError, RecursionError):
             return read_json(re.sub(r"(?m)^[ \t]*+//.*", "", text))

@@ -28,7 +28,7 @@ class Refused(ValueError):
 _LOOKAHEAD = 1000  # characters that one test or declaration may span
 _BREAKS = " \t\n;&|()<>"
 _HERE = re.compile(r"""<<(-?)[ \t]*((?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"[^"]*")+)""")
-_ANSI = re.compile(r"\$'(?:[^'\\]|\\.)*+'", re.DOTALL)
+_ANSI = re.compile(r"\$'(?>(?:[^'\\]|\\.)*)'", re.DOTALL)
 _SUBSCRIPT = re.compile(r"\w*\[[^\]\n]{0,200}\]\+?=")
 _INTEGER_DECLARATION = re.compile(r"(declare|local|typeset) +-\w*i")
 _ARITHMETIC_TEST = re.compile(r"\s-(eq|ne|lt|le|gt|ge|v)\s")

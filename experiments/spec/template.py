@@ -19,7 +19,7 @@ from experiments.spec.text import line_at, nearest, unstorable
 ARGS = "args"
 LABEL = "id"
 
-_PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?: [\w./-]++)*+) *+\}\}")
+_PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?>(?: [\w./-]++)*)) *+\}\}")
 _SIMPLE = re.compile(r"[\w./+-]{1,200}", re.ASCII)
 _KEYWORD = re.compile(
     "if|then|else|elif|fi|case|esac|for|select|while|until|do|done|in|function|time|coproc"

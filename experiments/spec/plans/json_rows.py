@@ -9,7 +9,7 @@ from experiments.spec.markup import JSON, check_json_size
 from experiments.spec.plans.rows import Row
 from experiments.spec.text import CURLY_QUOTES, LineError, line_at
 
-_GAP = re.compile(r"(?:[\s,\ufeff]++|(?:#|//).*+)*+")
+_GAP = re.compile(r"(?>(?:[\s,\ufeff]++|(?:#|//).*+)*)")
 _HINTS = {
     f"[{CURLY_QUOTES}]": 'has curly quotes. Write straight ones (")',
     "```": "the ``` line is not JSON. Remove it",

@@ -9,11 +9,12 @@ from clusters.models import Cluster
 from experiments import actions
 from experiments.engine import freeze
 from tests.cast import logs, turn
+from tests.services import program
 
 
 def git(repository, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    command = ["git", "-C", repository, *identity, *arguments]
+    command = [program("git", "git"), "-C", repository, *identity, *arguments]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
