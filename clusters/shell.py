@@ -63,7 +63,8 @@ def run(
     mark = f"qboard-{secrets.token_hex(16)}"
     # Start-up files may set shell options, and `:` keeps an empty script valid.
     fenced = (
-        f"{{ set +Cefux; printf '{mark}<'; printf '{mark}<' >&2; ( :\n{script}\n)\n"
+        "{ set +Cefux +o pipefail; shopt -u failglob nullglob; unset IFS\n"
+        f"printf '{mark}<'; printf '{mark}<' >&2; ( :\n{script}\n)\n"
         f"printf '>{mark}:%d:' $?; printf '>{mark}:0:' >&2; exit; }}\n"
     )
     output = transport.bash(chain([fenced.encode()], stdin), login=login, timeout=timeout, cap=cap)

@@ -9,6 +9,7 @@ end() {
   (sleep 10; kill -KILL "$job") &
 }
 
+set +Ceu # whatever BASH_ENV has set
 cause=''
 exec 3>&1 >>scheduler.log 2>&1
 QBOARD_DIRECT_ID=$$ bash ./job.sh 3>&- &

@@ -81,7 +81,7 @@ qboard_setup() { # BASH_TEXT
     fi' ERR
   eval "$qboard_text"
   trap - ERR
-  set +eu
+  qboard_plain_shell
 }
 
 # Launchers pass on little or nothing of the environment, so the ranks read it from a file. What

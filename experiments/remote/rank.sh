@@ -2,6 +2,7 @@
 # The wrapper of one rank, started by the launcher as: rank.sh RUN_DIR
 # It restores the job's environment, gives the rank its files, and records how it ended.
 
+set +euvx # whatever BASH_ENV has set
 meta=$1/.qboard
 # shellcheck source=/dev/null
 source "$meta/environment" || exit
