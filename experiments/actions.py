@@ -37,12 +37,12 @@ def _record(experiment: Experiment, user: User | None, kind: str, message: str =
 def cancel(experiment: Experiment, user: User) -> None:
     """Cancelling what has already finished changes nothing."""
     with _acting(experiment):
-        if experiment.finished or experiment.reason == Reason.CANCELLED:
+        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+        if experiment.finished or (experiment.reason == Reason.CANCELLED and not live.exists()):
             return
         message = f"Cancelled by {user}."
         _record(experiment, user, "cancel")
         progress.halt(experiment, Reason.CANCELLED, message)
-        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
         live.update(stop_reason=Reason.CANCELLED, stop_message=message)
 
 

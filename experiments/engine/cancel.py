@@ -48,13 +48,13 @@ def cancel(cycle: Cycle) -> None:
 
 
 def _choose_jobs(cycle: Cycle) -> None:
-    """A job goes with its run. A packed one goes with its experiment, or when it has no runs."""
+    """A job goes with its run, a packed one with its experiment, and any that waits for no run."""
     told = cycle.attempts().exclude(run__stop_reason="").values("job")
     packed = Q(experiment__site__packed=True)
     unneeded = ~Q(attempts__is_open=True) & Q(started_at=None)
     over = Q(experiment__reason__in=(Reason.CANCELLED, Reason.BUDGET))
     doomed = cycle.jobs().filter(cancel_wanted=False, ended_at=None)
-    doomed = doomed.filter((~packed & Q(pk__in=told)) | (packed & (over | unneeded)))
+    doomed = doomed.filter((~packed & Q(pk__in=told)) | (packed & over) | unneeded)
     if ids := list(doomed.values_list("pk", flat=True)):
         with cycle.write():
             Job.objects.filter(pk__in=ids).update(cancel_wanted=True, retry_at=None)
@@ -75,7 +75,13 @@ def _note_markers(
 ) -> None:
     never_to_run = [one for one in attempts if answers.get(str(one.pk)) == "unclaimed"]
     for job in jobs:
-        if answer := answers.get(job.token):
+        answer = answers.get(job.token)
+        if answer == "unwritable":
+            if job.phase == JobPhase.ACCEPTED and not job.has_left:
+                continue
+            # No job is in sight, and a purged or read-only directory may never take the marker.
+            job.note("cancel", "The marker that stops a starting job could not be written.")
+        if answer:
             Job.objects.filter(pk=job.pk).update(is_marked=True)
         if answer == "unclaimed":
             never_to_run += job.attempts.filter(is_open=True, started_at=None)

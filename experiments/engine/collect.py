@@ -23,6 +23,7 @@ LARGEST_LOG_READ = 2**20  # logs are the slowest to parse
 QUIET_AFTER = 60  # file intervals without growth; from then on, a look every few cycles will do
 QUIET_EVERY = 6
 LONGEST_HUNT_PAUSE = 60
+HUNT_SECONDS = 10  # for searching the runs' own directories, which may hold whole data sets
 TIMEOUT = 120
 
 
@@ -72,12 +73,14 @@ def _is_worth_a_look(cycle: Cycle, stream: Stream, now: datetime) -> bool:
     if quiet < timedelta(seconds=QUIET_AFTER * cycle.cluster.file_interval):
         return True
     awaited = stream.kind == Stream.Kind.JOURNAL and job.state not in ("queued", "held")
-    return awaited or job.has_left or _is_ending(stream) or cycle.epoch % QUIET_EVERY == 0
+    over = job.has_left or job.ended_at is not None or _is_ending(stream)
+    return awaited or over or cycle.epoch % QUIET_EVERY == 0
 
 
 def _survey(cycle: Cycle, paths: Sequence[str]) -> dict[str, int]:
     listing = "".join(f"{path}\n" for path in paths).encode()
-    result = cycle.run(f"{remote.source('files.sh')}\nsurvey", stdin=[listing], timeout=TIMEOUT)
+    script = f"{remote.source('files.sh')}\nsurvey {HUNT_SECONDS}"
+    result = cycle.run(script, stdin=[listing], timeout=TIMEOUT)
     rows = (line.partition(" ") for line in readable(result.stdout).split("\n"))
     return {path: int(size) for size, _, path in rows if size.isdecimal() and len(size) < 16}
 
@@ -118,12 +121,12 @@ def _fetch(
         # Each file's bytes are followed by the mark, and then by + or - for the read.
         data = parts[index][1 if index else 0 :] if parts[index + 1][:1] == b"+" else None
         at_end = data is None or len(data) < count
-        if not at_end:
-            cycle.again()
         ending = stream.attempt.end_seen_at if stream.attempt else None
         complete = _start(stream) + len(data or b"") >= (stream.final_size or 0)
         final = at_end and ending is not None and (complete or now - ending > cycle.grace)
-        pieces.append(Piece(stream, data, final=final, is_cut=final and not complete))
+        pieces.append(
+            Piece(stream, data, final=final, is_cut=final and not complete, more=not at_end)
+        )
     return pieces
 
 
@@ -140,6 +143,8 @@ def _plan(
         for stream in followed
         if sizes.get(stream.remote_path, stream.seen) != stream.seen
         or _is_ending(stream)
+        # NFS may give an old size for a minute, but opening a file shows it as it is.
+        or (stream.attempt is None and stream.job.has_left)
         or (stream.kind == Stream.Kind.TIMELINE and cycle.epoch % QUIET_EVERY == 0)
     ]
     changed.sort(key=lambda s: (s.kind != Stream.Kind.JOURNAL, s.grew_at or s.found_at))

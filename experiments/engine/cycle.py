@@ -20,9 +20,11 @@ from experiments.engine import (
     settle,
     spool,
     submit,
+    withdraw,
 )
 from experiments.engine.lease import Cycle, LeaseLost
-from experiments.states import ExperimentState, Reason
+from experiments.models import Run
+from experiments.states import ExperimentState, JobPhase, Reason, RunState
 
 Step = Callable[[Cycle], None]
 
@@ -61,10 +63,10 @@ def sync(account: Account) -> bool:
 
 
 def _work(cycle: Cycle) -> None:
-    failed, obstacle = False, None
+    failed, obstacle = _take_steps(cycle, (withdraw.withdraw,)), None
     try:
         if not cycle.cluster.maintenance:
-            failed = _take_steps(cycle, ON_THE_CLUSTER)
+            failed |= _take_steps(cycle, ON_THE_CLUSTER)
     except ClusterError as error:
         obstacle = error
     failed |= _take_steps(cycle, IN_THE_PORTAL)
@@ -77,6 +79,8 @@ def _work(cycle: Cycle) -> None:
         failed |= isinstance(obstacle, Unreachable)
         cycle.lease.update(failures=F("failures") + 1 if failed else 0)
         failures = cycle.lease.get().failures
+        if not (failed or cycle.jobs().exists()):  # no poll is coming that would clear it
+            cycle.lease.update(poll_problem="")
     if not (cycle.jobs().exists() or cycle.experiments().exists()):
         cycle.next_at = None
     elif failed:
@@ -110,3 +114,6 @@ def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
 def _explain_wait(cycle: Cycle, reason: str, message: str) -> None:
     for experiment in cycle.experiments().exclude(state=ExperimentState.PAUSED):
         progress.hold_back(experiment, reason, message)
+    unsent = cycle.attempts().filter(job__phase=JobPhase.UNSENT).values("run")
+    runs = Run.objects.filter(pk__in=unsent, state=RunState.WAITING)
+    runs.exclude(reason=reason, message=message).update(reason=reason, message=message)

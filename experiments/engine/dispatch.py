@@ -1,5 +1,6 @@
 """Give waiting runs their jobs, as far as the limits allow. Each token is committed here."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,11 +18,12 @@ from experiments.states import ExperimentState, JobPhase, Reason, RunState
 
 BATCH = 25  # new jobs in one cycle
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Candidate:
     experiment: Experiment
-    site: Site
     runs: Iterator[Run]
 
 
@@ -41,13 +43,15 @@ class Load:
             # Writing the cluster's row keeps two accounts from taking the same slots.
             Cluster.objects.filter(pk=self.cluster.pk).update(slots=F("slots"))
             others = Job.objects.filter(experiment__account__cluster=self.cluster, ended_at=None)
+            # Nobody follows a deactivated user's jobs, so they would hold their slots for ever.
+            others = others.filter(experiment__account__user__is_active=True)
             self.cpus = sum(others.exclude(phase=JobPhase.CLOSED).values_list("cpus", flat=True))
 
     def add(self, job: Job, cpus: int) -> None:
         queue = job.experiment.site["resources"]["queue"]
         self.by_experiment[job.experiment_id] += 1
         self.by_queue[queue] += 1
-        if job.retry_at:
+        if job.retry_at and job.experiment.state != ExperimentState.PAUSED:
             self.deferrals[queue] = job.comment
         if cpus:
             self.cpus += cpus
@@ -86,23 +90,24 @@ def dispatch(cycle: Cycle) -> None:
             return
         load = Load(cycle)
         candidates = [
-            Candidate(one, Site.from_json(one.site), iter(progress.unplaced(one)[: BATCH + 1]))
+            Candidate(one, iter(progress.unplaced(one)[: BATCH + 1]))
             for one in ready.filter(reason="")
         ]
         made = 0
         while candidates and made < BATCH:
             # The experiment with the fewest jobs goes first, so a sweep cannot crowd out a run.
             first = min(candidates, key=lambda one: load.by_experiment[one.experiment.pk])
-            if _place_next(cycle, first, load):
-                made += 1
-            else:
-                candidates.remove(first)
+            with cycle.apart(first.experiment):
+                if _place_next(cycle, first, load):
+                    made += 1
+                    continue
+            candidates.remove(first)
     if made == BATCH:
         cycle.again()
 
 
 def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
-    experiment, site = candidate.experiment, candidate.site
+    experiment, site = candidate.experiment, Site.from_json(candidate.experiment.site)
     run = next(candidate.runs, None)
     if run is None:
         return False
@@ -120,6 +125,10 @@ def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
     except ResourceError as error:
         progress.halt(experiment, Reason.REFUSED, str(error), RunState.FAILED)
         return False
+    except Exception as error:  # the same parameters would fail again in every cycle
+        log.exception("The script of run %s could not be written.", run.pk)
+        run.move(RunState.FAILED, Reason.REFUSED, f"Its script could not be written: {error!r}")
+        return True
     job.save()
     load.add(job, job.cpus)
     Stream.objects.bulk_create(

@@ -2,37 +2,71 @@
 
 import json
 import re
-from collections.abc import Iterator
 
+from clusters.errors import CommandInterrupted
 from clusters.shell import Result, join, quote, readable
 from experiments import jobscript, progress, remote
 from experiments.engine.lease import Cycle
-from experiments.models import Event, Experiment, Upload
+from experiments.models import Event, Experiment
 from experiments.spec.bundle import MAX_CODE_BYTES
 from experiments.states import Reason, RunState
 
-SLOWEST_UPLOAD = 200_000  # bytes a second that a deadline allows for
+PART = 8 * 2**20  # of an upload in one cycle, so that a big one holds up no other work
+TIMEOUT = 300
+SECONDS = 15  # after which the other experiments wait for the next cycle
 ANY_PATH = re.compile("/[^\ufffd]+")
 PLAIN_PATH = re.compile(r"/[A-Za-z0-9._+@/-]+")
 
 
 def freeze(cycle: Cycle) -> None:
-    for experiment in cycle.experiments().filter(directory="", reason=""):
-        upload = experiment.upload
-        if upload and not upload.archive.storage.exists(upload.archive.name):
-            _fail(cycle, experiment, Reason.CODE, "The upload is missing from the portal's files.")
-            continue
-        result = cycle.run(
-            _script(cycle, experiment),
-            stdin=_archive(upload),
-            login=True,
-            timeout=120 + (upload.archive.size / SLOWEST_UPLOAD if upload else 0),
-            cap=2**20,
-        )
-        _apply(cycle, experiment, result)
+    new = cycle.experiments().filter(directory="", reason="").select_related("upload")
+    began, interruption = cycle.elapsed, None
+    for experiment in sorted(new, key=lambda one: _size(one) > PART):
+        try:
+            with cycle.apart(experiment):
+                _freeze(cycle, experiment)
+        except CommandInterrupted as error:
+            if interruption:  # the cluster is at fault, then, and not one experiment
+                raise
+            began, interruption = cycle.elapsed, error
+        if cycle.elapsed - began > SECONDS:
+            cycle.again()
+            break
+    if interruption:
+        raise interruption
 
 
-def _script(cycle: Cycle, experiment: Experiment) -> str:
+def _freeze(cycle: Cycle, experiment: Experiment) -> None:
+    size = _size(experiment)
+    if experiment.upload and not size:
+        _fail(cycle, experiment, Reason.CODE, "The upload is missing from the portal's files.")
+        return
+    if size > PART:
+        result = _run(cycle, experiment, f"received {experiment.freeze_tries} {size}")
+        if result.stdout.strip().isdigit() and (start := int(result.stdout)) < size:
+            result = _run(cycle, experiment, f"receive {start}", _part(experiment, start))
+            cycle.again()
+            if start + PART < size and not result.exit_code:
+                message = f"Its code is being sent: {(start + PART) >> 20} of {size >> 20} MB."
+                with cycle.write():
+                    progress.hold_back(experiment, Reason.FREEZING, message)
+                return
+        if result.exit_code:
+            _apply(cycle, experiment, result)
+            return
+    whole = _part(experiment, 0) if size <= PART else b""
+    _apply(cycle, experiment, _run(cycle, experiment, _script(experiment), whole, login=True))
+
+
+def _run(
+    cycle: Cycle, experiment: Experiment, script: str, data: bytes = b"", *, login: bool = False
+) -> Result:
+    enter = "enter " + quote(f"{cycle.account.work_path.rstrip('/')}/{experiment.key}")
+    script = "\n".join([remote.source("freeze.sh"), enter, script])
+    return cycle.run(script, stdin=[data], login=login, timeout=TIMEOUT, cap=2**20)
+
+
+def _script(experiment: Experiment) -> str:
     spec, code = experiment.spec, experiment.spec.code
     public = {key: value for key, value in experiment.document.items() if key != "env"}
     files = [(f"bin/{name}", "444", remote.source(name)) for name in remote.INSTALLED]
@@ -49,16 +83,26 @@ def _script(cycle: Cycle, experiment: Experiment) -> str:
         last = f"{apart} git {join([code.git, code.ref or ''])}"
     elif code and code.path:
         last = f"{apart} path {quote(code.path)}"
+    elif _size(experiment) > PART:
+        last = f"{apart} parts"
     else:
         last = f"freeze_now {MAX_CODE_BYTES} {'upload' if code else 'none'}"
-    enter = "enter " + quote(f"{cycle.account.work_path.rstrip('/')}/{experiment.key}")
-    return "\n".join([remote.source("freeze.sh"), enter, *(f"put {join(f)}" for f in files), last])
+    return "\n".join([*(f"put {join(file)}" for file in files), last])
 
 
-def _archive(upload: Upload | None) -> Iterator[bytes]:
-    if upload:
-        with upload.archive.open("rb") as archive:
-            yield from archive.chunks(2**18)
+def _size(experiment: Experiment) -> int:
+    try:
+        return int(experiment.upload.archive.size) if experiment.upload else 0
+    except FileNotFoundError:
+        return 0
+
+
+def _part(experiment: Experiment, start: int) -> bytes:
+    if experiment.upload is None:
+        return b""
+    with experiment.upload.archive.open("rb") as archive:
+        archive.seek(start)
+        return bytes(archive.read(PART))
 
 
 def _apply(cycle: Cycle, experiment: Experiment, result: Result) -> None:

@@ -13,7 +13,7 @@ from experiments.engine import curves, journal
 from experiments.engine.lease import Cycle
 from experiments.metrics.points import Reading
 from experiments.metrics.readers import events, lines, printed, timeline
-from experiments.models import Attempt, Stream
+from experiments.models import Attempt, Job, Stream
 
 FINGERPRINT = 64
 Kind = Stream.Kind
@@ -27,29 +27,73 @@ class Piece:
     data: bytes | None  # from the stream's fingerprint on; None if the file could not be read
     final: bool  # nothing more will come
     is_cut: bool = False  # and yet the exit record promised more
+    more: bool = False  # the file goes on beyond this
 
 
 def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
-    readings = [(piece, reading) for piece in pieces if (reading := _read(cycle, piece))]
+    readings: list[tuple[Piece, Reading]] = []
+    for piece in pieces:
+        try:
+            if reading := _read(cycle, piece):
+                readings.append((piece, reading))
+        except Exception:  # the file store is full, say: its offset stays, so nothing is lost
+            log.exception("Could not keep %s", piece.stream.remote_path)
     if not readings:
         return
-    by_attempt: dict[Attempt, list[tuple[Stream, Reading]]] = defaultdict(list)
+    by_attempt: dict[Attempt | None, list[tuple[Piece, Reading]]] = defaultdict(list)
     for piece, reading in readings:
-        if piece.stream.attempt:
-            by_attempt[piece.stream.attempt].append((piece.stream, reading))
+        by_attempt[piece.stream.attempt].append((piece, reading))
     with cycle.write():
         for attempt, its in by_attempt.items():
-            if curves.save(attempt, its):
-                cycle.measured.add(attempt.job.experiment_id)
-        for piece, _ in readings:
-            if piece.stream.kind == Kind.TIMELINE and piece.data:
-                _save_timeline(piece.stream, piece.data)
-            piece.stream.save()
+            if not _save(cycle, attempt, its):
+                for piece, reading in its:
+                    _salvage(cycle, piece, reading)
         # Journals come last, as what they say overrides what was just saved of the streams.
         for piece, reading in readings:
             if piece.stream.kind == Kind.JOURNAL and reading.records:
-                journal.apply(piece.stream.job, reading.records)
+                if not _apply(cycle, piece.stream.job, reading.records):
+                    for line in reading.records.splitlines(keepends=True):
+                        _apply(cycle, piece.stream.job, line)
                 cycle.again(1)
+
+
+def _save(cycle: Cycle, attempt: Attempt | None, its: Sequence[tuple[Piece, Reading]]) -> bool:
+    """Returns whether it worked. If not, the rows in memory are as they were."""
+    rewritten = [(piece.stream, piece.stream.rewritten) for piece, _ in its]
+    with cycle.apart(attempt or cycle.account):
+        if attempt and curves.save(attempt, [(piece.stream, reading) for piece, reading in its]):
+            cycle.measured.add(attempt.job.experiment_id)
+        for piece, _ in its:
+            if piece.stream.kind == Kind.TIMELINE and piece.data:
+                _save_timeline(piece.stream, piece.data)
+            piece.stream.save()
+        if any(piece.more for piece, _ in its):
+            cycle.again()
+        return True
+    for stream, before in rewritten:
+        stream.rewritten = before
+    if attempt:
+        attempt.run.refresh_from_db()
+    return False
+
+
+def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> None:
+    """Give up as little as will do. The same bytes would be refused again in every cycle."""
+    stream = piece.stream
+    warning = f"{_title(stream)}: Part of it could not be stored."
+    bare = replace(piece, data=None), Reading(reading.consumed, {}, warnings=(warning,))
+    for kept, state in ((piece, reading), reading.state), (bare, reading.state), (bare, {}):
+        stream.reader_state = state
+        if _save(cycle, stream.attempt, [kept]):
+            return
+
+
+def _apply(cycle: Cycle, job: Job, data: bytes) -> bool:
+    with cycle.apart(job):
+        journal.apply(job, data)
+        return True
+    job.refresh_from_db()
+    return False
 
 
 def _read(cycle: Cycle, piece: Piece) -> Reading | None:

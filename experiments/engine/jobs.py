@@ -23,13 +23,17 @@ def tell_unstarted(job: Job, state: RunState, reason: str, message: str) -> None
         attempt.run.move(state, reason, message)
 
 
-def abandon(job: Job, state: RunState, reason: str, message: str) -> None:
-    """End the runs of a job that the scheduler is not known to have."""
+def abandon(job: Job, state: RunState, reason: str, message: str, *, unread: bool = False) -> None:
+    """End the runs of a job that the scheduler is not known to have.
+
+    `unread` says that its present try may have left a receipt, which is still to be looked at.
+    """
     job.note(reason, message)
     for attempt in job.attempts.filter(is_open=True).select_related("run"):
         close(attempt, state, reason, message)
     # If an earlier try may have left a job after all, it needs the marker that stops it.
-    job.phase = JobPhase.CLOSED if job.is_marked or not job.unanswered else JobPhase.UNSENT
+    in_doubt = unread or (job.unanswered and not job.is_marked)
+    job.phase = JobPhase.UNSENT if in_doubt else JobPhase.CLOSED
     job.cancel_wanted, job.retry_at = True, None
     job.save()
 

@@ -48,7 +48,7 @@ def apply(job: Job, data: bytes) -> None:
             if (attempt := attempts[key]) is None:
                 continue
             if kind == "begin":
-                _begin(attempt, found)
+                _begin(attempt, _moment(found), found["hosts"].split())
             elif kind == "rank":
                 attempt.rank_exits[found["rank"]] = int(found["code"])
                 attempt.save(update_fields=["rank_exits"])
@@ -71,6 +71,9 @@ def _start(job: Job, found: re.Match[str]) -> None:
     if job.phase != JobPhase.ACCEPTED or not same:
         job_moves.accept(job, found["id"], "Known from its own journal.")
     if job.started_at:
+        if job.has_left:  # what the scheduler said may be of the life before, so ask again
+            job.state = job.cause = ""
+            job.exit_code = job.left_at = job.checked_at = None
         job_moves.requeue(job)
     job.started_at = job.counted_to = _moment(found)
     job.seen_at = timezone.now()
@@ -93,8 +96,8 @@ def _attempt(job: Job, run: int, number: int, *, begins: bool) -> Attempt | None
     return known
 
 
-def _begin(attempt: Attempt, found: re.Match[str]) -> None:
-    attempt.started_at, attempt.hosts = _moment(found), found["hosts"].split()
+def _begin(attempt: Attempt, moment: datetime, hosts: list[str]) -> None:
+    attempt.started_at, attempt.hosts = moment, hosts
     attempt.seen_at = attempt.hunt_at = timezone.now()
     attempt.end_seen_at = None
     attempt.save(update_fields=["started_at", "hosts", "seen_at", "hunt_at", "end_seen_at"])
@@ -104,11 +107,13 @@ def _begin(attempt: Attempt, found: re.Match[str]) -> None:
     run = attempt.run
     run.started_at = run.started_at or attempt.started_at
     run.save(update_fields=["started_at"])
-    hosts = ", ".join(attempt.hosts[:4]) + (" and more" if len(attempt.hosts) > 4 else "")
-    run.move(RunState.RUNNING, "", f"On {hosts}." if hosts else "")
+    where = ", ".join(hosts[:4]) + (" and more" if len(hosts) > 4 else "")
+    run.move(RunState.RUNNING, "", f"On {where}." if where else "")
 
 
 def _end(attempt: Attempt, found: re.Match[str]) -> None:
+    if attempt.started_at is None:  # that line was garbled
+        _begin(attempt, _moment(found), [])
     now = timezone.now()
     Attempt.objects.filter(pk=attempt.pk).update(
         ended_at=_moment(found),

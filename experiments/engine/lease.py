@@ -1,16 +1,18 @@
 """The right to work for one account. Only the cycle that holds it can write."""
 
+import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import F, Model, Q, QuerySet
 from django.utils import timezone
 
 from clusters import connections, schedulers, shell, workers
+from clusters.errors import ClusterError
 from clusters.models import Account, Lease
 from experiments.models import Attempt, Experiment, Job
 from experiments.states import UNFINISHED, JobPhase
@@ -18,6 +20,7 @@ from experiments.states import UNFINISHED, JobPhase
 DURATION = timedelta(seconds=30)  # the worker's heartbeat renews it
 EARLY = timedelta(seconds=0.5)  # beat ticks once a second, so work is taken up to half a tick early
 
+log = logging.getLogger(__name__)
 _held: dict[int, int] = {}  # this process's epochs, by account
 _held_lock = threading.Lock()
 
@@ -55,6 +58,20 @@ class Cycle:
             if not self.lease.update(until=timezone.now() + DURATION):
                 raise LeaseLost
             yield
+
+    @contextmanager
+    def apart(self, subject: Model) -> Iterator[None]:
+        """Work for one row. If it fails, it is undone and logged, and the code after it goes on.
+
+        Trouble with the database or the cluster is not the row's fault, and ends the whole step.
+        """
+        try:
+            with transaction.atomic() if connection.in_atomic_block else nullcontext():
+                yield
+        except (LeaseLost, ClusterError, OperationalError, InterfaceError):
+            raise
+        except Exception:
+            log.exception("The work for %s %s failed.", type(subject).__name__, subject.pk)
 
     def run(self, script: str, **options: Any) -> shell.Result:
         return shell.run(connections.connect(self.account), script, **options)

@@ -38,9 +38,11 @@ def decide(attempt: Attempt, now: datetime, grace: timedelta) -> Outcome | None:
     job, recorded = attempt.job, attempt.ended_at is not None
     if recorded and not attempt.signal:  # a signalled program may still exit 0
         return _exited(attempt)
-    if attempt.run.stop_reason and (recorded or job.has_left or job.ended_at):
-        return _stopped(attempt)
     over = is_over(job, now, grace)
+    # A job that is merely not listed, and that nobody has asked to end, may be running still.
+    ended = job.state == JobState.ENDED or job.ended_at or (job.has_left and job.cancel_sent_at)
+    if attempt.run.stop_reason and (recorded or ended or over):
+        return _stopped(attempt)
     if job.experiment.spec.pack:
         return _cut_off(attempt) if over or attempt.end_seen_at else None
     if job.cause:

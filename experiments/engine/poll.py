@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Usage
 from clusters.schedulers import JobState, JobStatus, SchedulerUnavailable
 from clusters.shell import Result
@@ -26,18 +27,17 @@ def poll(cycle: Cycle) -> None:
     if cycle.lease.filter(polled_at__gt=recently).exists():
         return
     chosen = _most_overdue(list(cycle.jobs()))
-    if chosen is None or not _take_turn(cycle, now):
+    if chosen is None or not _take_turn(cycle, *chosen, now):
         return
     question, jobs = chosen
-    stamp = "history_asked_at" if question is _history else "asked_at"
     try:
         question(cycle, jobs, now)
         problem = ""
-    except SchedulerUnavailable as error:
+    except (SchedulerUnavailable, CommandInterrupted) as error:
         problem = f"The scheduler does not answer: {error}".replace("\0", "")[:2000]
     with cycle.write():
-        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{stamp: now})
-        cycle.lease.update(poll_problem=problem)
+        # After a question that hung, the files get a whole interval before the next one.
+        cycle.lease.update(poll_problem=problem, polled_at=timezone.now() if problem else now)
 
 
 def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
@@ -58,14 +58,16 @@ def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
     return (question, questions[question]) if question else None
 
 
-def _take_turn(cycle: Cycle, now: datetime) -> bool:
-    """The turn is spent before asking, so a scheduler that hangs is not asked more often."""
+def _take_turn(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
+    """It is spent before asking, so a question that fails is not repeated ahead of the others."""
+    stamp = "history_asked_at" if question is _history else "asked_at"
     gap = timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
     free = Cluster.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now))
     with cycle.write():
         if not free.filter(pk=cycle.cluster.pk).update(next_poll_at=now + gap):
             return False
         cycle.lease.update(polled_at=now)
+        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{stamp: now})
         Usage.add(cycle.cluster, scheduler_calls=1)
     return True
 

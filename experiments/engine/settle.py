@@ -15,6 +15,7 @@ from experiments.models import Attempt, Experiment, Job, Run, Stream
 from experiments.states import LIVE, JobPhase, Reason, RunState
 
 MOST_BARREN_JOBS = 3
+UNSETTLED = "The portal failed to work out how it ended. Its log has the details for an admin."
 
 _UNREAD = Q(hunt_at__isnull=False) | Q(
     Exists(Stream.objects.filter(attempt=OuterRef("pk"), is_done=False))
@@ -23,28 +24,49 @@ _UNREAD = Q(hunt_at__isnull=False) | Q(
 
 def settle(cycle: Cycle) -> None:
     now = timezone.now()
-    requeued = cycle.jobs().filter(state=JobState.QUEUED, checked_at__gt=F("seen_at"))
-    for job in requeued:
-        with cycle.write():
+    back_in_queue = Q(state__in=(JobState.QUEUED, JobState.HELD), checked_at__gt=F("seen_at"))
+    for job in cycle.jobs().filter(back_in_queue):
+        with cycle.write(), cycle.apart(job):
             job_moves.requeue(job)
+            if job.state == JobState.HELD:
+                job_moves.tell_unstarted(job, RunState.QUEUED, Reason.HELD, job.comment)
+    _settle_attempts(cycle, now)
+    for job in cycle.jobs().filter(Q(left_at__isnull=False) | Q(ended_at__isnull=False)):
+        with cycle.apart(job):
+            _wind_up(cycle, job, now)
+
+
+def _settle_attempts(cycle: Cycle, now: datetime) -> None:
     ended = Q(job__left_at__isnull=False) | Q(job__ended_at__isnull=False)
     spooled = Q(job__experiment__site__packed=True, started_at=None)
     attempts = cycle.attempts().filter(Q(end_seen_at__isnull=False) | ended).exclude(spooled)
-    decided = [
-        (attempt, outcome)
-        for attempt in attempts.exclude(Q(end_seen_at__isnull=False) & _UNREAD)
-        if (outcome := outcomes.decide(attempt, now, cycle.grace))
-    ]
-    if decided:
-        with cycle.write():
-            for attempt, outcome in decided:
+    decided, troubled = [], []
+    for attempt in attempts.exclude(Q(end_seen_at__isnull=False) & _UNREAD):
+        with cycle.apart(attempt):
+            if outcome := outcomes.decide(attempt, now, cycle.grace):
+                decided.append((attempt, outcome))
+            continue
+        troubled.append(attempt.run_id)
+    # A flood of output can take hours to read. That goes on, but a cancelled run need not wait.
+    overdue = Q(run__stop_reason=Reason.CANCELLED, end_seen_at__lt=now - cycle.grace)
+    flooded = list(attempts.filter(overdue & _UNREAD))
+    if not (decided or troubled or flooded):
+        return
+    with cycle.write():
+        for attempt, outcome in decided:
+            with cycle.apart(attempt):
                 if attempt.end_seen_at:
                     _finish(attempt, outcome)
                 else:  # look once more: the record may yet be there
                     job_moves.drain(attempt)
-        cycle.again(1)
-    for job in cycle.jobs().filter(Q(left_at__isnull=False) | Q(ended_at__isnull=False)):
-        _wind_up(cycle, job, now)
+                cycle.again(1)
+                continue
+            troubled.append(attempt.run_id)
+        for attempt in [*flooded, *cycle.attempts().filter(run__in=troubled)]:
+            if attempt.run.stop_reason:
+                job_moves.close(attempt, RunState.CANCELLED, Reason.CANCELLED, "")
+            else:
+                attempt.run.warn([UNSETTLED])
 
 
 def _finish(attempt: Attempt, outcome: Outcome) -> None:
@@ -73,8 +95,11 @@ def _wind_up(cycle: Cycle, job: Job, now: datetime) -> None:
         return
     if job.attempts.filter(_UNREAD).exists() or not (job.ended_freely or job.has_left):
         return
+    may_close = job.ended_freely or job.is_marked
+    if job.cancel_wanted and not may_close:
+        return
     with cycle.write():
-        if job.ended_freely or job.is_marked:
+        if may_close:
             job.phase, job.state = JobPhase.CLOSED, JobState.ENDED if job.ended_at else job.state
             job.streams.update(is_done=True)
         else:  # should it come back after all, it must find the marker
@@ -109,12 +134,17 @@ def _return_unstarted(cycle: Cycle, job: Job) -> None:
 def conclude(cycle: Cycle) -> None:
     with cycle.write():
         for experiment in cycle.experiments():
-            if not experiment.reason and progress.is_over_budget(experiment):
-                message = f"Its {experiment.spec.max_node_hours:g} node-hours are spent."
-                progress.halt(experiment, Reason.BUDGET, message)
-                live = experiment.runs.filter(state__in=LIVE, stop_reason="")
-                live.update(stop_reason=Reason.BUDGET, stop_message=message)
-                cycle.again()
-            elif experiment.reason:  # runs may have come back from a job since it was halted
-                progress.halt(experiment, experiment.reason, experiment.message)
-            progress.update(experiment)
+            with cycle.apart(experiment):
+                _conclude(cycle, experiment)
+
+
+def _conclude(cycle: Cycle, experiment: Experiment) -> None:
+    if not experiment.reason and progress.is_over_budget(experiment):
+        message = f"Its {experiment.spec.max_node_hours:g} node-hours are spent."
+        progress.halt(experiment, Reason.BUDGET, message)
+        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+        live.update(stop_reason=Reason.BUDGET, stop_message=message)
+        cycle.again()
+    elif experiment.reason:  # runs may have come back from a job since it was halted
+        progress.halt(experiment, experiment.reason, experiment.message)
+    progress.update(experiment)

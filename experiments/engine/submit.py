@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from clusters import connections
 from clusters.models import Usage
 from clusters.schedulers.base import Submission, Verdict
 from clusters.shell import join, quote, readable
@@ -19,19 +20,22 @@ from experiments.states import ExperimentState, JobPhase, Reason, RunState
 
 TIMEOUT = 300
 LONGEST_RETRY_PAUSE = 10  # poll intervals
+LOST_ANSWER = Submission(Verdict.UNKNOWN, message="Its answer was lost.")
 
 
 def submit(cycle: Cycle) -> None:
     now = timezone.now()
     unsent = cycle.jobs().filter(phase=JobPhase.UNSENT).defer(None).exclude(retry_at__gt=now)
-    # A job that is to be cancelled is sent only behind its marker, to learn what became of it.
+    # A job that is to be cancelled is only asked for its receipt, and only behind its marker.
     wanted = Q(is_marked=True)
     if not cycle.cluster.paused:
-        wanted |= Q(cancel_wanted=False) & ~Q(experiment__state=ExperimentState.PAUSED)
+        on_its_way = Q(sent_at__isnull=False) | ~Q(experiment__state=ExperimentState.PAUSED)
+        wanted |= Q(cancel_wanted=False) & on_its_way
     jobs = list(unsent.filter(wanted)[:BATCH])
     if not jobs:
         return
     script = "\n".join([remote.source("control.sh"), *(_command(cycle, job) for job in jobs)])
+    connections.connect(cycle.account)  # a job that cannot leave must not count as sent
     fresh = [job.pk for job in jobs if job.sent_at is None]
     with cycle.write():
         Job.objects.filter(pk__in=fresh).update(sent_at=now)
@@ -42,24 +46,35 @@ def submit(cycle: Cycle) -> None:
         if (words := line.split(" "))
     }
     with cycle.write():
-        for job in cycle.jobs().filter(pk__in=[job.pk for job in jobs]):
-            if receipt := receipts.get(job.token):
-                _apply(cycle, job, receipt)
+        Job.objects.filter(pk__in=fresh).exclude(token__in=receipts).update(sent_at=None)
+        for token in (job.token for job in jobs if job.token in receipts):
+            _apply(cycle, token, receipts[token])
         Usage.add(cycle.cluster, scheduler_calls=sum("answered" in r for r in receipts.values()))
-    if any(job.token not in receipts for job in jobs):  # the batch stopped at a refusal
+    if jobs[0].token in receipts and jobs[-1].token not in receipts:  # it stopped at a refusal
         cycle.again(1)
 
 
 def _command(cycle: Cycle, job: Job) -> str:
     experiment = job.experiment
     request = jobscript.request(Site.from_json(experiment.site), experiment.directory, job.token)
-    command = cycle.scheduler.submit_command(request)
+    command = "" if job.cancel_wanted else cycle.scheduler.submit_command(request)
     line = f"submit {join([job.token, job.directory, str(job.tries), job.script, command])} || exit"
     return f"open_spool {quote(job.directory)}\n{line}" if experiment.spec.pack else line
 
 
-def _apply(cycle: Cycle, job: Job, receipt: list[str]) -> None:
+def _apply(cycle: Cycle, token: str, receipt: list[str]) -> None:
+    row = cycle.jobs().filter(token=token)  # read afresh, as an earlier receipt may have changed it
+    if job := row.first():
+        with cycle.apart(job):
+            _read_receipt(cycle, job, receipt)
+            return
+        _follow(cycle, row.get(), LOST_ANSWER)
+
+
+def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
     match receipt:
+        case ["started", scheduler_id]:
+            job_moves.accept(job, scheduler_id, "An earlier try has started.")
         case ["withdrawn"]:
             job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, "It was never sent.")
         case ["unwritable", why]:
@@ -69,7 +84,7 @@ def _apply(cycle: Cycle, job: Job, receipt: list[str]) -> None:
             streams = base64.b64decode(stdout), base64.b64decode(stderr)
             _follow(cycle, job, cycle.scheduler.parse_submit(int(code), *streams))
         case _:
-            _follow(cycle, job, Submission(Verdict.UNKNOWN, message="Its answer was lost."))
+            _follow(cycle, job, LOST_ANSWER)
 
 
 def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
@@ -85,7 +100,8 @@ def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
         _refuse_the_rest(cycle, job, message)
     else:
         job.phase, job.comment, job.retry_at = JobPhase.UNKNOWN, said, None
-        job.save(update_fields=["phase", "comment", "retry_at"])
+        job.sent_at = timezone.now()  # a command that hung must not use up the time for looking
+        job.save(update_fields=["phase", "comment", "retry_at", "sent_at"])
         job.note("unknown", said)
         message = f"The scheduler may or may not have taken the job, so it is looked for. {said}"
         job_moves.tell_unstarted(job, RunState.WAITING, Reason.SUBMITTING, message)
@@ -109,4 +125,6 @@ def _refuse_the_rest(cycle: Cycle, job: Job, message: str) -> None:
     """Every run of an experiment asks for the same, so the scheduler need not say it again."""
     progress.halt(job.experiment, Reason.REFUSED, message, RunState.FAILED)
     for other in cycle.jobs().filter(experiment=job.experiment, phase=JobPhase.UNSENT):
-        job_moves.abandon(other, RunState.FAILED, Reason.REFUSED, message)
+        job_moves.abandon(
+            other, RunState.FAILED, Reason.REFUSED, message, unread=bool(other.sent_at)
+        )

@@ -9,12 +9,14 @@ write_once() { # PATH TEXT
 }
 
 # Run the submit command at most once for this try, and print its receipt: `answered EXIT OUT ERR`,
-# `silent` (it began, and left no answer), `withdrawn` or `unwritable WHY`. Fails unless the
-# command succeeded, so that a batch stops at the first refusal.
+# `silent` (it began, and left no answer), `started ID` (by an earlier try), `withdrawn` or
+# `unwritable WHY`. Fails unless the command succeeded, so that a batch stops at the first refusal.
+# With an empty COMMAND it only looks.
 submit() { # KEY DIRECTORY TRY SCRIPT COMMAND
   local try=$2/submit-$3 why code
   if [[ ! -d $try ]]; then
-    if [[ -e $2/cancel ]]; then echo "$1 withdrawn"; return; fi
+    if [[ -L $2/claim ]]; then echo "$1 started $(readlink "$2/claim")"; return; fi
+    if [[ -e $2/cancel || -z $5 ]]; then echo "$1 withdrawn"; return; fi
     if why=$({ mkdir -p "$2" && write_once "$2/job.sh" "$4" && mkdir "$try"; } 2>&1); then
       (cd "$2" && eval "$5") >"$try/stdout" 2>"$try/stderr" </dev/null
       echo $? >"$try/exit.new" && mv "$try/exit.new" "$try/exit"
@@ -31,7 +33,7 @@ submit() { # KEY DIRECTORY TRY SCRIPT COMMAND
 # The job claims its directory and then looks for the marker; this leaves the marker and then looks
 # for the claim. So a job that is `unclaimed` here will never run anything.
 mark_cancelled() { # KEY DIRECTORY
-  mkdir -p "$2" && : >"$2/cancel" || return
+  if ! { mkdir -p "$2" && : >"$2/cancel"; }; then echo "$1 unwritable"; return; fi
   if [[ -L $2/claim ]]; then echo "$1 claimed"; else echo "$1 unclaimed"; fi
 }
 

@@ -3,16 +3,20 @@
 
 # Prints SIZE PATH for each regular file named, and for each output file below each directory
 # named (those end in a slash). Files of the snapshot are read-only, which leaves them out.
-survey() {
+# The search for event files is given SECONDS, and takes the directories in random order, so one
+# that holds a data set hides no other's files for long.
+# shellcheck disable=SC2016
+survey() { # SECONDS
   local list
   list=$(cat)
-  # shellcheck disable=SC2016
   grep -v '/$' <<<"$list" | xargs -rd '\n' sh -c \
     'find "$@" -maxdepth 0 -type f -printf "%s %p\n"' sh 2>/dev/null
-  # shellcheck disable=SC2016
-  grep '/$' <<<"$list" | xargs -rd '\n' sh -c 'skip=$0; find "$@" -maxdepth 8 -type f -perm -u+w \
-    ! -path "$skip" \( -name "*tfevents*" -o -path "*/.qboard/ranks/*@*" -o -path "*/.qboard/launch.log" \
-    -o -path "*/.qboard/timeline-summary.json" \) -printf "%s %p\n"' $'*\n*' 2>/dev/null | head -n 100000
+  sed -n 's|/$|/.qboard|p' <<<"$list" | xargs -rd '\n' sh -c 'find "$@" -maxdepth 2 -type f \
+    ! -path "$0" \( -name "*@*" -o -name launch.log -o -name timeline-summary.json \) \
+    -printf "%s %p\n"' $'*\n*' 2>/dev/null | head -n 100000
+  grep '/$' <<<"$list" | shuf | timeout "$1" xargs -rd '\n' sh -c 'stdbuf -oL find "$@" -maxdepth 8 \
+    -name "*tfevents*" -type f -perm -u+w ! -path "$0" -printf "%s %p\n"' $'*\n*' 2>/dev/null |
+    head -n 50000
   return 0
 }
 

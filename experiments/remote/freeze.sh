@@ -9,13 +9,28 @@ enter() { # DIRECTORY
   [[ $directory != \~/* ]] || directory=$HOME/${directory:2}
   mkdir -p "$directory"/{bin,jobs,run} && cd "$directory" && return
   echo workdir
-  exit
+  exit 1
 }
 
 put() { # NAME MODE TEXT
   (umask 077 && printf %s "$3" >"$1.$$") && chmod "$2" "$1.$$" && mv -f "$1.$$" "$1" && return
   echo workdir
   exit
+}
+
+# A big upload arrives in parts. This prints how many of its bytes are here.
+received() { # TRY SIZE
+  local size
+  size=$(stat -c %s upload.tgz 2>/dev/null)
+  [[ ! -d freeze-$1 ]] || size=$2 # it is being unpacked, and then removed
+  echo "${size:-0}"
+}
+
+receive() { # OFFSET
+  dd of=upload.tgz bs=1M oflag=seek_bytes seek="$1" conv=notrunc status=none && return
+  rm -f upload.tgz
+  echo workdir
+  exit 1
 }
 
 report() {
@@ -29,13 +44,13 @@ freeze_now() { # the arguments of snapshot.sh
   report code
 }
 
-# A clone or a copy can be slow, so it runs apart from the connection, once for each try.
+# A clone, a copy or a big upload can be slow, so it runs apart from the connection, once for each try.
 freeze_apart() { # TRY, then the arguments of snapshot.sh
   local try=freeze-$1 tick
   shift
   if mkdir "$try" 2>/dev/null; then
     # shellcheck disable=SC2016
-    setsid bash --norc -c 'timeout "$1" bash bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
+    setsid bash --norc -c 'set +e; timeout "$1" bash bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
       "$try" "${FREEZE_MINUTES}m" "$@" >"$try/log" 2>&1 </dev/null &
     for ((tick = 0; tick < 50; tick++)); do [[ -e $try/exit ]] || sleep 0.1; done
   fi

@@ -1,9 +1,10 @@
 #!/bin/bash
 # Freeze an experiment's code as the read-only directory code/, which appears whole or not at all.
 # Run in the experiment's directory:
-#   snapshot.sh MAX_BYTES none | upload (a gzip tar on stdin) | git URL REF | path DIRECTORY
+#   snapshot.sh MAX_BYTES none | upload (a gzip tar on stdin) | parts (the same in upload.tgz)
+#                         | git URL REF | path DIRECTORY
 
-set -eo pipefail
+set -eo pipefail +Cfu
 limit=$1 kind=$2 origin=${3-} ref=${4-}
 [[ $origin != \~/* ]] || origin=$HOME/${origin:2}
 draft=$(mktemp -d "$PWD/code.XXXXXX")
@@ -52,6 +53,7 @@ copy() {
 case $kind in
   none) : >no-code ;;
   upload) tar -xzmf - -C "$draft" --no-same-owner ;;
+  parts) exec <upload.tgz; rm upload.tgz; tar -xzmf - -C "$draft" --no-same-owner ;;
   git) clone ;;
   path) copy ;;
 esac

@@ -9,8 +9,7 @@ import pytest
 from django.db.models import F, Sum
 from django.utils import timezone
 
-from clusters import shell, workers
-from clusters.errors import CommandInterrupted
+from clusters import workers
 from clusters.models import Cluster, Lease, Usage, Worker
 from experiments import actions
 from experiments.engine import collect, cycle, dispatch, freeze, journal, lease
@@ -18,56 +17,8 @@ from experiments.engine.submit import submit as send_jobs
 from experiments.metrics import store
 from experiments.models import Job, Stream
 from tests.cast import turn
-from tests.services import standins, wait_for
-
-LEDGER = 'echo ran >> "$QBOARD_CHECKPOINT_DIR/ledger"'
-
-
-def executions(experiment):
-    experiment.refresh_from_db()
-    ledger = Path(experiment.directory, "1/checkpoints/ledger")
-    return len(ledger.read_text().splitlines()) if ledger.exists() else 0
-
-
-@pytest.fixture
-def pbs(account, tmp_path, monkeypatch):
-    """The local cluster, behind a stand-in for PBS Pro."""
-    site = standins.start("pbspro", tmp_path / "pbs")
-    for name, value in site.env.items():
-        monkeypatch.setenv(name, value)
-    Cluster.objects.update(scheduler="pbspro", slots=None, options=site.options)
-    yield site
-    site.close()
-
-
-@pytest.fixture
-def commands(monkeypatch):
-    """The scripts sent to clusters. `commands.cut(text, after=...)` breaks the next such one."""
-
-    class Commands(list):
-        cuts = {}
-
-        def cut(self, text, *, after):
-            self.cuts = {text: after}
-
-    sent, real = Commands(), shell.run
-
-    def run(transport, script, **options):
-        sent.append(script)
-        for text in [text for text in sent.cuts if text in script]:
-            if sent.cuts.pop(text):
-                real(transport, script, **options)
-            raise CommandInterrupted("The connection broke.")
-        return real(transport, script, **options)
-
-    monkeypatch.setattr(shell, "run", run)
-    return sent
-
-
-def begin(account):
-    workers.hold(account.pk)
-    Lease.objects.update(due_at=timezone.now())
-    return lease.acquire(account)
+from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
+from tests.services import wait_for
 
 
 def test_a_cycle_that_lost_its_lease_writes_nothing(submit, drive, account):
@@ -120,16 +71,6 @@ def test_a_connection_cut_around_the_submission_runs_it_once(submit, drive, pbs,
     assert experiment.runs.get().state == "succeeded"
     assert executions(experiment) == 1
     assert sum(call.startswith("qsub") for call in map(str, pbs.calls())) == 1
-
-
-def wrap_qsub(tmp_path, monkeypatch, body):
-    """Put a qsub of our own in front. In `body`, `real` is the stand-in's."""
-    directory = tmp_path / "front"
-    directory.mkdir()
-    script = f'#!/bin/bash\nreal() {{ PATH=${{PATH#*:}} qsub "$@"; }}\n{body}\n'
-    (directory / "qsub").write_text(script)
-    (directory / "qsub").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{directory}:{os.environ['PATH']}")
 
 
 def test_a_job_whose_answer_was_lost_is_found_by_name(submit, drive, pbs, tmp_path, monkeypatch):
@@ -285,7 +226,7 @@ def test_a_requeued_job_is_a_new_attempt_and_one_curve(submit, drive, pbs):
 
 
 def test_a_failed_write_loses_no_point_and_doubles_none(submit, drive, monkeypatch, caplog):
-    real, calls = store.append, []
+    real, calls = store.append_many, []
 
     def flaky(*arguments, **options):
         real(*arguments, **options)
@@ -293,7 +234,7 @@ def test_a_failed_write_loses_no_point_and_doubles_none(submit, drive, monkeypat
         if len(calls) % 2:
             raise lease.LeaseLost
 
-    monkeypatch.setattr(store, "append", flaky)
+    monkeypatch.setattr(store, "append_many", flaky)
     monkeypatch.setattr(collect, "BUDGET", 20_000)
     monkeypatch.setattr(collect, "LEAST_SHARE", 8_000)
     experiment = submit("""seq 3000 | sed 's/.*/{"step": &, "x": &}/' >> "$QBOARD_METRICS" """)
