@@ -46,13 +46,16 @@ qboard_catch_signals() {
 
 # Gives the child's exit status, however many signals arrive meanwhile.
 qboard_wait() { # PID
-  local code
+  local code=255 status
   qboard_child=$1 qboard_interrupted=yes
   [[ -z $qboard_signal ]] || qboard_signal_tree "$qboard_signal" "$1"
   while [[ $qboard_interrupted ]]; do
     qboard_interrupted=''
     wait "$1" 2>/dev/null
-    code=$?
+    status=$?
+    # Where one signal both ends the child and interrupts `wait`, bash 5.2 may forget the status.
+    # It then gives -1, and the interrupted call has given what the child would have.
+    ((status < 0)) || code=$status
   done
   qboard_child=''
   return "$code"

@@ -12,7 +12,7 @@ from django.utils import timezone
 from clusters import schedulers, shell
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Lease
-from experiments import actions, filestore, jobscript, objective
+from experiments import actions, filestore, jobscript, objective, remote
 from experiments.engine import collect, dispatch, freeze, ingest, journal, lease
 from experiments.engine.submit import submit as send_jobs
 from experiments.metrics import store
@@ -252,3 +252,9 @@ def test_a_traced_set_up_shows_no_secret(submit, drive):
     assert b"echo ready" in said
     assert b"hunter2" not in said
     assert state(experiment) == "succeeded"
+
+
+def test_an_exit_status_survives_a_signal_to_the_whole_group():
+    waiting = "qboard_catch_signals; qboard_signal_tree() { :; }; sh -c 'kill 0' & qboard_wait $!"
+    command = ["bash", "--norc", "-c", f"{remote.source('signals.sh')}\n{waiting}"]
+    assert {subprocess.call(command, start_new_session=True) for _ in range(40)} == {143}
