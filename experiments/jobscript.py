@@ -69,7 +69,8 @@ def script(
     run = site.run
     stays_on_its_node = spec.launcher in ("plain", "torchrun") and run.nodes == 1
     if stays_on_its_node and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
-        parts.append(_function("qboard_on_host", on_host(site.scheduler, run)))
+        share = " ".join(f"{name}={value}" for name, value in _step_share(site).items())
+        parts.append(_function("qboard_on_host", on_host(site.scheduler, run, share)))
     at_once = min(spec.max_concurrent or site.slots, site.slots)
     shape = (run.nodes, site.runs_per_node, at_once, run.cpus_per_node, run.gpus_per_node)
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
@@ -98,14 +99,9 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
         variables["QBOARD_CONTAINER_GPUS"] = "1" if site.run.gpus_per_node else ""
     if site.runs_per_node > 1:
         variables["OMP_NUM_THREADS"] = str(site.run.cpus_per_rank)
-        if site.scheduler == "slurm":  # or the first step would take all of a node's
-            if site.run.memory_mb:
-                variables["SLURM_MEM_PER_NODE"] = str(site.run.memory_mb)
-            if site.run.gpus_per_node:
-                resource = site.options.get("gpu_resource") or "gpu"
-                variables["SLURM_GRES"] = quote(f"{resource}:{site.run.gpus_per_node}")
-            if spec.launcher in ("mpirun", "horovodrun"):  # MPI's own srun asks for whole nodes
-                variables["SLURM_OVERLAP"] = "1"
+        variables |= _step_share(site)
+        if site.scheduler == "slurm" and spec.launcher in ("mpirun", "horovodrun"):
+            variables["SLURM_OVERLAP"] = "1"  # MPI's own srun asks for whole nodes
     steps = [f"export {name}={value}" for name, value in variables.items()]
     steps += [f"qboard_module {quote(module)}" for module in site.modules]
     if site.setup:
@@ -116,3 +112,15 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     if spec.setup:
         steps.append(f"qboard_setup {quote(spec.setup)}")
     return steps
+
+
+def _step_share(site: Site) -> dict[str, str]:
+    """Without these, the first Slurm step on a shared node would take all its memory and GPUs."""
+    share, run = {}, site.run
+    if site.scheduler == "slurm" and site.runs_per_node > 1:
+        if run.memory_mb:
+            share["SLURM_MEM_PER_NODE"] = str(run.memory_mb)
+        if run.gpus_per_node:
+            resource = site.options.get("gpu_resource") or "gpu"
+            share["SLURM_GRES"] = quote(f"{resource}:{run.gpus_per_node}")
+    return share

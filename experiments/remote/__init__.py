@@ -10,6 +10,7 @@ INSTALLED = (
     "pack.sh",
     "rank.sh",
     "signals.sh",
+    "slot.sh",
     "snapshot.sh",
     "timeline.py",
 )

@@ -31,9 +31,13 @@ qboard_close() {
   ((code != 99 && code != 100)) || exit 1
 }
 
+declare -A qboard_before # the environment that the job began with
+
 # Claim the job's directory. The same id again is a requeue; another id is a twin.
 qboard_start() { # WALLTIME_SECONDS
+  local name
   cd "$QBOARD_JOB_DIR" || exit
+  for name in $(compgen -e); do qboard_before[$name]=${!name}; done
   if ! ln -sn -- "$QBOARD_JOB_ID" claim 2>/dev/null; then
     [[ -L claim ]] || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
     [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
@@ -87,14 +91,15 @@ qboard_setup() { # BASH_TEXT
 # Launchers pass on little or nothing of the environment, so the ranks read it from a file. What
 # the set-up changed always applies; the rest only where the launcher has set nothing.
 qboard_save_environment() {
-  local name
+  local name kind
   for name in $(compgen -e); do
-    if [[ $name =~ ^(QBOARD_.*|PATH|LD_LIBRARY_PATH)$ || ${qboard_before[$name]-} != "${!name}" ]]; then
-      printf 'export %s=%q\n' "$name" "${!name}"
-    elif [[ ! $name =~ ^(SLURM|PMI|OMPI_|BASH|SSH_|SHELLOPTS$|TMP|HOST|RANK$|.*_VISIBLE_DEVICES$) ]]; then
-      # shellcheck disable=SC2016
-      printf '[[ ${%s+set} ]] || export %s=%q\n' "$name" "$name" "${!name}"
-    fi
+    [[ ${qboard_before[$name]-} == "${!name}" ]] && kind=$name || kind=changed/
+    # shellcheck disable=SC2016
+    case $kind in
+      changed/ | QBOARD_* | PATH | LD_LIBRARY_PATH) printf 'export %s=%q\n' "$name" "${!name}" ;;
+      SLURM* | PMI* | OMPI_* | BASH* | SSH_* | SHELLOPTS | TMP* | HOST* | RANK | *_VISIBLE_DEVICES) ;;
+      *) printf '[[ ${%s+set} ]] || export %s=%q\n' "$name" "$name" "${!name}" ;;
+    esac
   done
 }
 
@@ -110,9 +115,7 @@ qboard_link_code() {
 }
 
 qboard_set_up_and_launch() {
-  local name code summariser=''
-  local -A qboard_before
-  for name in $(compgen -e); do qboard_before[$name]=${!name}; done
+  local code summariser=''
   qboard_stage setup "linking the code"
   cd "$QBOARD_RUN_DIR" && qboard_link_code || exit
   qboard_environment
@@ -174,27 +177,25 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
   )
   qboard_now
   qboard_note end "$1" "$2" "$qboard_time" "$code" "${qboard_signal:--}" "$failed" "${failure:--}" "${detail:0:300}"
-  rm -f "$meta/environment"
+  : >"$meta/environment" # it may hold secrets
   return "$code"
 }
 
 qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
-  local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 code
+  local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 parents=() code
   # After a requeue the directory is taken: go on to the next, unless the run had finished.
-  until mkdir "$root/$attempt" 2>/dev/null; do
-    if [[ ! -d $root/$attempt ]]; then
-      mkdir -p "$root/checkpoints" && mkdir "$root/$attempt" && break
-      return 1
-    fi
+  [[ -d $root ]] || parents=("$root" "$root/checkpoints")
+  until mkdir "${parents[@]}" "$root/$attempt"{,/.qboard,/.qboard/ranks} 2>/dev/null; do
+    [[ -d $root/$attempt ]] || { echo "qboard: cannot make $root/$attempt." >&2; return 1; }
     [[ ! -e $root/$attempt/.qboard/finished ]] || return 0
-    attempt=$((attempt + 1))
+    attempt=$((attempt + 1)) parents=()
   done
   local meta=$root/$attempt/.qboard
   export QBOARD_RUN_DIR=$root/$attempt QBOARD_CHECKPOINT_DIR=$root/checkpoints QBOARD_RUN_LABEL=$3
   export QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
   qboard_now
   qboard_note begin "$1" "$attempt" "$qboard_time" "${qboard_run_hosts[@]}" || return
-  mkdir -p "$meta/ranks" && printf '%s\n' "$5" >"$QBOARD_PARAMS" && printf %s "$6" >"$meta/command" &&
+  printf '%s\n' "$5" >"$QBOARD_PARAMS" && printf %s "$6" >"$meta/command" &&
     printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE"
   code=$?
   if ((code == 0)); then

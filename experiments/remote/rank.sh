@@ -20,8 +20,12 @@ if [[ ! ${rank-} =~ ^[0-9]+$ ]]; then
   exit 1
 fi
 # Slurm's name for a node need not be its host name, but MPI over SSH passes on the first node's.
-host=$(uname -n)
-grep -qxF -e "$host" -e "${host%%.*}" "$QBOARD_HOSTFILE" || host=${SLURMD_NODENAME:-$host}
+read -r host </proc/sys/kernel/hostname
+IFS= read -rd '' hosts <"$QBOARD_HOSTFILE"
+case " ${hosts//$'\n'/ } " in
+  *" $host "* | *" ${host%%.*} "*) ;;
+  *) host=${SLURMD_NODENAME:-$host} ;;
+esac
 host=${host%%.*}
 export QBOARD_RANK=$rank QBOARD_HOST=${host//[^A-Za-z0-9_-]/_} PYTHONUNBUFFERED=${PYTHONUNBUFFERED:-1}
 

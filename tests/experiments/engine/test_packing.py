@@ -68,7 +68,7 @@ def job_id(experiment):
 
 def test_one_job_carries_a_plan_longer_than_its_spool_and_then_leaves(packed, drive, monkeypatch):
     monkeypatch.setattr(spool, "AHEAD", 4)
-    command = 'mine="$QBOARD_JOB_DIR/slot ${QBOARD_SHARE%% *}"; mkdir "$mine" && sleep 0.1 && rmdir "$mine"'
+    command = 'slot="$QBOARD_JOB_DIR/$QBOARD_SHARE"; mkdir "$slot" && sleep 0.1 && rmdir "$slot"'
     experiment = packed(command, "abcdefghijklmno", slots=3, pack={"idle_timeout": 3000})
     drive()
     assert states(experiment) == {"succeeded": 15}

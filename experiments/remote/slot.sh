@@ -1,0 +1,128 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# How one run of a packed job is kept apart from the others, and started on its own host.
+# Sourced by pack.sh on the job's first node, and by itself on the others.
+#
+# Launchers that stay on one node are carried there in one of two ways:
+#   served  Slurm. One srun for each slot lasts the whole job and takes orders on its input, since
+#           an srun for each run costs more than a whole task of a job array.
+#   apart   The others, whose remote shells may pass on neither input nor signals. One is started
+#           for each run, and the run's file in ended/ stands in for a signal.
+
+# shellcheck source=experiments/remote/signals.sh
+source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+
+QBOARD_KILL_WAIT=10 # between TERM and KILL
+
+# Some schedulers end a job by killing its process group. This then ends the runs' groups too.
+qboard_reap() {
+  local group live left=()
+  trap '' HUP INT TERM USR1 USR2 XCPU
+  while read -r group live; do
+    if [[ $live ]]; then left[group]=-$group; else unset "left[$group]"; fi
+  done
+  ((${#left[@]} == 0)) || kill -KILL -- "${left[@]}"
+}
+
+qboard_start_reaper() {
+  exec 8> >(exec setsid "$BASH" --norc -c "$(declare -f qboard_reap); qboard_reap" >/dev/null 2>&1)
+}
+
+# Replaces job.sh's. A run gets a process group of its own, so that its `kill 0` reaches no other
+# run, and what it leaves behind does not spend the next one's slot.
+qboard_attend() { # COMMAND...
+  local group code
+  trap : PIPE # the scheduler may have killed the reaper
+  set -m
+  "$@" >>"$QBOARD_RUN_DIR/.qboard/launch.log" 2>&1 </dev/null 8>&- &
+  group=$!
+  set +m
+  echo "$group live" >&8 2>/dev/null
+  qboard_wait "$group"
+  code=$?
+  kill -KILL -- "-$group" 2>/dev/null
+  echo "$group" >&8 2>/dev/null
+  return "$code"
+}
+
+qboard_write_launch() { # COMMAND...
+  {
+    printf 'source %q || exit\n' "$QBOARD_RUN_DIR/.qboard/environment"
+    declare -f qboard_launch
+    printf 'cd %q && ' "$PWD"
+    printf '%q ' "$@"
+  } >"$QBOARD_RUN_DIR/.qboard/launch.sh"
+}
+
+qboard_launch_here() { # COMMAND...
+  qboard_catch_signals
+  trap 'qboard_forward KILL' ALRM
+  qboard_attend qboard_launch "$@"
+}
+
+# Orders are `run SCRIPT`, which is answered with `EXIT_CODE SCRIPT`; `TERM`; `ALRM`; and `exit`.
+qboard_serve() {
+  local order script
+  trap : HUP INT TERM USR1 USR2 XCPU
+  while read -r order script && [[ $order != exit ]]; do
+    if [[ $order == run ]]; then
+      # shellcheck source=/dev/null
+      (trap 'echo "$? $script"' EXIT; source "$script") </dev/null 8>/dev/null &
+    elif [[ $(jobs -rp) ]]; then
+      kill -"$order" $! 2>/dev/null
+    fi
+  done
+}
+
+qboard_start_server() { # SLOT HOST
+  [[ -p $pipes/$1.in ]] || mkfifo "$pipes/$1".{in,out}
+  # shellcheck disable=SC2016
+  qboard_on_host "$2" "$BASH" --norc -c 'source "$QBOARD_EXPERIMENT_DIR/bin/slot.sh" && qboard_serve' \
+    <>"$pipes/$1.in" 1<>"$pipes/$1.out" 8>&- 9>&- &
+  servers[$1]=$!
+}
+
+qboard_order() { # SLOT ORDER
+  [[ -z ${servers[$1]-} ]] || echo "$2" 1<>"$pipes/$1.in"
+}
+
+qboard_launch_served() {
+  local script=$QBOARD_RUN_DIR/.qboard/launch.sh code answered=''
+  qboard_write_launch qboard_launch_here "$@" || return
+  trap : HUP INT TERM USR1 USR2 XCPU
+  exec 6<>"$pipes/$slot.out" 7<>"$pipes/$slot.in" # a pipe that nobody holds forgets
+  echo "run $script" >&7
+  until read -rt 1 -u 6 code answered && [[ $answered == "$script" ]]; do
+    kill -0 "${servers[slot]}" 2>/dev/null && continue
+    echo "qboard: the slot's srun has ended; the job's log may say why." >&2
+    return 143
+  done
+  return "$code"
+}
+
+qboard_launch_until() { # ENDED_FILE COMMAND...
+  local code watcher
+  qboard_start_reaper
+  (
+    until [[ -e $1 ]]; do sleep 1; done
+    kill -TERM $$ && sleep "$QBOARD_KILL_WAIT" && kill -ALRM $$
+  ) >/dev/null 2>&1 8>&- &
+  watcher=$!
+  qboard_launch_here "${@:2}"
+  code=$?
+  kill "$watcher" 2>/dev/null
+  # Grid Engine ends the whole job when one task seems killed. The ranks' records keep the code.
+  return $((code < 99 ? code : 1))
+}
+
+qboard_launch_apart() {
+  local script=$QBOARD_RUN_DIR/.qboard/apart.sh
+  qboard_write_launch qboard_launch_until "$QBOARD_JOB_DIR/ended/$qboard_task" "$@" || return
+  printf 'source %q || exit\n' "$QBOARD_RUN_DIR/.qboard/environment" \
+    "$QBOARD_EXPERIMENT_DIR/bin/slot.sh" "${script%/*}/launch.sh" >"$script" || return
+  trap : HUP INT TERM USR1 USR2 XCPU
+  ( # This name keeps signals from the remote shell, which would die and leave the run going.
+    { printf qboard-rank >/proc/self/comm; } 2>/dev/null
+    trap : HUP INT TERM USR1 USR2 XCPU
+    qboard_on_host "${qboard_run_hosts[0]}" "$BASH" "$script"
+  )
+}
