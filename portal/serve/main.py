@@ -25,7 +25,9 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
         Worker.objects.filter(name="worker-serve").delete()  # so that readiness means this one
         first_start.tell_clients(url, admin)
         experiment = first_start.submit_demo(admin) if demo else None
-        lines = [f"qboard is running at {url}", f"Sign in (once): {url}{signin.make_link(admin)}"]
+        lines = [
+            f"qboard is ready. Sign in with this one-time link: {url}{signin.make_link(admin)}"
+        ]
         if experiment:
             lines.append(f"The demo: {url}{experiment.runs.get().get_absolute_url()}")
         lines.append("Ctrl-C stops the portal. Running jobs go on, and are picked up next time.")
