@@ -128,7 +128,7 @@ BROKEN = {
     "e.txt": ('\n{"a": 1, "a": 2}', 'line 2: "a" is given twice'),
     "f.txt": ('{"a": NaN}', "line 1: a: is not a finite number"),
     "g.txt": ('{"a": "\\u0000"}', "line 1: a: holds a NUL"),
-    "h.txt": ('{"a": ' * 5000 + "1" + "}" * 5000, "nested more than"),
+    "h.txt": ('{"a": ' * 5000 + "1" + "}" * 5000, "more than 32 levels"),
     "i.txt": ("# none\n", "has no runs"),
     "j.txt": ('{"id": ["a"]}', "line 1: the id"),
     "k.txt": ("{}\n" * 100_001, "more than 100,000 runs"),
