@@ -61,6 +61,8 @@ def append_many(additions: Sequence[Addition], attempt: int) -> None:
     Where steps overlap, the later attempt wins, as does a file that was written anew (`restart`).
     The points that lose are kept, but no longer read.
     """
+    if not additions:
+        return
     winners = [one._replace(points=_settle_overlap(one, attempt)) for one in additions]
     _write(winners, attempt)
     for series, points, *_ in winners:
