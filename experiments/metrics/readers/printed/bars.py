@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from experiments.metrics.readers.printed import pairs
+from experiments.metrics.readers.printed.counters import position_in
 from experiments.metrics.readers.printed.logs import Log
 from experiments.metrics.readers.printed.names import (
     Kind,
@@ -21,9 +22,9 @@ MAX_BARS = 4  # open at once, for one rank
 
 _BAR = re.compile(
     r"(?<![\w./])(?P<counter>[0-9]{1,12})(?:/(?P<total>[0-9]{1,12}|\?)|[a-zA-Z ]{1,10}) "
-    r"\[[0-9:]{4,12}(?:<[0-9:?]{1,12})?, +[^,\]]{1,30}(?P<postfix>(?:[^\[\]]|\[[^\[\]]*\])*+)\]"
+    r"\[[0-9:]{4,12}(?:<[0-9:?]{1,12})?, +[^,\]]{1,30}(?P<postfix>(?>(?:[^\[\]]|\[[^\[\]]*\])*))\]"
 )
-_METER = re.compile(r"(?:\d{1,3}%)?\|[^|]*\| *$")
+_METER = re.compile(r"(?:(?:\d{1,3}%)?\|[^|]*\||(?<=:) +\d{1,3}%) *$")
 _LIGHTNING = re.compile(r"Epoch ([0-9]{1,6})(?:/-?\d+)?$")
 _ONCE_AN_EPOCH = re.compile(r"(?:val|valid|validation)[_/]|.*_epoch$")
 
@@ -46,10 +47,14 @@ def read_line(line: str, log: Log) -> str:
         bars.append(bar := {"name": name, "counter": counter, "pass": _new_pass(log)})
     if bar is not None:
         epoch = _lightning_epoch(title, drawn["postfix"], log)
-        if counter != bar["counter"] or epoch != bar.get("epoch"):
+        again = counter < bar["counter"] or (
+            counter == bar["counter"] == total and _is_later_epoch(title, values, bar)
+        )
+        if again or counter != bar["counter"] or epoch != bar.get("epoch"):
             _release(bar, log)
-        if counter < bar["counter"]:
+        if again:
             bar["pass"] = _new_pass(log)
+        bar["title"] = title
         bar.update(counter=counter, total=total, epoch=epoch, values=values or bar.get("values"))
     return line[drawn.end() :].strip()
 
@@ -70,6 +75,12 @@ def _values(title: str, postfix: str) -> list[tuple[str, str]]:
         return []
     phase = held_out_phase(pairs.before_values(title))
     return [(in_phase(phase, tag), number) for tag, number in values.items()]
+
+
+def _is_later_epoch(title: str, values: list[tuple[str, str]], bar: dict[str, Any]) -> bool:
+    """Some logs keep only each bar's last draw, so its counter is never seen to start again."""
+    renamed = position_in(title).epoch != position_in(bar.get("title", title)).epoch
+    return renamed and dict(values) != dict(bar.get("values") or ())
 
 
 def _lightning_epoch(title: str, postfix: str, log: Log) -> int | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from experiments.metrics.readers.printed.counters import position_in
 from experiments.metrics.readers.printed.logs import Log
 from experiments.metrics.readers.printed.names import (
     MAX_VALUES,
@@ -9,6 +10,8 @@ from experiments.metrics.readers.printed.names import (
     NUMBER,
     WRAPPER,
     Kind,
+    held_out_phase,
+    in_phase,
     is_aside,
     is_fraction,
     kind_of,
@@ -17,6 +20,7 @@ from experiments.metrics.readers.printed.names import (
 _KEY = re.compile(rf"""['"]({NAME})['"]: ?""")
 _ITEM = re.compile(rf"""{_KEY.pattern}(?:['"]|{WRAPPER})?({NUMBER})(?=['"\])]?\s?[,}})])""")
 _STEPS = ("step", "global_step", "iteration", "iter")
+_PHASE_REACH = 20  # characters before the brace; a logger's name comes earlier
 
 
 def read_line(line: str, log: Log) -> str:
@@ -36,11 +40,16 @@ def read_line(line: str, log: Log) -> str:
         and (is_fraction(number) or (name.endswith("loss") and "epoch" in items))
         for name, number in items.items()
     ):
+        before = position_in(line[:start])
+        phase = held_out_phase(before.rest[-_PHASE_REACH:])
         for name, number in items.items():
             if kind_of(name) is Kind.BOOKKEEPING:
                 continue
-            if step is None:
-                log.add_next(name, float(number))
+            tag, value = in_phase(phase, name), float(number)
+            if step is not None:
+                log.add(tag, value, int(step))
+            elif before.step is not None:
+                log.add_counted(tag, value, before.step, before.epoch, before.total)
             else:
-                log.add(name, float(number), int(step))
+                log.add_next(tag, value, before.epoch)
     return ""

@@ -2,17 +2,17 @@
 
 import re
 
-from experiments.metrics.readers.printed.logs import Log
+from experiments.metrics.readers.printed.logs import Log, Numbering
 from experiments.metrics.readers.printed.names import MAX_VALUES, NAME, NUMBER
 
 _HEADER = re.compile(r"\s{0,8}Epoch (\d{1,9})/\d{1,9}$")
 _BAR = re.compile(
     r"\s{0,20}(?:(?P<done>\d{1,12})/(?P<total>\d{1,12}|Unknown) ?)?"
-    r"(?:\[[=>.]{1,100}\] ?|(?P<modern>\u2501{1,100}) ?)?"
+    r"(?:(?P<classic>\[[=>.]{1,100}\]) ?|(?P<modern>\u2501{1,100}) ?)?"
     r"(?:- )?(?P<eta>ETA: )?(?P<time>\d{1,9}s|\d{1,4}:\d\d(?::\d\d)?)"
     r"(?: \d{1,9}[mu]?s/\w{1,9})?(?= - |$)"
 )
-_VALUE = re.compile(rf" - ({NAME}): ({NUMBER})(?= |$)")
+_VALUE = re.compile(rf" - ({NAME}(?: \w{{1,20}}){{0,3}}): ({NUMBER})(?= |$)")
 
 
 def read_line(line: str, log: Log) -> str:
@@ -26,9 +26,13 @@ def read_line(line: str, log: Log) -> str:
     values = _VALUE.findall(line)[:MAX_VALUES]
     validated = any(name.startswith("val_") for name, _ in values)
     epoch = log.memory.get("keras", {})
-    if bar["eta"] or bar["done"] != bar["total"] or not values:
+    if not (values and _is_finished(bar)):
+        if epoch and bar["total"] != "Unknown" and ": " in line[bar.end() :]:
+            epoch.setdefault("drawing", bar["total"])
         flush(log)
         return ""
+    if not validated and epoch.get("drawing", bar["total"]) != bar["total"]:
+        return ""  # a validation or a callback's evaluate(), inside the epoch's own bar
     if "held" in epoch and epoch["total"] != bar["total"]:
         flush(log)
         return ""
@@ -42,8 +46,14 @@ def read_line(line: str, log: Log) -> str:
     return ""
 
 
+def _is_finished(bar: re.Match[str]) -> bool:
+    """Before Keras 3 only a last draw has no ETA, and a generator may end short of the total."""
+    timed = bar["classic"] and bar["total"] != "Unknown"
+    return not bar["eta"] and bool(timed or bar["done"] == bar["total"])
+
+
 def flush(log: Log) -> None:
     if "held" in log.memory.get("keras", ()):
         epoch = log.memory.pop("keras")
         for name, number in epoch["held"]:
-            log.add_next(name, float(number), epoch.get("epoch"))
+            log.add_next(name, float(number), epoch.get("epoch"), Numbering.KERAS)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from typing import Any
 
 from experiments.metrics.points import Key
@@ -11,11 +12,20 @@ from experiments.metrics.readers.printed.streams import MAX_RANKS
 from experiments.metrics.readers.steps import RunningStep
 
 
+class Numbering(StrEnum):
+    """What a curve's steps count, so that lines of another kind can be kept off it."""
+
+    STEPS = auto()
+    KERAS = auto()
+    LINES = auto()
+
+
 @dataclass(slots=True)
 class _Curve:
     rows: list[float]
     running: RunningStep = field(default_factory=RunningStep)
     epoch: int | None = None
+    numbering: Numbering = Numbering.LINES
 
 
 class Log:
@@ -28,13 +38,15 @@ class Log:
 
     def add(self, tag: str, value: float, step: int) -> None:
         if curve := self.curve(tag):
-            curve.running.step = min(step, MAX_STEP)
+            curve.running.step, curve.numbering = min(step, MAX_STEP), Numbering.STEPS
             curve.rows += (curve.running.step, self._now, value)
 
-    def add_next(self, tag: str, value: float, epoch: int | None = None) -> None:
+    def add_next(
+        self, tag: str, value: float, epoch: int | None = None, numbering: Numbering | None = None
+    ) -> None:
         """Add a point at its epoch, or just after the last one if there is no new epoch."""
         if curve := self.curve(tag):
-            running = curve.running
+            running, curve.numbering = curve.running, numbering or curve.numbering
             step = running.count() if epoch is None else running.advance(epoch, same_pass=True)
             curve.rows += (step, self._now, value)
 
@@ -49,6 +61,9 @@ class Log:
                 offset = max(offset + max(total or 0, last), curve.running.step + 1 - counter)
             curve.running.counter, curve.epoch = counter, epoch
             self.add(tag, value, max(offset, 0) + counter)
+
+    def numbering(self, tag: str) -> Numbering | None:
+        return self.curves[tag].numbering if tag in self.curves else None
 
     def curve(self, tag: str) -> _Curve | None:
         if tag not in self.curves:
@@ -71,9 +86,10 @@ class Logs:
         for rank, memory, curves in state.get("ranks", ()):
             log = self.of(rank)
             log.memory = copy.deepcopy(memory)
-            for tag, counter, step, epoch in curves:
+            for tag, counter, step, epoch, numbering in curves:
                 if curve := log.curve(tag):
                     curve.running, curve.epoch = RunningStep(counter, step), epoch
+                    curve.numbering = Numbering(numbering)
 
     def of(self, rank: int | None) -> Log:
         if rank not in self._logs:
@@ -93,7 +109,7 @@ class Logs:
                     rank,
                     log.memory,
                     [
-                        [t, c.running.counter, c.running.step, c.epoch]
+                        [t, c.running.counter, c.running.step, c.epoch, c.numbering.value]
                         for t, c in log.curves.items()
                     ],
                 ]

@@ -30,9 +30,9 @@ def _words(words: str) -> re.Pattern[str]:
 _KINDS = {
     Kind.BOOKKEEPING: re.compile(
         r"_(?:time|runtime|elapsed|eta|duration|took|secs?|seconds?|ms|speed|throughput|flos|mem"
-        r"|memory|pid|port|version|v_num|date|timestamp)_"
+        r"|memory|pid|port|version|v_num|date|timestamp|rss|ave_cpu|exit_code|exit_status)_"
         r"|^_(?:(?:local_|global_)?(?:rank|step|steps)|epoch|iter|iteration|it|batch|batch_idx|round"
-        r"|episode|update|gpu|node|worker|fold|line|data|id)_$"
+        r"|episode|update|gpu|node|worker|fold|line|data|id|cuda)_$"
     ),
     Kind.SCHEDULE: _words("lr|learning_rate|grad_norm|gnorm"),
     Kind.SETTING: _words(
@@ -40,7 +40,7 @@ _KINDS = {
         "|gamma|margin|target|delta|patience|eps|epsilon|tol|tolerance|decay|ratio|freq|frequency"
         "|interval|every|type|fn|clip|use|num|n|size|seed|epochs|momentum|dropout|optimizer"
         "|workers|layers|dim|warmup|limit|goal|stop|stopping|baseline|penalty|mult|multiplier"
-        "|packet|bonus|temperature"
+        "|packet|gain|bonus|temperature"
     ),
     Kind.METRIC: _words(
         "[a-z]*loss(?:es)?[a-z]?|acc|accuracy|cost|err|error|mse|rmse|mae|mape|nll|ppl|perplexity"
@@ -55,6 +55,7 @@ _HELD_OUT = re.compile(
 _ASIDE = re.compile(
     r"Namespace\(|\w(?:Error|Exception|Warning): (?![\d.]+\b)|\bWARN|\bERROR\b"
     r"|^\++ |(?:^|\s)--[a-z]|^ {4}.*(?:; |\w\(\w{1,40}=)"  # commands and source code
+    r"|^(?:Step|STEP) \d+/\d+ ?: (?:FROM|RUN|ENV|ARG|COPY|ADD|LABEL) "  # a container's build
     r"|(?i:\b(?:improved from|loaded|loading|resum(?:ed|ing)|restor(?:ed|ing)|arguments|args"
     r"|config|configuration|hyperparameters|hparams|options|settings|parameters|params)"
     r"\b(?![=.]|:? \d))"

@@ -8,7 +8,7 @@ import re
 from decimal import Decimal
 
 from experiments.metrics.readers.printed.counters import may_have_position, position_in
-from experiments.metrics.readers.printed.logs import Log
+from experiments.metrics.readers.printed.logs import Log, Numbering
 from experiments.metrics.readers.printed.names import (
     MAX_VALUES,
     NAME,
@@ -28,38 +28,66 @@ _PHASES = {"training": "train", "validation": "val", "valid": "val", "testing": 
 _AVERAGES = ("avg", "avg.", "average", "mean", "running", "current", "batch", "minibatch", "epoch")
 _QUALIFIERS = (
     "best|final|total|learning|grad|top-?[15]|lm|policy|value|generator|discriminator|[gd]"
+    r"|loss(?= \w{1,20} ?[:=])"
 )
 _WORDS = "|".join([*map(re.escape, [*_PHASES, *_AVERAGES]), _QUALIFIERS])
 _PAIR = re.compile(
-    rf"(?<![\w/@.-])(?P<words>(?:(?i:{_WORDS}) ){{0,3}})(?P<name>{NAME})"
-    rf"(?P<sign> {{0,20}}[:=]\s{{0,20}}|\s{{1,20}})(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?"
+    rf"(?<![\w/@.-])(?P<words>(?:(?i:{_WORDS}) ){{0,3}})(?!is\b)(?P<name>{NAME})"
+    rf"(?P<sign>(?: is)? {{0,20}}[:=]\s{{0,20}}|(?: is)?\s{{1,20}})"
+    rf"(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?"
     rf"(?P<number>(?>{NUMBER}))(?P<percent> ?%)?(?![\w/:]|[.-]\w|,\d| ?[*+] )"
 )
-_HEADING = re.compile(r"[\W_]{0,40}epoch[\s:#\[]{0,4}([0-9]{1,9})(?: ?(?:/|of) ?\d+)?\W*$", re.I)
+_EPOCH_HEADING = re.compile(
+    r"[\W_]{0,40}(?:start(?:ing| of)? )?epoch[\s:#\[]{0,4}([0-9]{1,9})(?![\w.])", re.IGNORECASE
+)
+_PHASE_HEADING = re.compile(r"\W{0,40}[A-Za-z]{3,10}(?: [A-Za-z]{1,12})?:$")
+# Indented like source code or a configuration, but worded for people: "Loss: ", "val loss: ".
+_REPORT = re.compile(r"\s+(?:[A-Z][a-z][\w .]{0,40}|[a-z]{3,10} [a-z]{2,12}): ")
+_SOURCE_FILE = re.compile(r"\.(?:py|cc|cpp|cu)$")
 # A logger's heading: dates, levels, anything in brackets, and dotted or colon-ended names.
 _LOGGER = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\b[A-Z]{4,8}\b|\w{1,40}(?:[.:]| - )")
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
 
 
 def read_line(line: str, log: Log) -> str:
-    if heading := _HEADING.match(line):
-        log.memory["epoch"] = int(heading[1])
+    if _PHASE_HEADING.match(line):
+        log.memory["phase"] = held_out_phase(line)
         return ""
+    above = log.memory.pop("phase", None)
+    if heading := _EPOCH_HEADING.match(line):
+        log.memory["epoch"] = int(heading[1])
     if not (may_have_position(line) or Kind.METRIC in map(kind_of, _WORD.findall(line))):
         return line
     epoch, step, total, rest = position_in(line)
     values = values_in(rest)
     counted = epoch is not None or step is not None
+    if (above or "epoch" in log.memory) and _REPORT.match(rest):
+        rest = rest.lstrip()
     if not values or is_aside(line) or not _earns(values, rest, counted=counted):
         return line
-    epoch = log.memory.get("epoch") if epoch is None else epoch
+    if epoch is not None:
+        log.memory["epoch"] = epoch
     phase = held_out_phase(before_values(rest))
-    for tag, number in values.items():
-        if step is None:
-            log.add_next(in_phase(phase, tag), float(number), epoch)
-        else:
-            log.add_counted(in_phase(phase, tag), float(number), step, epoch, total)
+    if "Saving dict for global step" in line:  # how a TensorFlow Estimator reports an evaluation
+        phase = "eval"
+    elif above and not (counted or phase):
+        phase = above
+        log.memory["phase"] = above if line[0].isspace() else None
+    _add({in_phase(phase, tag): number for tag, number in values.items()}, step, total, log)
     return ""
+
+
+def _add(values: dict[str, str], step: int | None, total: int | None, log: Log) -> None:
+    epoch = log.memory.get("epoch")
+    for tag, number in values.items():
+        if log.numbering(tag) is Numbering.KERAS:
+            continue  # a callback's echo, or what evaluate() returned
+        if step is not None:
+            log.add_counted(tag, float(number), step, epoch, total)
+        elif epoch is not None and log.numbering(tag) is Numbering.STEPS:
+            log.add_next(f"{tag}_epoch", float(number), epoch)
+        else:
+            log.add_next(tag, float(number), epoch)
 
 
 def values_in(text: str) -> dict[str, str]:
@@ -71,14 +99,16 @@ def values_in(text: str) -> dict[str, str]:
             phase = held_out_phase(text[end : pair.start()]) or phase
         end = pair.end()
         words = pair["words"].lower().split()
-        name = pair["name"].lower() if words or pair["name"][1:].islower() else pair["name"]
+        name = pair["name"].rstrip(".")
+        name = name.lower() if words or name[1:].islower() else name
         phase = next((_PHASES[word] for word in words if word in _PHASES), phase)
         words = [word for word in words if word not in _PHASES and word not in _AVERAGES]
         tag = in_phase(phase, "_".join([*words, name]))
         kind = kind_of(tag)
         if kind is Kind.BOOKKEEPING or len(values) == MAX_VALUES:
             continue
-        if pair["sign"].strip() or kind in (Kind.METRIC, Kind.SCHEDULE):
+        named = pair["sign"].strip() not in ("", "is")
+        if (named or kind in (Kind.METRIC, Kind.SCHEDULE)) and not _SOURCE_FILE.search(name):
             number = pair["number"]
             values.setdefault(tag, from_percent(number) if pair["percent"] else number)
     return values

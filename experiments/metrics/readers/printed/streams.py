@@ -13,18 +13,21 @@ MAX_PIECE = 4000  # of a line that another rank's output has interrupted
 
 _STAMP = r"(?:[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4})?"
 # Open MPI and horovodrun tag each chunk that they read, so a tag can come in mid-line.
-_TAG = re.compile(_STAMP + r"\[(?:[^\s,\[\]]{1,64},)?(\d{1,6})\]<(stdout|stderr)>:")
+_TAG = re.compile(
+    _STAMP + r"\[(?:[^\s,\[\]]{1,64},)?(?:mpirank:)?(\d{1,6})(?:,[A-Za-z][\w.-]{0,63})?\]"
+    r"<(stdout|stderr)>:"
+)
 # Hydra, srun and torchrun label the start of a line.
 _LABEL = re.compile(r"\[(\d{1,4})\] | {0,4}(\d{1,4}): |\[(?:default|rank)(\d{1,4})\]:")
 # Hydra labels chunks too, but "[1] " is common, so it counts only where a value or a bar ends.
 _HYDRA = re.compile(r"(?:^|(?<=[\d\x08])|(?<=s\])|(?=\[\d{1,4}\] $))\[(\d{1,4})\] ()")
-_HAS_NUMBER = re.compile(r"\d|[nN][aA][nN]|[iI][nN][fF]")
+_WORTH_READING = re.compile(r"\d|[nN][aA][nN]|[iI][nN][fF]|:\s*$")
 
 Line = tuple[int | None, str]
 
 
 class Streams:
-    """Gives each line or redraw that may hold a number, without its control codes."""
+    """Gives each line or redraw that may hold a number or a heading, without its control codes."""
 
     def __init__(self, state: Mapping[str, Any], warn: Callable[[str, str], None]) -> None:
         self.number: int = state.get("line", 1)
@@ -54,7 +57,7 @@ class Streams:
                 self._warn(
                     "long", f"Line {self.number} is over {limit} characters and is not read."
                 )
-            elif self._writer or _HAS_NUMBER.search(segment):
+            elif self._writer or _WORTH_READING.search(segment):
                 line = self._complete(segment.removesuffix("\r"))
                 yield from _shown(line, self._writer)
             if not segment.endswith("\r"):
