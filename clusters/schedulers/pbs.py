@@ -113,7 +113,7 @@ class Pbs(Scheduler):
         if not (records or about_ids or is_whole or is_idle):
             raise SchedulerUnavailable(Result(exit_code, listing, stderr).complaint)
         listed = ById([*remarks, *((record.id, self._status(record)) for record in records)])
-        mentioned = set(re.findall(r"(?m)^Job Id: *([0-9]+)", readable(listing)))
+        mentioned = set(re.findall(r"Job Id: *([0-9]+)", readable(listing)))
         statuses = {}
         for job_id in job_ids:
             accounts = [status for status in listed.find(job_id) if status]

@@ -110,13 +110,16 @@ def read_settings(stdout: bytes, kind: str) -> list[Record]:
 
 
 def _unwrap(stdout: bytes) -> str:
+    if stdout.count(b"\r\n") == stdout.count(b"\n"):
+        stdout = stdout.replace(b"\r\n", b"\n")  # a site's wrapper ran qstat on a terminal
     # Torque wraps in the middle of a character, so this comes before decoding.
     return readable(stdout.replace(b"\n\t", b""))
 
 
 def _sections(text: str, kind: str) -> list[tuple[str, str]]:
     """Each heading's name with the text below it. Only the first need not follow a blank line."""
-    first = re.search(rf"^{kind}: ", text, re.MULTILINE)
+    # A banner or a colour code may come before it with no newline.
+    first = re.search(rf"^{kind}: |{kind}: (?=\S+\n    \w)", text, re.MULTILINE)
     parts = re.split(rf"(?<=\n\n){kind}: ", text[first.end() :]) if first else []
     return [(name.strip(), body) for name, _, body in (part.partition("\n") for part in parts)]
 

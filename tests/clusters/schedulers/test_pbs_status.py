@@ -215,3 +215,16 @@ def test_a_search_fails_unless_the_whole_list_came(scheduler):
     for answer in ((123, stdout, b"qstat: End of File\n"), (0, stdout[:99], b""), (1, b"", b"")):
         with pytest.raises(SchedulerUnavailable):
             adapter.parse_find(jobs, *answer)
+
+
+@both
+@pytest.mark.parametrize(
+    "disturb",
+    [lambda out: b"Welcome\x1b[0m" + out, lambda out: out.replace(b"\n", b"\r\n")],
+    ids=["banner without a newline", "terminal line ends"],
+)
+def test_what_a_sites_wrapper_adds_changes_no_status(scheduler, disturb):
+    case = recording(scheduler, "mix_f_ids")
+    exit_code, stdout, stderr = case.answer
+    disturbed = get(scheduler).parse_status(list(case.truth), exit_code, disturb(stdout), stderr)
+    assert disturbed == parse(case)
