@@ -159,8 +159,18 @@ class _Converter:
 
     def _walltime(self) -> int | None:
         text = self._text("WALLTIME")
-        with naming(f"WALLTIME ({self._place('WALLTIME')})"):
-            return read_duration(text) if text else None
+        if text is None:
+            return None
+        if clock := re.fullmatch(r"(\d{1,6}):(\d{1,6}):(\d{1,6})", text):
+            text = "{}h{}m{}s".format(*clock.groups())  # schedulers take 00:90:00 too
+        try:
+            return read_duration(text)
+        except ValueError as error:
+            self.notes.append(
+                f"WALLTIME ({self._place('WALLTIME')}) is not carried over: {error}. "
+                "Then set the walltime of pack or of resources"
+            )
+            return None
 
     def _text(self, name: str) -> str | None:
         value = self.settings.variables.get(name, "").strip()

@@ -79,6 +79,14 @@ def test_a_plan_reserves_one_process_and_is_not_packed_without_a_limit_for_each_
     assert 'add pack: {nodes: 3, walltime: "02:00:00"}' in result.stderr
 
 
+@pytest.mark.parametrize(("written", "walltime"), [("00:90:00", "01:30:00"), ("12:00", None)])
+def test_a_schedulers_walltime_is_carried_over_unless_it_is_ambiguous(convert, written, walltime):
+    Path("site.sh").write_text(f"WALLTIME={written}")
+    result = convert("site.sh", MODEL_NAME="nt3")
+    assert loads(result.stdout).get("pack", {}).get("walltime") == walltime
+    assert ("WALLTIME (site.sh line 1) is not carried over" in result.stderr) == (not walltime)
+
+
 def test_a_missing_parameter_set_is_pointed_out(convert):
     result = convert("test/cfg-prm-1.sh", MODEL_NAME="uno")
     assert "Mend before submitting: search.space: cannot read uno.R" in result.stderr
