@@ -58,8 +58,10 @@ def finite_number(value: Any) -> float:
         number = float(value) if is_number(value) or isinstance(value, str) else math.nan
     except (ValueError, OverflowError):
         number = math.nan
-    if not abs(number) <= 1e300:
+    if not math.isfinite(number):
         raise ValueError(f"{shown(value)} is not a finite number")
+    if abs(number) > 1e300:
+        raise ValueError(f"{shown(value)} is too large; numbers must be within 1e300 of zero")
     return number
 
 

@@ -51,6 +51,7 @@ def test_other_spellings_are_normalised(given, normal):
         (whole(True, 3), ".low", "not a finite number"),
         (whole(1, 10**400), ".high", "not a finite number"),
         (real(0, float("inf")), ".high", "not a finite number"),
+        (real(0, 1e308), ".high", "too large"),
         (real(2, 1), "", "is above the upper"),
         (real(0, 1, log=True), ".low", "above 0"),
         (real(0, 1, step=0), ".step", "above 0"),
