@@ -8,7 +8,7 @@ from experiments.metrics.readers.printed.names import MAX_VALUES, NAME, NUMBER
 _HEADER = re.compile(r"\s{0,8}Epoch (\d{1,9})/\d{1,9}$")
 _BAR = re.compile(
     r"\s{0,20}(?:(?P<done>\d{1,12})/(?P<total>\d{1,12}|Unknown) ?)?"
-    r"(?:(?P<classic>\[[=>.]{1,100}\]) ?|(?P<modern>\u2501{1,100}) ?)?"
+    r"(?:\[[=>.]{1,100}\] ?|(?P<modern>\u2501{1,100}) ?)?"
     r"(?:- )?(?P<eta>ETA: )?(?P<time>\d{1,9}s|\d{1,4}:\d\d(?::\d\d)?)"
     r"(?: \d{1,9}[mu]?s/\w{1,9})?(?= - |$)"
 )
@@ -47,9 +47,10 @@ def read_line(line: str, log: Log) -> str:
 
 
 def _is_finished(bar: re.Match[str]) -> bool:
-    """Before Keras 3 only a last draw has no ETA, and a generator may end short of the total."""
-    timed = bar["classic"] and bar["total"] != "Unknown"
-    return not bar["eta"] and bool(timed or bar["done"] == bar["total"])
+    """A generator's last batch may overshoot the total."""
+    if bar["eta"] or bar["total"] == "Unknown":
+        return False
+    return not bar["done"] or int(bar["done"]) >= int(bar["total"])
 
 
 def flush(log: Log) -> None:

@@ -40,6 +40,9 @@ _PAIR = re.compile(
 _EPOCH_HEADING = re.compile(
     r"[\W_]{0,40}(?:start(?:ing| of)? )?epoch[\s:#\[]{0,4}([0-9]{1,9})(?![\w.])", re.IGNORECASE
 )
+_STEP_HEADING = re.compile(
+    r"[\W_]{0,40}(?:step|iter(?:ation)?)[\s:=#\[]{0,4}([0-9]{1,15})(?: ?(?:/|of) ?\d+)?\W*$", re.I
+)
 _PHASE_HEADING = re.compile(r"\W{0,40}[A-Za-z]{3,10}(?: [A-Za-z]{1,12})?:$")
 # Indented like source code or a configuration, but worded for people: "Loss: ", "val loss: ".
 _REPORT = re.compile(r"\s+(?:[A-Z][a-z][\w .]{0,40}|[a-z]{3,10} [a-z]{2,12}): ")
@@ -53,7 +56,11 @@ def read_line(line: str, log: Log) -> str:
     if _PHASE_HEADING.match(line):
         log.memory["phase"] = held_out_phase(line)
         return ""
-    above = log.memory.pop("phase", None)
+    if heading := _STEP_HEADING.match(line):
+        log.memory["step"] = int(heading[1])
+        return ""
+    # These two headings last only while the lines below them give values.
+    above, step_above = log.memory.pop("phase", None), log.memory.pop("step", None)
     if heading := _EPOCH_HEADING.match(line):
         log.memory["epoch"] = int(heading[1])
     if not (may_have_position(line) or Kind.METRIC in map(kind_of, _WORD.findall(line))):
@@ -67,6 +74,8 @@ def read_line(line: str, log: Log) -> str:
         return line
     if epoch is not None:
         log.memory["epoch"] = epoch
+    elif step is None:
+        log.memory["step"] = step_above
     phase = held_out_phase(before_values(rest))
     if "Saving dict for global step" in line:  # how a TensorFlow Estimator reports an evaluation
         phase = "eval"
@@ -84,6 +93,8 @@ def _add(values: dict[str, str], step: int | None, total: int | None, log: Log) 
             continue  # a callback's echo, or what evaluate() returned
         if step is not None:
             log.add_counted(tag, float(number), step, epoch, total)
+        elif log.memory.get("step") is not None:
+            log.add_next(tag, float(number), log.memory["step"])
         elif epoch is not None and log.numbering(tag) is Numbering.STEPS:
             log.add_next(f"{tag}_epoch", float(number), epoch)
         else:

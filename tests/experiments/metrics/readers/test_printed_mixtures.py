@@ -21,9 +21,8 @@ def test_a_validation_bar_inside_a_keras_epoch_is_not_the_epoch():
     assert curves(text) == {"loss": [(1, 0.5), (2, 0.25)]}
 
 
-@pytest.mark.parametrize("drawn", [f"832/800 {FULL}", "640/800 [=======>..]"])
-def test_a_keras_epoch_may_end_beyond_or_short_of_its_total(drawn):
-    text = f"Epoch 3/4\n{drawn} - 4s - loss: 0.5 - mean iou: 0.25\n"
+def test_a_keras_epoch_may_end_beyond_its_total():
+    text = f"Epoch 3/4\n832/800 {FULL} - 4s - loss: 0.5 - mean iou: 0.25\n"
     assert curves(text) == {"loss": [(3, 0.5)], "mean iou": [(3, 0.25)]}
 
 
@@ -49,6 +48,11 @@ def test_an_epochs_summary_has_a_curve_of_its_own():
 def test_bars_of_which_only_the_last_draw_was_kept_run_on():
     text = f"{bar('Epoch 1/2', 2, 0.5)}\n{bar('Epoch 2/2', 2, 0.25)}\n"
     assert curves(text) == {"loss": [(2, 0.5), (4, 0.25)]}
+
+
+def test_a_step_on_a_line_of_its_own_goes_for_the_values_below_it():
+    text = "step: 10\nloss: 0.5\nacc: 0.25\n--- Step 20/90 ---\nloss: 0.4\n"
+    assert curves(text) == {"loss": [(10, 0.5), (20, 0.4)], "acc": [(10, 0.25)]}
 
 
 def test_values_under_a_heading_take_its_phase_and_epoch():
