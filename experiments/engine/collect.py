@@ -32,14 +32,16 @@ def collect(cycle: Cycle) -> None:
     jobs = {job.pk: job for job in cycle.jobs().exclude(sent_at=None, unanswered=0)}
     attempts = _attempts(cycle, jobs)
     hunted = [one for one in attempts.values() if one.hunt_at and one.hunt_at <= now + EARLY]
-    followed = [s for s in _streams(cycle, jobs, attempts) if _is_worth_a_look(cycle, s, now)]
+    unread = _streams(cycle, jobs, attempts)
+    followed = [stream for stream in unread if _is_worth_a_look(cycle, stream, now)]
     if not (followed or hunted):
         return
     paths = [stream.remote_path for stream in followed] + [f"{one.directory}/" for one in hunted]
     sizes = _survey(cycle, paths)
     if hunted:
+        new = sizes.keys() - {stream.remote_path for stream in unread}
         with cycle.write():
-            followed += _note_hunts(cycle, hunted, sizes, now)
+            followed += _note_hunts(hunted, {path: sizes[path] for path in new}, now)
     ingest.ingest(cycle, _fetch(cycle, followed, sizes, now))
 
 
@@ -85,9 +87,7 @@ def _survey(cycle: Cycle, paths: Sequence[str]) -> dict[str, int]:
     return {path: int(size) for size, _, path in rows if size.isdecimal() and len(size) < 16}
 
 
-def _note_hunts(
-    cycle: Cycle, hunted: Sequence[Attempt], sizes: dict[str, int], now: datetime
-) -> list[Stream]:
+def _note_hunts(hunted: Sequence[Attempt], sizes: dict[str, int], now: datetime) -> list[Stream]:
     depth = {one.directory.count("/") + 1 for one in hunted}
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for path, size in sizes.items():
@@ -95,7 +95,8 @@ def _note_hunts(
             found["/".join(parts[:-1])][parts[-1]] = size
     new = []
     for attempt in hunted:
-        new += streams.discover(attempt, found[attempt.directory])
+        if attempt.directory in found:
+            new += streams.discover(attempt, found[attempt.directory])
         age = (now - (attempt.seen_at or now)).total_seconds()
         pause = timedelta(seconds=min(age / 20, LONGEST_HUNT_PAUSE))
         attempt.hunted_at, attempt.hunt_at = now, None if attempt.end_seen_at else now + pause

@@ -1,9 +1,10 @@
 """Ask the scheduler one question about all of an account's jobs. A failed poll is no news."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from clusters.errors import CommandInterrupted
@@ -19,6 +20,7 @@ Question = Callable[[Cycle, list[Job], datetime], None]
 
 MOST_UNANSWERED = 3
 TIMEOUT = 120
+CHARGE_EVERY = timedelta(seconds=20)
 
 
 def poll(cycle: Cycle) -> None:
@@ -87,6 +89,19 @@ def _status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
                 _record(job, status if ours else JobStatus(JobState.GONE), now)
         checked = [job.pk for job in jobs if job.scheduler_id in found]
         Job.objects.filter(pk__in=checked).update(checked_at=now)
+        _charge([job for job in jobs if job.scheduler_id in found], now)
+
+
+def _charge(jobs: list[Job], now: datetime) -> None:
+    """`Job.count_to` for those that are running. Jobs once charged together take one query."""
+    since: dict[datetime, list[int]] = defaultdict(list)
+    for job in jobs:
+        running = job.state == JobState.RUNNING and not job.ended_at
+        if running and job.counted_to and now - job.counted_to > CHARGE_EVERY:
+            since[job.counted_to].append(job.pk)
+    for moment, ids in since.items():
+        spent = F("node_seconds") + F("nodes") * (now - moment).total_seconds()
+        Job.objects.filter(pk__in=ids).update(node_seconds=spent, counted_to=now)
 
 
 def _history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
@@ -122,12 +137,7 @@ def _try_again(job: Job) -> None:
 
 def _record(job: Job, status: JobStatus, now: datetime) -> None:
     comment = status.comment.replace("\0", "")[:2000]
-    news = (status.state, status.cause or "", comment) != (job.state, job.cause, job.comment)
-    # Charging a running job is a write, so it is done only now and then.
-    overdue = job.counted_to and now - job.counted_to > timedelta(seconds=20)
-    if status.state == JobState.RUNNING and overdue and not job.ended_at:
-        job.count_to(now)
-    elif not news:
+    if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
         return
     if status.state != job.state:
         job.note(f"job {status.state}", comment)

@@ -40,7 +40,8 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
     ended = Q(job__left_at__isnull=False) | Q(job__ended_at__isnull=False)
     spooled = Q(job__experiment__site__packed=True, started_at=None)
     attempts = cycle.attempts().filter(Q(end_seen_at__isnull=False) | ended).exclude(spooled)
-    decided, troubled = [], []
+    decided: list[tuple[Attempt, Outcome]] = []
+    troubled: list[int] = []
     for attempt in attempts.exclude(Q(end_seen_at__isnull=False) & _UNREAD):
         with cycle.apart(attempt):
             if outcome := outcomes.decide(attempt, now, cycle.grace):

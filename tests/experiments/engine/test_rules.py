@@ -6,7 +6,9 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from django.db import connection
 from django.db.models import F, Sum
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from clusters import workers
@@ -15,7 +17,7 @@ from experiments import actions
 from experiments.engine import collect, cycle, dispatch, freeze, journal, lease
 from experiments.engine.submit import submit as send_jobs
 from experiments.metrics import store
-from experiments.models import Job, Stream
+from experiments.models import Attempt, Job, Stream
 from tests.cast import turn
 from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
 from tests.services import wait_for
@@ -204,9 +206,19 @@ def test_commands_do_not_grow_with_the_jobs(submit, drive, commands):
         commands.clear()
         turn()
         assert store.visible(experiment.runs.values("pk")).count() == jobs
-        return len(commands)
+        sent = len(commands)
 
-    assert commands_with(2) == commands_with(12) == 3
+        # With nothing new to read, neither do the queries, though all are hunted and charged.
+        Attempt.objects.update(hunt_at=timezone.now())
+        Job.objects.update(counted_to=timezone.now() - timedelta(minutes=1), node_seconds=0)
+        with CaptureQueriesContext(connection) as queries:
+            turn()
+        assert all(60 <= job.node_seconds < 600 for job in Job.objects.all())
+        return sent, len(queries)
+
+    few, many = commands_with(2), commands_with(12)
+    assert few[0] == many[0] == 3
+    assert many[1] - few[1] < 12  # the second experiment itself costs a few
 
 
 def test_a_requeued_job_is_a_new_attempt_and_one_curve(submit, drive, pbs):
