@@ -25,15 +25,20 @@ log = logging.getLogger(__name__)
 
 def propose(cycle: Cycle) -> None:
     for experiment in cycle.experiments().filter(budget__gt=0, reason=""):
-        search = experiment.spec.search
-        assert search
-        if search.early_stopping and experiment.pk in cycle.measured:
-            _stop_early(cycle, experiment, search.early_stopping)
-        if example := _hopeless_run(experiment, search):
-            said = f"{example.label}: {example.message}"
-            _halt(cycle, experiment, f"None of the first runs gave an objective. {said}")
-        elif experiment.state != ExperimentState.PAUSED and (count := _room(experiment, search)):
-            _add(cycle, experiment, search, count)
+        with cycle.apart(experiment):
+            _steer(cycle, experiment)
+
+
+def _steer(cycle: Cycle, experiment: Experiment) -> None:
+    search = experiment.spec.search
+    assert search
+    if search.early_stopping and experiment.pk in cycle.measured:
+        _stop_early(cycle, experiment, search.early_stopping)
+    if example := _hopeless_run(experiment, search):
+        said = f"{example.label}: {example.message}"
+        _halt(cycle, experiment, f"None of the first runs gave an objective. {said}")
+    elif experiment.state != ExperimentState.PAUSED and (count := _room(experiment, search)):
+        _add(cycle, experiment, search, count)
 
 
 def _room(experiment: Experiment, search: Search) -> int:

@@ -28,11 +28,13 @@ def feed(cycle: Cycle) -> None:
             continue
         unsent = job.attempts.filter(is_open=True, delivered=False, run__stop_reason="")
         attempts = list(unsent.select_related("run"))
-        if attempts or job.spool_closed:
+        if not (attempts or job.spool_closed):
+            continue
+        with cycle.apart(job):
+            payload += [f"{one.task}\0{_task(job, one)}\0".encode() for one in attempts]
             deliveries[job.token] = attempts
             deliver = f"deliver {directory} {len(attempts)} && " if attempts else ""
             lines.append(f"reopen_spool {directory}; {deliver}echo {job.token}")
-            payload += [f"{one.task}\0{_task(job, one)}\0".encode() for one in attempts]
     if not lines:
         return
     if closing:
