@@ -11,7 +11,6 @@ from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
 from experiments.states import FINAL, TRANSITIONS, RunState
 
-
 MAX_WARNINGS = 20
 
 
