@@ -69,8 +69,24 @@ fi
   fi
   exec "$BASH" --norc -c "$command"
 ) &
-qboard_wait $!
+program=$! watcher=''
+
+# MPI gives each rank a process group of its own, which Grid Engine's kill does not reach. So such
+# a rank ends itself once its launcher is gone.
+read -r _ _ _ _ group _ </proc/$$/stat
+if [[ $group == "$$" ]]; then
+  (
+    trap '' HUP INT TERM XCPU USR1 USR2
+    while read -r _ _ _ parent _ </proc/$$/stat && [[ $parent == "$PPID" ]]; do read -rt 2; done
+    kill -TERM $$ && read -rt 10
+    kill -KILL 0
+  ) >/dev/null 2>&1 <> <(:) &
+  watcher=$!
+  disown
+fi
+qboard_wait "$program"
 code=$?
+[[ -z $watcher ]] || kill -KILL "$watcher" 2>/dev/null
 
 ((code == 0)) || ln -sn "$rank $code" "$meta/first-failure" 2>/dev/null
 echo "$rank $code ${qboard_signal:--}" >"$meta/ranks/$rank.exit"

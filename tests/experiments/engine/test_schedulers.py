@@ -55,7 +55,8 @@ def test_cancelling_empties_the_scheduler(submit, drive, site, owner):
         plan=[{"id": "first"}, {"id": "second"}],
     )
     first, second = experiment.runs.all()
-    drive(lambda: logs(first) == ["up\n", "up\n"] and Job.objects.filter(state="queued").exists())
+    explained = Job.objects.filter(state="queued").exclude(comment="")
+    drive(lambda: logs(first) == ["up\n", "up\n"] and explained.exists())
     second.refresh_from_db()
     assert (second.state, second.reason) == ("queued", "pending")
     assert second.message
