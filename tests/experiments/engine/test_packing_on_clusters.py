@@ -36,7 +36,8 @@ def packed(submit, connect):
 
 
 @pytest.mark.parametrize(
-    ("scheduler", "launcher"), [("slurm", "plain"), ("slurm", "mpirun"), ("gridengine", "plain")]
+    ("scheduler", "launcher"),
+    [("slurm", "plain"), ("slurm", "srun"), ("slurm", "mpirun"), ("gridengine", "plain")],
 )
 def test_slots_share_both_nodes_and_one_run_is_cancelled_alone(
     request, packed, drive, owner, scheduler, launcher

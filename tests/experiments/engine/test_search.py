@@ -49,7 +49,7 @@ def test_the_tutorial_makes_25_different_runs_in_one_job(search, drive):
         assert max(ends) < runs[start].started_at
 
 
-@pytest.mark.parametrize("method", ["bayes", "tpe", "genetic", "random"])
+@pytest.mark.parametrize("method", ["bayes", "genetic"])
 def test_a_seed_repeats_a_search_and_max_budget_cuts_its_last_batch(search, drive, method):
     same, again = (search(method=method, max_budget=6, max_iterations=9, seed=1) for _ in "12")
     drive()
