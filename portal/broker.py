@@ -18,11 +18,11 @@ class Channel(filesystem.Channel):
         super().__init__(*args, **kwargs)
         Path(self.data_folder_out).mkdir(mode=0o700, exist_ok=True)
 
-    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         # Wall-clock names keep their order across a reboot, which the stock ones do not.
         stem = f"{time.time_ns()}_{uuid.uuid4().hex}"
         draft = Path(self.data_folder_out, f"{stem}.tmp")
-        draft.write_text(dumps(message))
+        draft.write_text(dumps(payload))
         draft.rename(draft.with_name(f"{stem}.{queue}.msg"))
 
 

@@ -165,10 +165,11 @@ def _unwritten(series: Json, curve: Json, held: list[float] | None) -> Points:
     points: Points = np.empty(len(series["steps"]), POINT)
     points["step"], points["time"] = series["steps"], series["times"]
     points["value"] = series["values"]
-    points = points[points["step"] <= curve["last_step"]]
+    last_step: int = curve["last_step"]
+    points = points[points["step"] <= last_step]
     if held is None:
         return points
-    repeated = len(points) - (curve["count"] - int(held[0]))
+    repeated: int = len(points) - (curve["count"] - int(held[0]))
     if not 0 < repeated <= len(points) or list(points[repeated - 1].tolist()[:2]) != held[1:]:
         raise _Rewritten
     return points[repeated:]
