@@ -1,11 +1,12 @@
 """What people do to experiments. Callers check permission; the sync cycle does the rest."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 
 from clusters.workers import wake
 from experiments import progress
@@ -34,6 +35,12 @@ def _record(experiment: Experiment, user: User | None, kind: str, message: str =
     Event.objects.create(experiment=experiment, user=user, kind=kind, message=message)
 
 
+def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: str) -> None:
+    ids = runs.values_list("pk", flat=True)
+    events = [Event(experiment=experiment, run_id=pk, user=user, kind=kind) for pk in ids]
+    Event.objects.bulk_create(events, batch_size=1000)
+
+
 def cancel(experiment: Experiment, user: User) -> None:
     """Cancelling what has already finished changes nothing."""
     with _acting(experiment):
@@ -47,16 +54,40 @@ def cancel(experiment: Experiment, user: User) -> None:
 
 
 def cancel_run(run: Run, user: User) -> None:
-    with _acting(run.experiment):
-        run.refresh_from_db()
-        if run.finished or run.stop_reason:
-            return
+    cancel_runs(run.experiment, user, [run.pk])
+    run.refresh_from_db()
+
+
+def cancel_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    """Cancel some of its runs. Those that have finished stay as they are."""
+    with _acting(experiment):
+        live = experiment.runs.filter(pk__in=ids, state__in=LIVE, stop_reason="")
         message = f"Cancelled by {user}."
-        Event.objects.create(experiment_id=run.experiment_id, run=run, user=user, kind="cancel")
-        if run.attempts.filter(is_open=True).exists():
-            run.stop(Reason.CANCELLED, message)
-        else:
-            run.move(RunState.CANCELLED, Reason.CANCELLED, message, user=user)
+        _record_each(experiment, live, user, "cancel")
+        unplaced = progress.unplaced(experiment).filter(pk__in=ids)
+        progress.move_all(
+            experiment, unplaced, RunState.CANCELLED, Reason.CANCELLED, message, user=user
+        )
+        live.update(stop_reason=Reason.CANCELLED, stop_message=message)
+
+
+def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    """Hold some of its runs in the portal. Those that are in a job go on."""
+    with _acting(experiment):
+        runs = progress.unplaced(experiment).filter(pk__in=ids)
+        if not runs.exists():
+            raise ActionError("Only a run that still waits in the portal can be paused.")
+        _record_each(experiment, runs.filter(is_paused=False), user, "pause")
+        runs.update(is_paused=True, reason=Reason.PAUSED, message=f"Paused by {user}.")
+
+
+def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    with _acting(experiment):
+        runs = experiment.runs.filter(pk__in=ids, state=RunState.WAITING, is_paused=True)
+        if not runs.exists():
+            raise ActionError("None of these runs is paused.")
+        _record_each(experiment, runs, user, "resume")
+        runs.update(is_paused=False, reason="", message="")
 
 
 def pause(experiment: Experiment, user: User) -> None:
@@ -97,14 +128,24 @@ def extend(experiment: Experiment, user: User, runs: int) -> None:
         _record(experiment, user, "extend", f"{runs} more, {budget} in all.")
 
 
-def rerun_failed(experiment: Experiment, user: User) -> None:
-    """Give a new attempt to each run that failed, was lost or was cancelled."""
+def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None = None) -> None:
+    """Give a new attempt to each run, or each of `ids`, that failed, was lost or was cancelled."""
     with _acting(experiment):
         runs = experiment.runs.filter(state__in=RERUNNABLE)
+        runs = runs if ids is None else runs.filter(pk__in=ids)
         if not runs.exists():
             raise ActionError("No run has failed, been lost or been cancelled.")
         _reopen(experiment)
-        runs.update(exit_code=None, stop_reason="", stop_message="", printed_result="", cut_offs=0)
+        runs.update(
+            exit_code=None,
+            stop_reason="",
+            stop_message="",
+            printed_result="",
+            cut_offs=0,
+            retries=0,
+            continuations=0,
+            is_paused=False,
+        )
         progress.move_all(experiment, runs, RunState.WAITING, "", "", user=user)
         _record(experiment, user, "rerun")
 

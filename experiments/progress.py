@@ -17,9 +17,14 @@ def unplaced(experiment: Experiment) -> QuerySet[Run]:
     return experiment.runs.filter(state=RunState.WAITING).exclude(pk__in=placed)
 
 
+def ready(experiment: Experiment) -> QuerySet[Run]:
+    """Its unplaced runs that nobody has paused."""
+    return unplaced(experiment).filter(is_paused=False)
+
+
 def hold_back(experiment: Experiment, reason: str, message: str) -> None:
     """Say why its unplaced runs wait."""
-    stale = unplaced(experiment).exclude(reason=reason, message=message)
+    stale = ready(experiment).exclude(reason=reason, message=message)
     stale.update(reason=reason, message=message)
 
 

@@ -14,7 +14,7 @@ from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from clusters.workers import wake
 from experiments import jobscript, objective, site, uploads
-from experiments.models import Event, Experiment, Project, Run
+from experiments.models import Event, Experiment, Project, Run, Tag
 from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
 from experiments.states import RunState
 
@@ -56,6 +56,7 @@ def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experim
     experiment.key = key or experiment.key
     with transaction.atomic():
         experiment.save()
+        Tag.objects.bulk_create(Tag(experiment=experiment, name=name) for name in spec.tags)
         add_runs(experiment, runs, first=1)
         Event.objects.create(experiment=experiment, user=user, kind="submitted")
         wake(experiment.account_id)

@@ -9,6 +9,7 @@ packages=(
   git iproute2 procps util-linux
   gridengine-client gridengine-exec gridengine-master
   libpam-oath oathtool openssh-client openssh-server
+  nginx-light
   munge slurm-client slurmctld slurmd
   postgresql redis-server
   python3 python3-numpy

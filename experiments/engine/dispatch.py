@@ -90,7 +90,7 @@ def dispatch(cycle: Cycle) -> None:
             return
         load = Load(cycle)
         candidates = [
-            Candidate(one, iter(progress.unplaced(one)[: BATCH + 1]))
+            Candidate(one, iter(progress.ready(one)[: BATCH + 1]))
             for one in ready.filter(reason="")
         ]
         made = 0

@@ -52,13 +52,13 @@ def feed(cycle: Cycle) -> None:
 def _assign(cycle: Cycle, job: Job) -> None:
     experiment = job.experiment
     room = AHEAD + Site.from_json(experiment.site).slots - job.attempts.filter(is_open=True).count()
-    if room <= 0 or cycle.cluster.paused or not progress.unplaced(experiment).exists():
+    if room <= 0 or cycle.cluster.paused or not progress.ready(experiment).exists():
         return
     with cycle.write():
         experiment.refresh_from_db(fields=["state", "reason"])
         if experiment.state == ExperimentState.PAUSED or experiment.reason:
             return
-        runs = progress.unplaced(experiment).annotate(last=Max("attempts__number")).order_by("pk")
+        runs = progress.ready(experiment).annotate(last=Max("attempts__number")).order_by("pk")
         chosen = list(runs.values_list("pk", "last")[:room])
         Attempt.objects.bulk_create(
             Attempt(run_id=pk, job=job, number=(last or 0) + 1) for pk, last in chosen
@@ -80,6 +80,4 @@ def _has_no_future(job: Job) -> bool:
         return True
     if job.attempts.filter(is_open=True, started_at=None, run__stop_reason="").exists():
         return False
-    return (
-        experiment.runs.count() >= experiment.budget and not progress.unplaced(experiment).exists()
-    )
+    return experiment.runs.count() >= experiment.budget and not progress.ready(experiment).exists()

@@ -1,8 +1,11 @@
-from experiments.models.experiment import Event, Experiment, Upload
+from experiments.models import api, notice
+from experiments.models.experiment import Event, Experiment, Tag, Upload
 from experiments.models.job import Attempt, Job, Stream
+from experiments.models.profile import Profile
 from experiments.models.project import Membership, Project, Role
 from experiments.models.run import Run
 from experiments.models.series import Chunk, Series
+from experiments.models.template import Template
 
 __all__ = [
     "Attempt",
@@ -11,10 +14,15 @@ __all__ = [
     "Experiment",
     "Job",
     "Membership",
+    "Profile",
     "Project",
     "Role",
     "Run",
     "Series",
     "Stream",
+    "Tag",
+    "Template",
     "Upload",
+    "api",
+    "notice",
 ]

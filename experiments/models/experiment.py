@@ -64,6 +64,9 @@ class Experiment(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
 
+    notes = models.TextField(blank=True)
+    archived_at = models.DateTimeField(null=True, blank=True)
+
     objects: ClassVar[Restricted["Experiment"]] = Restricted.as_manager()  # type: ignore[assignment]
 
     class Meta:
@@ -82,6 +85,24 @@ class Experiment(models.Model):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+
+class Tag(models.Model):
+    """An experiment's label. It starts with those of its file."""
+
+    EXPERIMENT_PATH: ClassVar[str] = "experiment__"
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="tags")
+    name = models.CharField(max_length=200, db_index=True)
+
+    objects: ClassVar[Restricted["Tag"]] = Restricted.as_manager()  # type: ignore[assignment]
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["experiment", "name"], name="one_tag")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Event(models.Model):

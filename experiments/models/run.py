@@ -31,7 +31,11 @@ class Run(models.Model):
     stop_reason = models.CharField(max_length=30, blank=True)  # set when told to end
     stop_message = models.TextField(blank=True)
     cut_offs = models.PositiveIntegerField(default=0)  # by the end of a packed job
+    retries = models.PositiveIntegerField(default=0)  # used of the file's `retries`
+    continuations = models.PositiveIntegerField(default=0)  # past a walltime
+    is_paused = models.BooleanField(default=False)  # it gets no job until it is resumed
     warnings = models.JSONField(default=list)
+    notes = models.TextField(blank=True)
 
     printed_result = models.CharField(max_length=32, blank=True)  # its last `result:` line
     objective_text = models.CharField(max_length=32, blank=True)  # SQLite turns NaN into NULL

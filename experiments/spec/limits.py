@@ -12,3 +12,4 @@ MAX_NAME = 100
 MAX_PROBLEMS = 50
 MAX_CODE_BYTES = 512 * 2**20
 MAX_CODE_FILES = 50_000
+MAX_ATTEMPTS = 100  # that `retries` or `continuation` may give a run

@@ -17,6 +17,7 @@ from experiments.spec.fields import (
     NUMBER,
     SWITCH,
     Count,
+    CountOrZero,
     Flag,
     Line,
     Name,
@@ -24,19 +25,32 @@ from experiments.spec.fields import (
     Section,
     Text,
     Word,
+    as_text,
     choice,
     listed,
     words,
 )
-from experiments.spec.limits import MAX_PARAMETERS, MAX_SHARED_BYTES
+from experiments.spec.limits import MAX_ATTEMPTS, MAX_PARAMETERS, MAX_SHARED_BYTES
 from experiments.spec.plans import PlannedRun, parameter_names, read_plan
 from experiments.spec.search import Search
-from experiments.spec.sections import Candle, Code, Metrics, Objective, Pack, RunResources, Timeline
+from experiments.spec.sections import (
+    Candle,
+    Code,
+    Continuation,
+    Metrics,
+    Objective,
+    Pack,
+    RunResources,
+    Timeline,
+)
 from experiments.spec.template import check_command, placeholders
 from experiments.spec.text import shown
 from experiments.spec.units import write_duration
 from experiments.spec.values import Params, read_params
 
+OCCASIONS = ("finish", "failure", "nan", "silence")  # for a notification
+
+_Occasion = Annotated[str, choice(OCCASIONS)]
 _BLANK_IF_NULL = BeforeValidator(lambda value: "" if value is None else value)
 
 
@@ -49,6 +63,16 @@ def _shell_words(text: str) -> list[str]:
 
 def _commas(text: str) -> list[str]:
     return [part for part in text.split(",") if part.strip()]
+
+
+def _occasions(value: object) -> object:
+    """`true` is all of them, and `false` none."""
+    if not isinstance(value, str | bool):
+        return value
+    typed = as_text(value).strip().lower()
+    if typed in ("true", "yes", "on"):
+        return list(OCCASIONS)
+    return [] if typed in ("false", "no", "off") else words(typed)
 
 
 class Spec(Section):
@@ -77,6 +101,9 @@ class Spec(Section):
     pack: Pack | None = None
     max_concurrent: Count | None = None
     max_node_hours: Annotated[float, Field(gt=0), NUMBER] | None = None
+    retries: Annotated[CountOrZero, Field(le=MAX_ATTEMPTS)] = 0
+    continuation: Annotated[Continuation | None, SWITCH] = None
+    notify: Annotated[list[_Occasion] | None, BeforeValidator(_occasions)] = None
     metrics: Metrics = Field(default_factory=Metrics)
     tensorboard: Flag = True
     timeline: Annotated[Timeline | None, SWITCH] = None

@@ -11,11 +11,19 @@ from experiments.spec.fields import Section
 from experiments.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
 from experiments.spec.model import Spec
 from experiments.spec.search import EarlyStopping, Search
-from experiments.spec.sections import Candle, Code, Metrics, Objective, Pack, RunResources, Timeline
+from experiments.spec.sections import (
+    Candle,
+    Code,
+    Continuation,
+    Metrics,
+    Objective,
+    Pack,
+    RunResources,
+    Timeline,
+)
 from experiments.spec.text import nearest, shown
 from experiments.spec.values import dotted, faults
 
-_UNSUPPORTED = ("retries", "continuation", "notify")
 _SECTIONS: dict[str, type[Section]] = {
     "": Spec,
     "resources": RunResources,
@@ -25,6 +33,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "candle": Candle,
     "objective": Objective,
     "pack": Pack,
+    "continuation": Continuation,
     "metrics": Metrics,
     "timeline": Timeline,
 }
@@ -97,8 +106,6 @@ def _reworded(error: ErrorDetails, field: str) -> str:
 
 
 def _unknown_key(section: str, key: str) -> str:
-    if not section and key in _UNSUPPORTED:
-        return f"this version of qboard does not support {key}. Remove the key"
     known = [name for name in _SECTIONS[section].model_fields if name != "plan_parameters"]
     meant = _OTHER_NAMES.get(key, key)
     if meant in known:

@@ -19,12 +19,13 @@ from experiments.spec.fields import (
     Text,
     Walltime,
     Word,
+    as_text,
     choice,
     lines,
     listed,
     words,
 )
-from experiments.spec.limits import MAX_RUNS
+from experiments.spec.limits import MAX_ATTEMPTS, MAX_RUNS
 from experiments.spec.text import shown
 
 _GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
@@ -164,6 +165,23 @@ class Pack(Section):
     walltime: Walltime
     idle_timeout: Seconds = 120
     runs_per_node: Count | None = None
+
+
+WARNING_SIGNALS = ("USR1", "USR2", "TERM", "INT", "none")
+
+
+class Continuation(Section):
+    max_attempts: Annotated[Count, Field(ge=2, le=MAX_ATTEMPTS)] = 5
+    signal: str = "TERM"
+    warning: Seconds = 120
+
+    @field_validator("signal", mode="plain")
+    @classmethod
+    def _signal(cls, signal: object) -> str:
+        name = as_text(signal).strip().upper().removeprefix("SIG").replace("NONE", "none")
+        if name not in WARNING_SIGNALS:
+            raise ValueError(f"{shown(signal)} is not one of {', '.join(WARNING_SIGNALS)}")
+        return name
 
 
 class Metrics(Section):

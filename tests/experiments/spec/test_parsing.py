@@ -95,7 +95,6 @@ def test_every_problem_is_reported_at_once():
         ({"resorces": {}}, "resorces: unknown key. Did you mean resources?"),
         ({"walltime": "1h"}, "Did you mean resources.walltime?"),
         ({"resources": {"partition": "a"}}, "Did you mean queue?"),
-        ({"retries": 2}, "retries: this version of qboard does not support"),
         ({"version": 2}, "version: this qboard reads version 1"),
         ({"Name": "b"}, "given twice"),
         ({"name": "a\nb"}, "name: must be one line"),

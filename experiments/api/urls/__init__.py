@@ -6,6 +6,7 @@ from rest_framework.request import Request
 
 from experiments.api import experiments, formats, jobs, places, runs, uploads
 
+_AREAS = ("experiment", "form", "run", "charts", "sharing", "notices")
 _SCHEMA_FORMATS = [formats.JSONRenderer, OpenApiJsonRenderer, OpenApiYamlRenderer]
 
 
@@ -29,6 +30,7 @@ app_name = "api"
 urlpatterns = [
     path("uploads/", uploads.Uploads.as_view(), name="uploads"),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_FORMATS), name="schema"),
+    *(path("", include(f"{__name__}.{area}")) for area in _AREAS),
     path("", include(router.urls)),
     re_path(r"^.*/$", NoRoute.as_view()),
 ]

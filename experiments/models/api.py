@@ -1,0 +1,1 @@
+"""API tokens, and requests that must take effect once."""

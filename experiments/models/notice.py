@@ -1,0 +1,1 @@
+"""Whom to tell of what, and what has been told."""

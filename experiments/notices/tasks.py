@@ -1,0 +1,1 @@
+"""Finding what to tell, and sending it."""

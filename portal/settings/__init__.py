@@ -1,0 +1,7 @@
+"""Settings come from the environment; docs/deploy.md lists them."""
+
+from portal.settings.api import *
+from portal.settings.base import *
+from portal.settings.logs import *
+from portal.settings.notices import *
+from portal.settings.tasks import *

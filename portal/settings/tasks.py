@@ -1,0 +1,35 @@
+"""Celery: the broker, the workers and beat."""
+
+from typing import Any
+
+from portal.settings.base import HOME, env
+
+CELERY_BROKER_URL = env.str("REDIS_URL", default="") or "filesystem://localhost"
+if CELERY_BROKER_URL.startswith("filesystem:"):
+    CELERY_BROKER_TRANSPORT = "portal.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {
+        "data_folder_in": str(HOME / "broker"),
+        "data_folder_out": str(HOME / "broker"),
+        "control_folder": str(HOME / "broker-control"),
+        "polling_interval": 0.1,
+    }
+else:
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "max_retries": 0}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_DEFAULT_QUEUE = "shared"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_CONCURRENCY = env.int("QBOARD_WORKER_THREADS", default=16)
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_IMPORTS = [
+    "experiments.engine.tasks",
+    "experiments.housekeeping",
+    "experiments.notices.tasks",
+]
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_BEAT_SCHEDULE = {
+    "tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}},
+    "housekeeping": {"task": "housekeeping", "schedule": 3600.0, "options": {"expires": 600}},
+}
