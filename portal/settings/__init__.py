@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/deploy.md lists them."""
 
+from portal.settings.address import *
 from portal.settings.api import *
 from portal.settings.base import *
 from portal.settings.logs import *

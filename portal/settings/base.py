@@ -14,7 +14,6 @@ env = environ.Env()
 HOME = home.prepare()
 SECRET_KEY = env.str("QBOARD_SECRET_KEY", default="") or home.secret("secret.key")
 ENCRYPTION_KEY = env.str("QBOARD_ENCRYPTION_KEY", default="") or home.secret("encryption.key")
-ALLOWED_HOSTS = env.list("QBOARD_ALLOWED_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
 WORKER_NAME = env.str("QBOARD_WORKER_NAME", default="")
 DEBUG = False
 
@@ -93,7 +92,6 @@ FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FILES = 5000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 6000
-STATIC_URL = "static/"
 WHITENOISE_USE_FINDERS = True
 
 AUTHENTICATION_BACKENDS = [
@@ -106,9 +104,6 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
-# Browsers share cookies between the ports of one host.
-SESSION_COOKIE_NAME = "qboard_session"
-CSRF_COOKIE_NAME = "qboard_csrf"
 AXES_FAILURE_LIMIT = 10
 AXES_COOLOFF_TIME = 0.25
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
