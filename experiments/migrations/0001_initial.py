@@ -20,6 +20,64 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="DeletedExperiment",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=200)),
+                ("submitter", models.CharField(max_length=150)),
+                ("project_name", models.CharField(max_length=160)),
+                ("gpus_per_node", models.PositiveIntegerField(default=0)),
+                ("directory", models.TextField(blank=True)),
+                ("files_removed", models.BooleanField(default=False)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("is_swept", models.BooleanField(default=False)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="clusters.cluster",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="deleted by",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="DeletedJob",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("token", models.CharField(max_length=12)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("node_seconds", models.FloatField()),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="experiments.deletedexperiment",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Experiment",
             fields=[
                 (
@@ -67,12 +125,24 @@ class Migration(migrations.Migration):
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
                 ("notes", models.TextField(blank=True)),
                 ("archived_at", models.DateTimeField(blank=True, null=True)),
+                ("logs_expired_at", models.DateTimeField(blank=True, null=True)),
+                ("points_expired_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "account",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="experiments",
                         to="clusters.account",
+                    ),
+                ),
+                (
+                    "deletion",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="clusters.request",
                     ),
                 ),
             ],
@@ -180,6 +250,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=160, unique=True)),
+                ("description", models.TextField(blank=True)),
                 (
                     "private_to",
                     models.OneToOneField(
@@ -201,6 +272,16 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="experiments",
+                to="experiments.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="deletedexperiment",
+            name="project",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="deleted",
                 to="experiments.project",
             ),
         ),
