@@ -17,6 +17,7 @@ from clusters.models import Cluster
 from clusters.transports import keys
 from clusters.views import signed_in
 from experiments.models import Membership, Project
+from experiments.models.deletion import DeletedExperiment  # noqa: F401
 
 
 class MemberInline(admin.TabularInline[Membership, Project]):

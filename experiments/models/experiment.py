@@ -8,7 +8,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from clusters.models import Account
+from clusters.models import Account, Request
 from experiments.layout import LAYOUT_VERSION
 from experiments.models.fields import ExactJSONField
 from experiments.models.project import Project, Restricted
@@ -66,6 +66,10 @@ class Experiment(models.Model):
 
     notes = models.TextField(blank=True)
     archived_at = models.DateTimeField(null=True, blank=True)
+    # The latest attempt to delete it along with its files on the cluster
+    deletion = models.ForeignKey(Request, models.SET_NULL, null=True, blank=True, related_name="+")
+    logs_expired_at = models.DateTimeField(null=True, blank=True)  # see `experiments.retention`
+    points_expired_at = models.DateTimeField(null=True, blank=True)
 
     objects: ClassVar[Restricted["Experiment"]] = Restricted.as_manager()  # type: ignore[assignment]
 
@@ -85,6 +89,11 @@ class Experiment(models.Model):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def is_being_deleted(self) -> bool:
+        request = self.deletion
+        return request is not None and request.is_open and request.deadline > timezone.now()
 
 
 class Tag(models.Model):

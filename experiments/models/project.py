@@ -5,11 +5,13 @@ from typing import ClassVar, Literal, Self, TypeVar
 from django.conf import settings
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser, User
 from django.db import models
+from django.urls import reverse
 
 M = TypeVar("M", bound=models.Model)
 
+# `manage` is for a project's owners, and an experiment's submitter: it moves, deletes and admits.
 # `operate` causes work under the submitter's cluster login, or shows their `env` values.
-Action = Literal["view", "edit", "operate"]
+Action = Literal["view", "edit", "manage", "operate"]
 
 
 class Role(models.TextChoices):
@@ -33,6 +35,8 @@ class Restricted(models.QuerySet[M]):
         memberships = Membership.objects.filter(user=user)
         if action == "edit":
             memberships = memberships.exclude(role=Role.VIEWER)
+        elif action == "manage":
+            memberships = memberships.filter(role=Role.OWNER)
         projects = memberships.values("project")
         if experiment is None:
             return self.filter(pk__in=projects)
@@ -43,6 +47,7 @@ class Project(models.Model):
     EXPERIMENT_PATH: ClassVar[None] = None
 
     name = models.CharField(max_length=160, unique=True)
+    description = models.TextField(blank=True)
     private_to = models.OneToOneField(
         settings.AUTH_USER_MODEL,
         models.CASCADE,
@@ -58,6 +63,13 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("project", args=[self.pk])
+
+    @property
+    def is_private(self) -> bool:
+        return self.private_to_id is not None
 
     @classmethod
     def private(cls, user: User) -> "Project":

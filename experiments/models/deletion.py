@@ -1,0 +1,45 @@
+"""What outlives a deleted experiment: who deleted it, and what its jobs cost."""
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from clusters.models import Cluster
+from experiments.models.project import Project
+
+
+class DeletedExperiment(models.Model):
+    id = models.BigIntegerField(primary_key=True)  # the experiment's
+    name = models.CharField(max_length=200)
+    submitter = models.CharField(max_length=150)
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="deleted")
+    project_name = models.CharField(max_length=160)  # for when the project is gone too
+    cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="+")
+    gpus_per_node = models.PositiveIntegerField(default=0)
+    directory = models.TextField(blank=True)
+    files_removed = models.BooleanField(default=False)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        verbose_name="deleted by",
+    )
+    at = models.DateTimeField(default=timezone.now)
+    is_swept = models.BooleanField(default=False)  # the file store holds nothing of it
+
+    class Meta:
+        ordering = ["-at"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class DeletedJob(models.Model):
+    experiment = models.ForeignKey(DeletedExperiment, models.CASCADE, related_name="jobs")
+    token = models.CharField(max_length=12)
+    started_at = models.DateTimeField(null=True)
+    node_seconds = models.FloatField()
+
+    def __str__(self) -> str:
+        return self.token
