@@ -473,9 +473,19 @@ class Migration(migrations.Migration):
                 ("first_time", models.FloatField(default=0)),
                 ("last_time", models.FloatField(default=0)),
                 ("last_text", models.CharField(default="nan", max_length=32)),
+                ("last_value", models.FloatField(null=True)),
                 ("low", models.FloatField(null=True)),
                 ("high", models.FloatField(null=True)),
                 ("first_nonfinite_step", models.BigIntegerField(null=True)),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="experiments.experiment",
+                    ),
+                ),
                 (
                     "run",
                     models.ForeignKey(
@@ -502,13 +512,17 @@ class Migration(migrations.Migration):
                 ("attempt", models.PositiveIntegerField()),
                 ("host", models.CharField(blank=True, max_length=255)),
                 ("superseded", models.BooleanField(default=False)),
+                ("is_open", models.BooleanField(default=False)),
                 ("count", models.PositiveIntegerField()),
                 ("low_step", models.BigIntegerField()),
                 ("high_step", models.BigIntegerField()),
+                ("extremes", models.BinaryField(default=b"")),
+                ("outline", models.BinaryField(default=b"")),
                 ("data", models.BinaryField()),
                 (
                     "series",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="chunks",
                         to="experiments.series",
@@ -554,6 +568,7 @@ class Migration(migrations.Migration):
                 ("is_done", models.BooleanField(default=False)),
                 ("fingerprint", models.BinaryField(default=b"")),
                 ("reader_state", models.JSONField(default=dict)),
+                ("pace", models.FloatField(null=True)),
                 ("rewritten", models.JSONField(null=True)),
                 ("found_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("grew_at", models.DateTimeField(null=True)),
@@ -721,10 +736,27 @@ class Migration(migrations.Migration):
                 condition=models.Q(("is_open", True)), fields=("run",), name="one_open_attempt"
             ),
         ),
+        migrations.AddIndex(
+            model_name="series",
+            index=models.Index(fields=["experiment", "tag", "last_value", "run"], name="ranking"),
+        ),
         migrations.AddConstraint(
             model_name="series",
             constraint=models.UniqueConstraint(
                 fields=("run", "kind", "origin", "tag"), name="one_series"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="chunk",
+            index=models.Index(
+                fields=["series", "high_step", "low_step", "superseded", "count", "extremes"],
+                name="chunk_ranges",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="chunk",
+            index=models.Index(
+                condition=models.Q(("is_open", True)), fields=["series"], name="open_chunks"
             ),
         ),
         migrations.AddConstraint(
