@@ -148,6 +148,7 @@ def _summarise(series: Series, points: Points) -> None:
     if not series.count or last["step"] >= series.last_step:
         series.last_step, series.last_time = int(last["step"]), float(last["time"])
         series.last_text = repr(float(last["value"]))
+        series.last_value = series.last if np.isfinite(series.last) else None
     series.count += len(points)
     finite = np.isfinite(values)
     if finite.any():

@@ -189,6 +189,7 @@ class Stream(models.Model):
     is_done = models.BooleanField(default=False)
     fingerprint = models.BinaryField(default=b"")  # the bytes just before `offset`
     reader_state = models.JSONField(default=dict)
+    pace = models.FloatField(null=True)  # CPU seconds for each byte of its last large read
     rewritten = models.JSONField(null=True)  # after the file was replaced: series begun again
     found_at = models.DateTimeField(default=timezone.now)
     grew_at = models.DateTimeField(null=True)

@@ -1,7 +1,8 @@
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
 
+from experiments.models.experiment import Experiment
 from experiments.models.project import Restricted
 from experiments.models.run import Run
 
@@ -17,6 +18,8 @@ class Series(models.Model):
         PRINTED = "printed"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="series")
+    # The run's, repeated so that one index ranks an experiment's runs by a metric.
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="+", db_index=False)
     kind = models.CharField(max_length=10, choices=Kind)
     origin = models.CharField(max_length=400)  # the same on any host, so attempts form one curve
     tag = models.CharField(max_length=255)
@@ -32,6 +35,7 @@ class Series(models.Model):
     first_time = models.FloatField(default=0)
     last_time = models.FloatField(default=0)
     last_text = models.CharField(max_length=32, default="nan")  # SQLite turns NaN into NULL
+    last_value = models.FloatField(null=True)  # the same if it is finite, for ranking
     low = models.FloatField(null=True)  # of the finite values
     high = models.FloatField(null=True)
     first_nonfinite_step = models.BigIntegerField(null=True)
@@ -44,6 +48,12 @@ class Series(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["run", "kind", "origin", "tag"], name="one_series")
         ]
+        indexes = [models.Index(fields=["experiment", "tag", "last_value", "run"], name="ranking")]
+
+    def __init__(self, *row: Any, **fields: Any) -> None:
+        super().__init__(*row, **fields)
+        if fields and self.run_id and not self.experiment_id:
+            self.experiment_id = self.run.experiment_id
 
     def __str__(self) -> str:
         return f"{self.source}: {self.tag}"
@@ -56,17 +66,29 @@ class Series(models.Model):
 class Chunk(models.Model):
     """Points in the order written; `experiments.metrics.encoding` gives the format."""
 
-    series = models.ForeignKey(Series, models.CASCADE, related_name="chunks")
+    series = models.ForeignKey(Series, models.CASCADE, related_name="chunks", db_index=False)
     attempt = models.PositiveIntegerField()
     host = models.CharField(max_length=255, blank=True)
     superseded = models.BooleanField(default=False)  # a later attempt went over these steps
+    is_open = models.BooleanField(default=False)  # appends go here
     count = models.PositiveIntegerField()
     low_step = models.BigIntegerField()
     high_step = models.BigIntegerField()
+    # What a chart needs of a full chunk: see `experiments.metrics.outlines`.
+    extremes = models.BinaryField(default=b"")
+    outline = models.BinaryField(default=b"")
     data = models.BinaryField()
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            # A chart of a very long series reads this index alone.
+            models.Index(
+                fields=["series", "high_step", "low_step", "superseded", "count", "extremes"],
+                name="chunk_ranges",
+            ),
+            models.Index(fields=["series"], condition=models.Q(is_open=True), name="open_chunks"),
+        ]
 
     def __str__(self) -> str:
         return f"steps {self.low_step} to {self.high_step}"
