@@ -90,6 +90,10 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     }
     if spec.candle:
         variables["QBOARD_MODEL_LOG"] = "1"
+    if spec.continuation and site.run.walltime:
+        lead = min(spec.continuation.warning, site.run.walltime // 2)
+        variables["QBOARD_WARNING"] = quote(f"{lead} {spec.continuation.signal}")
+        variables["QBOARD_STOP_FILE"] = "$QBOARD_RUN_DIR/.qboard/stop"
     if spec.timeline:
         variables["HOROVOD_TIMELINE"] = f"$QBOARD_RUN_DIR/{layout.TIMELINE}"
         if spec.timeline.mark_cycles:

@@ -48,6 +48,8 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
     queues = list(cluster.queues.all())
     queue = limits.choose_queue(queues, spec.resources.queue)
     run = _run_resources(spec, account, queue)
+    if spec.continuation and not run.walltime:
+        raise ResourceError("resources.walltime", "Continuation needs a walltime to go past.")
     job, runs_per_node = run, 1
     if spec.pack:
         if run.hosts:

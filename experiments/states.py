@@ -22,13 +22,13 @@ TRANSITIONS: dict[str, tuple[RunState, ...]] = {
     # A job can run before the portal has heard that it was accepted.
     RunState.WAITING: (RunState.QUEUED, RunState.RUNNING, RunState.FAILED, RunState.CANCELLED),
     RunState.QUEUED: (
-        RunState.WAITING,  # its packed job ended before its turn
+        RunState.WAITING,  # its packed job ended before its turn, or it is retried
         RunState.RUNNING,
         RunState.FAILED,
         RunState.CANCELLED,
         RunState.LOST,
     ),
-    RunState.RUNNING: (RunState.WAITING, RunState.QUEUED, *FINAL),  # cut off; requeued
+    RunState.RUNNING: (RunState.WAITING, RunState.QUEUED, *FINAL),  # to go on; requeued
     RunState.SUCCEEDED: (),
     RunState.STOPPED: (),
     **dict.fromkeys(RERUNNABLE, (RunState.WAITING,)),
@@ -46,6 +46,8 @@ class Reason(TextChoices):
     HELD = "held"
     REQUEUED = "requeued"
     CUT_OFF = "cut_off"
+    RETRY = "retry"
+    CONTINUATION = "continuation"
     CODE = "code"
     WORKDIR = "workdir"
     REFUSED = "refused"

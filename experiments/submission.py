@@ -40,6 +40,7 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
         hours = math.ceil(count / in_one_job) * spec.pack.nodes * spec.pack.walltime / 3600
     else:
         hours = count * place.run.nodes * (walltime or 0) / 3600
+    hours *= (spec.continuation.max_attempts if spec.continuation else 1) + spec.retries
     return Preview(_script(experiment, spec, runs), count, hours or None, experiment.warnings)
 
 

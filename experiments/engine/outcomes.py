@@ -14,6 +14,7 @@ from experiments.states import Reason, RunState
 
 MOST_CUT_OFFS = 3
 MOST_SUSPECTS = 64
+UNFINISHED = 75  # EX_TEMPFAIL
 
 _CAUSES = {
     Cause.WALLTIME: "It ran out of walltime.",
@@ -69,6 +70,8 @@ def _exited(attempt: Attempt) -> Outcome:
             return _stopped(attempt)
         case "walltime":
             return _killed(Cause.WALLTIME, "")
+        case "warned":  # told to stop, so not even exit code 0 says that it has finished
+            return _unfinished(attempt, "It stopped when it was warned of its walltime.")
         case "module":
             message = f"Module {attempt.failure_detail} could not be loaded."
             return Outcome(RunState.FAILED, Reason.MODULE, f"{message} {_said(attempt)}".strip())
@@ -76,11 +79,19 @@ def _exited(attempt: Attempt) -> Outcome:
             at = f" at `{attempt.failure_detail}`" if attempt.failure_detail else ""
             message = f"The set-up failed{at}. {_said(attempt)}"
             return Outcome(RunState.FAILED, Reason.SETUP, message.strip())
+    if attempt.exit_code == UNFINISHED and attempt.job.experiment.spec.continuation:
+        return _unfinished(attempt, f"It exited with code {UNFINISHED}, to be continued.")
     if attempt.exit_code == 0:
         return Outcome(RunState.SUCCEEDED, "", "")
     who = "The launcher" if attempt.failed_rank is None else f"Rank {attempt.failed_rank}"
     message = f"{who} exited with code {attempt.exit_code}. {_real_error(attempt)}"
     return Outcome(RunState.FAILED, Reason.EXIT_CODE, message.strip())
+
+
+def _unfinished(attempt: Attempt, message: str) -> Outcome:
+    if attempt.run.stop_reason:
+        return _stopped(attempt)
+    return Outcome(RunState.FAILED, Cause.WALLTIME, message)
 
 
 def _real_error(attempt: Attempt) -> str:

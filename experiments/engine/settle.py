@@ -8,7 +8,7 @@ from django.utils import timezone
 from clusters.schedulers import JobState
 from experiments import objective, progress
 from experiments.engine import jobs as job_moves
-from experiments.engine import outcomes
+from experiments.engine import outcomes, retrying
 from experiments.engine.lease import Cycle
 from experiments.engine.outcomes import Outcome
 from experiments.models import Attempt, Experiment, Job, Run, Stream
@@ -73,6 +73,7 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
 def _finish(attempt: Attempt, outcome: Outcome) -> None:
     run, wanted = attempt.run, attempt.job.experiment.spec.objective
     run.experiment = attempt.job.experiment
+    outcome = retrying.reconsider(attempt, outcome)
     message, fields = outcome.message, {"exit_code": attempt.exit_code}
     if outcome.state in (RunState.SUCCEEDED, RunState.STOPPED):
         value = objective.measure(run, wanted)
@@ -84,6 +85,10 @@ def _finish(attempt: Attempt, outcome: Outcome) -> None:
         )
     elif outcome.reason == Reason.CUT_OFF:
         fields = {"cut_offs": run.cut_offs + 1}
+    elif outcome.reason == Reason.RETRY:
+        fields = {"retries": run.retries + 1}
+    elif outcome.reason == Reason.CONTINUATION:
+        fields = {"continuations": run.continuations + 1}
     Run.objects.filter(pk=run.pk).update(**fields)
     job_moves.close(attempt, outcome.state, outcome.reason, message)
 

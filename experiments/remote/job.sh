@@ -156,6 +156,7 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
   [[ ! -L $meta/first-failure ]] || read -r failed code < <(readlink "$meta/first-failure")
   { read -r failure detail <"$meta/stage"; } 2>/dev/null
   if [[ $failure ]] && ((code == 0)); then code=1; fi
+  for file in "$meta"/ranks/*.warned; do [[ $failure || ! -e $file ]] || failure=warned; done
 
   # The scheduler may have ended the ranks before it signals this shell, or without doing so.
   # After a rank has failed, though, it is the launcher that ends the others.

@@ -51,7 +51,10 @@ if [[ ${QBOARD_SHARE-} ]]; then
   fi
 fi
 
+# Bash's own notice of a killed child quotes this script, and would pass for the run's error.
+exec {errors}>&2 2>/dev/null
 (
+  exec 2>&"$errors" {errors}>&-
   # The process id ties the event files that the program writes to this rank.
   stem=$meta/ranks/$rank@$QBOARD_HOST@$BASHPID
   export QBOARD_METRICS=$stem.jsonl
@@ -69,7 +72,27 @@ fi
   fi
   exec "$BASH" --norc -c "$command"
 ) &
-program=$! watcher=''
+program=$! watcher='' timer=''
+
+# Each rank warns its own program, since launchers and schedulers differ in what they pass on.
+if [[ ${QBOARD_WARNING-} ]]; then
+  (
+    trap '' HUP INT TERM XCPU USR1 USR2
+    read -r seconds signal <<<"$QBOARD_WARNING"
+    while printf -v now '%(%s)T' -1 && ((now < QBOARD_DEADLINE - seconds)); do
+      kill -0 "$program" || exit
+      read -rt 1
+    done
+    : >"$QBOARD_STOP_FILE"
+    # A program that is still starting may have no handler yet.
+    until [[ $signal == none ]] || qboard_warn "$signal" "$program"; do
+      kill -0 "$program" || exit
+      read -rt 2
+    done
+  ) >/dev/null 2>&1 <> <(:) &
+  timer=$!
+  disown
+fi
 
 # MPI gives each rank a process group of its own, which Grid Engine's kill does not reach. So such
 # a rank ends itself once its launcher is gone.
@@ -86,7 +109,8 @@ if [[ $group == "$$" ]]; then
 fi
 qboard_wait "$program"
 code=$?
-[[ -z $watcher ]] || kill -KILL "$watcher" 2>/dev/null
+exec 2>&"$errors"
+for helper in $watcher $timer; do kill -KILL "$helper" 2>/dev/null; done
 
 ((code == 0)) || ln -sn "$rank $code" "$meta/first-failure" 2>/dev/null
 echo "$rank $code ${qboard_signal:--}" >"$meta/ranks/$rank.exit"

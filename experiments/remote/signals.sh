@@ -28,6 +28,31 @@ qboard_signal_tree() { # SIGNAL PID
   kill -"$1" $pids 2>/dev/null
 }
 
+# Signal the topmost programs at or below PID that have a handler, and note the warning; or fail.
+# The signal would kill the others: the `tee` beside a training script, or its data loaders.
+qboard_warn() { # SIGNAL PID
+  local pids
+  pids=$(grep -E '^(Name|PPid|SigCgt):' /proc/[0-9]*/status 2>/dev/null |
+    awk -F '[/:\t]+' -v root="$2" -v bit="$(($(kill -l "$1") - 1))" '
+      function walk(pid,  count, below, i, digit) {
+        digit = substr(caught[pid], length(caught[pid]) - int(bit / 4), 1)
+        if (digit != "" && int((index("0123456789abcdef", digit) - 1) / 2 ^ (bit % 4)) % 2) {
+          print pid
+          if (name[pid] !~ /^(ba|da|z|k)?sh$/) return # a shell waits for its command first
+        }
+        count = split(children[pid], below, " ")
+        for (i = 1; i <= count; i++) walk(below[i])
+      }
+      $5 == "Name" { name[$3] = $6 }
+      $5 == "PPid" { children[$6] = children[$6] " " $3 }
+      $5 == "SigCgt" { caught[$3] = $6 }
+      END { walk(root) }')
+  [[ $pids ]] || return
+  : >"$QBOARD_RUN_DIR/.qboard/ranks/$QBOARD_RANK.warned" # first, as the program may exit at once
+  # shellcheck disable=SC2086
+  kill -"$1" $pids 2>/dev/null
+}
+
 qboard_forward() { # SIGNAL
   qboard_interrupted=yes
   # USR1 and USR2 are warnings to the program. The others mean that it is being ended.

@@ -172,7 +172,7 @@ WARNING_SIGNALS = ("USR1", "USR2", "TERM", "INT", "none")
 
 class Continuation(Section):
     max_attempts: Annotated[Count, Field(ge=2, le=MAX_ATTEMPTS)] = 5
-    signal: str = "TERM"
+    signal: str = "USR1"
     warning: Seconds = 120
 
     @field_validator("signal", mode="plain")

@@ -21,7 +21,7 @@ def submit_example(submit, name, params=None, **changes):
     files = {
         file.name: file.read_text() for file in Path(document.pop("code")["upload"]).glob("*.py")
     }
-    document["params"] |= params or {}
+    document["params"] = document.get("params", {}) | (params or {})
     return submit(files=files, **document | changes)
 
 
