@@ -51,7 +51,8 @@ class Run(models.Model):
         constraints = [models.UniqueConstraint(fields=["experiment", "number"], name="one_number")]
         indexes = [
             models.Index(fields=["experiment", "state"]),
-            models.Index(fields=["experiment", "score"]),
+            models.Index(fields=["experiment", "state", "reason"]),  # tallies read no row
+            models.Index(fields=["experiment", "score", "id"]),
         ]
 
     def __str__(self) -> str:
