@@ -719,7 +719,13 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
-                fields=["experiment", "score"], name="experiments_experim_60d4c2_idx"
+                fields=["experiment", "state", "reason"], name="experiments_experim_014830_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                fields=["experiment", "score", "id"], name="experiments_experim_0e2523_idx"
             ),
         ),
         migrations.AddConstraint(
