@@ -2,19 +2,58 @@
 
 from typing import Any
 
+from django.contrib.auth.models import User
 from drf_spectacular.authentication import SessionScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from knox.auth import TokenAuthentication
 from rest_framework.authentication import SessionAuthentication
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
+
+from experiments import tokens
+from experiments.api import throttling
+from experiments.models.api import Token
 
 
 class BearerToken(TokenAuthentication):  # type: ignore[misc]
+    """Gives the user and their `Token`."""
+
+    def authenticate(self, request: Any) -> tuple[User, Token] | None:
+        try:
+            found = super().authenticate(request)
+        except AuthenticationFailed:
+            throttling.count_failure(request)
+            raise AuthenticationFailed("The token is wrong, has expired or was revoked.") from None
+        if found is None:
+            return None
+        user, key = found
+        tokens.note_use(key.token)
+        return user, key.token
+
     def authenticate_credentials(self, token: bytes) -> Any:
         if not token.isalnum():  # knox fails on bytes that are not UTF-8, and PostgreSQL on NUL
-            raise AuthenticationFailed("Invalid token.")
+            raise AuthenticationFailed
         return super().authenticate_credentials(token)
+
+
+class ScopedToken(BearerToken):
+    """Holds read-only tokens back here, where a view's own permission classes cannot undo it."""
+
+    def authenticate(self, request: Any) -> tuple[User, Token] | None:
+        found = super().authenticate(request)
+        if found and found[1].read_only and not only_reads(request.parser_context["view"], request):
+            raise PermissionDenied("This token is read-only.")
+        return found
+
+
+def only_reads(view: object, request: Request) -> bool:
+    return request.method in SAFE_METHODS or action_of(view) in getattr(view, "reading_actions", ())
+
+
+def action_of(view: Any) -> str:
+    """A viewset's action, or another view's method."""
+    return str(getattr(view, "action", None) or view.request.method.lower())
 
 
 class Session(SessionAuthentication):
@@ -28,7 +67,7 @@ class CookieScheme(SessionScheme):  # type: ignore[no-untyped-call]
 
 
 class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
-    target_class = BearerToken
+    target_class = ScopedToken
     name = "token"
 
     def get_security_definition(self, auto_schema: object) -> dict[str, str]:

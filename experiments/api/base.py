@@ -1,11 +1,15 @@
 """What the routes have in common."""
 
+from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from django.contrib.auth.models import User
 from django.db.models import Model
-from rest_framework import exceptions, serializers, viewsets
+from rest_framework import exceptions, permissions, serializers, viewsets
+from rest_framework.request import Request
 
+from experiments.api import idempotency
 from experiments.models.project import Action
 
 M = TypeVar("M", bound=Model)
@@ -17,13 +21,15 @@ _WHO = {
 }
 
 
-class Rows(viewsets.ReadOnlyModelViewSet[M]):
-    lookup_value_regex = ID
-
+class Route(idempotency.Once):
     @property
     def user(self) -> User:
         """Anonymous only while the schema is drawn up, when `restrict` gives no rows."""
         return self.request.user  # type: ignore[return-value]
+
+
+class Rows(Route, viewsets.ReadOnlyModelViewSet[M]):
+    lookup_value_regex = ID
 
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action == "list" else queryset
@@ -34,6 +40,30 @@ class Rows(viewsets.ReadOnlyModelViewSet[M]):
         if not type(found).objects.restrict(self.user, action).filter(pk=found.pk).exists():  # type: ignore[attr-defined]
             raise exceptions.PermissionDenied(_WHO[action])
         return found
+
+
+class IsSuperuser(permissions.BasePermission):
+    message = "Only a superuser may do this."
+
+    def has_permission(self, request: Request, view: object) -> bool:
+        return bool(request.user.is_superuser)
+
+
+class Strict(serializers.Serializer[Any]):
+    """Refuses a key that it does not know, which would otherwise be dropped without a word."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        known = list(self.fields)
+        unknown = [key for key in data if key not in known] if isinstance(data, Mapping) else []
+        if unknown:
+            raise exceptions.ValidationError({key: _no_such(key, known) for key in unknown[:20]})
+        return super().to_internal_value(data)
+
+
+def _no_such(key: str, known: list[str]) -> str:
+    near = get_close_matches(key[:100], known, 1)
+    hint = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known)}."
+    return f"There is no such field. {hint}"
 
 
 def checked(form: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:

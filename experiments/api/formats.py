@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from rest_framework import pagination, renderers
+from django.http import Http404
+from rest_framework import exceptions, negotiation, pagination, renderers, serializers
+from rest_framework.request import Request
 
 
 class JSONRenderer(renderers.JSONRenderer):
@@ -28,6 +30,28 @@ def _spelled(data: object) -> object:
     return str(data) if isinstance(data, float) and not math.isfinite(data) else data
 
 
+class Negotiation(negotiation.DefaultContentNegotiation):
+    """A route that sends a file has no renderer for its type, and must not refuse to send it."""
+
+    def select_renderer(
+        self, request: Request, renderers: Any, format_suffix: str | None = None
+    ) -> Any:
+        try:
+            return super().select_renderer(request, renderers, format_suffix)
+        except (exceptions.NotAcceptable, Http404):
+            return renderers[0], renderers[0].media_type
+
+
+class _PageQuery(serializers.Serializer[Any]):
+    page = serializers.IntegerField(min_value=1, required=False)
+    page_size = serializers.IntegerField(min_value=1, required=False)
+
+
 class Pages(pagination.PageNumberPagination):
     page_size_query_param = "page_size"
     max_page_size = 1000
+    invalid_page_message = "The list has no page {page_number}."
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
+        _PageQuery(data=request.query_params).is_valid(raise_exception=True)
+        return super().paginate_queryset(queryset, request, view)
