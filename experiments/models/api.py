@@ -15,7 +15,8 @@ from experiments.models.experiment import new_key
 class Token(models.Model):
     """What a token is called and may do. Its `key` has the user, the hash and the expiry."""
 
-    key = models.OneToOneField(AuthToken, models.CASCADE, related_name="token")
+    # As a swappable key it would follow knox's first migration, which lacks its primary key.
+    key = models.OneToOneField(AuthToken, models.CASCADE, related_name="token", swappable=False)
     name = models.CharField(max_length=100, default="Command line")
     read_only = models.BooleanField(default=False)
     last_used_at = models.DateTimeField(null=True)

@@ -26,7 +26,6 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "experiments.api.errors.handle",
     "PAGE_SIZE": 100,
 }
-KNOX_TOKEN_MODEL = "knox.AuthToken"  # a foreign key to it needs the setting
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
 SPECTACULAR_SETTINGS = {
     "TITLE": "qboard",
