@@ -5,8 +5,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from drf_spectacular.authentication import SessionScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from knox.auth import TokenAuthentication
-from rest_framework.authentication import SessionAuthentication
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
@@ -16,25 +15,21 @@ from experiments.api import throttling
 from experiments.models.api import Token
 
 
-class BearerToken(TokenAuthentication):  # type: ignore[misc]
-    """Gives the user and their `Token`."""
-
+class BearerToken(BaseAuthentication):
     def authenticate(self, request: Any) -> tuple[User, Token] | None:
-        try:
-            found = super().authenticate(request)
-        except AuthenticationFailed:
-            throttling.count_failure(request)
-            raise AuthenticationFailed("The token is wrong, has expired or was revoked.") from None
-        if found is None:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
             return None
-        user, key = found
-        tokens.note_use(key.token)
-        return user, key.token
+        token = tokens.find(secret.strip())
+        if token is None or token.expired:
+            throttling.count_failure(request)
+            why = "has expired" if token else "is wrong, or was revoked"
+            raise AuthenticationFailed(f"The token {why}.")
+        tokens.note_use(token)
+        return token.user, token
 
-    def authenticate_credentials(self, token: bytes) -> Any:
-        if not token.isalnum():  # knox fails on bytes that are not UTF-8, and PostgreSQL on NUL
-            raise AuthenticationFailed
-        return super().authenticate_credentials(token)
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
 
 
 class ScopedToken(BearerToken):

@@ -1,38 +1,31 @@
 """API tokens, and requests that must take effect once."""
 
-from typing import Any
-
 from django.conf import settings
 from django.db import models
-from django.db.models.signals import post_save
-from django.dispatch import receiver
 from django.utils import timezone
-from knox.models import AuthToken
 
 from experiments.models.experiment import new_key
 
 
 class Token(models.Model):
-    """What a token is called and may do. Its `key` has the user, the hash and the expiry."""
-
-    # As a swappable key it would follow knox's first migration, which lacks its primary key.
-    key = models.OneToOneField(AuthToken, models.CASCADE, related_name="token", swappable=False)
-    name = models.CharField(max_length=100, default="Command line")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)  # the secret is kept nowhere
     read_only = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
 
     class Meta:
+        verbose_name = "API token"
         ordering = ["-id"]
 
     def __str__(self) -> str:
         return self.name
 
-
-@receiver(post_save, sender=AuthToken)
-def key_saved(instance: AuthToken, created: bool, raw: bool, **kwargs: Any) -> None:
-    """However a key is made, its user can see and revoke it."""
-    if created and not raw:
-        Token.objects.create(key=instance)
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class Receipt(models.Model):
