@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from experiments.views import compare, plotly
+
+urlpatterns = [
+    path("compare/", compare.compare_page, name="compare"),
+    path("plotly/<str:version>/plotly.min.js", plotly.script, name="plotly"),
+]

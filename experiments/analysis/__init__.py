@@ -1,0 +1,1 @@
+"""The readings behind the charts: curves, what a sweep showed, and how runs differ."""

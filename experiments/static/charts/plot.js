@@ -1,0 +1,100 @@
+// One Plotly chart under a heading: drawn when it comes into view, in the page's colours.
+import { make } from "./dom.js";
+
+export const TONES = 10;
+const BY_TOUCH = matchMedia("(pointer: coarse)").matches; // where dragging must scroll the page
+const CONFIG = { displayModeBar: false, showTips: false, typesetMath: false, doubleClick: false, showAxisRangeEntryBoxes: false };
+let loading;
+
+function library() {
+  return (loading ??= new Promise((resolve, reject) => {
+    const script = make("script", { src: document.querySelector("[data-plotly]").dataset.plotly });
+    script.onload = () => resolve(window.Plotly);
+    script.onerror = () => {
+      loading = null;
+      reject(new Error("The chart library could not be loaded."));
+    };
+    document.head.append(script);
+  }));
+}
+
+// Plotly reads tags and entities in every text that it is given.
+export function plain(text, limit = 60) {
+  const letters = [...text];
+  const short = letters.length > limit ? `${letters.slice(0, limit - 1).join("")}…` : text;
+  return short.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+}
+
+// Through an element, which resolves whatever notation the variable is in.
+export function colour(name) {
+  const probe = document.body.appendChild(make("span", { hidden: true }));
+  probe.style.color = `var(--${name})`;
+  const found = getComputedStyle(probe).color;
+  probe.remove();
+  return found;
+}
+
+export function axis(more = {}) {
+  const line = colour("line");
+  const logarithmic = more.type === "log" ? { minorloglabels: "complete", nticks: 6 } : {};
+  return { gridcolor: line, linecolor: line, zeroline: false, automargin: true, exponentformat: "e", ...logarithmic, ...more };
+}
+
+// For marks that have no value: 0 is the chart's foot, and 1 its top.
+export const EDGE_AXIS = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
+
+export class Plot {
+  near = false;
+
+  // `onNear` is called whenever the chart comes into view.
+  constructor(title, onNear) {
+    this.canvas = make("div", { className: "chart-canvas", role: "img", ariaLabel: `Chart: ${title}` });
+    this.head = make("div", { className: "chart-head" }, make("h3", { title }, title));
+    this.note = make("p", { className: "muted small", hidden: true });
+    this.element = make("figure", { className: "chart" }, this.head, this.canvas, this.note);
+    this.watchers = [
+      new IntersectionObserver((changes) => {
+        this.near = changes.at(-1).isIntersecting;
+        if (this.near) onNear();
+      }, { rootMargin: "200px" }),
+      new ResizeObserver(() => this.fit()),
+    ];
+    this.watchers.forEach((watcher) => watcher.observe(this.canvas));
+  }
+
+  // `figure` is called once the library is there, so that it sees the latest settings.
+  async draw(figure, listeners) {
+    const Plotly = await library();
+    if (!this.canvas.isConnected) return;
+    const { traces, layout } = figure();
+    const font = { family: getComputedStyle(document.body).fontFamily, size: 11, color: colour("muted") };
+    const isNew = !this.canvas.on;
+    const drawn = Plotly.react(this.canvas, traces, {
+      font,
+      width: this.canvas.clientWidth,
+      height: this.canvas.clientHeight,
+      margin: { l: 44, r: 10, t: 8, b: 26 },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      showlegend: false,
+      dragmode: BY_TOUCH ? false : "zoom",
+      hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { ...font, size: 12, color: colour("text") }, namelength: -1, align: "left" },
+      ...layout,
+    }, CONFIG);
+    if (isNew) Object.entries(listeners).forEach(([name, heard]) => this.canvas.on(name, heard));
+    await drawn;
+  }
+
+  fit() {
+    const width = this.canvas.clientWidth;
+    if (width && this.canvas.layout && width !== this.canvas.layout.width) {
+      window.Plotly.relayout(this.canvas, { width, height: this.canvas.clientHeight });
+    }
+  }
+
+  discard() {
+    this.watchers.forEach((watcher) => watcher.disconnect());
+    window.Plotly?.purge(this.canvas);
+    this.element.remove();
+  }
+}

@@ -1,0 +1,43 @@
+// Asking the portal, again and again while something runs and someone looks.
+const RETRY_MS = 5000;
+
+export async function read(address, query = []) {
+  const url = new URL(address, location.href);
+  query.forEach(([name, value]) => url.searchParams.append(name, value));
+  const response = await fetch(url, { signal: AbortSignal.timeout(60000) }).catch(() => null);
+  if (response?.ok) return response.json();
+  if (!response || response.status >= 500 || response.status === 429) {
+    throw new Error("The portal does not answer, so the charts may be out of date. They keep trying.");
+  }
+  const { detail } = await response.json().catch(() => ({}));
+  const cause = [401, 403].includes(response.status) ? "Sign in again, and reload." : detail;
+  throw Object.assign(new Error(`The charts cannot be updated. ${cause ?? ""}`), { final: true });
+}
+
+// Calls `step` until it answers true. `wake` calls it again, and never twice at once.
+export function poll(step, pause, report) {
+  let timer, busy, due;
+
+  async function wake() {
+    clearTimeout(timer);
+    due = true;
+    if (busy || document.hidden) return;
+    [busy, due] = [true, false];
+    const start = performance.now();
+    try {
+      const done = await step();
+      report("");
+      // A slow answer earns the portal a longer rest.
+      if (!done) timer = setTimeout(wake, Math.max(pause, 3 * (performance.now() - start)));
+    } catch (error) {
+      report(error.message);
+      if (!error.final) timer = setTimeout(wake, RETRY_MS);
+    }
+    busy = false;
+    if (due) wake();
+  }
+
+  document.addEventListener("visibilitychange", () => due && wake());
+  queueMicrotask(wake);
+  return wake;
+}

@@ -1,0 +1,6 @@
+from django import template
+
+from experiments.views import plotly
+
+register = template.Library()
+register.simple_tag(plotly.address, name="plotly_address")
