@@ -266,6 +266,41 @@ class Migration(migrations.Migration):
                 "ordering": ["name"],
             },
         ),
+        migrations.CreateModel(
+            name="Membership",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("owner", "Owner"), ("editor", "Editor"), ("viewer", "Viewer")],
+                        default="viewer",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to="experiments.project",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="experiment",
             name="project",
@@ -284,6 +319,38 @@ class Migration(migrations.Migration):
                 related_name="deleted",
                 to="experiments.project",
             ),
+        ),
+        migrations.CreateModel(
+            name="Receipt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=255)),
+                ("fingerprint", models.CharField(max_length=64)),
+                (
+                    "seed",
+                    models.CharField(default=experiments.models.experiment.new_key, max_length=32),
+                ),
+                (
+                    "created_at",
+                    models.DateTimeField(db_index=True, default=django.utils.timezone.now),
+                ),
+                ("status", models.PositiveSmallIntegerField(null=True)),
+                ("location", models.TextField(blank=True)),
+                ("reply", models.TextField(blank=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Run",
@@ -482,7 +549,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
+                        related_name="series",
                         to="experiments.experiment",
                     ),
                 ),
@@ -570,6 +637,7 @@ class Migration(migrations.Migration):
                 ("reader_state", models.JSONField(default=dict)),
                 ("pace", models.FloatField(null=True)),
                 ("rewritten", models.JSONField(null=True)),
+                ("shifts", models.JSONField(default=dict)),
                 ("found_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("grew_at", models.DateTimeField(null=True)),
                 ("stored", models.PositiveBigIntegerField(default=0)),
@@ -713,82 +781,19 @@ class Migration(migrations.Migration):
                 to="experiments.upload",
             ),
         ),
-        migrations.CreateModel(
-            name="Membership",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[("owner", "Owner"), ("editor", "Editor"), ("viewer", "Viewer")],
-                        default="viewer",
-                        max_length=10,
-                    ),
-                ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to="experiments.project",
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("project", "user"), name="one_membership")
-                ],
-            },
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                fields=["experiment", "node_seconds"], name="experiments_experim_8825b3_idx"
+            ),
         ),
-        migrations.CreateModel(
-            name="Receipt",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=255)),
-                ("fingerprint", models.CharField(max_length=64)),
-                (
-                    "seed",
-                    models.CharField(default=experiments.models.experiment.new_key, max_length=32),
-                ),
-                (
-                    "created_at",
-                    models.DateTimeField(db_index=True, default=django.utils.timezone.now),
-                ),
-                ("status", models.PositiveSmallIntegerField(null=True)),
-                ("location", models.TextField(blank=True)),
-                ("reply", models.TextField(blank=True)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("user", "key"), name="one_receipt")
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="membership",
+            constraint=models.UniqueConstraint(fields=("project", "user"), name="one_membership"),
+        ),
+        migrations.AddConstraint(
+            model_name="receipt",
+            constraint=models.UniqueConstraint(fields=("user", "key"), name="one_receipt"),
         ),
         migrations.AddIndex(
             model_name="run",
