@@ -11,6 +11,11 @@ from clusters import vault
 from clusters.models import Account, Cluster, Lease
 from clusters.transports import keys
 
+IN_USE = (
+    "Experiments ran under this account, so it stays on record. To end the portal's access, make "
+    "a new key and do not install it."
+)
+
 
 def create_account(user: User, cluster: Cluster, username: str, **fields: Any) -> Account:
     """A new account with a key pair of its own."""

@@ -1,13 +1,14 @@
 """What users may say about their own accounts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.http import QueryDict
 from django.views.decorators.debug import sensitive_variables
 
+from clusters import accounts, requests, selftest
 from clusters.models import Account, Cluster
 from clusters.transports import keys
 from clusters.validation import check_name
@@ -31,6 +32,11 @@ class SettingsForm(forms.ModelForm[Account]):
         allocation: str = self.cleaned_data["allocation"]
         check_name("allocation", allocation)
         return allocation
+
+    def apply(self) -> None:
+        self.instance.save(update_fields=self.changed_data)  # workers write the rest
+        if "username" in self.changed_data:
+            accounts.forget_outcome(self.instance)
 
 
 class NewAccountForm(SettingsForm):
@@ -75,7 +81,7 @@ class CertificateForm(forms.Form):
         help_text="The -cert.pub file that the site issued for this key. Empty removes it.",
     )
 
-    def __init__(self, account: Account, data: QueryDict | None = None) -> None:
+    def __init__(self, account: Account, data: Mapping[str, Any] | None = None) -> None:
         super().__init__(data, initial={"certificate": account.certificate})
         self._account = account
 
@@ -88,3 +94,11 @@ class CertificateForm(forms.Form):
                 self.data = {}  # it may be a private key, pasted into the wrong box
                 raise forms.ValidationError(str(error)) from None
         return certificate
+
+    def apply(self) -> None:
+        """A login that was refused is tried again with the new certificate."""
+        account, certificate = self._account, self.cleaned_data["certificate"]
+        same_key = Account.objects.filter(pk=account.pk, public_key=account.public_key)
+        same_key.update(certificate=certificate)
+        if certificate and account.status == Account.Status.REFUSED:
+            requests.create(account, selftest.SIGN_IN)

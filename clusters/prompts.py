@@ -55,3 +55,8 @@ def answer(request: Request, sealing_key: str, answers: list[str]) -> bool:
         pk=request.pk, state=Request.State.ASKING, sealing_key=sealing_key
     )
     return bool(asking.update(state=Request.State.SERVING, sealed_answer=sealed.hex()))
+
+
+def give_up(request: Request) -> None:
+    asking = Request.objects.filter(pk=request.pk, state=Request.State.ASKING)
+    requests.fail(asking, "You gave up this login.")

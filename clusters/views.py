@@ -69,8 +69,7 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
     """Answer a server's question, or give up the login that it belongs to."""
     task = get_object_or_404(Request, pk=pk, account__user=signed_in(request))
     if "give_up" in request.POST:
-        asking = Request.objects.filter(pk=pk, state=Request.State.ASKING)
-        requests.fail(asking, "You gave up this login.")
+        prompts.give_up(task)
     elif not prompts.answer(task, request.POST.get("key", ""), request.POST.getlist("answer")):
         messages.error(request, "That question is no longer open, so the answer was not sent.")
     if task.kind in (selftest.SELF_TEST, selftest.SIGN_IN):
@@ -84,9 +83,7 @@ def save_settings(request: HttpRequest, pk: int) -> HttpResponse:
     form = SettingsForm(request.POST, instance=_own(request, pk))
     if not form.is_valid():
         return _page(request, account, settings_form=form)
-    form.instance.save(update_fields=form.changed_data)
-    if "username" in form.changed_data:
-        accounts.forget_outcome(account)
+    form.apply()
     messages.success(request, "The settings are saved.")
     return redirect(account)
 
@@ -117,11 +114,9 @@ def save_certificate(request: HttpRequest, pk: int) -> HttpResponse:
     form = CertificateForm(account, request.POST)
     if not form.is_valid():
         return _page(request, account, certificate_form=form)
+    form.apply()
     certificate = form.cleaned_data["certificate"]
-    Account.objects.filter(pk=pk, public_key=account.public_key).update(certificate=certificate)
     messages.success(request, f"The certificate is {'saved' if certificate else 'removed'}.")
-    if certificate and account.status == Account.Status.REFUSED:
-        requests.create(account, selftest.SIGN_IN)
     return redirect(account)
 
 
@@ -131,11 +126,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         account.delete()
     except ProtectedError:
-        messages.error(
-            request,
-            "Experiments ran under this account, so it stays on record. To end the portal's "
-            "access, make a new key and do not install it.",
-        )
+        messages.error(request, accounts.IN_USE)
         return redirect(account)
     messages.success(request, f"{account} is removed. Take its key out of authorized_keys too.")
     return redirect("accounts")

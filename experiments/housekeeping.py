@@ -4,7 +4,10 @@ from celery import shared_task
 from django.core.management import call_command
 from django.db import close_old_connections
 
-from experiments import downloads, uploads
+from experiments import retention, uploads
+from experiments.outputs import downloads
+from experiments.sharing import deletion
+from experiments.api import idempotency
 
 
 @shared_task(name="housekeeping")
@@ -12,4 +15,7 @@ def housekeeping() -> None:
     close_old_connections()
     downloads.remove_old()
     uploads.remove_unused()
+    idempotency.remove_old()
+    deletion.sweep_left_over()
     call_command("clearsessions")
+    retention.apply()

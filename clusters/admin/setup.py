@@ -1,13 +1,13 @@
 """The superuser's steps that need the cluster: pinning its keys and learning its queues."""
 
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.html import format_html
 
-from clusters import accounts, controls, discovery, requests
+from clusters import discovery, setup
 from clusters.admin.base import page
 from clusters.models import Account, Cluster, Request
 from clusters.models.site import lines
@@ -20,7 +20,7 @@ def steps(request: HttpRequest, pk: int) -> HttpResponse:
     account = cluster.accounts.filter(user=signed_in(request)).first()
     if request.method == "POST":
         try:
-            return _take_step(request, cluster, account)
+            return _take_step(request, cluster)
         except ValidationError as error:
             messages.error(request, error.messages[0])
             return to_steps(cluster)
@@ -74,61 +74,23 @@ def tell_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> No
         messages.warning(request, format_html(text, count, link))
 
 
-def _take_step(request: HttpRequest, cluster: Cluster, account: Account | None) -> HttpResponse:
-    step = request.POST.get("step")
+def _take_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    user, step = signed_in(request), request.POST.get("step")
     if step == "resume":
-        if cluster.lacks_host or cluster.lacks_host_keys:
-            raise ValidationError(cluster.unfilled)
-        _record(request, cluster, f"Resumed {accounts.resume(cluster)} account(s).")
+        messages.success(request, f"Resumed {setup.resume_accounts(user, cluster)} account(s).")
         return to_steps(cluster)
     if step == "queues":
-        task = requests.create(_needed(account, "Asking the scheduler"), discovery.QUEUES)
+        task = setup.ask_for_queues(user, cluster)
     else:
-        task = _fetch_keys(request, cluster, account, jump=step == "jump_host_keys")
+        task = setup.ask_for_keys(user, cluster, jump=step == "jump_host_keys")
     return redirect("admin:clusters_cluster_request", task.pk)
 
 
-def _fetch_keys(
-    request: HttpRequest, cluster: Cluster, account: Account | None, *, jump: bool
-) -> Request:
-    question = discovery.key_question(cluster, jump=jump)
-    if not question["host"] or cluster.acts_as_portal:
-        raise ValidationError("This cluster has no such host whose keys could be pinned.")
-    if not question.get("via"):
-        user = signed_in(request)
-        return requests.create_for_cluster(user, cluster, discovery.HOST_KEYS, question)
-    if not cluster.jump_host_keys:
-        raise ValidationError("Confirm the jump host's keys first: the way leads through it.")
-    account = _needed(account, "Going through the jump host")
-    return requests.create(account, discovery.HOST_KEYS, question)
-
-
-def _needed(account: Account | None, what: str) -> Account:
-    if account is None:
-        raise ValidationError(f"{what} takes a login. Connect your own account first.")
-    return account
-
-
 def _pin(request: HttpRequest, task: Request, chosen: list[str]) -> None:
-    cluster, field = task.cluster, task.arguments["field"]
-    keys = [key for key in task.result["keys"] if fingerprint(key) in chosen]
-    if not discovery.is_current(task):
-        raise ValidationError("The cluster's address has changed since. Fetch the keys again.")
-    if not keys:
-        raise ValidationError("Tick at least one fingerprint. If none is the site's, pin nothing.")
-    setattr(cluster, field, "\n".join(keys))
-    suspended = controls.save(cluster, [field])
-    pinned = ", ".join(map(fingerprint, keys))
-    _record(request, cluster, f"Pinned {pinned} for {task.arguments['host']}.")
-    tell_of_suspension(request, cluster, suspended)
+    done, suspended = setup.pin(task, chosen)
+    messages.success(request, done)
+    tell_of_suspension(request, task.cluster, suspended)
 
 
 def _adopt(request: HttpRequest, task: Request, chosen: list[str]) -> None:
-    found = [queue for queue in task.result["queues"] if queue["name"] in chosen]
-    discovery.adopt_queues(task.cluster, found)
-    _record(request, task.cluster, f"Saved {len(found)} queue(s) from the scheduler.")
-
-
-def _record(request: HttpRequest, cluster: Cluster, what: str) -> None:
-    admin.site.get_model_admin(Cluster).log_change(request, cluster, what)
-    messages.success(request, what)
+    messages.success(request, setup.adopt(task, chosen))

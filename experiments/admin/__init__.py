@@ -1,16 +1,16 @@
-from importlib import import_module
-
 from django.contrib import admin
 from django.contrib.auth.models import User
-from knox.models import AuthToken
 
 from experiments.admin.jobs import JobAdmin
-from experiments.admin.people import ProjectAdmin, TokenAdmin, UserAdmin
+from experiments.admin.people import DeletedExperimentAdmin, ProjectAdmin, UserAdmin
+from experiments.admin.tokens import TokenAdmin
 from experiments.models import Job, Project
+from experiments.models.api import Token
+from experiments.models.deletion import DeletedExperiment
 
-import_module("knox.admin")  # it registers the page that is replaced here
-admin.site.unregister([User, AuthToken])
+admin.site.unregister(User)
 admin.site.register(User, UserAdmin)
-admin.site.register(AuthToken, TokenAdmin)
+admin.site.register(Token, TokenAdmin)
 admin.site.register(Project, ProjectAdmin)
 admin.site.register(Job, JobAdmin)
+admin.site.register(DeletedExperiment, DeletedExperimentAdmin)

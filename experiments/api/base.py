@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 from rest_framework import exceptions, permissions, serializers, viewsets
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from experiments.api import idempotency
 from experiments.models.project import Action
@@ -31,6 +32,11 @@ class Route(idempotency.Once):
 class Rows(Route, viewsets.ReadOnlyModelViewSet[M]):
     lookup_value_regex = ID
 
+    def created(self, shown: Mapping[str, Any]) -> Response:
+        return Response(
+            shown, 201, headers={"Location": self.reverse_action("detail", [shown["id"]])}
+        )
+
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action == "list" else queryset
 
@@ -47,6 +53,9 @@ class IsSuperuser(permissions.BasePermission):
 
     def has_permission(self, request: Request, view: object) -> bool:
         return bool(request.user.is_superuser)
+
+
+SUPERUSERS = (IsSuperuser,)
 
 
 class Strict(serializers.Serializer[Any]):
@@ -66,8 +75,10 @@ def _no_such(key: str, known: list[str]) -> str:
     return f"There is no such field. {hint}"
 
 
-def checked(form: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:
-    given = form(data=data)
+def checked(
+    form: type[serializers.Serializer[Any]], data: Any, *, partial: bool = False
+) -> dict[str, Any]:
+    given = form(data=data, partial=partial)
     given.is_valid(raise_exception=True)
     return dict(given.validated_data)
 

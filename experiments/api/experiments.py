@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db import IntegrityError
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.exceptions import UnsupportedMediaType
@@ -14,10 +15,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments import actions, submission
+from experiments.api.annotating import ChangesExperiments
 from experiments.api.base import PageField, Rows, checked
 from experiments.api.filters import ExperimentFilter
 from experiments.api.runs import RunSerializer
 from experiments.models import Experiment, Run
+from experiments.models.experiment import new_key
 from experiments.models.project import Action
 from experiments.spec import loads
 from experiments.spec.limits import MAX_RUNS
@@ -35,14 +38,22 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     warnings = serializers.ListField(child=serializers.CharField())
     run_counts = serializers.DictField(child=serializers.IntegerField())
     best_run = RunSerializer(allow_null=True)
+    tags = serializers.SerializerMethodField()
+    archived = serializers.SerializerMethodField()
 
     class Meta:
         model = Experiment
         fields = [
             *("id", "url", "name", "state", "finished", "reason", "message", "warnings"),
             *("project", "cluster", "user", "commit", "created_at", "finished_at"),
-            *("run_counts", "best_run"),
+            *("run_counts", "best_run", "notes", "tags", "archived", "archived_at"),
         ]
+
+    def get_tags(self, experiment: Experiment) -> list[str]:
+        return [tag.name for tag in experiment.tags.all()]
+
+    def get_archived(self, experiment: Experiment) -> bool:
+        return experiment.archived_at is not None
 
 
 class ExperimentDetailSerializer(ExperimentSerializer):
@@ -64,17 +75,31 @@ class ExtensionSerializer(serializers.Serializer[Any]):
     runs = serializers.IntegerField(min_value=1, max_value=MAX_RUNS)
 
 
+class PreviewSerializer(serializers.Serializer[submission.Preview]):
+    script = serializers.CharField(help_text="The first job's, with stand-ins for later names.")
+    runs = serializers.IntegerField()
+    node_hours = serializers.FloatField(allow_null=True, help_text="At most; needs a walltime.")
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
 _without_body = extend_schema(request=None)
+_FILE = {"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR}
+_EXAMPLE = OpenApiExample(
+    "One run", {"name": "hello", "cluster": "local", "command": "echo loss=0.5"}, request_only=True
+)
 
 
-class Experiments(Rows[Experiment]):
+class Experiments(ChangesExperiments, Rows[Experiment]):
     filterset_class = ExperimentFilter
+    reading_actions = ("preview",)
+    slow_actions = ("create",)
 
     def get_queryset(self) -> QuerySet[Experiment]:
         best = Run.objects.filter(experiment=OuterRef("pk"), score__isnull=False)
         rows = Experiment.objects.restrict(self.user).defer("site", "prior")
         if self.action == "list":
             rows = rows.defer("document")
+        rows = rows.prefetch_related("tags")
         return rows.select_related("project", "account__cluster", "account__user").annotate(
             best_id=Subquery(best.order_by("score", "id").values("pk")[:1])
         )
@@ -87,19 +112,17 @@ class Experiments(Rows[Experiment]):
             _add_runs(args[0] if kwargs.get("many") else args)
         return super().get_serializer(*args, **kwargs)
 
-    @extend_schema(
-        request={"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR},
-        responses={201: ExperimentDetailSerializer},
-    )
+    @extend_schema(request=_FILE, responses={201: ExperimentDetailSerializer}, examples=[_EXAMPLE])
     def create(self, request: Request) -> Response:
         """Submit an experiment file, as JSON or YAML."""
-        if request.content_type.lower().startswith("multipart/"):
-            raise UnsupportedMediaType("", "Send the experiment file itself as the body.")
-        # The reader of files reads the body whatever its type, so that both refuse the same.
-        experiment = submission.submit(self.user, loads(request.body))
-        response = self._show(experiment, 201)
-        response["Location"] = self.reverse_action("detail", [experiment.pk])
-        return response
+        experiment = _submit_once(self.user, _document(request), self.seed or new_key())
+        return self.created(self._show(experiment).data)
+
+    @extend_schema(request=_FILE, responses=PreviewSerializer, examples=[_EXAMPLE])
+    @action(["POST"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """What submitting this file would do. Its code need not be uploaded yet."""
+        return Response(PreviewSerializer(submission.preview(self.user, _document(request))).data)
 
     @_without_body
     @action(["POST"], detail=True)
@@ -138,8 +161,26 @@ class Experiments(Rows[Experiment]):
         act(experiment, self.user)
         return self._show(experiment)
 
-    def _show(self, experiment: Experiment, status: int = 200) -> Response:
-        return Response(self.get_serializer(self.get_queryset().get(pk=experiment.pk)).data, status)
+    def _show(self, experiment: Experiment) -> Response:
+        return Response(self.get_serializer(self.get_queryset().get(pk=experiment.pk)).data)
+
+
+def _document(request: Request) -> dict[str, Any]:
+    if request.content_type.lower().startswith("multipart/"):
+        raise UnsupportedMediaType("", "Send the experiment file itself as the body.")
+    # The reader of files reads the body whatever its type, so that both refuse the same.
+    return loads(request.body)
+
+
+def _submit_once(user: User, document: dict[str, Any], key: str) -> Experiment:
+    """An experiment's key is unique, so a repeat finds the one that was stored first."""
+    stored = Experiment.objects.restrict(user, "operate").filter(key=key)
+    try:
+        return stored.first() or submission.submit(user, document, key=key)
+    except IntegrityError:
+        if not stored.exists():
+            raise
+        return stored.get()
 
 
 def _add_runs(experiments: Sequence[Any]) -> None:

@@ -4,10 +4,12 @@ import codecs
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.http import QueryDict
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 
 from experiments import filestore
+from experiments.api.base import checked
 from experiments.api.filters import MAX_INTEGER
 from experiments.models import Run, Stream
 
@@ -19,6 +21,14 @@ class Stretch(serializers.Serializer[Any]):
     offset = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, default=0)
     limit = serializers.IntegerField(
         min_value=_LONGEST_CHARACTER, max_value=MAX_BYTES, default=2**20, help_text="In bytes."
+    )
+
+
+class Choice(serializers.Serializer[Any]):
+    kind = serializers.ChoiceField([str(it) for it in Stream.LOGS], required=False)
+    rank = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, required=False)
+    attempt = serializers.IntegerField(
+        source="attempt__number", min_value=1, max_value=MAX_INTEGER, required=False
     )
 
 
@@ -43,6 +53,10 @@ class TextSerializer(serializers.Serializer[Any]):
 def of_run(run: Run) -> QuerySet[Stream]:
     own = Q(attempt__in=run.attempts.all()) | Q(attempt=None, job__in=run.attempts.values("job"))
     return Stream.objects.filter(own, kind__in=Stream.LOGS).select_related("attempt")
+
+
+def chosen(run: Run, query: QueryDict) -> QuerySet[Stream]:
+    return of_run(run).filter(**checked(Choice, query))
 
 
 def read(run: Run, pk: int, offset: int, limit: int) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -13,9 +13,12 @@ from rest_framework.response import Response
 
 from experiments import actions, evidence
 from experiments.api import logs, metrics
+from experiments.api.annotating import ChangesRuns
 from experiments.api.base import ID, PageField, Rows, checked
 from experiments.api.filters import RunFilter
+from experiments.api.timelines import ShowsTimelines
 from experiments.models import Attempt, Run
+from experiments.views.logs import download
 
 _FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
 
@@ -23,6 +26,7 @@ _FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
 class RunSerializer(serializers.ModelSerializer[Run]):
     url = PageField()
     finished = serializers.BooleanField()
+    paused = serializers.BooleanField(source="is_paused")
     params = serializers.DictField()
     objective = metrics.NumberField(allow_null=True)
 
@@ -31,6 +35,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
+            *("paused", "notes"),
         ]
 
 
@@ -66,7 +71,7 @@ class RunDetailSerializer(RunSerializer):
         return FindingSerializer(evidence.findings(run), many=True).data
 
 
-class Runs(Rows[Run]):
+class Runs(ChangesRuns, ShowsTimelines, Rows[Run]):
     filterset_class = RunFilter
 
     def get_queryset(self) -> QuerySet[Run]:
@@ -106,11 +111,15 @@ class Runs(Rows[Run]):
         data = metrics.read_records(run, int(file), **stretch)
         return HttpResponse(data, "application/octet-stream")
 
-    @extend_schema(operation_id="runs_logs_list", responses=logs.LogSerializer(many=True))
+    @extend_schema(
+        operation_id="runs_logs_list",
+        parameters=[logs.Choice],
+        responses=logs.LogSerializer(many=True),
+    )
     @action(detail=True, url_path="logs", url_name="logs", filterset_class=None)
     def list_logs(self, request: Request, pk: str) -> Response:
         """The logs of the run's ranks, launchers and jobs."""
-        streams: QuerySet[Any] = logs.of_run(self.get_object())
+        streams: QuerySet[Any] = logs.chosen(self.get_object(), request.query_params)
         page = self.paginate_queryset(streams)
         return self.get_paginated_response(logs.LogSerializer(page, many=True).data)
 
@@ -120,3 +129,9 @@ class Runs(Rows[Run]):
         """A stretch of one log. Ask again from `next_offset` to follow it."""
         run, stretch = self.get_object(), checked(logs.Stretch, request.query_params)
         return Response(logs.TextSerializer(logs.read(run, int(file), **stretch)).data)
+
+    @extend_schema(parameters=[_FILE], responses={(200, "text/plain"): OpenApiTypes.BINARY})
+    @action(detail=True, url_path=f"logs/(?P<file>{ID})/download")
+    def download_log(self, request: Request, pk: str, file: str) -> HttpResponseBase:
+        """All that the portal has of one log, as it was written."""
+        return download(request._request, int(pk), int(file))

@@ -1,21 +1,21 @@
 """/uploads/"""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from typing import IO, Any, cast
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import IO, Any
 
-from django.contrib.auth.models import User
 from django.core.exceptions import RequestDataTooBig
+from django.http import HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import parsers, serializers, views
+from rest_framework import parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments import uploads
-from experiments.api.base import checked
+from experiments.api.base import Route, checked
+from experiments.api.idempotency import digest
 from experiments.models import Upload
 from experiments.spec import SpecError
 from experiments.spec.bundle import MAX_CODE_BYTES, repack_archive
@@ -33,8 +33,9 @@ class ArchiveSerializer(serializers.Serializer[Any]):
     file = serializers.FileField()
 
 
-class Uploads(views.APIView):
+class Uploads(Route):
     parser_classes = [parsers.MultiPartParser]
+    slow_actions = ("post",)  # a repeat's own copy is never named, and is removed as unused
 
     @extend_schema(
         request={
@@ -45,25 +46,30 @@ class Uploads(views.APIView):
     )
     def post(self, request: Request) -> Response:
         """Store a tar or zip of code. Its id goes into an experiment's `code.upload`."""
+        pack = partial(repack_archive, *self._archive, drop_top=False)
+        return Response(UploadSerializer(uploads.store(self.user, pack)).data, 201)
+
+    def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with ExitStack() as self._files:
+            return super().dispatch(*args, **kwargs)
+
+    def body_digests(self, request: Request) -> list[str]:
+        return [digest(self._archive[0])]
+
+    @cached_property
+    def _archive(self) -> tuple[IO[bytes], str]:
+        request = self.request
         length = request.headers.get("Content-Length", "")
         if length.isdecimal() and int(length) > MAX_BODY_BYTES:
             raise RequestDataTooBig
-        with _archive(request) as (archive, name):
-            pack = partial(repack_archive, archive, name, drop_top=False)
-            upload = uploads.store(cast(User, request.user), pack)
-        return Response(UploadSerializer(upload).data, 201)
-
-
-@contextmanager
-def _archive(request: Request) -> Iterator[tuple[IO[bytes], str]]:
-    if request.content_type.lower().startswith("multipart/"):
-        file = checked(ArchiveSerializer, request.data)["file"]
-        yield file.file, file.name
-        return
-    with tempfile.TemporaryFile() as copy:
+        if request.content_type.lower().startswith("multipart/"):
+            file = checked(ArchiveSerializer, request.data)["file"]
+            return file.file, file.name
+        copy = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         while data := request.read(2**20):
             copy.write(data)
         if not copy.tell():
             cause = "send a tar or zip as the body, with a Content-Length, or as the field `file`"
             raise SpecError.at("file", cause)
-        yield copy, "the upload"
+        copy.seek(0)
+        return copy, "the upload"

@@ -26,7 +26,6 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "experiments.api.errors.handle",
     "PAGE_SIZE": 100,
 }
-REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_TTL": None}
 SPECTACULAR_SETTINGS = {
     "TITLE": "qboard",
     "VERSION": "1",
@@ -35,6 +34,8 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "RunState": "experiments.states.RunState",
         "ExperimentState": "experiments.states.ExperimentState",
+        "AccountStatus": "clusters.models.account.Account.Status",
+        "RequestState": "clusters.models.request.Request.State",
     },
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 import pytest
 from django.contrib.auth.models import Permission, User
 from django.urls import reverse
-from knox.models import AuthToken
 
 from clusters import accounts
 from clusters.models import Account, Cluster
 from clusters.transports.keys import generate_key
+from experiments import tokens
 from experiments.models import Event, Job, Membership, Project
 from experiments.submission import preview, submit
 from tests.clusters.pages import change_url, client_of, post, text_of
@@ -98,19 +98,19 @@ def test_hours_add_up_and_names_stay_text(boss, ada):
 
 
 def test_a_project_is_made_with_its_members(boss, ada):
-    members = {"TOTAL_FORMS": 1, "INITIAL_FORMS": 0, "0-user": ada.pk, "0-role": "editor"}
+    members = {"TOTAL_FORMS": 1, "INITIAL_FORMS": 0, "0-user": ada.pk, "0-role": "owner"}
     fields = {"name": "vision"} | {f"memberships-{key}": value for key, value in members.items()}
     page = boss.post(reverse("admin:experiments_project_add"), fields, follow=True)
-    assert "@ada (editor)" in text_of(page)
+    assert "@ada (owner)" in text_of(page)
     assert Project.objects.restrict(ada, "edit").filter(name="vision").exists()
 
 
 def test_a_token_can_be_revoked_but_not_made_or_moved(boss, ada):
-    token, _ = AuthToken.objects.create(ada)
-    assert boss.post(reverse("admin:knox_authtoken_add"), {"user": ada.pk}).status_code == 403
+    token, _ = tokens.issue(ada, "laptop")
+    assert boss.post(reverse("admin:experiments_token_add"), {"user": ada.pk}).status_code == 403
     assert boss.post(change_url(token), {"user": ada.pk}).status_code == 403
-    post(boss, "admin:knox_authtoken_delete", token.pk, {"post": "yes"})
-    assert not AuthToken.objects.exists()
+    post(boss, "admin:experiments_token_delete", token.pk, {"post": "yes"})
+    assert not ada.tokens.exists()
 
 
 def test_setting_anothers_password_opens_no_cluster(boss, staff, ada):

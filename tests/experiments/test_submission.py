@@ -2,12 +2,11 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import AnonymousUser
-from knox.models import AuthToken
 
 from clusters.accounts import create_account
 from clusters.models import Cluster
 from clusters.transports.keys import generate_key
-from experiments import submission
+from experiments import submission, tokens
 from experiments.models import Event, Experiment, Project, Run
 from experiments.spec import SpecError
 
@@ -133,12 +132,12 @@ def test_one_rule_says_who_may_do_what(submit, project, owner, teammate, viewer,
 def test_deactivation_ends_sessions_tokens_and_waiting_runs(submit, owner, client):
     experiment = submit("true")
     client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
-    AuthToken.objects.create(owner)
+    tokens.issue(owner, "laptop")
     assert client.get("/api/v1/experiments/").status_code == 200
     for active in (False, True):
         owner.is_active = active
         owner.save()
     assert client.get("/api/v1/experiments/").status_code == 401
-    assert not AuthToken.objects.exists()
+    assert not owner.tokens.exists()
     run = experiment.runs.get()
     assert (run.state, run.message) == ("cancelled", "owner was deactivated.")

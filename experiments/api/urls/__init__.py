@@ -1,36 +1,47 @@
-from django.urls import include, path, re_path
+from django.urls import include, path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView
-from rest_framework import exceptions, routers, views
-from rest_framework.request import Request
+from rest_framework import routers
 
-from experiments.api import experiments, formats, jobs, places, runs, uploads
+from experiments.api import (
+    accounts,
+    cluster_parts,
+    clusters,
+    events,
+    experiments,
+    formats,
+    jobs,
+    presets,
+    requests,
+    runs,
+    tokens,
+    uploads,
+    usage,
+)
 
 _AREAS = ("experiment", "form", "run", "charts", "sharing", "notices")
 _SCHEMA_FORMATS = [formats.JSONRenderer, OpenApiJsonRenderer, OpenApiYamlRenderer]
-
-
-class NoRoute(views.APIView):
-    schema = None
-
-    def http_method_not_allowed(self, request: Request) -> None:  # type: ignore[override]
-        raise exceptions.NotFound("There is no such route. /api/v1/schema/ lists them all.")
-
 
 router = routers.DefaultRouter()
 router.include_format_suffixes = False
 router.register("experiments", experiments.Experiments, "experiment")
 router.register("runs", runs.Runs, "run")
 router.register("jobs", jobs.Jobs, "job")
-router.register("clusters", places.Clusters, "cluster")
-router.register("accounts", places.Accounts, "account")
-router.register("projects", places.Projects, "project")
+router.register("events", events.Events, "event")
+router.register("clusters", clusters.Clusters, "cluster")
+router.register("queues", cluster_parts.Queues, "queue")
+router.register("environments", cluster_parts.Environments, "environment")
+router.register("accounts", accounts.Accounts, "account")
+router.register("requests", requests.Requests, "request")
+router.register("tokens", tokens.Tokens, "token")
 
 app_name = "api"
 urlpatterns = [
+    path("me/", tokens.Me.as_view(), name="me"),
     path("uploads/", uploads.Uploads.as_view(), name="uploads"),
+    path("presets/", presets.Presets.as_view(), name="presets"),
+    path("usage/", usage.Usages.as_view(), name="usage"),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_FORMATS), name="schema"),
     *(path("", include(f"{__name__}.{area}")) for area in _AREAS),
     path("", include(router.urls)),
-    re_path(r"^.*/$", NoRoute.as_view()),
 ]

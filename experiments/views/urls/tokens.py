@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from experiments.api.fallback import NoRoute
+from experiments.views import reference, tokens
+
+urlpatterns = [
+    path("profile/tokens/", tokens.token_list, name="tokens"),
+    path("profile/tokens/<int:pk>/revoke/", tokens.revoke, name="token-revoke"),
+    path("api/", reference.reference, name="api-reference"),
+    re_path(r"^api/", NoRoute.as_view()),
+]

@@ -36,8 +36,8 @@ def test_runs_are_ranked_by_objective_with_the_others_last(get, account, project
     def objectives(**query):
         return [it["objective"] for it in get("runs", experiment=experiment.pk, **query)["results"]]
 
-    assert objectives(ordering="objective") == [-1e-05, 9, 10, "nan", None]
-    assert objectives(ordering="-objective") == [10, 9, -1e-05, "nan", None]
+    assert objectives(ordering="-objective") == [-1e-05, 9, 10, "nan", None]
+    assert objectives(ordering="objective") == [10, 9, -1e-05, "nan", None]
     assert objectives(ordering="best", page_size=2) == [10, 9]
     assert objectives(state="failed") == [None]
     (listed,) = get("experiments")["results"]

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from django.test import Client
-from knox.models import AuthToken
 from tensorboardX import SummaryWriter
 
-from experiments import filestore
+from experiments import filestore, tokens
 from experiments.metrics import store
 from experiments.metrics.points import POINT
 from experiments.metrics.readers import events
@@ -112,7 +111,7 @@ def everything(writer, steps=range(5)):
 
 
 def token_of(user):
-    return AuthToken.objects.create(user)[1]
+    return tokens.issue(user, "test")[1]
 
 
 def client_of(user):
