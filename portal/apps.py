@@ -1,5 +1,6 @@
 from importlib import import_module
 
+from celery import signals
 from django.apps import AppConfig
 
 
@@ -7,4 +8,7 @@ class PortalConfig(AppConfig):
     name = "portal"
 
     def ready(self) -> None:
+        from portal.monitoring import health
+
         import_module("portal.celery")
+        signals.task_success.connect(health.note_tick)

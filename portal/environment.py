@@ -4,6 +4,7 @@ A variable that is empty counts as unset, as that is what Compose makes of a bla
 """
 
 import os
+import re
 from pathlib import Path
 
 secrets_read: set[str] = set()  # which the logs must never show
@@ -23,10 +24,10 @@ def words(name: str) -> list[str]:
     return [word.strip() for word in text(name).split(",") if word.strip()]
 
 
-def number(name: str, default: int, least: int = 1) -> int:
+def number(name: str, default: int, least: int = 1, most: int = 10**9) -> int:
     value = text(name, str(default))
-    if not (value.isascii() and value.isdigit() and len(value) < 19 and int(value) >= least):
-        raise Misconfigured(f"{name} must be a whole number from {least} up, not {value!r}.")
+    if not (re.fullmatch("[0-9]{1,18}", value) and least <= int(value) <= most):
+        raise Misconfigured(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
     return int(value)
 
 

@@ -11,3 +11,28 @@ class SignInLink(models.Model):
 
     def __str__(self) -> str:
         return f"sign-in link of {self.user}"
+
+
+class Identity(models.Model):
+    """Who a user is at an OpenID Connect provider. Nothing else ties a sign-in to a user."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
+    issuer = models.CharField(max_length=400)
+    subject = models.CharField(max_length=255, help_text="The provider's `sub` claim.")
+
+    class Meta:
+        verbose_name = "single sign-on identity"
+        verbose_name_plural = "single sign-on identities"
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class Tick(models.Model):
+    """One row: when a tick of beat last reached a worker."""
+
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"tick at {self.at}"

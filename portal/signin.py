@@ -1,36 +1,51 @@
-"""One-time sign-in links, so that a new portal needs no default password."""
+"""The sign-in form, and one-time links, so that a new portal needs no default password."""
 
 import hashlib
 import secrets
 from datetime import timedelta
 
+from typing import Any
+
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
+from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_GET
 
+from portal import attempts
 from portal.models import SignInLink
 
 LIFETIME = timedelta(hours=24)
+
+
+class PasswordSignIn(LoginView):
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        provider = settings.OIDC_NAME if settings.OIDC_ISSUER else ""
+        return super().get_context_data(provider=provider, **kwargs)
 
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def make_link(user: User) -> str:
-    """The path of a new link, which replaces the user's earlier ones."""
+def make_link(user: User, portal_url: str) -> str:
+    """A new link, which replaces the user's earlier ones."""
     secret = secrets.token_urlsafe(32)
     SignInLink.objects.filter(user=user).delete()
     SignInLink.objects.create(
         digest=_digest(secret), user=user, expires_at=timezone.now() + LIFETIME
     )
-    return reverse("sign-in-link", args=[secret])
+    return absolute(reverse("sign-in-link", args=[secret]), portal_url)
+
+
+def absolute(path: str, portal_url: str) -> str:
+    return f"{portal_url}/{path.removeprefix(get_script_prefix())}"
 
 
 @login_not_required
@@ -41,10 +56,11 @@ def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
     if link and links.delete()[0]:  # of two requests at once, only one deletes it
         login(request, link.user, "django.contrib.auth.backends.ModelBackend")
     elif not request.user.is_authenticated:
+        attempts.note_failure(request, attempts.LINK)
         messages.error(
             request,
-            "That sign-in link has been used or has expired. `qboard serve` prints a new one "
-            "each time it starts.",
+            "That sign-in link has been used or has expired. On the portal's machine, "
+            "`qboard admin NAME` prints a new one.",
         )
         return redirect("login")
     return redirect("home")

@@ -16,6 +16,6 @@ urlpatterns = [
     re_path(
         rf"^tensorboard/(?P<name>{views.SHARED_FILES})\Z", views.shared_file, name="board-file"
     ),
-    # TensorBoard's stylesheet looks for its fonts at the site's root.
+    # TensorBoard's stylesheet looks for its fonts at the portal's root.
     re_path(r"^(?P<name>font-roboto/[A-Za-z0-9_-]+\.woff2)\Z", views.shared_file),
 ]

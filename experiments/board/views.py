@@ -13,7 +13,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.db.models import Case, F, When
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
+from django.urls import get_script_prefix, reverse
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
@@ -118,7 +118,9 @@ def _serve(request: HttpRequest, rest: str) -> HttpResponse:
     if rest in ("", "index.html"):
         response = _call(request, "", compressed=False)
         script = f'src="{reverse("board-file", args=["index.js"])}'
-        response.content = response.content.replace(b'src="index.js', script.encode())
+        fonts = f"url({get_script_prefix()}font-roboto/"
+        page = response.content.replace(b'src="index.js', script.encode())
+        response.content = page.replace(b"url(/font-roboto/", fonts.encode())
         response["Content-Security-Policy"] = _PAGE_POLICY
         return response
     if re.fullmatch(SHARED_FILES, rest):

@@ -1,4 +1,4 @@
-"""`qboard serve`: a whole portal on one machine, from one command."""
+"""Running the portal's processes: one at a time for a shared service, or all by `qboard serve`."""
 
 
 class ServeError(Exception):

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.db import transaction
 from knox.auth import TokenAuthentication
-from knox.models import AuthToken
 from rest_framework.exceptions import AuthenticationFailed
 
 from clusters.accounts import create_account
 from clusters.models import Cluster
-from experiments import submission, uploads
+from experiments import submission, tokens, uploads
 from experiments.models import Experiment
 from experiments.spec import load
 from experiments.spec.bundle import pack_directory
@@ -25,9 +25,13 @@ DEMO = Path(__file__).parents[1] / "demo" / "experiment.yaml"
 FEWEST_SLOTS = 4
 
 
+def migrate() -> None:
+    call_command("migrate", verbosity=0)
+
+
 def prepare() -> User:
     """Bring the database up to date. Returns the first admin."""
-    call_command("migrate", verbosity=0)
+    migrate()
     with transaction.atomic():
         if not User.objects.exists():
             _add_local_cluster(User.objects.create_superuser("admin"))
@@ -37,12 +41,35 @@ def prepare() -> User:
 def first_admin() -> User:
     admin = User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()
     if admin is None:
-        raise ServeError("This portal has no active admin. `manage.py createsuperuser` makes one.")
+        raise ServeError("This portal has no active admin. `qboard admin NAME` makes one.")
     return admin
 
 
-def new_token(user: User) -> str:
-    return str(AuthToken.objects.create(user)[1])
+def make_admin(name: str, *, promote: bool) -> User:
+    try:
+        name = User._meta.get_field("username").clean(User.normalize_username(name), None)
+    except ValidationError as error:
+        raise ServeError(f"{name!r} cannot be a user's name. {error.messages[0]}") from None
+    user = User.objects.filter(username=name).first() or User.objects.create_superuser(name)
+    if not (user.is_superuser and user.is_active):
+        if not promote:  # with single sign-on, anybody may have come by that name
+            kind = "an ordinary" if user.is_active else "a deactivated"
+            raise ServeError(f"{name} is {kind} user. Add --promote to make that user an admin.")
+        user.is_superuser = user.is_staff = user.is_active = True
+        user.save()
+    return user
+
+
+def known_url() -> str:
+    """The public address, or else the one that `qboard serve` last had."""
+    try:
+        return str(settings.PUBLIC_URL or (settings.HOME / "url").read_text().strip())
+    except OSError:
+        raise ServeError("QBOARD_PUBLIC_URL is not set, so no link can be made.") from None
+
+
+def new_token(user: User, name: str) -> str:
+    return str(tokens.issue(user, name)[1])
 
 
 def tell_clients(url: str, admin: User) -> None:
@@ -53,7 +80,7 @@ def tell_clients(url: str, admin: User) -> None:
         TokenAuthentication().authenticate_credentials((home / "token").read_bytes().strip())
     except (OSError, ValueError, AuthenticationFailed):
         with open(os.open(home / "token", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as f:
-            f.write(f"{new_token(admin)}\n")
+            f.write(f"{new_token(admin, 'qboard serve')}\n")
 
 
 def submit_demo(admin: User) -> Experiment | None:

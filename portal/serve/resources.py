@@ -27,11 +27,10 @@ def sole_use(home: Path) -> Iterator[None]:
         yield
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str, how_to_choose: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((LOOPBACK, port), backlog=512)
+        return socket.create_server((host, port), family=family, backlog=512)
     except OSError as error:
         why = "is already in use" if error.errno == errno.EADDRINUSE else f"is refused ({error})"
-        raise ServeError(
-            f"Port {port} {why}. Choose another with `qboard serve --port N` or `make run PORT=N`."
-        ) from None
+        raise ServeError(f"Port {port} {why}. Choose another with {how_to_choose}.") from None

@@ -42,13 +42,11 @@ class Child:
 
 
 def children(listener: int) -> list[Child]:
-    celery = ["-W", "ignore:You're running the worker", "-m", "celery", "-q", "-A", "portal.celery"]
-    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    gunicorn = ["-m", "gunicorn", "portal.wsgi", "--config", "python:portal.serve.gunicorn_config"]
+    run = ["-m", "portal.serve"]
     return [
-        Child("web server", [*gunicorn, "--bind", f"fd://{listener}"], signal.SIGTERM, (listener,)),
-        Child("worker", [*celery, "worker", *alone]),
-        Child("beat", [*celery, "beat"]),
+        Child("web server", [*run, "web", str(listener)], signal.SIGTERM, (listener,)),
+        Child("worker", [*run, "worker"]),
+        Child("beat", [*run, "beat"]),
     ]
 
 

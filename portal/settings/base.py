@@ -1,20 +1,38 @@
-"""Secrets, apps, the database, files and sign-in."""
+"""Secrets, apps, middleware and files."""
 
-from typing import Any
+import zoneinfo
 
 import django_stubs_ext
 import environ
+from cryptography.fernet import Fernet
 from csp.constants import NONE, SELF
 
-from portal import home
+from portal import environment, home
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 HOME = home.prepare()
-SECRET_KEY = env.str("QBOARD_SECRET_KEY", default="") or home.secret("secret.key")
-ENCRYPTION_KEY = env.str("QBOARD_ENCRYPTION_KEY", default="") or home.secret("encryption.key")
-WORKER_NAME = env.str("QBOARD_WORKER_NAME", default="")
+SECRET_KEY = environment.secret("QBOARD_SECRET_KEY") or home.secret("secret.key")
+ENCRYPTION_KEY = environment.secret("QBOARD_ENCRYPTION_KEY") or home.secret("encryption.key")
+environment.secrets_read.update((SECRET_KEY, ENCRYPTION_KEY))
+try:
+    Fernet(ENCRYPTION_KEY)
+except ValueError:
+    raise environment.Misconfigured(
+        "QBOARD_ENCRYPTION_KEY is not a Fernet key. Make one with `openssl rand -base64 32`."
+    ) from None
+
+TIME_ZONE = environment.text("QBOARD_TIME_ZONE", "UTC")
+try:
+    zoneinfo.ZoneInfo(TIME_ZONE)
+except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+    raise environment.Misconfigured(
+        f"QBOARD_TIME_ZONE must be a name like America/Costa_Rica, not {TIME_ZONE!r}."
+    ) from None
+
+WEB_PROCESSES = environment.number("QBOARD_WEB_PROCESSES", 2, most=256)
+WORKER_NAME = environment.text("QBOARD_WORKER_NAME")
 DEBUG = False
 
 INSTALLED_APPS = [
@@ -37,6 +55,8 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "portal.proxy.as_sent",
+    "portal.monitoring.access.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -61,29 +81,12 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "portal.health.worker_status",
+                "portal.monitoring.health.worker_status",
             ]
         },
     }
 ]
 
-DATABASES: dict[str, dict[str, Any]] = {
-    "default": env.db_url_config(env.str("DATABASE_URL"))
-    if env.str("DATABASE_URL", default="")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "qboard.sqlite3"}
-}
-DATABASES["default"] |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    # WAL needs shared memory, which NFS cannot give. A job's token must be on disk before the
-    # job is sent, so every commit is synced.
-    JOURNAL = "DELETE" if home.is_on_nfs(HOME) else "WAL"
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 30,
-        "init_command": f"PRAGMA journal_mode={JOURNAL}; PRAGMA synchronous=FULL",
-    }
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = env.str("QBOARD_TIME_ZONE", default="UTC")
 USE_I18N = False
 
 MEDIA_ROOT = HOME / "files"
@@ -94,20 +97,6 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 5000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 6000
 WHITENOISE_USE_FINDERS = True
 
-AUTHENTICATION_BACKENDS = [
-    "axes.backends.AxesStandaloneBackend",
-    "django.contrib.auth.backends.ModelBackend",
-]
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
-    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
-]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "home"
-AXES_FAILURE_LIMIT = 10
-AXES_COOLOFF_TIME = 0.25
-AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_RESET_ON_SUCCESS = True
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": [SELF],

@@ -2,9 +2,14 @@
 
 from typing import Any
 
-from portal.settings.base import HOME, env
+from portal import environment
+from portal.settings.base import HOME
 
-CELERY_BROKER_URL = env.str("REDIS_URL", default="") or "filesystem://localhost"
+REDIS_URL = environment.secret("REDIS_URL")
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise environment.Misconfigured("REDIS_URL must be like redis://:password@host:6379/0.")
+
+CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 if CELERY_BROKER_URL.startswith("filesystem:"):
     CELERY_BROKER_TRANSPORT = "portal.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {
@@ -19,7 +24,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_DEFAULT_QUEUE = "shared"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_POOL = "threads"
-CELERY_WORKER_CONCURRENCY = env.int("QBOARD_WORKER_THREADS", default=16)
+CELERY_WORKER_CONCURRENCY = environment.number("QBOARD_WORKER_THREADS", 16, most=1000)
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -4,7 +4,30 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("serve", "token", "submit", "check", "read-log", "logdir", "import-candle", "preset")
+# The summaries are here so that `qboard --help` imports no subcommand.
+SECTIONS = {
+    "Experiments": {
+        "submit": "Submit an experiment file.",
+        "check": "Validate an experiment file, with no portal.",
+        "logdir": "Copy runs into a directory for your own TensorBoard.",
+        "read-log": "Show what would be read from a log.",
+        "import-candle": "Turn CANDLE settings into an experiment file.",
+    },
+    "On the portal's machine": {
+        "serve": "Run the whole portal on this machine.",
+        "admin": "Make an admin, and print a one-time sign-in link.",
+        "token": "Print a new API token for the first admin.",
+        "preset": "List, load and export descriptions of clusters.",
+    },
+    "A shared service": {
+        "migrate": "Create or update the tables.",
+        "web": "Run the web server.",
+        "worker": "Run a worker.",
+        "beat": "Run the clock that wakes the workers.",
+        "health": "Check the web server, worker or beat of this container.",
+    },
+}
+COMMANDS = [name for section in SECTIONS.values() for name in section]
 
 
 class LazyGroup(click.Group):
@@ -16,6 +39,11 @@ class LazyGroup(click.Group):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, summaries in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(list(summaries.items()))
 
 
 @click.group(cls=LazyGroup)

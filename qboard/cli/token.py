@@ -10,4 +10,4 @@ def command() -> None:
     from portal.serve.first_start import first_admin, new_token
 
     with server_errors():
-        click.echo(new_token(first_admin()))
+        click.echo(new_token(first_admin(), "qboard token"))

@@ -1,0 +1,1 @@
+"""What an admin watches: health, Prometheus metrics and logs."""

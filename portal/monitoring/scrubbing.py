@@ -1,0 +1,74 @@
+"""Log formats that show no secret, whichever library wrote the message or raised the error."""
+
+import logging
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from pythonjsonlogger.json import JsonFormatter
+
+from portal import environment
+
+HIDDEN = "[hidden]"
+SHORTEST = 6  # hiding a shorter password would spoil ordinary words, and so give it away
+
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)([^\s/]{1,500})(?=@)")
+_SHAPES = [
+    _URL_PASSWORD,
+    re.compile(r"((?:/|%2F)login(?:/|%2F))[\w-]{20,}", re.IGNORECASE),
+    re.compile(r"(\b(?:Bearer|Basic) +)[\w.~+/=-]{16,}", re.IGNORECASE),
+    re.compile(r"([?&](?:code|state|nonce)=)[^\s&'\"]+"),
+    re.compile(
+        r"((?:password|secret|token|code_verifier|qboard_session|qboard_csrf)"
+        r"(?:=|['\"]: ?['\"]))[^\s&;'\"]+",
+        re.IGNORECASE,
+    ),
+    re.compile(r"()\beyJ[\w-]{1,2000}\.[\w-]+\.[\w-]*"),  # a JSON Web Token
+    re.compile(r"()\b[0-9a-f]{64}\b"),  # an API token
+    re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\Z)", re.DOTALL),
+]
+
+
+def scrub(text: str) -> str:
+    for secret in sorted(_known(), key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    for shape in _SHAPES:
+        text = shape.sub(rf"\1{HIDDEN}", text)
+    return text
+
+
+def _known() -> set[str]:
+    found = set(environment.secrets_read)
+    for password in [match[2] for it in found if (match := _URL_PASSWORD.search(it))]:
+        found |= {password, unquote(password)}
+    return {secret for secret in found if len(secret) >= SHORTEST}
+
+
+class Plain(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+
+    def format(self, record: logging.LogRecord) -> str:
+        return scrub(super().format(record))
+
+
+class Json(JsonFormatter):
+    """One object a line. Of a record's extras it keeps only the portal's own."""
+
+    EXTRAS = ("method", "path", "status", "milliseconds", "client", "user")
+
+    def __init__(self) -> None:
+        names = {"levelname": "level", "name": "logger", "exc_info": "traceback"}
+        super().__init__(["levelname", "name", "message"], rename_fields=names, timestamp="time")
+
+    def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
+        kept = ("time", "level", "logger", "message", "traceback", *self.EXTRAS)
+        return {
+            name: value if isinstance(value, int | float) else scrub(_text(value))
+            for name in kept
+            if (value := log_data.get(name)) is not None
+        }
+
+
+def _text(value: Any) -> str:
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)

@@ -1,0 +1,60 @@
+"""A Celery worker, or beat, in this process."""
+
+import atexit
+import logging
+import threading
+import time
+import warnings
+from typing import Any
+
+from celery import signals
+from django.db import Error, close_old_connections, connections
+
+from clusters import workers
+from clusters.models import Worker
+from portal.celery import app
+from portal.serve import pulse
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(*, with_pulse: bool = False) -> None:
+    if with_pulse:
+        _start_afresh("worker")
+        threading.Thread(target=_follow_heartbeat, name="pulse", daemon=True).start()
+    log.info("Starting as %s.", workers.own_name())
+    warnings.filterwarnings("ignore", "You're running the worker")
+    _run("worker", "--without-gossip", "--without-mingle", "--without-heartbeat")
+
+
+def run_beat(*, with_pulse: bool = False) -> None:
+    if with_pulse:
+        _start_afresh("beat")
+        signals.after_task_publish.connect(lambda **kwargs: pulse.give("beat"), weak=False)
+    _run("beat")
+
+
+def _start_afresh(role: str) -> None:
+    pulse.clear(role)
+    atexit.register(pulse.clear, role)
+
+
+def _run(*arguments: str) -> None:
+    signals.setup_logging.connect(_keep_logging)
+    connections.close_all()
+    app.start(["--quiet", *arguments])
+
+
+def _keep_logging(**kwargs: Any) -> None:
+    """That this signal has a receiver keeps Celery from setting up logs of its own."""
+
+
+def _follow_heartbeat() -> None:
+    while True:
+        try:
+            close_old_connections()
+            if Worker.objects.alive().filter(name=workers.own_name()).exists():
+                pulse.give("worker")
+        except Error as error:
+            log.debug("The worker's heartbeat cannot be read: %s", error)
+        time.sleep(10 if pulse.is_felt("worker") else 1)

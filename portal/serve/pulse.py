@@ -1,0 +1,35 @@
+"""How a health check, which cannot wait for Django to load, learns that a process works.
+
+The files are in the temporary directory, which each container has to itself.
+"""
+
+import contextlib
+import os
+import tempfile
+import time
+from pathlib import Path
+
+SILENCE = 45
+
+
+def _file(role: str) -> Path:
+    return Path(tempfile.gettempdir(), f"qboard-{os.getuid()}-{role}.pulse")
+
+
+def give(role: str) -> None:
+    with contextlib.suppress(OSError):  # the check will fail, and the work goes on
+        descriptor = os.open(_file(role), os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        os.utime(descriptor)
+        os.close(descriptor)
+
+
+def clear(role: str) -> None:
+    with contextlib.suppress(OSError):
+        _file(role).unlink()
+
+
+def is_felt(role: str) -> bool:
+    try:
+        return time.time() - _file(role).stat().st_mtime < SILENCE
+    except OSError:
+        return False

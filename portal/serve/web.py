@@ -1,0 +1,52 @@
+"""The web server: Gunicorn, forked from a process that has loaded the portal."""
+
+import logging
+from typing import Any
+
+from django.core.wsgi import get_wsgi_application
+from django.db import connections
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+
+class _SharedLog(Logger):  # type: ignore[misc]
+    """Gunicorn's errors quote the request line, so they too go through the portal's format."""
+
+    def setup(self, cfg: Any) -> None:
+        self.loglevel = logging.WARNING
+        self.error_log.setLevel(self.loglevel)
+        self.error_log.propagate = True
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        application = get_wsgi_application()
+        get_resolver().url_patterns  # noqa: B018  (imported once, before the fork)
+        connections.close_all()
+        return application
+
+
+def run(listener: int, processes: int, patience: int) -> None:
+    """`patience` is how many seconds open requests get at a stop."""
+    _Server(
+        bind=f"fd://{listener}",
+        workers=processes,
+        worker_class="gthread",
+        threads=12,
+        preload_app=True,
+        timeout=120,
+        graceful_timeout=patience,
+        limit_request_line=8190,
+        logger_class=_SharedLog,
+        forwarded_allow_ips="",  # portal.proxy decides whom to believe
+        control_socket_disable=True,
+    ).run()
