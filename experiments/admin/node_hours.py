@@ -3,20 +3,32 @@
 import csv
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet, Sum
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 
 from clusters.admin.base import page
 from clusters.models import Cluster
 from clusters.views import signed_in
 from experiments.models import Job
+from experiments.models.deletion import DeletedExperiment, DeletedJob
 
-_USER, _PROJECT = "experiment__account__user__username", "experiment__project__name"
-_GPUS = "experiment__site__resources__gpus_per_node"
+# What gives the user, the project and the GPUs of a node, for a job and for a deleted one
+_KEPT = (
+    "experiment__account__user__username",
+    "experiment__project__name",
+    "experiment__site__resources__gpus_per_node",
+)
+_DELETED = (
+    "experiment__submitter",
+    Coalesce("experiment__project__name", "experiment__project_name"),
+    "experiment__gpus_per_node",
+)
 
 
 class PeriodForm(forms.Form):
@@ -41,33 +53,36 @@ def view(request: HttpRequest) -> HttpResponse:
     form = PeriodForm(request.GET or None)
     if not form.is_valid():
         return page(request, Job, "node_hours", "Node-hours", form=form)
-    lookups = {
-        "since": "started_at__date__gte",
-        "until": "started_at__date__lte",
-        "cluster": "experiment__account__cluster",
-    }
-    limits = {lookups[name]: value for name, value in form.cleaned_data.items() if value}
+    user = signed_in(request)
+    kept = Job.objects.restrict(user)
+    deleted = DeletedJob.objects.filter(experiment__in=DeletedExperiment.visible_to(user))
+    if cluster := form.cleaned_data["cluster"]:
+        kept = kept.filter(experiment__account__cluster=cluster)
+        deleted = deleted.filter(experiment__cluster=cluster)
+    lookups = {"since": "started_at__date__gte", "until": "started_at__date__lte"}
+    period = {lookups[name]: day for name in lookups if (day := form.cleaned_data[name])}
+    sums = [*_sums(kept.filter(**period), _KEPT), *_sums(deleted.filter(**period), _DELETED)]
     response = HttpResponse(
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="node-hours.csv"'},
     )
-    csv.writer(response).writerows(_rows(Job.objects.restrict(request.user).filter(**limits)))
+    csv.writer(response).writerows(_rows(sums))
     return response
 
 
-def _rows(jobs: QuerySet[Job]) -> Iterator[tuple[object, ...]]:
+def _sums(jobs: QuerySet[Any], by: tuple[Any, ...]) -> QuerySet[Any, tuple[Any, ...]]:
+    spent = jobs.filter(node_seconds__gt=0).order_by()
+    return spent.values_list(*by).annotate(jobs=Count("pk"), seconds=Sum("node_seconds"))
+
+
+def _rows(sums: list[tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:
     yield "user", "project", "jobs", "node_hours", "gpu_hours"
-    sums = (
-        jobs.filter(node_seconds__gt=0)
-        .values(_USER, _PROJECT, _GPUS)
-        .annotate(jobs=Count("pk"), seconds=Sum("node_seconds"))
-        .order_by(_USER, _PROJECT)
-    )
-    for names, group in groupby(sums, lambda row: (row[_USER], row[_PROJECT])):
-        rows = list(group)
-        hours = sum(row["seconds"] for row in rows) / 3600
-        gpu_hours = sum(row["seconds"] * (row[_GPUS] or 0) for row in rows) / 3600
-        count = sum(row["jobs"] for row in rows)
+    who = itemgetter(0, 1)
+    for names, group in groupby(sorted(sums, key=who), who):
+        rows = [row[2:] for row in group]
+        hours = sum(seconds for _, _, seconds in rows) / 3600
+        gpu_hours = sum(seconds * (gpus or 0) for gpus, _, seconds in rows) / 3600
+        count = sum(jobs for _, jobs, _ in rows)
         yield *map(_as_text, names), count, f"{hours:.4f}", f"{gpu_hours:.4f}"
 
 

@@ -16,27 +16,48 @@ from clusters.admin.base import ReadOnly
 from clusters.models import Cluster
 from clusters.transports import keys
 from clusters.views import signed_in
-from experiments.models import Membership, Project
-from experiments.models.deletion import DeletedExperiment  # noqa: F401
+from experiments.models import Membership, Project, Role
+from experiments.models.deletion import DeletedExperiment
+from experiments.sharing import locks, projects
+from experiments.spec import SpecError
+
+
+class MemberForms(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[Membership]]):
+    def clean(self) -> None:
+        super().clean()
+        if any(self.errors):
+            return
+        owners: set[User] = set()
+        if self.instance.pk:  # the admin's transaction keeps this lock until it has saved
+            with locks.project(Project(pk=self.instance.pk)):
+                edited = [form.instance.pk for form in self.initial_forms if form.has_changed()]
+                others = self.instance.memberships.filter(role=Role.OWNER).exclude(pk__in=edited)
+                owners = {member.user for member in others}
+        changed = (form.cleaned_data for form in self.forms if form.has_changed())
+        owners |= {it["user"] for it in changed if it.get("role") == Role.OWNER and not it.get("DELETE")}
+        if not any(owner.is_active for owner in owners):
+            raise forms.ValidationError("A project needs an owner who is an active user.")
 
 
 class MemberInline(admin.TabularInline[Membership, Project]):
     model = Membership
+    formset = MemberForms
     autocomplete_fields = ["user"]
     extra = 1
 
 
 class ProjectForm(forms.ModelForm[Project]):
     def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        if name.startswith("~"):
-            raise forms.ValidationError("Names that start with ~ are those of private projects.")
-        return name
+        try:
+            return projects.free_name(self.instance, self.cleaned_data["name"])
+        except SpecError as error:
+            raise forms.ValidationError(error.problems[0].message) from None
 
 
 class ProjectAdmin(admin.ModelAdmin[Project]):
     form = ProjectForm
-    fields = ["name"]
+    fields = ["name", "description"]
+    view_on_site = False  # its page is for its members
     inlines = [MemberInline]
     list_display = ["name", "members"]
     search_fields = ["name", "memberships__user__username"]
@@ -58,6 +79,13 @@ class UserAdmin(auth.UserAdmin[User]):
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         outranked = obj is not None and obj.is_superuser and not signed_in(request).is_superuser
         return not outranked and super().has_change_permission(request, obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        *listed, protected = super().get_deleted_objects(objs, request)
+        owners = Membership.objects.filter(role=Role.OWNER, project__private_to=None)
+        kept = owners.filter(user__is_active=True).exclude(user__in=objs).values("project")
+        last = owners.filter(user__in=objs).exclude(project__in=kept)
+        return *listed, [*protected, *(f"Project {it.project}: no other owner" for it in last)]
 
     @transaction.atomic
     def user_change_password(
@@ -91,3 +119,13 @@ class TokenAdmin(ReadOnly, admin.ModelAdmin[Any]):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return signed_in(request).has_perm("knox.delete_authtoken")
+
+
+class DeletedExperimentAdmin(ReadOnly, admin.ModelAdmin[DeletedExperiment]):
+    exclude = ["is_swept"]
+    list_display = ["id", "name", "submitter", "project_name", "user", "at", "files_removed"]
+    list_select_related = ["user"]
+    search_fields = ["name", "submitter", "project_name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[DeletedExperiment]:
+        return DeletedExperiment.visible_to(signed_in(request))

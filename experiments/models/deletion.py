@@ -1,6 +1,7 @@
 """What outlives a deleted experiment: who deleted it, and what its jobs cost."""
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
 
@@ -33,6 +34,14 @@ class DeletedExperiment(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def visible_to(cls, user: User) -> models.QuerySet["DeletedExperiment"]:
+        """As the experiments were: to superusers, their submitters and their projects' members."""
+        if user.is_superuser:
+            return cls.objects.all()
+        shared = models.Q(project__in=Project.objects.restrict(user))
+        return cls.objects.filter(shared | models.Q(submitter=user.username))
 
 
 class DeletedJob(models.Model):

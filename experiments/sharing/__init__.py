@@ -1,0 +1,1 @@
+"""Working together: projects, profiles, and what people do to a stored experiment."""

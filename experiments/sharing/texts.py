@@ -1,0 +1,24 @@
+"""Checking what people type. Each function raises `SpecError` at `field`."""
+
+from experiments.spec import SpecError
+from experiments.spec.fields import one_line
+from experiments.spec.text import UNSTORABLE, unix_lines, unstorable
+
+
+def line(field: str, text: str, longest: int, what: str = "The name") -> str:
+    try:
+        return one_line(prose(field, text, longest, what), longest)
+    except SpecError:
+        raise
+    except ValueError as error:
+        raise SpecError.at(field, f"{what} {error}.") from None
+
+
+def prose(field: str, text: str, longest: int, what: str = "The text") -> str:
+    text = unix_lines(text).strip()
+    if found := UNSTORABLE.search(text):
+        raise SpecError.at(field, f"{what} {unstorable(found[0])}.")
+    if len(text) > longest:
+        message = f"{what} has {len(text):,} characters, and at most {longest:,} are kept."
+        raise SpecError.at(field, message)
+    return text

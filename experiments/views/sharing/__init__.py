@@ -1,0 +1,1 @@
+"""The pages for profiles, projects, notes and an experiment's settings."""
