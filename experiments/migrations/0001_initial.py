@@ -8,6 +8,7 @@ from django.db import migrations, models
 import experiments.models.experiment
 import experiments.models.fields
 import experiments.models.job
+import experiments.models.notice
 
 
 class Migration(migrations.Migration):
@@ -217,6 +218,103 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "occasion",
+                    models.CharField(
+                        choices=[
+                            ("finish", "An experiment finishes"),
+                            ("failure", "An experiment, or the first of its runs, fails"),
+                            ("nan", "A loss becomes NaN or infinite"),
+                            ("silence", "A run or one of its ranks goes silent"),
+                            ("sign_in", "Work waits for you to sign in to a cluster"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("is_current", models.BooleanField(default=True)),
+                ("is_wanted", models.BooleanField()),
+                ("subject", models.CharField(max_length=300)),
+                ("text", models.TextField()),
+                ("path", models.CharField(max_length=200)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notices",
+                        to="clusters.account",
+                    ),
+                ),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notices",
+                        to="experiments.experiment",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notices",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "channel",
+                    models.CharField(
+                        choices=[("email", "E-mail"), ("webhook", "Webhook")], max_length=10
+                    ),
+                ),
+                ("tries", models.PositiveIntegerField(default=0)),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        db_index=True, default=django.utils.timezone.now, null=True
+                    ),
+                ),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
+                (
+                    "notice",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="experiments.notice",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
                 "ordering": ["id"],
             },
         ),
@@ -665,6 +763,28 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Subscription",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("occasions", models.JSONField(default=experiments.models.notice.every_occasion)),
+                ("by_email", models.BooleanField(default=True)),
+                ("encrypted_webhook", models.TextField(blank=True)),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="subscription",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Tag",
             fields=[
                 (
@@ -785,6 +905,22 @@ class Migration(migrations.Migration):
             model_name="job",
             index=models.Index(
                 fields=["experiment", "node_seconds"], name="experiments_experim_8825b3_idx"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="notice",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("is_current", True)),
+                fields=("experiment", "occasion"),
+                name="one_notice_of_experiment",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="notice",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("is_current", True)),
+                fields=("account", "occasion"),
+                name="one_notice_of_account",
             ),
         ),
         migrations.AddConstraint(
