@@ -1,24 +1,24 @@
 """What lists can be narrowed and ordered by."""
 
+from typing import Any
+
 from django import forms
-from django.db.models import Case, F, FloatField, OrderBy, QuerySet, When
-from django.db.models.functions import Cast
+from django.db.models import QuerySet
 from django_filters import rest_framework as filters
+from rest_framework.exceptions import ValidationError
 
 from experiments.models import Experiment, Run
 from experiments.states import UNFINISHED, ExperimentState, JobPhase, RunState
+from experiments.tables import experiments, ranking
+from experiments.tables.conditions import FilterError
+from experiments.tables.runs import RunQuery
 
 MAX_INTEGER = 2**63 - 1
-
-_OBJECTIVE = Case(When(score__isnull=False, then=Cast("objective_text", FloatField())))
-_KEYS = {"objective": _OBJECTIVE} | {
-    name: F(name) for name in ("id", "label", "started_at", "finished_at")
-}
-_ORDERS = {
-    "best": OrderBy(F("score"), nulls_last=True),
-    **{name: OrderBy(key, nulls_last=True) for name, key in _KEYS.items()},
-    **{f"-{name}": OrderBy(key, descending=True, nulls_last=True) for name, key in _KEYS.items()},
-}
+ABOUT_Q = (
+    'Words and conditions that must all hold, such as `lr<0.01 objective<=0.3 "out of memory"`. '
+    "A name is a parameter's, `objective` or `metrics.TAG`."
+)
+ABOUT_ORDERING = f"{ranking.ORDERINGS}. Runs without the value come last."
 
 
 class IdFilter(filters.NumberFilter):  # type: ignore[misc]
@@ -30,26 +30,55 @@ class IdFilter(filters.NumberFilter):  # type: ignore[misc]
 
 class ExperimentFilter(filters.FilterSet):  # type: ignore[misc]
     name = filters.CharFilter()
-    search = filters.CharFilter("name", "icontains", help_text="Part of the name.")
-    state = filters.MultipleChoiceFilter(choices=ExperimentState.choices, distinct=False)
-    finished = filters.BooleanFilter(method="_finished")
+    search = filters.CharFilter(
+        help_text="Words, each in the name, notes, message, a tag, the project, cluster or user, "
+        "or a job's id."
+    )
+    state = filters.MultipleChoiceFilter(choices=ExperimentState.choices)
+    finished = filters.BooleanFilter()
     project = filters.CharFilter("project__name")
     cluster = filters.CharFilter("account__cluster__name")
     user = filters.CharFilter("account__user__username")
+    tag = filters.CharFilter("tags__name")
+    archived = filters.ChoiceFilter(
+        "state",
+        choices=[(it, it) for it in experiments.ARCHIVED],
+        help_text="Archived experiments are left out by default.",
+    )
+    ordering = filters.ChoiceFilter("state", choices=[(it, it) for it in experiments.ORDERINGS])
 
-    def _finished(self, rows: QuerySet[Experiment], name: str, value: bool) -> QuerySet[Experiment]:
-        return (rows.exclude if value else rows.filter)(state__in=UNFINISHED)
+    def filter_queryset(self, rows: QuerySet[Experiment]) -> QuerySet[Experiment]:
+        given = self.form.cleaned_data
+        if given["name"]:
+            rows = rows.filter(name=given["name"])
+        if given["finished"] is not None:
+            rows = (rows.exclude if given["finished"] else rows.filter)(state__in=UNFINISHED)
+        return experiments.find(rows, given | {"q": given["search"]})
 
 
 class RunFilter(filters.FilterSet):  # type: ignore[misc]
     experiment = IdFilter("experiment_id")
-    state = filters.MultipleChoiceFilter(choices=RunState.choices, distinct=False)
+    state = filters.MultipleChoiceFilter(choices=RunState.choices)
     label = filters.CharFilter()
     reason = filters.CharFilter()
-    ordering = filters.ChoiceFilter(choices=[(name, name) for name in _ORDERS], method="_order")
+    q = filters.CharFilter("label", help_text=ABOUT_Q)
+    ordering = filters.CharFilter("label", help_text=ABOUT_ORDERING)
 
-    def _order(self, rows: QuerySet[Run], name: str, value: str) -> QuerySet[Run]:
-        return rows.order_by(_ORDERS[value], "id")
+    def filter_queryset(self, rows: QuerySet[Run]) -> QuerySet[Run] | ranking.Ranking:
+        given: dict[str, Any] = self.form.cleaned_data
+        pk, experiment = given["experiment"], None
+        if pk is not None:
+            visible = Experiment.objects.restrict(self.request.user).filter(pk=pk)
+            # Asking once spares the database the rule of access at each run.
+            experiment = visible.only("document" if given["q"] else "pk").first()
+            rows = Run.objects.filter(experiment=experiment) if experiment else rows.none()
+        if given["label"]:
+            rows = rows.filter(label=given["label"])
+        try:
+            rows = RunQuery(given["state"], given["reason"], given["q"]).narrow(rows, experiment)
+            return ranking.rank(rows, given["ordering"], pk) if given["ordering"] else rows
+        except FilterError as error:
+            raise ValidationError({error.field: str(error)}) from None
 
 
 class JobFilter(filters.FilterSet):  # type: ignore[misc]

@@ -74,6 +74,13 @@ class Run(models.Model):
     def finished(self) -> bool:
         return self.state in FINAL
 
+    @property
+    def seconds(self) -> float | None:
+        """From its start to its end, or to now while it runs."""
+        if self.started_at is None or not (self.finished or self.state == RunState.RUNNING):
+            return None
+        return round(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 3)
+
     def move(
         self, state: RunState, reason: str = "", message: str = "", *, user: User | None = None
     ) -> None:

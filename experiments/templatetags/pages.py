@@ -16,8 +16,10 @@ _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 @register.filter
-def number(value: float | None) -> str:
-    return "\N{EN DASH}" if value is None else f"{value:.6g}".replace("nan", "NaN")
+def number(value: float | str | None) -> str:
+    if value is None or value == "":
+        return "\N{EN DASH}"
+    return f"{float(value):.6g}".replace("nan", "NaN")
 
 
 @register.filter
@@ -78,6 +80,14 @@ def headline(event: Event) -> str:
     if event.run_id:
         return words.capitalize()
     return f"Job: {words.removeprefix('job ')}" if event.job_id else f"Experiment: {words}"
+
+
+@register.simple_tag(takes_context=True)
+def carry(context: template.RequestContext, names: str) -> str:
+    """Hidden fields that keep parts of the address when a form is sent."""
+    address = context.request.GET
+    pairs = ((name, value) for name in names.split() for value in address.getlist(name))
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', pairs)
 
 
 @register.inclusion_tag("experiments/inputs.html")

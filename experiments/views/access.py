@@ -13,6 +13,7 @@ from experiments.models.project import Action
 _RELATED = ("project", "upload", "account__cluster", "account__user", "account__lease")
 _REFUSALS = {
     "edit": "A project's viewers cannot change its experiments.",
+    "manage": "Only its submitter and the project's owners may do that.",
     "operate": "That would use the submitter's cluster login, so only they may do it.",
 }
 

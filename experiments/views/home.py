@@ -1,61 +1,88 @@
-"""The list of experiments."""
+"""What is going on, and the list of experiments."""
+
+from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.http import HttpRequest, HttpResponse
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from experiments.models import Experiment, Run
 from experiments.states import ExperimentState, RunState
+from experiments.tables import experiments as search
+from experiments.tables.overview import overview
+from experiments.tables.sparklines import sparklines
+from experiments.tables.tally import tallies
 from experiments.views.access import user_of
-from experiments.views.tally import tallies
 from experiments.views.trouble import troubles
 
 PAGE_SIZE = 25
-MAX_WORDS = 10
-_SEARCHED = ("name", "project__name", "account__cluster__name", "account__user__username")
+_FILTERS = {"project": "Project", "cluster": "Cluster", "user": "Owner", "tag": "Tag"}
 
 
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
-    query = request.GET.get("q", "").replace("\0", "").strip()[:200]
-    state = request.GET.get("state", "")
-    state = state if state in ExperimentState.values else ""
-    found = Experiment.objects.restrict(request.user).filter(*map(_has, query.split()[:MAX_WORDS]))
-    if state:
-        found = found.filter(state=state)
+    wanted = _wanted(request.GET)
+    visible = Experiment.objects.restrict(request.user)
+    found = search.find(visible, wanted)
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     experiments = list(_described(found)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
-    accounts = list(user_of(request).accounts.select_related("cluster", "lease"))
+    summary, choices = overview(user_of(request)), search.choices(visible)
+    lines = sparklines([(it, it.lead_run) for it in experiments])
     context = {
         "page": page,
         "rows": [
-            (it, tally, [] if it.finished else troubles(it.account)[:1])
+            (it, tally, [] if it.finished else troubles(it.account)[:1], lines.get(it.pk))
             for it, tally in zip(experiments, tallies(experiments), strict=True)
         ],
-        "query": query,
-        "state": state,
+        "wanted": wanted,
+        "narrows": any(wanted.values()),
+        "filters": [
+            (
+                name,
+                title,
+                wanted[name],
+                sorted({*choices[name], wanted[name]} - {""}, key=str.lower),
+            )
+            for name, title in _FILTERS.items()
+        ],
         "states": ExperimentState.values,
-        "has_account": bool(accounts),
-        "troubles": [it for account in accounts for it in troubles(account) if it.account],
-        "is_live": not all(it.finished for it in experiments),
+        "overview": summary,
+        "has_experiments": bool(choices["project"]),
+        "is_live": any(summary.experiments.values()),
     }
     return render(request, "experiments/home.html", context)
 
 
-def _has(word: str) -> Q:
-    return Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR)
+def _wanted(address: QueryDict) -> dict[str, Any]:
+    def text(name: str) -> str:
+        return address.get(name, "").replace("\0", "")[:200]
+
+    return {name: text(name) for name in ("q", *_FILTERS)} | {
+        "state": [it for it in address.getlist("state") if it in ExperimentState.values],
+        "archived": text("archived") if text("archived") in search.ARCHIVED else "",
+        "ordering": text("ordering") if text("ordering") in search.ORDERINGS else "",
+    }
 
 
-def _described(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
-    runs = Run.objects.filter(experiment=OuterRef("pk"))
-    held = runs.filter(state__in=(RunState.WAITING, RunState.QUEUED)).exclude(message="")
+def _described(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
+    runs = Run.objects.filter(experiment=OuterRef("pk")).order_by()
+    best = runs.filter(score__isnull=False).order_by("score", "id")
+    first = Subquery(runs.filter(number=1).values("pk"))
+
+    def one(state: str, field: str) -> Subquery:
+        return Subquery(runs.filter(state=state).order_by("id").values(field)[:1])
+
     return (
         experiments.select_related("project", "account__cluster", "account__user", "account__lease")
-        .defer("document", "site", "prior")
+        .prefetch_related("tags")
+        .defer("site", "prior", "notes")
         .annotate(
-            holdup=Subquery(held.values("message")[:1]),
-            first_run=Subquery(runs.filter(number=1).values("pk")),
+            holdup=Coalesce(one(RunState.QUEUED, "message"), one(RunState.WAITING, "message")),
+            first_run=first,
+            best_text=Subquery(best.values("objective_text")[:1]),
+            lead_run=Coalesce(Subquery(best.values("pk")[:1]), one(RunState.RUNNING, "pk"), first),
         )
     )

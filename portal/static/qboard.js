@@ -51,6 +51,51 @@
     document.dispatchEvent(new Event("qboard:patched"));
   }
 
+  // Inside [data-in-place], sorting, filtering and paging change the address and patch the page,
+  // so that its scroll, charts and frames stay as they are.
+  let displayed = here();
+  async function catchUp() {
+    const asked = here();
+    try {
+      const response = await fetch(asked, { headers: { "HX-Request": "true" } });
+      if (!response.ok || response.redirected) throw new Error(response.statusText);
+      const html = await response.text();
+      if (asked !== here()) return;
+      patchPage(html);
+    } catch {
+      if (asked === here()) location.reload(); // which says what is wrong
+      return;
+    }
+    displayed = asked;
+    document.querySelectorAll("[data-in-place] form:not([method])").forEach((it) => it.reset());
+    document.querySelectorAll("[data-in-place] .scroll").forEach((it) => (it.scrollTop = 0));
+  }
+
+  function go(event, query) {
+    event.preventDefault();
+    const kept = new URLSearchParams([...new URLSearchParams(query)].filter(([, value]) => value));
+    history.pushState(null, "", location.pathname + (kept.size ? `?${kept}` : ""));
+    return catchUp();
+  }
+
+  document.addEventListener("click", async (event) => {
+    const link = event.target.closest("[data-in-place] a[href^='?']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    const paged = link.closest(".pager")?.closest("[data-in-place]");
+    await go(event, link.search);
+    if (paged?.getBoundingClientRect().top < 0) paged.scrollIntoView();
+  });
+  document.addEventListener("submit", (event) => {
+    if (event.target.matches("[data-in-place] form:not([method])")) go(event, new FormData(event.target));
+  });
+  document.addEventListener("change", ({ target }) => {
+    const chooses = target.matches("[data-in-place] form:not([method]) :is(select, [type=checkbox])");
+    if (chooses) target.form.requestSubmit();
+  });
+  addEventListener("popstate", () => {
+    if (displayed !== here() && document.querySelector("[data-in-place]")) catchUp();
+  });
+
   document.addEventListener("htmx:configRequest", ({ detail }) => {
     if (detail.elt.hasAttribute("data-poll")) {
       detail.path = here();
@@ -105,6 +150,10 @@
     openMenus().forEach((menu) => (menu.open = menu.contains(target)));
   });
   document.addEventListener("keydown", ({ key }) => {
-    if (key === "Escape") openMenus().forEach((menu) => (menu.open = false));
+    if (key !== "Escape") return;
+    for (const menu of openMenus()) {
+      if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+      menu.open = false;
+    }
   });
 })();

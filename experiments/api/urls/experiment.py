@@ -1,3 +1,32 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from experiments.api.base import ID
+from experiments.api.tables import ExperimentRuns, Overview, RunPoints
+from experiments.tables.runs import ACTIONS
+
+_EXPERIMENT = f"^experiments/(?P<pk>{ID})"
+
+urlpatterns = [
+    path("overview/", Overview.as_view(), name="overview"),
+    re_path(
+        f"{_EXPERIMENT}/export/$",
+        ExperimentRuns.as_view({"get": "export"}),
+        name="experiment-export",
+    ),
+    re_path(
+        f"{_EXPERIMENT}/export/points/$",
+        ExperimentRuns.as_view({"get": "export_points"}),
+        name="experiment-export-points",
+    ),
+    *(
+        re_path(
+            f"{_EXPERIMENT}/runs/{verb}/$",
+            ExperimentRuns.as_view({"post": verb}),
+            name=f"experiment-runs-{verb}",
+        )
+        for verb in ACTIONS
+    ),
+    re_path(
+        f"^runs/(?P<pk>{ID})/export/$", RunPoints.as_view({"get": "export"}), name="run-export"
+    ),
+]

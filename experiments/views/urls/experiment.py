@@ -1,7 +1,8 @@
 from django.urls import path
 
 from experiments import actions
-from experiments.views import experiment, home
+from experiments.tables.runs import ACTIONS
+from experiments.views import experiment, export, home, ticked
 
 _ACTIONS = {
     "cancel": {"needs": "edit", "action": actions.cancel},
@@ -18,5 +19,17 @@ urlpatterns = [
         for name, options in _ACTIONS.items()
     ),
     path("experiments/<int:pk>/extend/", experiment.extend, name="experiment-extend"),
-    path("experiments/<int:pk>/compare/", experiment.compare, name="experiment-compare"),
+    *(
+        path(
+            f"experiments/<int:pk>/runs/{verb}/",
+            ticked.act,
+            {"verb": verb},
+            name=f"experiment-runs-{verb}",
+        )
+        for verb in ACTIONS
+    ),
+    path("experiments/<int:pk>/runs/open/", ticked.open_in, name="experiment-runs-open"),
+    path("experiments/<int:pk>/export/", export.runs, name="experiment-export"),
+    path("experiments/<int:pk>/export/points/", export.points, name="experiment-export-points"),
+    path("runs/<int:pk>/export/", export.run_points, name="run-export"),
 ]

@@ -1,6 +1,6 @@
 """How many of an experiment's runs are in each state."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +20,7 @@ class Share:
 @dataclass(frozen=True)
 class Tally:
     counts: dict[str, int]
+    reasons: dict[tuple[str, str], int]  # by state and reason
     planned: int  # a search has not made all of its runs yet
 
     @property
@@ -31,6 +32,10 @@ class Tally:
         return self.among(FINAL)
 
     @property
+    def to_come(self) -> int:
+        return self.total - self.among(FINAL + LIVE)
+
+    @property
     def shares(self) -> list[Share]:
         order = [state for state in (*FINAL, *reversed(LIVE)) if state in self.counts]
         return [Share(it, self.counts[it], self.among(order[:n])) for n, it in enumerate(order)]
@@ -40,8 +45,15 @@ class Tally:
 
 
 def tallies(experiments: Sequence[Experiment]) -> list[Tally]:
-    counts: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    reasons: defaultdict[int, dict[tuple[str, str], int]] = defaultdict(dict)
     runs = Run.objects.filter(experiment__in=experiments).order_by()
-    for pk, state, count in runs.values_list("experiment", "state").annotate(Count("pk")):
-        counts[pk][state] = count
-    return [Tally(counts[it.pk], 0 if it.finished else it.budget) for it in experiments]
+    for pk, state, reason, count in runs.values_list("experiment", "state", "reason").annotate(
+        count=Count("*")
+    ):
+        counts[pk][state] += count
+        reasons[pk][state, reason] = count
+    return [
+        Tally(dict(counts[it.pk]), reasons[it.pk], 0 if it.finished else it.budget)
+        for it in experiments
+    ]

@@ -1,0 +1,96 @@
+"""Runs in order. Those that lack the value come last, whichever the direction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import DurationField, Exists, F, OrderBy, OuterRef, QuerySet, TextField
+from django.db.models.expressions import Case, Func, Value, When
+from django.db.models.functions import Coalesce, Length
+from django.utils import timezone
+
+from experiments.models import Run
+from experiments.states import FINAL, RunState
+from experiments.tables import values
+from experiments.tables.conditions import METRIC, PARAMETER, FilterError
+
+FIELDS = ("id", "label", "state", "started_at", "finished_at")
+ORDERINGS = (
+    f"objective (best first), duration, {', '.join(FIELDS)}, {PARAMETER}NAME or {METRIC}TAG, "
+    "with - before it for the reverse"
+)
+BATCH = 500
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """What a paginator needs of a queryset.
+
+    No index puts NULL last in both directions on both databases. So the runs that have the value
+    are read from an index, and the rest only by a page that reaches them.
+    """
+
+    runs: QuerySet[Run]
+    valued: QuerySet[Any, int]
+    rest: QuerySet[Any, int]
+
+    def count(self) -> int:
+        return self.runs.count()
+
+    def ids(self, start: int = 0, stop: int | None = None) -> list[int]:
+        ids = list(self.valued[start:stop])
+        if stop is None or len(ids) < stop - start:
+            before = start + len(ids) if ids or not start else self.valued.count()
+            ids += self.rest[max(start - before, 0) : stop and stop - before]
+        return list(dict.fromkeys(ids))  # a run may lose its value between the two
+
+    def __getitem__(self, part: slice) -> list[Run]:
+        return self._load(self.ids(part.start or 0, part.stop))
+
+    def batches(self) -> Iterator[list[Run]]:
+        ids = self.ids()
+        for start in range(0, len(ids), BATCH):
+            yield self._load(ids[start : start + BATCH])
+
+    def _load(self, ids: list[int]) -> list[Run]:
+        found = Run.objects.order_by().in_bulk(ids)
+        return [found[pk] for pk in ids if pk in found]
+
+
+def rank(runs: QuerySet[Run], ordering: str, experiment_id: int | None = None) -> Ranking:
+    """`experiment_id` says that all `runs` are that experiment's, so that an index serves."""
+    key, sign = ordering.removeprefix("-"), "-" if ordering.startswith("-") else ""
+    ids = runs.order_by("id").values_list("pk", flat=True)
+    if key in ("objective", "best"):
+        scored = ids.filter(score__isnull=False).order_by(f"{sign}score", f"{sign}id")
+        return Ranking(runs, scored, ids.filter(score=None))
+    if key.startswith(METRIC):
+        tag = key.removeprefix(METRIC)
+        curves = values.curves().filter(tag=tag, last_value__isnull=False)
+        if experiment_id is not None:
+            curves = curves.filter(experiment=experiment_id)
+        valued = (
+            curves.filter(Exists(runs.filter(pk=OuterRef("run"))))
+            .filter(pk=values.leading(tag, "run", "pk"))
+            .order_by(f"{sign}last_value", f"{sign}run_id")
+        )
+        rest = ids.alias(last=values.leading(tag, "pk", "last_value")).filter(last__isnull=True)
+        return Ranking(runs, valued.values_list("run", flat=True), rest)
+    keys = [OrderBy(it, descending=bool(sign), nulls_last=True) for it in _keys(key)]
+    return Ranking(runs, ids.order_by(*keys, "id"), ids.none())
+
+
+def _keys(key: str) -> list[Any]:
+    if key.startswith(PARAMETER):
+        name = key.removeprefix(PARAMETER)
+        return [values.ParameterNumber(name), values.ParameterText(name)]
+    if key == "duration":
+        spent = Coalesce("finished_at", Value(timezone.now())) - F("started_at")
+        begun = When(state__in=(RunState.RUNNING, *FINAL), then=spent)
+        return [Case(begun, output_field=DurationField())]
+    if key == "label":  # run-2 before run-10
+        stem = Func("label", Value("0123456789"), function="rtrim", output_field=TextField())
+        return [stem, Length("label"), F("label")]
+    if key in FIELDS:
+        return [F(key)]
+    raise FilterError(f"Runs cannot be ordered by {key}. Choose {ORDERINGS}.", "ordering")
