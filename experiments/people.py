@@ -8,7 +8,6 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
-from knox.models import AuthToken
 
 from clusters.workers import wake
 from experiments import progress
@@ -32,7 +31,7 @@ def _shut_out(user: User) -> None:
     for session in Session.objects.iterator():
         if session.get_decoded().get(SESSION_KEY) == str(user.pk):
             session.delete()
-    AuthToken.objects.filter(user=user).delete()
+    user.tokens.all().delete()
     for account in user.accounts.all():
         wake(account.pk)
     for experiment in Experiment.objects.filter(account__user=user, state__in=UNFINISHED):

@@ -1,4 +1,4 @@
-"""Projects, users and tokens, with no way for one person to take over another's cluster login."""
+"""Projects and users, with no way for one person to take over another's cluster login."""
 
 from typing import Any
 
@@ -108,17 +108,6 @@ class UserAdmin(auth.UserAdmin[User]):
                 f"that it opens no cluster. {user} must then install the new public keys.",
             )
         return response
-
-
-class TokenAdmin(ReadOnly, admin.ModelAdmin[Any]):
-    """A token can be revoked here. Only its user can make one."""
-
-    fields = ["user", "created", "expiry"]
-    list_display = ["user", "created", "expiry"]
-    search_fields = ["user__username"]
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).has_perm("knox.delete_authtoken")
 
 
 class DeletedExperimentAdmin(ReadOnly, admin.ModelAdmin[DeletedExperiment]):

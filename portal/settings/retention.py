@@ -1,20 +1,6 @@
 """For how many days after an experiment has finished its data is kept. 0 is for ever."""
 
-from django.core.exceptions import ImproperlyConfigured
+from portal import environment
 
-from portal.settings.base import env
-
-__all__ = ["KEEP_LOGS_DAYS", "KEEP_POINTS_DAYS"]
-
-
-def _days(name: str) -> int:
-    text = env.str(name, default="").strip() or "0"
-    if not (text.isdecimal() and len(text) <= 5):
-        raise ImproperlyConfigured(
-            f"{name} is {text!r}. Give a whole number of days up to 99999, or 0 for ever."
-        )
-    return int(text)
-
-
-KEEP_LOGS_DAYS = _days("QBOARD_KEEP_LOGS_DAYS")
-KEEP_POINTS_DAYS = _days("QBOARD_KEEP_POINTS_DAYS")
+KEEP_LOGS_DAYS = environment.number("QBOARD_KEEP_LOGS_DAYS", 0, least=0, most=99999)
+KEEP_POINTS_DAYS = environment.number("QBOARD_KEEP_POINTS_DAYS", 0, least=0, most=99999)
