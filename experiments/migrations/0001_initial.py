@@ -254,7 +254,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="notices",
+                        related_name="+",
                         to="clusters.account",
                     ),
                 ),
@@ -263,7 +263,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="notices",
+                        related_name="+",
                         to="experiments.experiment",
                     ),
                 ),
@@ -271,7 +271,7 @@ class Migration(migrations.Migration):
                     "user",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="notices",
+                        related_name="+",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
