@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run setup test quick lint test-deps constraints
+.PHONY: run setup test quick campaign bench lint test-deps constraints
 
 run: $(READY)
 	@exec $(BIN)/qboard serve --demo --port $(PORT)
@@ -16,6 +16,13 @@ test: $(READY)
 # Needs no system service, and starts no portal.
 quick: $(READY)
 	$(BIN)/pytest -n 3 -q -m "not service and not slow"
+
+# At least 1,000 runs under 200 faults. Needs root and the test services.
+campaign: $(READY)
+	$(BIN)/python -m tests.campaign --runs 1000 --faults 200 --seed $(or $(SEED),1)
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ROWS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from clusters.workers import wake
 from experiments import progress
 from experiments.models import Event, Experiment, Run
+from experiments.models.notice import Notice
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size
@@ -151,6 +152,8 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
 
 
 def _reopen(experiment: Experiment) -> None:
+    if experiment.is_being_deleted:
+        raise ActionError("It is being deleted.")
     if experiment.reason == Reason.CANCELLED and not experiment.finished:
         raise ActionError("It is still being cancelled.")
     if experiment.account.forbidden:
@@ -167,5 +170,6 @@ def _reopen(experiment: Experiment) -> None:
     if experiment.reason == Reason.CODE:
         experiment.freeze_tries += 1
     experiment.reason = experiment.message = ""
-    experiment.barren_jobs = 0
+    Notice.objects.filter(experiment=experiment).update(is_current=False)
+    experiment.barren_jobs, experiment.archived_at = 0, None
     experiment.save()

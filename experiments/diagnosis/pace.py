@@ -73,7 +73,7 @@ def silent_ranks(evidence: Evidence) -> Finding | None:
 
 def stalled(evidence: Evidence) -> Finding | None:
     """Where ranks wait for each other, one that hangs silences them all."""
-    if evidence.finished or evidence.expected_ranks < 2:
+    if evidence.finished:
         return None
     heard = _last_heard(evidence)
     latest_point = max((curve.last_time for curve in evidence.curves), default=0)
@@ -89,13 +89,14 @@ def stalled(evidence: Evidence) -> Finding | None:
     quiet = evidence.now - max([latest_point, *heard.values()])
     if not intervals or quiet < max(STALLED_SECONDS, SILENT_INTERVALS * min(intervals)):
         return None
-    return Finding(
-        "stalled",
-        "Every rank has gone silent",
-        f"No rank has written for {_duration(quiet)}. "
-        f"Points used to come every {_duration(min(intervals))}.",
-        "One rank may hang while the rest wait for it. Compare the ends of their logs.",
+    proof = (
+        f"Nothing has been written for {_duration(quiet)}. "
+        f"Points used to come every {_duration(min(intervals))}."
     )
+    if evidence.expected_ranks == 1:
+        return Finding("stalled", "The run has gone silent", proof, "Read the end of its log.")
+    advice = "One rank may hang while the rest wait for it. Compare the ends of their logs."
+    return Finding("stalled", "Every rank has gone silent", proof, advice)
 
 
 def slow_ranks(evidence: Evidence) -> Finding | None:

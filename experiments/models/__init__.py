@@ -1,4 +1,5 @@
 from experiments.models import api, notice
+from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.experiment import Event, Experiment, Tag, Upload
 from experiments.models.job import Attempt, Job, Stream
 from experiments.models.profile import Profile
@@ -10,6 +11,8 @@ from experiments.models.template import Template
 __all__ = [
     "Attempt",
     "Chunk",
+    "DeletedExperiment",
+    "DeletedJob",
     "Event",
     "Experiment",
     "Job",

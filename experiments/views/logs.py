@@ -1,15 +1,16 @@
 """A run's logs: which one to open, and bounded windows of it for the page to follow."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, render
 from django.template.defaultfilters import filesizeformat
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
-from experiments import filestore
+from experiments import filestore, logsearch
 from experiments.api.logs import of_run
 from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Run, Stream
@@ -105,6 +106,28 @@ def download(request: HttpRequest, pk: int, log: int) -> StreamingHttpResponse:
     name = f"run-{pk}-{attempt}{part}.log"
     response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
     return response
+
+
+@require_safe
+def search(request: HttpRequest, pk: int) -> HttpResponse:
+    run, text = find_run(request, pk), request.GET.get("q", "").strip()
+    context: dict[str, object] = {"run": run}
+    if len(text) > logsearch.MAX_TEXT:
+        context["problem"] = f"Search for at most {logsearch.MAX_TEXT} characters."
+    elif text:
+        context["found"] = found = logsearch.search(of_run(run), text)
+        context["hits"] = [(it, _full_title(it.log), _split(it.text, text)) for it in found.hits]
+    return render(request, "experiments/log_hits.html", context)
+
+
+def _split(line: str, text: str) -> list[str]:
+    """What comes before the text, the text as the line spells it, and what follows."""
+    return re.split(f"({re.escape(text)})", line, maxsplit=1, flags=re.IGNORECASE)
+
+
+def _full_title(stream: Stream) -> str:
+    is_later = stream.attempt and stream.attempt.number > 1
+    return f"{_title(stream)}, {stream.attempt}" if is_later else _title(stream)
 
 
 def _of(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:

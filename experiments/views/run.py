@@ -1,11 +1,12 @@
 """A run's page."""
 
+from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from experiments import actions, evidence
+from experiments import actions, evidence, layout
 from experiments.models import Attempt, Event, Run, Stream
 from experiments.states import RERUNNABLE
 from experiments.views import logs, timeline
@@ -24,6 +25,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     if attempt:
         attempt.job.experiment = experiment
     may_operate = may(request, experiment, "operate")
+    may_edit = may_operate or may(request, experiment, "edit")
     findings = evidence.findings(run)
     streams = logs.listed(run, attempts)
     blamed = next((it.rank for it in findings if it.rank is not None), None)
@@ -45,9 +47,13 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "log": log,
         # The page's script reads on from there, so a refresh need not carry the text again.
         "log_text": logs.latest(log) if log and "HX-Request" not in request.headers else None,
-        "timeline": timeline.section(attempt, may_operate) if attempt and spec.timeline else None,
+        "timeline_charts": attempt and attempt.timeline and timeline.charts(attempt.timeline),
+        "timeline_path": attempt and f"{attempt.number}/{layout.TIMELINE}",
+        "has_files": may_operate and run.started_at is not None,
+        "attempts": attempts,
+        "may_edit": may_edit,
         "events": _events(run, attempts),
-        "may_cancel": not (run.finished or run.stop_reason) and may(request, experiment, "edit"),
+        "may_cancel": not (run.finished or run.stop_reason) and may_edit,
         "may_rerun": may_operate and run.state in RERUNNABLE,
     }
     return render(request, "experiments/run.html", context)
@@ -57,6 +63,16 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     run = find_run(request, pk, "edit")
     actions.cancel_run(run, user_of(request))
+    return redirect(run)
+
+
+@require_POST
+def rerun(request: HttpRequest, pk: int) -> HttpResponse:
+    run = find_run(request, pk, "operate")
+    try:
+        actions.rerun_failed(run.experiment, user_of(request), [run.pk])
+    except actions.ActionError as error:
+        messages.error(request, str(error))
     return redirect(run)
 
 

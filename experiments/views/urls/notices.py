@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from experiments.views import notices
+
+urlpatterns = [
+    path("profile/notifications/", notices.notifications_page, name="notifications"),
+    path("profile/notifications/test/", notices.send_test, name="notifications-test"),
+]

@@ -1,0 +1,111 @@
+"""Looking for what is worth telling. Each occasion is told once for a whole experiment."""
+
+from datetime import timedelta
+
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from clusters.models import Account
+from experiments import evidence
+from experiments.diagnosis import is_loss, pace
+from experiments.models import Attempt, Experiment, Run, Series, Stream
+from experiments.models.notice import Notice, Occasion
+from experiments.notices import telling
+from experiments.states import UNFINISHED, ExperimentState, RunState
+
+NEWS_FOR = timedelta(days=1)  # an end that a stopped portal has missed for longer is not told
+MOST_SUSPECTS = 20  # runs whose logs one look for silence reads
+_SILENCES = ("silent_rank", "stalled", "absent_rank")
+_FAILED = (RunState.FAILED, RunState.LOST)
+
+
+def ends() -> None:
+    ended = _untold(Occasion.FINISH).filter(finished_at__gt=timezone.now() - NEWS_FOR)
+    for experiment in ended.exclude(state=ExperimentState.CANCELLED):
+        _tell_of_nan(Experiment.objects.filter(pk=experiment.pk))
+        text = _summary(experiment)
+        # A failure is told as one if that is wanted and still news; never as both.
+        as_failure = (
+            experiment.state == ExperimentState.FAILED
+            and telling.wants(experiment, Occasion.FAILURE)
+            and _untold(Occasion.FAILURE).filter(pk=experiment.pk).exists()
+        )
+        if as_failure:
+            telling.of_experiment(experiment, Occasion.FAILURE, experiment.state, text)
+        wanted = not as_failure and telling.wants(experiment, Occasion.FINISH)
+        telling.of_experiment(experiment, Occasion.FINISH, experiment.state, text, is_wanted=wanted)
+
+
+def first_failures() -> None:
+    failed = Run.objects.filter(experiment=OuterRef("pk"), state__in=_FAILED)
+    for experiment in _untold(Occasion.FAILURE).filter(Exists(failed), state__in=UNFINISHED):
+        runs = experiment.runs.order_by("finished_at")
+        unfinished = runs.filter(finished_at=None)
+        # If none is left to run, the experiment's own end is about to be told.
+        if (run := runs.filter(state__in=_FAILED).first()) and unfinished.exists():
+            text = f"{run.message}\nThe other runs go on, and further failures are not told."
+            what = f"run {run.label} {'was lost' if run.state == RunState.LOST else 'failed'}"
+            telling.of_experiment(experiment, Occasion.FAILURE, what, text, run.get_absolute_url())
+
+
+def nans() -> None:
+    _tell_of_nan(Experiment.objects.filter(state__in=UNFINISHED))
+
+
+def silences() -> None:
+    heard = Min(Coalesce("attempts__streams__grew_at", "attempts__streams__found_at"))
+    quiet_since = timezone.now() - timedelta(seconds=pace.SILENT_SECONDS)
+    logs = Q(attempts__is_open=True, attempts__streams__kind=Stream.Kind.LOG)
+    live = _untold(Occasion.SILENCE).filter(state__in=UNFINISHED)
+    running = Run.objects.filter(logs, experiment__in=live, state=RunState.RUNNING)
+    quiet = running.values("pk").annotate(heard=heard).filter(heard__lt=quiet_since)
+    # At random, so that all get their turn however many there are.
+    suspects = [row["pk"] for row in quiet.order_by("?")[:MOST_SUSPECTS]]
+    for run in Run.objects.filter(pk__in=suspects).select_related("experiment__account__user"):
+        for finding in (it for it in evidence.findings(run) if it.code in _SILENCES):
+            text = f"Run {run.label}: {finding.evidence}\n{finding.advice}"
+            path = run.get_absolute_url()
+            telling.of_experiment(run.experiment, Occasion.SILENCE, finding.title, text, path)
+
+
+def sign_ins() -> None:
+    told = Notice.objects.filter(is_current=True, account__isnull=False)
+    if mended := list(told.exclude(account__status__in=Account.BLOCKED).values_list("pk")):
+        told.filter(pk__in=[pk for (pk,) in mended]).update(is_current=False)
+    waiting = Experiment.objects.filter(account=OuterRef("pk"), state__in=UNFINISHED)
+    blocked = Account.objects.filter(Exists(waiting), status__in=Account.BLOCKED)
+    for account in blocked.exclude(pk__in=told.values("account")):
+        text = "Until then nothing is submitted or followed. Jobs already on the cluster go on."
+        telling.of_account(account, f"{account.problem}\n{text}".strip())
+
+
+def _untold(occasion: Occasion) -> QuerySet[Experiment]:
+    told = Notice.objects.filter(experiment=OuterRef("pk"), occasion=occasion, is_current=True)
+    return Experiment.objects.filter(~Exists(told)).select_related("account__user")
+
+
+def _tell_of_nan(experiments: QuerySet[Experiment]) -> None:
+    untold = _untold(Occasion.NAN).filter(pk__in=experiments.values("pk"))
+    gone = Series.objects.filter(experiment__in=untold.values("pk"), count__gt=0, last_value=None)
+    # A rerun's curve ends in the NaN of its earlier attempt until it has points of its own.
+    later = Attempt.objects.filter(run=OuterRef("run"), number__gt=OuterRef("attempt"))
+    gone = gone.filter(~Exists(later)).exclude(run__state=RunState.WAITING)
+    tags = gone.order_by().values_list("experiment", "tag").distinct()
+    for pk, tag in {pk: tag for pk, tag in tags if is_loss(tag)}.items():
+        if series := gone.filter(experiment=pk, tag=tag).first():
+            run, what = series.run, f"{tag} is {series.last_text.replace('nan', 'NaN')}"
+            step = series.first_nonfinite_step
+            text = f"In run {run.label}, on {series.source}, first at step {step}."
+            telling.of_experiment(run.experiment, Occasion.NAN, what, text, run.get_absolute_url())
+
+
+def _summary(experiment: Experiment) -> str:
+    counts = experiment.runs.values_list("state").annotate(Count("pk")).order_by("state")
+    lines = [experiment.message]
+    if sum(count for _, count in counts) > 1:
+        lines.append("Runs: " + ", ".join(f"{count:,} {state}" for state, count in counts) + ".")
+    if best := experiment.runs.filter(score__isnull=False).order_by("score", "number").first():
+        metric = experiment.spec.objective.metric or "objective"
+        lines.append(f"Best {metric}: {best.objective:.6g}, in run {best.label}.")
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,36 @@
+import pytest
+from django.utils.html import escape
+
+from experiments import logsearch
+from tests.experiments.views import made
+
+
+@pytest.fixture
+def attempt(submit):
+    return made.started(submit("true").runs.get())
+
+
+def test_lines_are_found_in_every_rank_across_blocks(client, attempt, monkeypatch):
+    monkeypatch.setattr(logsearch, "BLOCK", 16)
+    made.log(attempt, b"one\ntwo\nthree\nfour \xff \xc3\x89rror\nfive\n")
+    made.log(attempt, b"\xc3\xa9rror\rdrawn over\n\x1b[31m\xc3\xa9rror\x1b[0m", rank=1)
+    reply = client.get(f"/api/v1/runs/{attempt.run_id}/logs/search/", {"q": "éRROR"}).json()
+    found = [(hit["rank"], hit["line"], hit["text"]) for hit in reply["hits"]]
+    assert (found, reply["complete"]) == ([(0, 4, "four \ufffd Érror"), (1, 2, "érror")], True)
+
+
+def test_the_page_marks_the_text_and_keeps_it_text(client, attempt):
+    made.log(attempt, f"before\n{made.MARKUP}\nafter\n".encode())
+    page = client.get(f"/runs/{attempt.run_id}/logs/search/", {"q": "ALERT("}).text
+    assert escape(made.MARKUP).replace("alert(", "<mark>alert(</mark>") in page
+    assert "Rank 0 on node, line 2" in page
+    assert page.index("before") < page.index("<mark>") < page.index("after")
+
+
+def test_a_search_stops_at_its_limits_and_says_so(attempt, monkeypatch):
+    log = made.change(made.log(attempt, b"hit\n" * 101), tail=b"the last words\n")
+    assert len((found := logsearch.search([log], "hit")).hits) == 100
+    assert not found.complete
+    assert [hit.line for hit in logsearch.search([log], "last").hits] == [None]
+    monkeypatch.setattr(logsearch, "MAX_SCANNED", 10)
+    assert logsearch.search([log], "last") == logsearch.Found([], complete=False)
