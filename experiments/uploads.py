@@ -11,7 +11,7 @@ from django.core.files import File
 from django.db.models import Q
 from django.utils import timezone
 
-from experiments.models import Experiment, Upload
+from experiments.models import Experiment, Template, Upload
 from experiments.spec.bundle import BundleInfo
 
 UNUSED_KEPT_FOR = timedelta(days=7)
@@ -27,17 +27,18 @@ def store(user: User, pack: Callable[[IO[bytes]], BundleInfo]) -> Upload:
 
 
 def find(user: User, key: str) -> Upload | None:
-    """The user's own, or the code of an experiment that they may see and so may clone."""
-    shared = Experiment.objects.restrict(user).values("upload")
+    """The user's own, or the code of an experiment or a template that they may see."""
+    cloned = Q(pk__in=Experiment.objects.restrict(user).values("upload"))
+    saved = Q(pk__in=Template.objects.restrict(user).values("upload"))
     try:
-        return Upload.objects.filter(Q(user=user) | Q(pk__in=shared), pk=uuid.UUID(key)).first()
+        return Upload.objects.filter(Q(user=user) | cloned | saved, pk=uuid.UUID(key)).first()
     except ValueError:
         return None
 
 
 def remove_unused() -> None:
-    old = Upload.objects.filter(created_at__lt=timezone.now() - UNUSED_KEPT_FOR, experiment=None)
-    for upload in old:
+    old = Upload.objects.filter(created_at__lt=timezone.now() - UNUSED_KEPT_FOR)
+    for upload in old.filter(experiment=None, template=None):
         archive = upload.archive
         upload.delete()  # first, as the database refuses this if an experiment has just taken it
         archive.delete(save=False)

@@ -7,51 +7,70 @@ from typing import Any
 
 from django.contrib import messages
 from django.db import IntegrityError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods, require_POST
 
 from experiments import submission
-from experiments.models import Experiment, Project
+from experiments.models import Experiment, Template
 from experiments.spec import SpecError
 from experiments.spec.ignoring import Ignores
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
-from experiments.views.access import find_experiment, may, user_of
-from experiments.views.form import cloning
+from experiments.views import templates
+from experiments.views.access import user_of
+from experiments.views.form import files, starting, switching
+from experiments.views.form.rows import Values
 from experiments.views.form.submission import SubmissionForm
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def submit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        return _new_form(request)
+        values, context = starting.start(request)
+        return _page(request, SubmissionForm(user_of(request), values), **context)
+    wish = request.POST.get("do")
+    if wish in ("yaml", "inputs"):
+        return _switch(request, _posted(request), wish)
+    if wish == "save":
+        form = _posted(request)
+        templates.save_form(request, form)
+        return _page(request, form, refusal="The template was not saved.")
     key = _key(request)
     if experiment := Experiment.objects.restrict(request.user, "operate").filter(key=key).first():
         messages.info(request, "You have already submitted this, and it was not sent again.")
         return _show(experiment)
     form = _posted(request)
+    document = form.document()
     try:
-        document = form.document()
-        if not form.errors:
+        if not form.mistakes:
             return _show(_submit_once(form, document, key))
         submission.preview(form.user, document)  # so that the spec's problems are listed too
     except SpecError as error:
         form.refuse(error.problems)
-    return render(request, "experiments/submit.html", {"form": form})
+    return _page(request, form, refusal="Nothing was submitted.")
 
 
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
     form, shown = _posted(request), None
+    document = form.document()
+    named = any(key.strip().lower() == "name" and it for key, it in document.items())
     try:
-        shown = submission.preview(form.user, {"name": "unnamed"} | form.document())
+        shown = submission.preview(form.user, document if named else document | {"name": "unnamed"})
     except SpecError as error:
         form.refuse(error.problems)
-    # An input that is still empty is not scolded where it stands.
-    errors = {it.name: list(it.errors) for it in form if it.value() or not it.errors}
-    context = {"form": form, "preview": shown, "errors": json.dumps(errors)}
-    return render(request, "experiments/preview.html", context)
+    context = {"form": form, "preview": None if form.mistakes else shown}
+    return render(
+        request, "experiments/form/preview.html", context | {"advice": form.advice(document)}
+    )
+
+
+@require_POST
+def table(request: HttpRequest) -> HttpResponse:
+    """The part of the form that a chosen file has filled."""
+    name = next((it for it in ("space", "warm_start") if f"{it}_file" in request.FILES), "plan")
+    return render(request, f"experiments/form/{name}.html", {"form": _posted(request)})
 
 
 @require_POST
@@ -75,32 +94,34 @@ def sift(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"paths": list(kept)})
 
 
-def _new_form(request: HttpRequest) -> HttpResponse:
-    user, original, initial = user_of(request), None, {}
-    if clone := request.GET.get("clone"):
-        if not clone.isdecimal() or len(clone) > 18:
-            raise Http404
-        original = find_experiment(request, int(clone))
-        initial = cloning.initial(original, with_env_values=may(request, original, "operate"))
-        editable = Project.objects.restrict(user, "edit").exclude(private_to=user)
-        initial["project"] = original.project.name if original.project in editable else ""
-    form = SubmissionForm(user, initial=initial | {"token": secrets.token_hex(16)})
-    return render(request, "experiments/submit.html", {"form": form, "original": original})
+def _page(request: HttpRequest, form: SubmissionForm, **context: Any) -> HttpResponse:
+    saved = Template.objects.restrict(request.user).defer("document")
+    is_new = request.method != "POST"
+    context |= {"form": form, "templates": saved, "needs_account": is_new and not form.accounts}
+    return render(request, "experiments/submit.html", context)
 
 
 def _posted(request: HttpRequest) -> SubmissionForm:
-    form = SubmissionForm(user_of(request), request.POST, request.FILES)
-    form.full_clean()
-    form.keep_files()
-    return form
+    user, values = user_of(request), Values(dict(request.POST.lists()))
+    mistakes = files.take(user, values, request.FILES)
+    return SubmissionForm(user, values, mistakes)
+
+
+def _switch(request: HttpRequest, form: SubmissionForm, view: str) -> HttpResponse:
+    if (view == "yaml") != (form.values.get("view") == "yaml"):
+        document = form.document(complete=False)
+        if not form.mistakes:
+            convert = switching.to_yaml if view == "yaml" else switching.to_inputs
+            form = SubmissionForm(form.user, convert(form.values, document))
+    return _page(request, form, refusal="The other view would lose this. Mend it first.")
 
 
 def _key(request: HttpRequest) -> str:
     """The same for a form that is sent twice, and another once anything in it has changed."""
     sent: list[Any] = [request.user.pk, request.POST.get("token") or secrets.token_hex(16)]
     sent += sorted(item for item in request.POST.lists() if item[0] != "csrfmiddlewaretoken")
-    for _, files in sorted(request.FILES.lists()):
-        for file in files:
+    for _, chosen in sorted(request.FILES.lists()):
+        for file in chosen:
             digest = hashlib.sha256()
             for chunk in file.chunks():
                 digest.update(chunk)

@@ -1,3 +1,12 @@
-from django.urls import URLPattern
+from django.urls import path
+from rest_framework import routers
 
-urlpatterns: list[URLPattern] = []
+from experiments.api import clones, templates
+
+router = routers.SimpleRouter()
+router.register("templates", templates.Templates, "template")
+
+urlpatterns = [
+    path("experiments/<int:pk>/clone/", clones.Clone.as_view(), name="experiment-clone"),
+    *router.urls,
+]

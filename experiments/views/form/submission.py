@@ -1,187 +1,153 @@
-"""From what was typed and chosen to an experiment file, and its problems back to the inputs."""
+"""The form as a page holds it: its values, its choices for one user, and its mistakes."""
 
-import json
-from collections.abc import Iterable
-from functools import partial
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
-from django.core.files.uploadedfile import UploadedFile
 
 from experiments import uploads
 from experiments.models import Project, Upload
-from experiments.spec import Problem, SpecError, attach, bundle, loads
-from experiments.spec.limits import MAX_FILE_BYTES
-from experiments.views.form import notation
-from experiments.views.form.fields import CHOICES, KEYS, Inputs, place_widgets
+from experiments.spec import Problem
+from experiments.spec.text import CURLY_QUOTES
+from experiments.views.form import blame, cells, fields, places, reading, rows
+from experiments.views.form.inputs import DEFAULTS, INPUTS
+from experiments.views.form.rows import Mistake, Values
 
-ATTACHED = ("plan", "space")
-_READERS = {"params": notation.read_params, "env": notation.read_variables}
-_NEEDED = (
-    ("source", "git", "git"),
-    ("source", "path", "path"),
-    ("program", "candle", "candle_script"),
-    ("kind", "plan", "plan"),
-    ("kind", "search", "space"),
-)
-_PREDICATES = ("is ", "must ", "has ", "needs ", "holds ", "asks ")
+_TABLES = ("params", "plan", "space")
+_TYPESET = {
+    f"[{CURLY_QUOTES}]": "curly quotes, which bash does not take for quotes",
+    r"(?<!\S)[\u2013\u2014]\w": "a long dash where an option's -- may be meant",
+    "\u00a0": "a no-break space, which bash does not take for a space",
+}
 
 
-class SubmissionForm(Inputs):
-    def __init__(self, user: User, data: Any = None, files: Any = None, **kwargs: Any) -> None:
-        super().__init__(None if data is None else data.copy(), files, **kwargs)
-        self.user = user
-        self._extra: dict[str, Any] = {}
+class SubmissionForm(forms.Form):
+    def __init__(self, user: User, values: Values, mistakes: Iterable[Mistake] = ()) -> None:
+        for name, choice in DEFAULTS.items():
+            values.setdefault(name, choice)
+        super().__init__(values)
+        self.user, self.values, self.fields = user, values, fields.build()
+        self.mistakes: list[Mistake] = []
         accounts = user.accounts.select_related("cluster").prefetch_related(
             "cluster__queues", "cluster__environments"
         )
-        self.clusters = {it.cluster.name: it.cluster for it in accounts if not it.forbidden}
-        cluster = self.clusters.get(
-            self["cluster"].value(), next(iter(self.clusters.values()), None)
-        )
-        projects = Project.objects.restrict(user, "edit").exclude(private_to=user)
-        widgets = place_widgets(cluster) | {
-            "cluster": forms.Select(choices=[(it, it) for it in self.clusters]),
-            "project": forms.Select(
-                choices=[("", "private"), *((it.name,) * 2 for it in projects)]
-            ),
+        self.accounts = {it.cluster.name: it for it in accounts if not it.forbidden}
+        self._offer_choices()
+        self.note(mistakes)
+
+    def _offer_choices(self) -> None:
+        typed = self.values.get("cluster") or next(iter(self.accounts), "")
+        spellings = {name.lower(): name for name in self.accounts}
+        cluster = typed if typed in self.accounts else spellings.get(typed.lower(), typed)
+        self.values["cluster"] = cluster
+        projects = Project.objects.restrict(self.user, "edit").exclude(private_to=self.user)
+        names = [("", "private"), *((it.name, it.name) for it in projects)]
+        widgets = places.widgets(self.accounts.get(cluster)) | {
+            "cluster": forms.Select(choices=[(it, it) for it in self.accounts]),
+            "project": forms.Select(choices=names),
         }
-        for name, widget in widgets.items():
-            # A choice that no longer exists stays in sight, to be refused by name.
-            value = self[name].value()
+        for name in INPUTS:
+            widget = self.fields[name].widget = widgets.get(name, self.fields[name].widget)
+            # A choice that does not exist stays in sight, to be refused by name.
+            value = self.values.get(name)
             if value and isinstance(widget, forms.Select) and value not in dict(widget.choices):
                 widget.choices = [*widget.choices, (value, value)]
-            self.fields[name].widget = widget
+
+    def document(self, *, complete: bool = True) -> reading.Document:
+        """What can be read. The rest is noted among the mistakes."""
+        document, mistakes = reading.read(self.values)
+        self.note(mistakes)
+        if complete:
+            taken = {_field(it) for it in self.mistakes}
+            self.note(it for it in reading.missing(self.values, document) if it.input not in taken)
+        return document
+
+    def note(self, mistakes: Iterable[Mistake]) -> None:
+        for it in mistakes:
+            name = "files" if it.input == "upload" else it.input
+            mistake = Mistake(name, blame.sentence(it.message), it.index)
+            self.mistakes.append(mistake)
+            self.add_error(_field(mistake) or None, mistake.message)
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        """What could not be read is absent from the file, which must not be held against it."""
+        echoes = {_field(it) for it in self.mistakes}
+        if echoes & {*_TABLES, "extra", "candle_script"}:
+            echoes.add("command")
+        found = (blame.blame(problem, self.values) for problem in problems)
+        self.note(it for it in found if _field(it) not in echoes)
+
+    def listed_mistakes(self) -> list[dict[str, Any]]:
+        labels = {"files": "Code", "": ""}
+        return [
+            vars(it)
+            | {"field": name, "label": labels[name] if name in labels else self[name].label}
+            for it in self.mistakes
+            for name in [_field(it)]
+        ]
+
+    def advice(self, document: reading.Document) -> Iterator[str]:
+        for key in ("command", "setup"):
+            for pattern, what in _TYPESET.items():
+                if re.search(pattern, str(document.get(key, ""))):
+                    yield f"{INPUTS[key].label} has {what}."
+        withheld = (self.values.get("withheld") or "").split()
+        if unset := [it for it in withheld if reading.get(document, f"env.{it}") is None]:
+            yield f"The original also set {', '.join(unset)}. Give your own values under Variables."
 
     def places(self) -> list[tuple[str, list[str]]]:
         """For each cluster, the inputs that the page puts in when it is chosen."""
-        widgets = {name: place_widgets(cluster) for name, cluster in self.clusters.items()}
+        widgets = {name: places.widgets(account) for name, account in self.accounts.items()}
         return [
             (name, [it.render(key, "", {"id": f"id_{key}"}) for key, it in own.items()])
             for name, own in widgets.items()
         ]
 
     def kept_code(self) -> Upload | None:
-        return uploads.find(self.user, self["upload"].value() or "")
+        return uploads.find(self.user, self.values.get("upload") or "")
 
-    def kept_names(self) -> dict[str, str]:
-        return {it: kept["filename"] for it in ATTACHED if (kept := self._kept(it))}
-
-    def keep_files(self) -> None:
-        """No page can refill a file input, so a ticked box carries what was chosen."""
-        data: Any = self.data
-        for name in ATTACHED:
-            if file := self.files.get(f"{name}_file"):
-                if (file.size or 0) > MAX_FILE_BYTES:
-                    self.add_error(name, f"{file.name} is larger than {MAX_FILE_BYTES >> 20} MB.")
-                else:
-                    data[f"{name}_kept"] = json.dumps(attach(file.name or name, file.read()))
-        if (files := self.files.getlist("files")) and "files" not in self._unused():
-            try:
-                data["upload"] = str(_store(self.user, files).pk)
-            except SpecError as error:
-                self.refuse(error.problems)
-
-    def document(self) -> dict[str, Any]:
-        """Raises `SpecError`."""
-        document: dict[str, Any] = {}
-        problems, unused = [], self._unused()
-        for name, key in KEYS.items():
-            try:
-                value = None if name in unused else self._value(name)
-            except ValueError as error:
-                problems.append(Problem(key, str(error)))
-                continue
-            if value is not None:
-                section, _, last = key.rpartition(".")
-                (document.setdefault(section, {}) if section else document)[last] = value
-        try:
-            text = self["extra"].value() or ""
-            self._extra = loads(text) if text.strip() else {}
-            _merge(document, self._extra)
-        except SpecError as error:
-            problems += [Problem("extra", str(it)) for it in error.problems]
-        if problems := problems or self._missing(document):
-            raise SpecError(problems)
-        return document
-
-    def refuse(self, problems: Iterable[Problem]) -> None:
-        for problem in problems:
-            name, key = self._input_for(problem.field)
-            within, message = problem.field.removeprefix(key).lstrip("."), problem.message
-            if within:
-                message = f"{within}: {message}"
-            elif message.startswith(_PREDICATES):
-                message = f"This {message}"
-            self.add_error(name, message)
-
-    def _unused(self) -> set[str]:
+    def kept(self) -> dict[str, dict[str, str]]:
+        found = {name: reading.kept(self.values, name) for name in reading.ATTACHED}
         return {
-            name
-            for group, choices in CHOICES.items()
-            for choice, names in choices.items()
-            for name in names
-            if self[group].value() in choices and self[group].value() != choice
+            name: {"json": self.values.get(f"{name}_kept") or "", "about": _about(value)}
+            for name, value in found.items()
+            if value is not None
         }
 
-    def _missing(self, document: dict[str, Any]) -> list[Problem]:
-        """A choice whose input is empty would quietly give another experiment than was meant."""
-        return [
-            Problem(KEYS[name], "is required")
-            for group, choice, name in _NEEDED
-            if self[group].value() == choice and KEYS[name].partition(".")[0] not in document
-        ]
+    def params_rows(self) -> list[dict[str, str]]:
+        return rows.table(self.values, "params", rows.PARAMS) or [{}]
 
-    def _value(self, name: str) -> Any:
-        if name == "files":
-            return self["upload"].value() or None
-        if name in ATTACHED and (kept := self._kept(name)):
-            return kept
-        text = self[name].value() or ""
-        if not text.strip() or text == self.fields[name].initial:
-            return None
-        if name in ATTACHED:
-            return {"filename": name, "text": text}
-        return _READERS[name](text) if name in _READERS else text.strip()
+    def space_rows(self) -> list[dict[str, str]]:
+        return rows.table(self.values, "space", rows.SPACE) or [{}]
 
-    def _kept(self, name: str) -> dict[str, Any] | None:
-        try:
-            kept = json.loads(self[f"{name}_kept"].value() or "null")
-        except (ValueError, RecursionError):
-            return None
-        return kept if isinstance(kept, dict) and "filename" in kept else None
+    def plan_table(self) -> dict[str, Any]:
+        names, runs = rows.plan_table(self.values)
+        if not runs:
+            names = names or ["", ""]
+            runs = [("", [""] * len(names))] * 2
+        return {"names": names, "runs": runs}
 
-    def _input_for(self, field: str) -> tuple[str | None, str]:
-        """The input that a problem belongs to, and the key that this input stands for."""
-        if field == "extra":
-            return field, field
-        section, _, rest = field.partition(".")
-        given = self._extra.get(section)
-        if section in self._extra and (
-            not (rest and isinstance(given, dict)) or rest.partition(".")[0] in given
-        ):
-            return "extra", ""
-        unused = self._unused()
-        shown = {name: key for name, key in KEYS.items() if name not in unused}
-        for name, key in shown.items():
-            if f"{field}.".startswith(f"{key}."):
-                return name, key
-        return next((name for name, key in shown.items() if key.startswith(f"{field}.")), None), ""
+    def has_any(self, names: list[str]) -> bool:
+        """Whether one of the inputs is in use or at fault."""
+        return any(
+            name in self.errors
+            or self.values.get(f"{name}_kept")
+            or cells.trimmed(self.values.get(name) or "")
+            not in ("", INPUTS[name].default if name in INPUTS else DEFAULTS.get(name))
+            for name in names
+        )
 
 
-def _store(user: User, files: list[UploadedFile]) -> Upload:
-    named: list[tuple[str, Any]] = [(it.name or "", it.file) for it in files]
-    name, file = named[0]
-    if len(named) == 1 and bundle.is_archive(name):
-        return uploads.store(user, partial(bundle.repack_archive, file, name, drop_top=True))
-    return uploads.store(user, partial(bundle.pack_files, named))
+def _field(mistake: Mistake) -> str:
+    table = mistake.input.partition("_")[0]
+    return table if table in _TABLES else mistake.input
 
 
-def _merge(document: dict[str, Any], extra: dict[str, Any], within: str = "") -> None:
-    for key, value in extra.items():
-        present = document.setdefault(key, value)
-        if present is not value and isinstance(present, dict) and isinstance(value, dict):
-            _merge(present, value, f"{within}{key}.")
-        elif str(present) != str(value):
-            raise SpecError.at(within + key, "is also given above. Remove one of the two")
+def _about(kept: object) -> str:
+    if isinstance(kept, dict) and isinstance(kept.get("filename"), str):
+        return str(kept["filename"])
+    if isinstance(kept, dict | list):
+        return f"the {len(kept):,} entries that the YAML view shows"
+    return str(kept)
