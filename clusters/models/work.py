@@ -52,6 +52,7 @@ class Usage(models.Model):
     hour = models.DateTimeField()
     logins = models.PositiveIntegerField(default=0)
     scheduler_calls = models.PositiveIntegerField(default=0)
+    points = models.PositiveBigIntegerField(default=0)  # stored from its runs' files
 
     class Meta:
         verbose_name_plural = "usage"
@@ -62,9 +63,13 @@ class Usage(models.Model):
         return f"{self.cluster} at {self.hour:%Y-%m-%d %H:00}"
 
     @classmethod
-    def add(cls, cluster: Cluster, *, logins: int = 0, scheduler_calls: int = 0) -> None:
+    def add(
+        cls, cluster: Cluster, *, logins: int = 0, scheduler_calls: int = 0, points: int = 0
+    ) -> None:
         hour = timezone.now().replace(minute=0, second=0, microsecond=0)
         row, _ = cls.objects.get_or_create(cluster=cluster, hour=hour)
         cls.objects.filter(pk=row.pk).update(
-            logins=F("logins") + logins, scheduler_calls=F("scheduler_calls") + scheduler_calls
+            logins=F("logins") + logins,
+            scheduler_calls=F("scheduler_calls") + scheduler_calls,
+            points=F("points") + points,
         )

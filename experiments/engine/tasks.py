@@ -1,6 +1,7 @@
 """The Celery tasks, which only wake the engine, and the worker's heartbeat."""
 
 import logging
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -91,6 +92,7 @@ def listen_on_own_queue(instance: Any, **kwargs: Any) -> None:
     instance.app.amqp.queues.select_add(workers.SHARED_QUEUE)
     instance.app.amqp.queues.select_add(workers.own_name())
     connection_created.connect(limit_idle_transactions)
+    sys.setswitchinterval(0.0005)  # or a thread that parses a flood costs others 5 ms a query
     lease.take_back()
 
 
