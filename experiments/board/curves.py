@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
 
-from experiments.metrics import store
+from experiments.metrics import outlines, store
 from experiments.metrics.points import Points
-from experiments.metrics.thinning import thin
 from experiments.models import Run, Series
 
 _POINTS_AT_ONCE = 4_000_000  # 100 MB
@@ -26,18 +25,20 @@ def read(
     many: Iterable[Series], limit: int, low: int | None = None, high: int | None = None
 ) -> Iterator[tuple[Series, Points]]:
     """Each series with at most `limit` of its points; 0 means all."""
-    for batch in _batches(many):
-        points = store.read_many(batch, low, high)
+    for batch in _batches(many, limit):
+        points = (
+            outlines.read(batch, limit, low, high) if limit else store.read_many(batch, low, high)
+        )
         for series in batch:
-            yield series, thin(points[series.pk], limit)
+            yield series, points[series.pk]
 
 
-def _batches(many: Iterable[Series]) -> Iterator[list[Series]]:
+def _batches(many: Iterable[Series], limit: int) -> Iterator[list[Series]]:
     batch: list[Series] = []
     count = 0
     for series in many:
         batch.append(series)
-        count += series.count
+        count += outlines.weight(series, limit) if limit else series.count
         if count >= _POINTS_AT_ONCE:
             yield batch
             batch, count = [], 0

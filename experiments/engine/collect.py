@@ -11,15 +11,11 @@ from django.utils import timezone
 from clusters.errors import CommandInterrupted
 from clusters.shell import readable
 from experiments import remote
-from experiments.engine import ingest, streams
+from experiments.engine import ingest, shares, streams
 from experiments.engine.ingest import Piece
 from experiments.engine.lease import EARLY, Cycle
 from experiments.models import Attempt, Job, Stream
 
-BUDGET = 16 * 2**20  # bytes in one cycle
-LEAST_SHARE = 2**17
-LARGEST_READ = 8 * 2**20  # more than the longest line or record that a reader accepts
-LARGEST_LOG_READ = 2**20  # logs are the slowest to parse
 QUIET_AFTER = 60  # file intervals without growth; from then on, a look every few cycles will do
 QUIET_EVERY = 6
 LONGEST_HUNT_PAUSE = 60
@@ -107,11 +103,14 @@ def _note_hunts(hunted: Sequence[Attempt], sizes: dict[str, int], now: datetime)
 def _fetch(
     cycle: Cycle, followed: Sequence[Stream], sizes: dict[str, int], now: datetime
 ) -> list[Piece]:
-    reads = _plan(cycle, followed, sizes)
+    changed = _changed(cycle, followed, sizes)
+    reads = shares.plan(changed, sizes)
+    if len(reads) < len(changed):
+        cycle.again()
     if not reads:
         return []
     mark = secrets.token_hex(16)
-    listing = "".join(f"{_start(s)} {count} {s.remote_path}\n" for s, count in reads).encode()
+    listing = "".join(f"{s.read_from} {count} {s.remote_path}\n" for s, count in reads).encode()
     script = f"{remote.source('files.sh')}\nfetch {mark}"
     cap = sum(count + 64 for _, count in reads) + 2**20
     parts = cycle.run(script, stdin=[listing], timeout=TIMEOUT, cap=cap).stdout.split(mark.encode())
@@ -123,7 +122,7 @@ def _fetch(
         data = parts[index][1 if index else 0 :] if parts[index + 1][:1] == b"+" else None
         at_end = data is None or len(data) < count
         ending = stream.attempt.end_seen_at if stream.attempt else None
-        complete = _start(stream) + len(data or b"") >= (stream.final_size or 0)
+        complete = stream.read_from + len(data or b"") >= (stream.final_size or 0)
         final = at_end and ending is not None and (complete or now - ending > cycle.grace)
         pieces.append(
             Piece(stream, data, final=final, is_cut=final and not complete, more=not at_end)
@@ -131,15 +130,8 @@ def _fetch(
     return pieces
 
 
-def _start(stream: Stream) -> int:
-    return stream.offset - len(stream.fingerprint)
-
-
-def _plan(
-    cycle: Cycle, followed: Sequence[Stream], sizes: dict[str, int]
-) -> list[tuple[Stream, int]]:
-    """Share the budget, so that a flooding file delays no other."""
-    changed = [
+def _changed(cycle: Cycle, followed: Sequence[Stream], sizes: dict[str, int]) -> list[Stream]:
+    return [
         stream
         for stream in followed
         if sizes.get(stream.remote_path, stream.seen) != stream.seen
@@ -148,19 +140,3 @@ def _plan(
         or (stream.attempt is None and stream.job.has_left)
         or (stream.kind == Stream.Kind.TIMELINE and cycle.epoch % QUIET_EVERY == 0)
     ]
-    changed.sort(key=lambda s: (s.kind != Stream.Kind.JOURNAL, s.grew_at or s.found_at))
-    big = sum(sizes.get(s.remote_path, 0) - s.offset > LEAST_SHARE for s in changed)
-    share, left, reads = max(BUDGET // max(big, 1), LEAST_SHARE), BUDGET, []
-    for stream in changed:
-        if left <= 0:
-            cycle.again()
-            break
-        # A record that did not fit last time gets twice the room.
-        limit = max(share, 2 * (stream.seen - stream.offset))
-        limit = min(limit, LARGEST_LOG_READ if stream.kind in Stream.LOGS else LARGEST_READ)
-        size = max(sizes.get(stream.remote_path, 0), stream.final_size or 0)
-        # NFS may give an old size, so ask for a little more than it promises.
-        count = min(max(size - _start(stream), 0) + LEAST_SHARE // 8, limit)
-        reads.append((stream, count))
-        left -= count
-    return reads

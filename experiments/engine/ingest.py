@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from django.utils import timezone
 
 from experiments import filestore
-from experiments.engine import curves, journal
+from experiments.engine import curves, journal, shares
 from experiments.engine.lease import Cycle
 from experiments.metrics.points import Reading
 from experiments.metrics.readers import events, lines, printed, timeline
@@ -43,11 +43,12 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
     by_attempt: dict[Attempt | None, list[tuple[Piece, Reading]]] = defaultdict(list)
     for piece, reading in readings:
         by_attempt[piece.stream.attempt].append((piece, reading))
+    points = 0
     with cycle.write():
         for attempt, its in by_attempt.items():
-            if not _save(cycle, attempt, its):
-                for piece, reading in its:
-                    _salvage(cycle, piece, reading)
+            if (stored := _save(cycle, attempt, its)) is None:
+                stored = sum(_salvage(cycle, piece, reading) for piece, reading in its)
+            points += stored
         # Journals come last, as what they say overrides what was just saved of the streams.
         for piece, reading in readings:
             if piece.stream.kind == Kind.JOURNAL and reading.records:
@@ -57,11 +58,15 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
                 cycle.again(1)
 
 
-def _save(cycle: Cycle, attempt: Attempt | None, its: Sequence[tuple[Piece, Reading]]) -> bool:
-    """Returns whether it worked. If not, the rows in memory are as they were."""
+def _save(
+    cycle: Cycle, attempt: Attempt | None, its: Sequence[tuple[Piece, Reading]]
+) -> int | None:
+    """Returns the number of points stored, or None, with the rows in memory as they were."""
     rewritten = [(piece.stream, piece.stream.rewritten) for piece, _ in its]
     with cycle.apart(attempt or cycle.account):
-        if attempt and curves.save(attempt, [(piece.stream, reading) for piece, reading in its]):
+        readings = [(piece.stream, reading) for piece, reading in its]
+        stored = curves.save(attempt, readings) if attempt else 0
+        if attempt and stored:
             cycle.measured.add(attempt.job.experiment_id)
         for piece, _ in its:
             if piece.stream.kind == Kind.TIMELINE and piece.data:
@@ -69,23 +74,24 @@ def _save(cycle: Cycle, attempt: Attempt | None, its: Sequence[tuple[Piece, Read
             piece.stream.save()
         if any(piece.more for piece, _ in its):
             cycle.again()
-        return True
+        return stored
     for stream, before in rewritten:
         stream.rewritten = before
     if attempt:
         attempt.run.refresh_from_db()
-    return False
+    return None
 
 
-def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> None:
+def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> int:
     """Give up as little as will do. The same bytes would be refused again in every cycle."""
     stream = piece.stream
     warning = f"{_title(stream)}: Part of it could not be stored."
     bare = replace(piece, data=None), Reading(reading.consumed, {}, warnings=(warning,))
     for kept, state in ((piece, reading), reading.state), (bare, reading.state), (bare, {}):
         stream.reader_state = state
-        if _save(cycle, stream.attempt, [kept]):
-            return
+        if (stored := _save(cycle, stream.attempt, [kept])) is not None:
+            return stored
+    return 0
 
 
 def _apply(cycle: Cycle, job: Job, data: bytes) -> bool:
@@ -110,11 +116,14 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
         cycle.again()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
+    began = time.thread_time()
     try:
         reading = _parse(stream, data, final=piece.final)
     except Exception:
         log.exception("Could not read %s", stream.remote_path)
         reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
+    if reading.consumed >= shares.LEAST_READ // 2:
+        stream.pace = (time.thread_time() - began) / reading.consumed
     fresh = data[max(stream.seen - stream.offset, 0) :]
     warnings = [*reading.warnings, *_keep(stream, fresh, reading)]
     if piece.is_cut:

@@ -16,6 +16,7 @@ from experiments.models import Series
 LAG_SECONDS = 300  # of a file behind the log: TensorBoard's writers flush every two minutes
 MAX_RIVALS = 12
 YOUNG = 16  # points
+LONGEST = 2**17  # points; of a longer series only so many are compared
 
 _REMAINDER = " (log only)"
 
@@ -37,7 +38,7 @@ def review(series: Sequence[Series], due: Collection[int], *, ended: bool) -> No
             for clue in _clues(one):
                 written[one.rank, clue].append(one)
     remainders = {(one.origin, one.tag): one for one in series if is_remainder(one)}
-    read = lru_cache(2 * MAX_RIVALS)(store.read)
+    read = lru_cache(MAX_RIVALS + 1)(_read)
     for printed in series:
         if printed.kind != Series.Kind.PRINTED or is_remainder(printed) or not printed.count:
             continue
@@ -54,6 +55,10 @@ def review(series: Sequence[Series], due: Collection[int], *, ended: bool) -> No
             _judge(printed, rivals, read, ended=ended)
 
 
+def _read(series: Series) -> Points:
+    return store.read(series) if series.count <= LONGEST else store.read_start(series, LONGEST)
+
+
 def _clues(series: Series) -> Iterator[object]:
     """What another name for it would share, the surest first. Training never echoes validation."""
     words = spelling.words(series.tag, series.origin) - {spelling.TRAIN}
@@ -67,7 +72,11 @@ def _clues(series: Series) -> Iterator[object]:
 def _judge(
     printed: Series, rivals: Sequence[Series], read: Callable[[Series], Points], *, ended: bool
 ) -> None:
-    points = lacking = store.read(printed)
+    points = _read(printed)
+    for rival in rivals:
+        if rival.count > LONGEST:  # what was printed beyond its start cannot be judged
+            points = points[: max(points["step"].searchsorted(read(rival)["step"][-1]), 1)]
+    lacking = points
     for rival in rivals:
         if len(lacking):
             lacking = min(lacking, points[~matching.repeated(points, read(rival))], key=len)
@@ -76,7 +85,9 @@ def _judge(
         lacking = min(lacking, points[~matching.pooled(points, list(map(read, nodes)))], key=len)
     hidden = len(lacking) < len(points)
     if hidden and len(lacking):
-        if ended:
+        if len(points) < printed.count:
+            hidden = False
+        elif ended:
             _keep_remainder(printed, lacking)
         else:  # unless the file is only late, the log's curve is the better one to watch
             is_the_end = lacking["step"][0] == points["step"][-len(lacking)]

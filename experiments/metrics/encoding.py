@@ -1,7 +1,8 @@
 """A chunk's bytes: one byte of version, then the points.
 
-Version 1 is zlib over the byte-transposed array of `POINT` records. Transposing puts the slowly
-changing high bytes side by side, which takes a point from 24 bytes to about 6, without loss.
+Version 1 is zlib over the byte-transposed array of `POINT` records, in which steps and times are
+differences between their 64 bits and the previous point's. Transposing puts the bytes that hardly
+change side by side, which takes a point from 24 bytes to about 6, without loss.
 """
 
 import zlib
@@ -14,8 +15,9 @@ VERSION = 1
 
 
 def encode(points: Points) -> bytes:
-    rows = np.ascontiguousarray(points, POINT).view(np.uint8).reshape(-1, POINT.itemsize)
-    return bytes([VERSION]) + zlib.compress(rows.T.tobytes(), 1)
+    words = np.array(points, POINT).view("<u8").reshape(-1, 3)
+    words[1:, :2] = np.diff(words[:, :2], axis=0)
+    return bytes([VERSION]) + zlib.compress(words.view(np.uint8).T.tobytes(), 1)
 
 
 def decode(data: bytes | memoryview) -> Points:
@@ -23,4 +25,7 @@ def decode(data: bytes | memoryview) -> Points:
     if data[0] != VERSION:
         raise ValueError(f"Chunk encoding {data[0]} is from a newer release of qboard.")
     columns = np.frombuffer(zlib.decompress(data[1:]), np.uint8).reshape(POINT.itemsize, -1)
-    return np.ascontiguousarray(columns.T).view(POINT).reshape(-1)
+    words = columns.T.copy().view("<u8")
+    for column in words.T[:2]:
+        column.cumsum(out=column)
+    return words.view(POINT).reshape(-1)

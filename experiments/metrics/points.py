@@ -1,5 +1,6 @@
 """Points in memory, and what a reader makes of a stretch of a growing file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -32,3 +33,19 @@ class Reading:
     warnings: tuple[str, ...] = ()
     records: bytes = b""  # event files: the non-scalar records, framed as in an event file
     result: float | None = None  # logs: the last `result:` line so far
+    counted: frozenset[Key] = frozenset()  # curves whose steps only count the file's points
+
+
+def joined(parts: Iterable[Points]) -> Points:
+    """One after another. numpy's own `concatenate` copies records a field at a time."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), POINT)
+
+
+def ordered(points: Points, low: int | None = None, high: int | None = None) -> Points:
+    """In order of step, and else as written, from `low` to `high` inclusive."""
+    steps = points["step"]
+    if (steps[1:] < steps[:-1]).any():
+        points = points.take(steps.argsort(kind="stable"))
+    start = None if low is None else points["step"].searchsorted(low, "left")
+    stop = None if high is None else points["step"].searchsorted(high, "right")
+    return points[start:stop]

@@ -68,6 +68,7 @@ class Job(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["experiment", "node_seconds"])]
 
     def __str__(self) -> str:
         return self.scheduler_id or self.name
@@ -191,6 +192,7 @@ class Stream(models.Model):
     reader_state = models.JSONField(default=dict)
     pace = models.FloatField(null=True)  # CPU seconds for each byte of its last large read
     rewritten = models.JSONField(null=True)  # after the file was replaced: series begun again
+    shifts = models.JSONField(default=dict)  # by series: the step that its counting runs on from
     found_at = models.DateTimeField(default=timezone.now)
     grew_at = models.DateTimeField(null=True)
 
@@ -209,3 +211,8 @@ class Stream(models.Model):
     @property
     def remote_path(self) -> str:
         return f"{(self.attempt or self.job).directory}/{self.path}"
+
+    @property
+    def read_from(self) -> int:
+        """A read takes in the fingerprint, which shows whether the file was overwritten."""
+        return self.offset - len(self.fingerprint)

@@ -19,7 +19,9 @@ class Series(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="series")
     # The run's, repeated so that one index ranks an experiment's runs by a metric.
-    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="+", db_index=False)
+    experiment = models.ForeignKey(
+        Experiment, models.CASCADE, related_name="series", db_index=False
+    )
     kind = models.CharField(max_length=10, choices=Kind)
     origin = models.CharField(max_length=400)  # the same on any host, so attempts form one curve
     tag = models.CharField(max_length=255)

@@ -5,6 +5,7 @@ same summary but for those four bytes, so protobuf is asked once for each such t
 """
 
 import struct
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -80,9 +81,7 @@ def _tags(summaries: NDArray[np.void], holes: Offsets, names: list[str]) -> Offs
     octets = summaries.view(np.uint8).reshape(len(summaries), -1)
     octets[np.arange(len(holes))[:, None], holes[:, None] + np.arange(4)] = 0
     seen: dict[bytes, int] = {}
-    firsts: Offsets = np.array(
-        [seen.setdefault(each, row) for row, each in enumerate(summaries.tolist())]
-    )
+    firsts = np.fromiter(map(seen.setdefault, summaries.tolist(), count()), np.int64, len(holes))
     tags = np.full(len(summaries), -1)
     for row in np.flatnonzero(np.bincount(firsts) >= _FEWEST).tolist():
         if (name := _scalar_tag(summaries[row].tobytes(), int(holes[row]))) is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tensorboard.compat.proto import event_pb2
 
-from experiments.metrics.points import MAX_TAGS, POINT, Key, Points, Reading
+from experiments.metrics.points import MAX_TAGS, POINT, Key, Points, Reading, joined
 from experiments.metrics.readers import bulk
 from experiments.metrics.readers.collector import LATEST_TIME, Collector, clean_name
 from experiments.metrics.readers.framing import frame, scan
@@ -102,7 +102,7 @@ def _curves(
     """Merge both decodings, in the order written, and part them by tag."""
     order = np.argsort(np.r_[usual.records, rest.records], kind="stable")
     tags = np.r_[usual.tags, rest.tags + len(usual.names)][order]
-    points = np.concatenate([usual.points, rest.points])[order]
+    points = joined([usual.points, rest.points]).take(order)
     points["time"][~((points["time"] > 0) & (points["time"] < LATEST_TIME))] = now
     names = usual.names + rest.names
     keys: dict[Key, int] = {}
@@ -114,4 +114,6 @@ def _curves(
     curves = curve_of_tag[tags]
     order = np.argsort(curves, kind="stable")
     bounds = np.searchsorted(curves[order], np.arange(len(keys) + 1))
-    return {key: points[order[bounds[curve] : bounds[curve + 1]]] for key, curve in keys.items()}
+    return {
+        key: points.take(order[bounds[curve] : bounds[curve + 1]]) for key, curve in keys.items()
+    }

@@ -14,6 +14,7 @@ Offsets = NDArray[np.int64]
 
 _HEADER = 12
 _FOOTER = 4
+_SHORT = 256
 _MASK = 0xA282EAD8
 _CRC_OF_ZERO = crc32c(bytes(8))
 # A CRC is linear, so that of a length is the XOR of one entry for each of its four low bytes.
@@ -57,23 +58,26 @@ def scan(
         warn("corrupt", f"The record at byte {offset + at} is cut or corrupt, and is skipped.")
 
     starts, ends, checksums = _headers(data)
-    good = []
-    for index, (start, end, checksum) in enumerate(
-        zip(starts.tolist(), ends.tolist(), checksums.tolist(), strict=True)
-    ):
+    usual = _usual(data, starts, ends, checksums)
+    unusual = np.flatnonzero(~usual)
+    good = np.zeros(len(starts), bool)
+    while (index := int(starts.searchsorted(position))) < len(starts):
+        start, end, checksum = int(starts[index]), int(ends[index]), int(checksums[index])
         if start != position:
-            if start < position:
-                continue
             corrupt(position)
             position = start
-        if end - start > MAX_RECORD_BYTES:
+        if usual[index]:  # the last record never is
+            stop = unusual[unusual.searchsorted(index)]
+            good[index:stop] = True
+            position = int(starts[stop])
+        elif end - start > MAX_RECORD_BYTES:
             limit = MAX_RECORD_BYTES // 2**20
             warn(
                 "large", f"The record at byte {offset + start} is over {limit} MB, and is skipped."
             )
             position = end
         elif end <= size and crc32c(data[start + _HEADER : end - _FOOTER]) == checksum:
-            good.append(index)
+            good[index] = True
             position = end
         elif end > size and not final:
             break
@@ -107,6 +111,20 @@ def _headers(data: bytes) -> tuple[Offsets, Offsets, NDArray[np.uint32]]:
     starts = starts[crcs == _unmask(words[starts + 8])]
     ends = starts + words[starts] + (_HEADER + _FOOTER)
     return starts, ends, _unmask(words[np.minimum(ends, len(data)) - _FOOTER])
+
+
+def _usual(
+    data: bytes, starts: Offsets, ends: Offsets, checksums: NDArray[np.uint32]
+) -> NDArray[np.bool_]:
+    """Which records are short, end where the next begins and have the right checksum."""
+    sizes = ends - starts - (_HEADER + _FOOTER)
+    sizes[(ends != np.r_[starts[1:], -1]) | (sizes > _SHORT)] = 0
+    usual = np.zeros(len(starts), bool)
+    for size in (np.flatnonzero(np.bincount(sizes)[1:]) + 1).tolist():
+        group = np.flatnonzero(sizes == size)
+        payloads = at_every_byte(data, f"V{size}")[starts[group] + _HEADER].tolist()
+        usual[group] = np.fromiter(map(crc32c, payloads), np.uint32, len(group)) == checksums[group]
+    return usual
 
 
 def _checksum(data: bytes) -> bytes:

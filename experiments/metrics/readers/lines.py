@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import orjson
 
-from experiments.metrics.points import MAX_LINE_BYTES, MAX_TAGS, Key, Reading
+from experiments.metrics.points import MAX_LINE_BYTES, MAX_TAGS, Key, Points, Reading
 from experiments.metrics.readers.collector import LATEST_TIME, MAX_STEP, Collector, clean_name
 from experiments.metrics.readers.steps import RunningStep
 from experiments.metrics.readers.text import decode, split_lines
@@ -34,9 +35,13 @@ def read(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> R
                 str(error), f"Line {number} {error}. It and others like it are skipped."
             )
     position = {"encoding": decoded.encoding, "unfinished": unfinished, "line": first + len(lines)}
-    collector = curves.collector
+    points = curves.collector.points()
     return Reading(
-        decoded.consumed, curves.state() | position, collector.points(), collector.warnings
+        decoded.consumed,
+        curves.state() | position,
+        points,
+        curves.collector.warnings,
+        counted=frozenset(key for key in points if curves.is_counted(key, points[key])),
     )
 
 
@@ -111,6 +116,11 @@ class _Curves:
             return running.count()
         # A repeated iteration is a new epoch; a repeated epoch or round is one more point of it.
         return running.advance(given[0], same_pass=counters[0] is None and given[1:] == last_outer)
+
+    def is_counted(self, key: Key, points: Points) -> bool:
+        if key not in self._running or (running := self._running[key][0]).counter is not None:
+            return False
+        return np.array_equal(points["step"], running.step - np.arange(len(points))[::-1])
 
     def state(self) -> dict[str, Any]:
         running = [

@@ -14,7 +14,7 @@ from django.utils import timezone
 from clusters import workers
 from clusters.models import Cluster, Lease, Usage, Worker
 from experiments import actions
-from experiments.engine import collect, cycle, dispatch, freeze, journal, lease
+from experiments.engine import cycle, dispatch, freeze, journal, lease, shares
 from experiments.engine.submit import submit as send_jobs
 from experiments.metrics import store
 from experiments.models import Attempt, Job, Stream
@@ -247,8 +247,8 @@ def test_a_failed_write_loses_no_point_and_doubles_none(submit, drive, monkeypat
             raise lease.LeaseLost
 
     monkeypatch.setattr(store, "append_many", flaky)
-    monkeypatch.setattr(collect, "BUDGET", 20_000)
-    monkeypatch.setattr(collect, "LEAST_SHARE", 8_000)
+    monkeypatch.setattr(shares, "BYTES", 20_000)
+    monkeypatch.setattr(shares, "LEAST_READ", 8_000)
     experiment = submit("""seq 3000 | sed 's/.*/{"step": &, "x": &}/' >> "$QBOARD_METRICS" """)
     drive()
     assert len(calls) > 6

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from experiments import evidence, filestore
+from experiments import actions, evidence, filestore
 from experiments.engine import curves as engine_curves
 from experiments.engine import streams
 from experiments.metrics import store
@@ -242,3 +242,19 @@ def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
         "Only the first 2 ranks' logs and metrics are gathered.",
         "Only the first 3 curves of a run are kept.",
     ]
+
+
+@pytest.mark.parametrize(("outcome", "counted"), [("continuation", [1, 2, 3, 4]), ("", [1, 2])])
+def test_counted_steps_run_on_in_a_continuation_but_not_in_a_rerun(submit, drive, outcome, counted):
+    command = """for n in 1 2; do
+        echo "{\\"reward\\": 0.$n}"; echo "{\\"epoch\\": $n, \\"error\\": 0.$n}"
+    done >> "$QBOARD_METRICS"
+    for n in 1 2; do echo "loss: 0.$n"; echo "step $n accuracy: 0.$n"; done; exit 1"""
+    experiment = submit(command)
+    drive()
+    run = experiment.runs.get()
+    run.attempts.update(outcome=outcome)
+    actions.rerun_failed(experiment, experiment.account.user, [run.pk])
+    drive()
+    steps = {tag: [step for step, _ in pairs] for (_, tag), pairs in curves(run).items()}
+    assert steps == {"reward": counted, "loss": counted, "error": [1, 2], "accuracy": [1, 2]}

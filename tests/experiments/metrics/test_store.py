@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from experiments.metrics import encoding, store
+from experiments.metrics import chunks, encoding, outlines, store
 from experiments.metrics.points import POINT
 from experiments.models import Series
 
@@ -27,7 +27,8 @@ batches = st.lists(
 
 @pytest.fixture
 def new_series(submit, monkeypatch):
-    monkeypatch.setattr(store, "CHUNK_POINTS", CHUNK)
+    monkeypatch.setattr(chunks, "FULL", CHUNK)
+    monkeypatch.setattr(chunks, "SHORT", 3)
     run = submit("true").runs.get()
     return lambda: Series.objects.create(run=run, kind="lines", tag=str(run.series.count()))
 
@@ -52,6 +53,7 @@ def assert_holds(series, rows):
         rows[-1][0],
     )
     assert repr(series.last) == repr(float(rows[-1][1]))
+    assert series.last_value == (series.last if math.isfinite(series.last) else None)
     assert (series.low, series.high) == (min(finite, default=None), max(finite, default=None))
     odd = [step for step, value in rows if not math.isfinite(value)]
     assert series.first_nonfinite_step == min(odd, default=None)
@@ -64,7 +66,7 @@ def test_what_is_appended_is_read_back_exactly_from_full_chunks(new_series, batc
     for rows in batches:
         append(series, rows)
     assert_holds(series, [row for rows in batches for row in rows])
-    assert set(list(series.chunks.values_list("count", flat=True))[:-1]) <= {CHUNK}
+    assert set(list(series.chunks.values_list("count", flat=True))[:-2]) <= {CHUNK}
 
 
 @examples
@@ -90,6 +92,35 @@ def test_a_later_attempt_wins_from_its_first_step_and_nothing_is_erased(new_seri
     assert sum(chunk.count for chunk in series.chunks.all()) == sum(map(len, batches))
 
 
+@examples
+@given(
+    batches, st.integers(1, 12), st.none() | st.integers(-5, 35), st.none() | st.integers(-5, 35)
+)
+def test_a_chart_has_the_ends_and_extremes_of_its_range(new_series, batches, limit, low, high):
+    series = new_series()
+    for number, rows in enumerate(batches):
+        append(series, rows * 4, attempt=1 + number // 3)
+    whole = store.read(series, low, high)
+    chart = outlines.read([series], limit, low, high)[series.pk]
+    assert len(chart) <= limit
+    assert {point.tobytes() for point in chart} <= {point.tobytes() for point in whole}
+    assert list(chart["step"]) == sorted(chart["step"])
+    assert chart[-1:].tobytes() == whole[-1:].tobytes()
+    if limit >= 6:
+        assert chart[:1].tobytes() == whole[:1].tobytes()
+        shown, real = (sorted(filter(math.isfinite, it["value"])) for it in (chart, whole))
+        assert (shown[:1], shown[-1:]) == (real[:1], real[-1:])
+        assert np.isnan(chart["value"]).any() == np.isnan(whole["value"]).any()
+
+
+def test_a_file_that_is_overwritten_again_and_again_leaves_few_chunks(new_series):
+    series = new_series()
+    for epoch in range(40):
+        append(series, [(1, epoch)], restart=True)
+    assert_holds(series, [(1, 39)])
+    assert series.chunks.count() <= 40 // CHUNK + 2
+
+
 def test_an_earlier_attempt_that_is_read_late_does_not_win(new_series):
     series = new_series()
     append(series, [(1, 9)])
@@ -112,7 +143,7 @@ def test_many_series_take_few_queries(new_series, django_assert_max_num_queries)
         halves = [
             store.Addition(one, points(half), "n1") for half in (rows[:2], rows[2:]) for one in many
         ]
-        with django_assert_max_num_queries(4):
+        with django_assert_max_num_queries(6):
             store.append_many(halves, 1)
     for one in many:
         assert_holds(one, [(step, 0.5) for step in range(10)])

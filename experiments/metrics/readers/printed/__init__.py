@@ -72,6 +72,7 @@ def read(
         collector.points(),
         collector.warnings,
         result=None if result is None else float(result),
+        counted=logs.counted(),
     )
 
 

@@ -102,6 +102,15 @@ class Logs:
     def all(self) -> list[Log]:
         return list(self._logs.values())
 
+    def counted(self) -> frozenset[Key]:
+        """The curves for which the log has named no step or epoch."""
+        return frozenset(
+            Key(clean_name(tag), rank=rank)
+            for rank, log in self._logs.items()
+            for tag, curve in log.curves.items()
+            if curve.running.counter is None and curve.numbering is not Numbering.STEPS
+        )
+
     def state(self) -> dict[str, Any]:
         return {
             "ranks": [
