@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from experiments.models.api import Token
 
+LONGEST_LIFE = timedelta(days=36525)  # the calendar's end overflows in some time zones
 USE_PRECISION = timedelta(minutes=5)
 
 
@@ -28,8 +29,8 @@ def issue(
         if limit and expires_at and expires_at > limit:
             why = f"A token cannot outlive the one that makes it, which ends {limit.isoformat()}."
             raise ValidationError({"expires_at": why})
-    if expires_at and expires_at <= timezone.now():
-        raise ValidationError({"expires_at": "This is in the past."})
+    if expires_at and not timedelta() < expires_at - timezone.now() < LONGEST_LIFE:
+        raise ValidationError({"expires_at": "Give a time in the next hundred years."})
     secret = secrets.token_hex(32)
     token = Token.objects.create(
         user=user, name=name, digest=_digest(secret), read_only=read_only, expires_at=expires_at

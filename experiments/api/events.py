@@ -21,7 +21,8 @@ class EventFilter(filters.FilterSet):  # type: ignore[misc]
     experiment = IdFilter("experiment_id")
     run = IdFilter("run_id")
     job = IdFilter("job_id")
-    after = IdFilter("id__gt")
+    after = IdFilter("id")
+    after.lookup_expr = "gt"
     kind = filters.CharFilter()
     user = filters.CharFilter("user__username")
 

@@ -59,7 +59,9 @@ def token_list(request: HttpRequest) -> HttpResponse:
         form = TokenForm(user)
     portal = request.build_absolute_uri(reverse("home")).rstrip("/")
     context = {"tokens": Token.objects.filter(user=user), "form": form, "portal": portal}
-    return render(request, "experiments/tokens.html", context | {"made": made, "secret": secret})
+    # Behind a call, since Django's debug log prints a template's context.
+    fresh = {"made": made, "secret": lambda: secret}
+    return render(request, "experiments/tokens.html", context | fresh)
 
 
 @require_POST

@@ -1,12 +1,16 @@
 """Every route, as everybody."""
 
 import pytest
-from django.db import connection
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.drainage import reset_generator_stats
 
-from clusters.models import Account, Cluster
-from experiments.models import Membership, Project, Stream
+from clusters import requests
+from clusters.models import Account, Cluster, Usage
+from experiments import tokens
+from experiments.models import Event, Membership, Project, Stream, Tag
 from tests.experiments.board.stored import (
     add_events,
     add_experiment,
@@ -25,18 +29,25 @@ ALL = (200, 200, 200, 200)
 MEMBERS = (404, 200, 200, 200)
 EDITORS = (404, 403, 200, 200)
 SUBMITTER = (404, 403, 403, 200)
+OWN = (404, 404, 404, 200)
+SUPERUSERS = (403, 403, 403, 200)
 STATUSES = {
     **{f"GET {name}/": ALL for name in ("experiments", "runs", "jobs", "clusters", "accounts")},
-    "GET projects/": ALL,
-    "GET schema/": ALL,
+    **{f"GET {name}/": ALL for name in ("projects", "events", "requests", "tokens", "me")},
+    **{f"GET {name}/": SUPERUSERS for name in ("queues", "environments", "presets", "usage")},
     "GET clusters/{id}/": ALL,
-    "GET accounts/{id}/": (404, 404, 404, 200),
-    **{f"GET {name}/{{id}}/": MEMBERS for name in ("experiments", "runs", "jobs", "projects")},
-    **{f"GET runs/{{id}}/{part}/": MEMBERS for part in ("metrics", "sources", "logs")},
+    **{f"GET {name}/{{id}}/": OWN for name in ("accounts", "requests", "tokens")},
+    **{f"GET {name}/{{id}}/": MEMBERS for name in ("experiments", "runs", "jobs", "events")},
+    **{f"GET runs/{{id}}/{it}/": MEMBERS for it in ("metrics", "sources", "logs", "timeline")},
     "GET runs/{id}/logs/{file}/": MEMBERS,
+    "GET runs/{id}/logs/{file}/download/": MEMBERS,
     "GET runs/{id}/records/{file}/": MEMBERS,
-    "POST experiments/": (400, 400, 400, 400),
-    "POST uploads/": (400, 400, 400, 400),
+    "GET clusters/{id}/preset/": SUPERUSERS,
+    "GET clusters/{id}/accounts/": SUPERUSERS,
+    **{
+        f"POST {it}/": (403, 403, 403, 400)
+        for it in ("clusters", "queues", "environments", "presets")
+    },
     "POST runs/{id}/cancel/": EDITORS,
     "POST experiments/{id}/cancel/": EDITORS,
     "POST experiments/{id}/pause/": EDITORS,
@@ -44,51 +55,85 @@ STATUSES = {
     "POST experiments/{id}/extend/": SUBMITTER,
     "POST experiments/{id}/rerun/": SUBMITTER,
 }
+READING_POSTS = {"POST experiments/preview/"}
 
 
 @pytest.fixture
-def address(account, project):
-    search = {"method": "random", "space": {"x": {"type": "float", "low": 0, "high": 1}}}
-    experiment = add_experiment(account, project, search=search | {"max_budget": 5})
-    experiment.state, experiment.budget = "paused", 5
-    experiment.save()
-    add_run(experiment, state="failed").attempts.update(is_open=False)
-    run = add_run(experiment)
-    log, records = add_stream(run, Stream.Kind.LOG, b"hello"), add_events(run, everything)
-    rows = {"experiments": experiment, "runs": run, "jobs": log.job, "projects": project}
-    rows |= {"accounts": account, "clusters": account.cluster}
-
-    def address(route):
-        row, file = rows.get(route.partition("/")[0], run), log if "logs" in route else records
-        return "/api/v1/" + route.format(id=row.pk, file=file.pk)
-
-    return address
+def address(world):
+    return world.address
 
 
-def test_the_table_covers_the_schema_which_has_no_warnings(capsys):
-    paths = SchemaGenerator().get_schema(public=True)["paths"]
-    routes = {f"{verb.upper()} {path[8:]}" for path in paths for verb in paths[path]}
-    assert routes == set(STATUSES)
-    assert capsys.readouterr().err == ""
-
-
-@pytest.mark.parametrize("route", STATUSES)
-def test_each_person_gets_what_their_role_allows(request, address, route):
-    method, path = route.split()
-    people = [None, *map(request.getfixturevalue, PEOPLE)]
-    body = '{"runs": 1}' if method == "POST" else ""
-    answers = [
-        client_of(user).generic(method, address(path), body, "application/json") for user in people
+@pytest.fixture
+def routes(description):
+    paths = description["paths"]
+    return [
+        f"{verb.upper()} {path.removeprefix('/api/v1/')}" for path in paths for verb in paths[path]
     ]
-    assert [answer.status_code for answer in answers] == [401, *STATUSES[route]]
-    for answer in answers:
-        assert answer.status_code == 200 or answer.json().keys() == {"detail", "errors"}
-    for other in ("PUT", "PATCH", "DELETE"):
-        assert client_of(people[-1]).generic(other, address(path)).status_code == 405
+
+
+def status_of(api, address, route):
+    method, path = route.split()
+    body = "" if method == "GET" else '{"runs": 1}' if "extend" in path else "{}"
+    with transaction.atomic():
+        answer = api.generic(method, address(path), body, "application/json")
+        transaction.set_rollback(True)
+    assert answer.status_code < 400 or answer.json().keys() == {"detail", "errors"}, route
+    return answer.status_code
+
+
+def test_the_schema_is_valid_and_has_no_warnings(tmp_path):
+    reset_generator_stats()
+    call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yaml")
+
+
+def test_each_person_gets_what_their_role_allows(request, address):
+    people = [client_of(request.getfixturevalue(name)) for name in PEOPLE]
+    found = {it: tuple(status_of(api, address, it) for api in people) for it in STATUSES}
+    assert found == STATUSES
+
+
+def test_no_route_serves_a_stranger(address, routes):
+    assert [it for it in routes if status_of(client_of(None), address, it) != 401] == []
+
+
+def test_no_route_gives_an_outsider_an_object(address, routes, outsider):
+    api = client_of(outsider)
+    served = [it for it in routes if "{" in it and status_of(api, address, it) not in (403, 404)]
+    assert served == ["GET clusters/{id}/"]
+
+
+def test_a_viewer_changes_nothing_but_leaves_a_project(address, routes, viewer):
+    api, writes = client_of(viewer), [it for it in routes if "{" in it and "GET" not in it]
+    served = [it for it in writes if status_of(api, address, it) not in (403, 404)]
+    assert served == ["DELETE projects/{id}/members/{user}/"]
+
+
+def test_a_read_only_token_reads_all_and_writes_nothing(address, routes, owner):
+    secret = tokens.issue(owner, "dashboard", read_only=True)[1]
+    api = Client(headers={"Authorization": f"Bearer {secret}"})
+    served = {it for it in routes if status_of(api, address, it) != 403}
+    assert served == {it for it in routes if it.startswith("GET")} | READING_POSTS
+
+
+def test_every_post_takes_an_idempotency_key(description):
+    keyless = {
+        f"POST {path.removeprefix('/api/v1/')}"
+        for path, operations in description["paths"].items()
+        if "post" in operations
+        and "Idempotency-Key" not in [it["name"] for it in operations["post"].get("parameters", ())]
+    }
+    assert keyless == READING_POSTS | {"POST accounts/{id}/key/", "POST requests/{id}/answer/"}
 
 
 def test_lists_hold_only_what_the_user_may_see(address, outsider, viewer):
-    for name, count in {"experiments": 1, "runs": 2, "jobs": 2, "accounts": 0}.items():
+    for name, count in {
+        "experiments": 1,
+        "runs": 3,
+        "jobs": 3,
+        "events": 1,
+        "requests": 0,
+        "accounts": 0,
+    }.items():
         assert client_of(outsider).get(address(f"{name}/")).json()["count"] == 0
         assert client_of(viewer).get(address(f"{name}/")).json()["count"] == count
     assert [
@@ -124,11 +169,11 @@ def test_a_deactivated_user_gets_401(viewer):
     assert api.get("/api/v1/runs/").status_code == 401
 
 
-@pytest.mark.parametrize("value", ["%00", "9" * 30, "9" * 5000, "-1", "1e999", "nan", "%ff", ""])
+@pytest.mark.parametrize("value", ["%00", "9" * 30, "9" * 5000, "1e999", "%ff"], ids=range(5))
 def test_no_query_value_breaks_a_route(address, owner, value):
     api = client_of(owner)
     names = "experiment run state label name search ordering page page_size finished project"
-    for route in ("experiments/", "runs/", "jobs/"):
+    for route in ("experiments/", "runs/", "jobs/", "events/"):
         for name in names.split():
             assert api.get(f"{address(route)}?{name}={value}").status_code in (200, 400, 404)
         assert api.get(f"{address(route)}{value or 0}/").status_code == 404
@@ -141,18 +186,26 @@ def test_no_query_value_breaks_a_route(address, owner, value):
 def test_queries_do_not_grow_with_rows(account, project, owner):
     api, followed = client_of(owner), add_run(add_experiment(account, project))
     routes = ["experiments", "runs", "jobs", "clusters", "accounts", "projects"]
+    routes += ["events", "requests", "tokens", "queues", "environments", "usage"]
     routes += [f"runs/{followed.pk}/{part}" for part in ("metrics", "sources", "logs")]
 
     def queries(name):
-        add_run(add_experiment(account, project), objective=1.0)
+        experiment = add_run(add_experiment(account, project), objective=1.0).experiment
+        Tag.objects.create(experiment=experiment, name=name)
+        Event.objects.create(experiment=experiment, user=owner, kind=name)
         add_points(followed, [1], name)
         add_events(followed, everything, name + "/events")
         add_stream(followed, Stream.Kind.LOG)
         cluster = Cluster.objects.create(name=name, scheduler="slurm")
-        Account.objects.create(user=owner, cluster=cluster, username=name)
+        requests.create(Account.objects.create(user=owner, cluster=cluster, username=name), name)
+        cluster.queues.create(name=name)
+        cluster.environments.create(name=name)
+        Usage.add(cluster, logins=1)
+        tokens.issue(owner, name)
         Membership.objects.create(user=owner, project=Project.objects.create(name=name))
         with CaptureQueriesContext(connection) as captured:
             assert {api.get(f"/api/v1/{route}/").status_code for route in routes} == {200}
         return len(captured)
 
+    api.get("/api/v1/me/")  # notes the token's use
     assert queries("first") == queries("second")

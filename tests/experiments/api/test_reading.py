@@ -2,8 +2,9 @@ import math
 
 import numpy as np
 import pytest
+from django.utils import timezone
 
-from experiments.models import Stream
+from experiments.models import Experiment, Job, Stream
 from tests.experiments.board.stored import (
     EPOCH,
     add_experiment,
@@ -100,3 +101,40 @@ def test_a_run_shows_its_attempts_and_diagnosis_and_a_job_its_runs(get, run):
     assert series.tag in finding["evidence"]
     (job,) = get("jobs", experiment=run.experiment_id)["results"]
     assert (job["id"], job["runs"], job["script"]) == (attempt["job"], [run.pk], "#!/bin/bash\n")
+
+
+def test_events_are_followed_from_the_last_one_seen(get, world, teammate):
+    experiment, first = world.rows["experiments"], world.rows["events"]
+    client_of(teammate).post(world.address("runs/{id}/cancel/"))
+    cancel, *_ = get("events", experiment=experiment.pk, after=first.pk)["results"]
+    assert (cancel["kind"], cancel["user"]) == ("cancel", "teammate")
+    assert cancel["run"] == world.rows["runs"].pk
+    assert get("events", ordering="-id")["results"][-1]["kind"] == "submitted"
+
+
+def test_the_schedulers_raw_answer_is_for_the_submitter(get, world, owner):
+    Job.objects.update(answer="Variable_List = KEY=hunter2")
+    assert get(f"jobs/{world.rows['jobs'].pk}")["answer"] is None
+    assert "hunter2" in client_of(owner).get(world.address("jobs/{id}/")).json()["answer"]
+
+
+def test_a_log_is_chosen_and_downloaded_as_it_was_written(get, run, viewer):
+    add_stream(run, Stream.Kind.LOG, b"other", rank=0)
+    add_stream(run, Stream.Kind.LOG, b"1%\r\xff\x00", rank=1)
+    (log,) = get(f"runs/{run.pk}/logs", rank=1, attempt=1)["results"]
+    route = f"/api/v1/runs/{run.pk}/logs/{log['id']}/download/"
+    response = client_of(viewer).get(route, headers={"Accept": "text/plain"})
+    assert response.getvalue() == b"1%\r\xff\x00"
+    assert response["Content-Disposition"].startswith("attachment")
+
+
+def test_a_timeline_summary_belongs_to_an_attempt(get, world):
+    route = f"runs/{world.rows['runs'].pk}/timeline"
+    assert (get(route)["attempt"], get(route)["operations"]) == (1, {"ALLREDUCE": 8.0})
+    assert get(route, attempt=2)["detail"] == "No such attempt has started."
+
+
+def test_an_experiment_shows_its_notes_tags_and_archiving(get, world):
+    Experiment.objects.update(notes="diverges", archived_at=timezone.now())
+    shown = get(f"experiments/{world.rows['experiments'].pk}")
+    assert (shown["notes"], shown["tags"], shown["archived"]) == ("diverges", ["baseline"], True)

@@ -108,3 +108,12 @@ def test_a_body_over_the_cap_gives_413(api, document, settings, monkeypatch):
     settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 10
     assert api.post(UPLOADS, archive(), "application/zip").status_code == 413
     assert api.post(EXPERIMENTS, document, "application/json").status_code == 413
+
+
+def test_a_preview_gives_the_script_and_the_cost_and_stores_nothing(api, document):
+    plan = {"plan": [{"lr": 1}, {"lr": 2}], "resources": {"walltime": "90m"}}
+    shown = api.post(f"{EXPERIMENTS}preview/", document | plan, "application/json").json()
+    assert (shown["runs"], shown["node_hours"]) == (2, 3)
+    assert shown["script"].startswith("#!")
+    assert "lr" in shown["warnings"][0]
+    assert not Experiment.objects.exists()
