@@ -41,15 +41,7 @@ def issue(
 def find(secret: str) -> Token | None:
     """The token of an active user. It may have expired."""
     usable = Token.objects.filter(user__is_active=True).select_related("user")
-    return usable.filter(digest=_digest(secret)).first() or _from_knox(secret)
-
-
-def _from_knox(secret: str) -> Token | None:
-    from knox.crypto import hash_token
-    from knox.models import AuthToken
-
-    key = secret.isalnum() and AuthToken.objects.filter(digest=hash_token(secret)).first()
-    return Token(user=key.user, last_used_at=timezone.now()) if key else None
+    return usable.filter(digest=_digest(secret)).first()
 
 
 def note_use(token: Token) -> None:

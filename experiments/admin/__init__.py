@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.contrib import admin
 from django.contrib.auth.models import User
 
@@ -8,6 +10,7 @@ from experiments.models import Job, Project
 from experiments.models.api import Token
 from experiments.models.deletion import DeletedExperiment
 
+import_module("experiments.admin.templates")  # it registers itself
 admin.site.unregister(User)
 admin.site.register(User, UserAdmin)
 admin.site.register(Token, TokenAdmin)

@@ -1,10 +1,12 @@
 """The REST API."""
 
-from portal.settings.base import HOME, env
+from portal import environment
+from portal.settings.address import FORCE_SCRIPT_NAME
+from portal.settings.base import HOME
 
-API_RATE = env.int("QBOARD_API_RATE", default=1200)
-API_FAILURE_RATE = env.int("QBOARD_API_FAILURE_RATE", default=30)
-API_COUNTERS_URL = env.str("REDIS_URL", default="")
+API_RATE = environment.number("QBOARD_API_RATE", 1200, least=0)
+API_FAILURE_RATE = environment.number("QBOARD_API_FAILURE_RATE", 30, least=0)
+API_COUNTERS_URL = environment.secret("REDIS_URL")
 API_COUNTERS_FILE = HOME / "throttle"
 
 REST_FRAMEWORK = {
@@ -29,12 +31,14 @@ REST_FRAMEWORK = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "qboard",
     "VERSION": "1",
+    "SERVERS": [{"url": FORCE_SCRIPT_NAME or "/"}],
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
         "RunState": "experiments.states.RunState",
         "ExperimentState": "experiments.states.ExperimentState",
         "AccountStatus": "clusters.models.account.Account.Status",
+        "Occasion": "experiments.models.notice.Occasion",
         "RequestState": "clusters.models.request.Request.State",
     },
     "POSTPROCESSING_HOOKS": [

@@ -15,6 +15,7 @@ env = environ.Env()
 HOME = home.prepare()
 SECRET_KEY = environment.secret("QBOARD_SECRET_KEY") or home.secret("secret.key")
 ENCRYPTION_KEY = environment.secret("QBOARD_ENCRYPTION_KEY") or home.secret("encryption.key")
+ENCRYPTION_KEY = ENCRYPTION_KEY.replace("+", "-").replace("/", "_")  # openssl's base64 to Fernet's
 environment.secrets_read.update((SECRET_KEY, ENCRYPTION_KEY))
 try:
     Fernet(ENCRYPTION_KEY)
@@ -51,7 +52,6 @@ INSTALLED_APPS = [
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
-    "knox",
     "rest_framework",
 ]
 MIDDLEWARE = [
