@@ -106,7 +106,10 @@ def _cycles(clusters: Mapping[int, str]) -> Iterator[Metric]:
 
 
 def _census(
-    gauge: GaugeMetricFamily, rows: QuerySet[Any, Any], clusters: Mapping[int, str], kinds: list[str]
+    gauge: GaugeMetricFamily,
+    rows: QuerySet[Any, Any],
+    clusters: Mapping[int, str],
+    kinds: list[str],
 ) -> Metric:
     """Zeros are given too, as an alert cannot fire on a series that is absent."""
     counts = {(pk, kind): count for pk, kind, count in rows.order_by().annotate(Count("pk"))}

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import threading
 import time
 import warnings
@@ -42,6 +43,8 @@ def _start_afresh(role: str) -> None:
 def _run(*arguments: str) -> None:
     signals.setup_logging.connect(_keep_logging)
     connections.close_all()
+    with open(os.devnull, "w") as nowhere:  # Celery prints a line of its own at a stop
+        os.dup2(nowhere.fileno(), 1)
     app.start(["--quiet", *arguments])
 
 

@@ -10,8 +10,6 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.db import transaction
-from knox.auth import TokenAuthentication
-from rest_framework.exceptions import AuthenticationFailed
 
 from clusters.accounts import create_account
 from clusters.models import Cluster
@@ -69,7 +67,7 @@ def known_url() -> str:
 
 
 def new_token(user: User, name: str) -> str:
-    return str(tokens.issue(user, name)[1])
+    return tokens.issue(user, name)[1]
 
 
 def tell_clients(url: str, admin: User) -> None:
@@ -77,8 +75,10 @@ def tell_clients(url: str, admin: User) -> None:
     home: Path = settings.HOME
     (home / "url").write_text(f"{url}\n")
     try:
-        TokenAuthentication().authenticate_credentials((home / "token").read_bytes().strip())
-    except (OSError, ValueError, AuthenticationFailed):
+        token = tokens.find((home / "token").read_text().strip())
+    except (OSError, ValueError):
+        token = None
+    if token is None or token.expired:
         with open(os.open(home / "token", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as f:
             f.write(f"{new_token(admin, 'qboard serve')}\n")
 

@@ -36,5 +36,6 @@ CELERY_IMPORTS = [
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}},
+    "notify": {"task": "notify", "schedule": 10.0, "options": {"expires": 10}},
     "housekeeping": {"task": "housekeeping", "schedule": 3600.0, "options": {"expires": 600}},
 }

@@ -74,7 +74,9 @@ def finish(request: HttpRequest) -> HttpResponse:
 
 def _broken(request: HttpRequest, error: Exception) -> HttpResponse:
     log.error("Single sign-on failed: %s: %s", type(error).__name__, error)
-    return _back(request, f"Signing in with {settings.OIDC_NAME} failed. The portal's log says why.")
+    return _back(
+        request, f"Signing in with {settings.OIDC_NAME} failed. The portal's log says why."
+    )
 
 
 def _back(request: HttpRequest, message: str) -> HttpResponse:
