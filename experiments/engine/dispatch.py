@@ -117,7 +117,7 @@ def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
             cycle.again(cycle.cluster.file_interval)
         return False
     task = jobscript.Task(run.number, next_attempt(run), run.label, run.params)
-    job = Job(experiment=experiment, cpus=_cpus(site), nodes=site.resources.nodes)
+    job = new_job(experiment)
     try:
         job.script = jobscript.script(
             experiment.spec, site, experiment.pk, experiment.directory, job.token, task
@@ -129,15 +129,24 @@ def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
         log.exception("The script of run %s could not be written.", run.pk)
         run.move(RunState.FAILED, Reason.REFUSED, f"Its script could not be written: {error!r}")
         return True
-    job.save()
+    commit(job)
     load.add(job, job.cpus)
+    Attempt.objects.create(run=run, job=job, number=task.attempt)
+    run.move(RunState.WAITING, Reason.SUBMITTING, "Being sent to the scheduler.")
+    return True
+
+
+def new_job(experiment: Experiment) -> Job:
+    site = Site.from_json(experiment.site)
+    return Job(experiment=experiment, cpus=_cpus(site), nodes=site.resources.nodes)
+
+
+def commit(job: Job) -> None:
+    job.save()
     Stream.objects.bulk_create(
         Stream(job=job, kind=kind, path=path)
         for kind, path in ((Stream.Kind.JOURNAL, JOURNAL), (Stream.Kind.JOB_LOG, JOB_LOG))
     )
-    Attempt.objects.create(run=run, job=job, number=task.attempt)
-    run.move(RunState.WAITING, Reason.SUBMITTING, "Being sent to the scheduler.")
-    return True
 
 
 def next_attempt(run: Run) -> int:
