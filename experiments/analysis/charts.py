@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import F, Max, Min, Q, QuerySet, Sum, Window
+from django.db.models import F, Max, Min, QuerySet, Sum, Window
 from django.db.models.functions import RowNumber
+from django.db.models.lookups import IsNull
 
 from experiments import objective
 from experiments.board import curves
@@ -81,7 +82,7 @@ def of_runs(runs: Sequence[Run], tag: str) -> list[tuple[int, Series]]:
     """What stands for each run in an overlay: its lowest rank, and a few sources with no rank."""
     place = Window(
         RowNumber(),
-        partition_by=[F("run"), Q(rank__isnull=True)],
+        partition_by=[F("run"), IsNull(F("rank"), True)],
         order_by=["rank", "source", "id"],
     )
     many = curves.shown(runs).filter(tag=tag).annotate(place=place)

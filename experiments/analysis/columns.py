@@ -27,9 +27,10 @@ def varying(rows: Sequence[Mapping[str, Any]], space: Space) -> Iterator[Column]
     flat = [_flattened(row, space) for row in rows]
     for name, parent in dict.fromkeys(key for row in flat for key in row):
         given = {at: row[name, parent] for at, row in enumerate(flat) if (name, parent) in row}
+        categories: list[str] = []
         if all(is_number(value) and abs(value) <= 1e300 for value in given.values()):
             numbers = {at: float(value) for at, value in given.items()}
-            scale, categories = _scale(list(numbers.values()), space.get(parent, {})), []
+            scale = _scale(list(numbers.values()), space.get(parent, {}))
         else:
             scale, (categories, numbers) = "category", _categories(given)
         if len(set(numbers.values())) > 1:

@@ -102,8 +102,8 @@ def _setup(experiment: Experiment) -> dict[str, Any]:
         "Modules": " ".join([*experiment.site["modules"], *spec.modules]),
         "Setup": spec.setup,
         "Launcher": " ".join([spec.launcher, *spec.launcher_args]),
-        "Objective": "{goal} {metric} ({pick}, {across} source)".format_map(
-            vars(spec.objective) | {"metric": spec.objective.metric or "default"}
+        "Ranked by": "{goal} {metric} (pick: {pick}, across: {across})".format_map(
+            vars(spec.objective) | {"metric": spec.objective.metric or "objective"}
         ),
     }
     return {name: value for name, value in setup.items() if value not in (None, "")}

@@ -11,7 +11,8 @@ import numpy as np
 from django.db.models import BigIntegerField, QuerySet
 from django.db.models.functions import Cast
 
-from experiments.analysis import columns, importance
+from experiments.analysis import columns
+from experiments.analysis.importance import MIN_RUNS, Effect, effects
 from experiments.models import Experiment, Run
 from experiments.states import FINAL, RunState
 
@@ -44,8 +45,8 @@ class Analysis:
     best_so_far: list[Point]
     parameters: list[columns.Column]
     more_parameters: bool
-    importance: list[importance.Effect]
-    min_runs: int = importance.MIN_RUNS
+    importance: list[Effect]
+    min_runs: int = MIN_RUNS
 
 
 def analyse(experiment: Experiment) -> Analysis:
@@ -73,7 +74,7 @@ def analyse(experiment: Experiment) -> Analysis:
         best_so_far=[_point(row, experiment.created_at) for row in _records(ended)],
         parameters=shown,
         more_parameters=next(varying, None) is not None,
-        importance=importance.effects(fair, scores),
+        importance=effects(fair, scores),
     )
 
 

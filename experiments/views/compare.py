@@ -19,7 +19,9 @@ def compare_page(request: HttpRequest) -> HttpResponse:
     taken = asked[: comparison.MAX_RUNS]
     ids = {int(it): None for it in taken if comparison.is_id(it)}
     runs = comparison.visible(user, ids)
-    candidates = comparison.candidates(user, text, runs)
+    is_search = request.headers.get("HX-Target") == "candidates"
+    is_poll = "HX-Request" in request.headers and not is_search  # which leaves the picker alone
+    candidates = [] if is_poll else comparison.candidates(user, text, runs)
     context = {
         "runs": runs,
         "text": text,
@@ -27,7 +29,7 @@ def compare_page(request: HttpRequest) -> HttpResponse:
         "candidates": [(run, _address([*runs, run], text)) for run in candidates],
         "has_more_candidates": len(candidates) == comparison.CANDIDATES,
     }
-    if request.headers.get("HX-Target") == "candidates":
+    if is_search:
         return render(request, "experiments/charts/candidates.html", context)
     context |= {
         "comparison": comparison.compare(runs),

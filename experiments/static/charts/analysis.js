@@ -16,12 +16,8 @@ export class Analysis {
   constructor(root) {
     const parts = partsOf(root);
     Object.assign(this, { root, parts });
-    const complain = (text) => {
-      say(parts.trouble, text);
-      if (text) root.hidden = false;
-    };
-    this.show = poll(() => this.draw(), PAUSE_MS, complain);
-    poll(() => this.load(), PAUSE_MS, complain);
+    this.show = poll(() => this.draw(), PAUSE_MS, parts.trouble);
+    poll(() => this.load(), PAUSE_MS, parts.trouble);
     this.progress = new Plot("Best so far", this.show);
     parts.overview.prepend(this.progress.element);
     parts.log.onchange = this.show;
@@ -33,7 +29,11 @@ export class Analysis {
   }
 
   async load() {
-    const data = await read(this.root.dataset.analysis);
+    const data = await read(this.root.dataset.analysis).catch((error) => {
+      this.root.hidden = false; // or the complaint would not be seen
+      throw error;
+    });
+    this.root.hidden = data.total < 2;
     if (JSON.stringify(data) !== JSON.stringify(this.data)) {
       this.data = data;
       this.version += 1;
@@ -45,10 +45,12 @@ export class Analysis {
 
   describe() {
     const { parts, data } = this;
-    this.root.hidden = data.total < 2;
-    parts.overview.hidden = parts.tools.hidden = !data.ended;
+    parts.overview.hidden = parts.tools.hidden = !data.best_so_far.length;
+    if (parts.overview.hidden) {
+      say(parts.status, data.finished ? "No run gave an objective, so there is nothing to analyse." : "It begins when a run ends with an objective.");
+      return;
+    }
     const said = [
-      !data.ended && (data.finished ? "Every run was cancelled." : "It begins when the first run ends."),
       data.sampled < data.ended && `From an even sample of ${data.sampled.toLocaleString("en")} of the ${counted(data.ended, "ended run")}, and the best ones. The best-so-far line counts them all.`,
       data.more_parameters && `Only the first ${data.parameters.length} parameters that vary are looked at.`,
     ];
@@ -77,7 +79,7 @@ export class Analysis {
 
   async draw() {
     const { parts, data, plots } = this;
-    if (!data) return true;
+    if (!data?.best_so_far.length) return true;
     // The order is settled once, so that charts do not jump about during a search.
     const strongest = data.importance.map(({ name }) => name);
     const byName = new Map(data.parameters.map((it) => [it.name, it]));
@@ -86,7 +88,7 @@ export class Analysis {
     shown.filter((name) => !plots.has(name)).forEach((name) => plots.set(name, new Plot(name, this.show)));
     arrange(parts.grid, shown.map((name) => plots.get(name).element));
     parts.grid.hidden = !shown.length;
-    say(parts.more, names.length > shown.length ? `Show more (${counted(names.length - shown.length, "parameter")} left)` : "");
+    say(parts.more, names.length > shown.length ? `Show more parameters (${names.length - shown.length})` : "");
     const log = parts.log.checked;
     await this.paint(this.progress, () => progressFigure(data, log));
     for (const name of shown) await this.paint(plots.get(name), () => parameterFigure(data, log, byName.get(name)));

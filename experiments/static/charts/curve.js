@@ -1,6 +1,6 @@
 // One tag's chart. Zooming in fetches that stretch of steps in more detail.
 import { make, say } from "./dom.js";
-import { EDGE_AXIS, Plot, axis, colour } from "./plot.js";
+import { EDGE_AXIS, MARGIN, Plot, axis, colour } from "./plot.js";
 import { read } from "./polling.js";
 import { attemptMarks, remarks, tracesOf } from "./traces.js";
 
@@ -95,11 +95,12 @@ export class Curve {
     say(this.plot.note, isEmpty ? "None of the chosen lines has this tag." : remarks(this.curves, log));
     const range = (it) => (it ? { range: [...it], autorange: false } : { autorange: true });
     const steps = { type: "linear", exponentformat: "SI", hoverformat: ",d", showgrid: false, showline: true, ticks: "outside", tickcolor: colour("line") };
-    const spike = { spikecolor: colour("edge"), spikethickness: -1, spikedash: "solid", unifiedhovertitle: { text: "step %{x:,d}" } };
+    const spike = { spikecolor: colour("edge"), spikethickness: -1, spikedash: "solid", unifiedhovertitle: { text: `step %{x:,d}${smoothing ? ", smoothed (raw)" : ""}` } };
     const layout = {
       xaxis: axis({ ...steps, ...spike, ...range(this.zoom.x) }),
       yaxis: axis({ type: log ? "log" : "linear", ...range(this.zoom.y) }),
       yaxis2: { ...EDGE_AXIS },
+      margin: { ...MARGIN, t: about.attempts.length ? 20 : MARGIN.t },
       shapes: attemptMarks(about.attempts),
       hovermode: this.curves.length > LINES_IN_ONE_TOOLTIP ? "closest" : "x unified",
     };

@@ -1,6 +1,6 @@
 // A panel with a chart for each tag. Its lines are a run's sources, or several runs.
 import { Curve } from "./curve.js";
-import { arrange, counted, matcher, partsOf, say } from "./dom.js";
+import { arrange, matcher, partsOf, say } from "./dom.js";
 import { Legend } from "./legend.js";
 import { poll, read } from "./polling.js";
 
@@ -28,8 +28,8 @@ export class Curves {
     };
     document.addEventListener("qboard:theme", () => this.show());
     // Two loops, so that a zoom need not wait for the index, nor ask for it.
-    this.show = poll(() => this.draw(), PAUSE_MS, (text) => this.complain("draw", text));
-    this.reload = poll(() => this.load(), PAUSE_MS, (text) => this.complain("load", text));
+    this.show = poll(() => this.draw(), PAUSE_MS, parts.trouble);
+    this.reload = poll(() => this.load(), PAUSE_MS, parts.trouble);
     if ("ticks" in root.dataset) this.followTicks();
   }
 
@@ -71,11 +71,6 @@ export class Curves {
     look();
   }
 
-  complain(loop, text) {
-    this.troubles = { ...this.troubles, [loop]: text };
-    say(this.parts.trouble, this.troubles.load || this.troubles.draw || "");
-  }
-
   showSoon() {
     setTimeout(this.show, 300);
   }
@@ -111,7 +106,7 @@ export class Curves {
     arrange(parts.grid, shown.map(({ tag }) => charts.get(tag).plot.element));
 
     const left = matching.length - shown.length;
-    say(parts.more, left ? `Show more (${counted(left, "chart")} left)` : "");
+    say(parts.more, left ? `Show more charts (${left.toLocaleString("en")})` : "");
     say(parts.status, shown.length ? "" : this.excuse());
     parts.tools.hidden &&= !index.charts.length;
     const results = await Promise.allSettled(shown.map((about) => charts.get(about.tag).update(about)));

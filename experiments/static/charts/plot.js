@@ -2,6 +2,7 @@
 import { make } from "./dom.js";
 
 export const TONES = 10;
+export const MARGIN = { l: 44, r: 14, t: 8, b: 26 };
 const BY_TOUCH = matchMedia("(pointer: coarse)").matches; // where dragging must scroll the page
 const CONFIG = { displayModeBar: false, showTips: false, typesetMath: false, doubleClick: false, showAxisRangeEntryBoxes: false };
 let loading;
@@ -36,7 +37,7 @@ export function colour(name) {
 
 export function axis(more = {}) {
   const line = colour("line");
-  const logarithmic = more.type === "log" ? { minorloglabels: "complete", nticks: 6 } : {};
+  const logarithmic = more.type === "log" ? { minorloglabels: "complete", nticks: 5 } : {};
   return { gridcolor: line, linecolor: line, zeroline: false, automargin: true, exponentformat: "e", ...logarithmic, ...more };
 }
 
@@ -50,7 +51,7 @@ export class Plot {
   constructor(title, onNear) {
     this.canvas = make("div", { className: "chart-canvas", role: "img", ariaLabel: `Chart: ${title}` });
     this.head = make("div", { className: "chart-head" }, make("h3", { title }, title));
-    this.note = make("p", { className: "muted small", hidden: true });
+    this.note = make("p", { className: "muted small said", hidden: true });
     this.element = make("figure", { className: "chart" }, this.head, this.canvas, this.note);
     this.watchers = [
       new IntersectionObserver((changes) => {
@@ -73,7 +74,7 @@ export class Plot {
       font,
       width: this.canvas.clientWidth,
       height: this.canvas.clientHeight,
-      margin: { l: 44, r: 10, t: 8, b: 26 },
+      margin: { ...MARGIN },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       showlegend: false,

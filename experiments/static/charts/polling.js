@@ -1,5 +1,8 @@
 // Asking the portal, again and again while something runs and someone looks.
+import { say } from "./dom.js";
+
 const RETRY_MS = 5000;
+const LONGEST_REST_MS = 30000;
 
 export async function read(address, query = []) {
   const url = new URL(address, location.href);
@@ -15,11 +18,18 @@ export async function read(address, query = []) {
 }
 
 // Calls `step` until it answers true. `wake` calls it again, and never twice at once.
-export function poll(step, pause, report) {
-  let timer, busy, due;
+// What goes wrong is said in `notice`, which several loops may share.
+export function poll(step, pause, notice) {
+  let timer, busy, due, said;
+
+  function report(text) {
+    if (text || notice.textContent === said) say(notice, text);
+    said = text;
+  }
 
   async function wake() {
     clearTimeout(timer);
+    timer = null;
     due = true;
     if (busy || document.hidden) return;
     [busy, due] = [true, false];
@@ -28,7 +38,8 @@ export function poll(step, pause, report) {
       const done = await step();
       report("");
       // A slow answer earns the portal a longer rest.
-      if (!done) timer = setTimeout(wake, Math.max(pause, 3 * (performance.now() - start)));
+      const rest = Math.min(3 * (performance.now() - start), LONGEST_REST_MS);
+      if (!done) timer = setTimeout(wake, Math.max(pause, rest));
     } catch (error) {
       report(error.message);
       if (!error.final) timer = setTimeout(wake, RETRY_MS);
@@ -37,7 +48,7 @@ export function poll(step, pause, report) {
     if (due) wake();
   }
 
-  document.addEventListener("visibilitychange", () => due && wake());
+  document.addEventListener("visibilitychange", () => (due || timer) && wake());
   queueMicrotask(wake);
   return wake;
 }

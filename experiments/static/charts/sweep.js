@@ -1,5 +1,5 @@
 // The figures of an experiment's analysis. Each point's `customdata` is its run's id.
-import { EDGE_AXIS, axis, colour, plain } from "./plot.js";
+import { axis, colour, plain } from "./plot.js";
 
 const UNITS = [["days", 86400], ["hours", 3600], ["minutes", 60], ["seconds", 1]];
 const STRIP = 0.1; // of the height, for the runs that have no objective
@@ -22,7 +22,6 @@ function dots(name, spots, data, marker) {
     customdata: spots.map(({ run }) => run.id),
     text: spots.map(({ run, more }) => describe(run, data) + (more ? `<br>${more}` : "")),
     hoverinfo: "text",
-    cliponaxis: true,
     marker,
   };
 }
@@ -48,7 +47,8 @@ function scatter(spots, data, log, xaxis) {
     const marks = dots("failed", failed, data, { size, symbol: "x", color: colour("bad") });
     traces.push({ ...marks, y: failed.map(() => 0.5), yaxis: "y2" });
     layout.yaxis.domain = values;
-    layout.yaxis2 = { ...EDGE_AXIS, overlaying: undefined, visible: true, domain: strip, showgrid: false, zeroline: false, tickvals: [0.5], ticktext: ["failed"] };
+    const word = failed.some(({ run }) => run.state === "succeeded") ? "none" : "failed";
+    layout.yaxis2 = { domain: strip, range: [0, 1], fixedrange: true, showgrid: false, zeroline: false, tickvals: [0.5], ticktext: [word] };
     if (data.goal === "max") layout.xaxis.anchor = "y2";
   }
   return { traces, layout };

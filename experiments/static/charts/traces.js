@@ -4,9 +4,9 @@ import { colour, plain } from "./plot.js";
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 const FEW_POINTS = 12;
 const ODD = {
-  nan: { name: "NaN", symbol: "x", height: 0.97 },
-  inf: { name: "+∞", symbol: "triangle-up", height: 0.97 },
-  "-inf": { name: "−∞", symbol: "triangle-down", height: 0.03 },
+  nan: { name: "NaN", sign: "×", symbol: "x", height: 0.97 },
+  inf: { name: "+∞", sign: "▲", symbol: "triangle-up", height: 0.97 },
+  "-inf": { name: "−∞", sign: "▼", symbol: "triangle-down", height: 0.03 },
 };
 
 // TensorBoard's moving average, which is corrected for starting at zero. Gaps stay gaps.
@@ -35,7 +35,7 @@ export function tracesOf({ steps, values }, { name, tone, turn, smoothing }) {
     y: smoothing ? smoothed(finite, smoothing) : finite,
     customdata: finite,
     line: { color, width: 1.6, dash: DASHES[turn % DASHES.length] },
-    hovertemplate: `${plain(name)}: %{y:.5~g}${smoothing ? " (raw %{customdata:.5~g})" : ""}<extra></extra>`,
+    hovertemplate: `${plain(name)}: %{y:.5~g}${smoothing ? " (%{customdata:.5~g})" : ""}<extra></extra>`,
   }];
   if (smoothing) traces.unshift({ ...common, y: finite, opacity: 0.18, line: { color, width: 1 }, hoverinfo: "skip" });
   for (const [spelling, odd] of Object.entries(ODD)) {
@@ -60,12 +60,12 @@ export function remarks(curves, log) {
   const said = [];
   for (const [spelling, odd] of Object.entries(ODD)) {
     const firsts = curves.flatMap(({ steps, values }) => steps[values.indexOf(spelling)] ?? []);
-    if (firsts.length) said.push(`${odd.name} is marked, first at step ${Math.min(...firsts).toLocaleString("en")}.`);
+    if (firsts.length) said.push(`${odd.sign} ${odd.name}, first at step ${Math.min(...firsts).toLocaleString("en")}.`);
   }
   if (log && curves.some(({ values }) => values.some((value) => value <= 0))) {
     said.push("The log scale leaves out values of zero or less.");
   }
-  return said.join(" ");
+  return said.join("\n");
 }
 
 export function attemptMarks(attempts) {
@@ -73,6 +73,6 @@ export function attemptMarks(attempts) {
   return attempts.map(({ attempt, step }) => ({
     type: "line", yref: "paper", x0: step, x1: step, y0: 0, y1: 1,
     line: { color, width: 1, dash: "dot" },
-    label: { text: attempts.length > 3 ? `${attempt}` : `attempt ${attempt}`, textposition: "end", textangle: 0, xanchor: "left", yanchor: "top", font: { color } },
+    label: { text: attempts.length > 3 ? `${attempt}` : `attempt ${attempt}`, textposition: "end", textangle: 0, xanchor: "center", yanchor: "bottom", font: { color } },
   }));
 }
