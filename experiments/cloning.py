@@ -29,7 +29,8 @@ class Clone:
 def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds: int = 0) -> Clone:
     """The caller has made sure that `user` may see the experiment. Raises `SpecError`."""
     spec = experiment.spec
-    document = _compact(spec) | {"name": experiment.name}
+    document = _compact(spec)
+    document["name"] = experiment.name
     document["tags"] = list(experiment.tags.values_list("name", flat=True))
     editable = Project.objects.restrict(user, "edit").filter(private_to=None)
     document["project"] = experiment.project.name if experiment.project in editable else None

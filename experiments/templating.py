@@ -43,6 +43,7 @@ def describe(template: Template) -> None:
 
 def check_document(template: Template, user: User) -> None:
     """Also ties the template to its uploaded code, which is then kept for as long."""
+    template.document = {key: it for key, it in template.document.items() if it not in (None, "")}
     try:
         spec, given = _completed(template.document)
         if "cluster" in given:
@@ -56,13 +57,10 @@ def check_document(template: Template, user: User) -> None:
         raise SpecError(Problem(*it) for it in fields) from None
 
 
-def _completed(document: object) -> tuple[Spec, set[str]]:
-    if not isinstance(document, dict):
-        raise SpecError.at("", f"expected an experiment file's keys, not {shown(document)}")
-    filled: dict[str, Any] = {k: v for k, v in document.items() if v not in (None, "")}
-    given = set(map(plain_key, filled))
+def _completed(document: dict[str, Any]) -> tuple[Spec, set[str]]:
+    given = set(map(plain_key, document))
     missing = {"name", "cluster", *(() if "candle" in given else ["command"])} - given
-    return parse(dict.fromkeys(missing, "later") | filled), given
+    return parse(dict.fromkeys(missing, "later") | document), given
 
 
 def _check_place(spec: Spec) -> None:

@@ -4,7 +4,7 @@
 
   const form = document.getElementById("submission");
   if (!form) return;
-  const MAX_CELLS = 2000; // a larger plan goes as a file
+  const MAX_CELLS = 3000; // the server takes only so many inputs
   const inputs = (parent) => [...parent.querySelectorAll("input")];
 
   function clear(row) {
@@ -64,13 +64,15 @@
     event.preventDefault();
     const table = sheet.closest("[data-rows]");
     const lines = text.split(/\r\n?|\n/).map((line) => line.split("\t"));
-    if (lines.flat().length > MAX_CELLS) {
-      table.querySelector("[data-errors]").textContent = "Load so many cells from a file.";
-      return;
-    }
     let top = event.target.closest("tr").rowIndex;
     let left = event.target.closest("th, td").cellIndex;
     if (/^(id|label)$/i.test(lines[0][0].trim())) top = left = 0; // a table with its header
+    const height = Math.max(sheet.rows.length, top + lines.length);
+    const width = Math.max(sheet.rows[0].cells.length - 1, left + lines[0].length);
+    if (height * width > MAX_CELLS) {
+      table.querySelector("[data-errors]").textContent = "So large a plan must be loaded as a file.";
+      return;
+    }
     lines.forEach((line, down) => {
       const row = sheet.rows[top + down] ?? addRow(table);
       line.forEach((value, across) => {

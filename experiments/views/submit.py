@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from itertools import islice
 from typing import Any
 
 from django.contrib import messages
@@ -16,7 +17,8 @@ from experiments import submission
 from experiments.models import Experiment, Template
 from experiments.spec import SpecError
 from experiments.spec.ignoring import Ignores
-from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
+from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_FILE_BYTES, MAX_PROBLEMS
+from experiments.spec.values import faults
 from experiments.views import templates
 from experiments.views.access import user_of
 from experiments.views.form import files, starting, switching
@@ -110,6 +112,7 @@ def _posted(request: HttpRequest) -> SubmissionForm:
 def _switch(request: HttpRequest, form: SubmissionForm, view: str) -> HttpResponse:
     if (view == "yaml") != (form.values.get("view") == "yaml"):
         document = form.document(complete=False)
+        form.refuse(islice(faults(document, longest=2 * MAX_FILE_BYTES), MAX_PROBLEMS))
         if not form.mistakes:
             convert = switching.to_yaml if view == "yaml" else switching.to_inputs
             form = SubmissionForm(form.user, convert(form.values, document))

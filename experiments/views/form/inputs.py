@@ -6,7 +6,7 @@ from typing import Any
 
 from clusters import launchers
 from experiments.spec.search import METHODS
-from experiments.spec.sections import WARNING_SIGNALS
+from experiments.spec.sections import WARNING_SIGNALS, Continuation
 from experiments.views.form.kinds import (
     AMOUNT,
     COMMAS,
@@ -61,6 +61,8 @@ OCCASIONS = {"finish": "the end", "failure": "a failure", "nan": "NaN", "silence
 
 # Flags that turn on a section of further settings.
 SWITCHES = ("early_stopping", "continuation", "timeline")
+
+_USUAL = Continuation()
 
 INPUTS = {
     "name": Input("name", "Name", LINE),
@@ -136,11 +138,13 @@ INPUTS = {
     "pack_walltime": Input("pack.walltime", "Walltime of the job", AMOUNT, "e.g. 4h"),
     "runs_per_node": Input("pack.runs_per_node", "Runs per node", NUMBER, "as many as fit"),
     "idle_timeout": Input("pack.idle_timeout", "Exit when idle for", AMOUNT, "120s"),
-    "retries": Input("retries", "Retries", NUMBER, "0", "Further attempts after a failure."),
+    "retries": Input("retries", "Retries", NUMBER, "0", "More attempts after a node fails."),
     "continuation": _flag("continuation", "Continuation", "Go on in a new job at the walltime."),
-    "max_attempts": Input("continuation.max_attempts", "Jobs, at most", NUMBER, "5"),
-    "signal": _select("continuation.signal", "Warning signal", ("TERM", *WARNING_SIGNALS)),
-    "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, "120s"),
+    "max_attempts": Input(
+        "continuation.max_attempts", "Jobs, at most", NUMBER, str(_USUAL.max_attempts)
+    ),
+    "signal": _select("continuation.signal", "Warning signal", (_USUAL.signal, *WARNING_SIGNALS)),
+    "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, f"{_USUAL.warning}s"),
     "logs": _flag("metrics.logs", "Read printed metrics", on=True),
     "stop_on_nan": _flag("metrics.stop_on_nan", "Stop on NaN"),
     "tensorboard": _flag("tensorboard", "Gather curves", on=True),

@@ -74,25 +74,22 @@ class SubmissionForm(forms.Form):
     def refuse(self, problems: Iterable[Problem]) -> None:
         """What could not be read is absent from the file, which must not be held against it."""
         echoes = {_field(it) for it in self.mistakes}
-        if echoes & {*_TABLES, "extra", "candle_script"}:
-            echoes.add("command")
-        found = (blame.blame(problem, self.values) for problem in problems)
+        lacks_names = echoes & {*_TABLES, "extra", "candle_script"}
+        judged = (it for it in problems if not (lacks_names and it.field == "command"))
+        found = (blame.blame(problem, self.values) for problem in judged)
         self.note(it for it in found if _field(it) not in echoes)
 
     def listed_mistakes(self) -> list[dict[str, Any]]:
-        labels = {"files": "Code", "": ""}
+        labels = {name: it.label for name, it in self.fields.items()} | {"files": "Code"}
         return [
-            vars(it)
-            | {"field": name, "label": labels[name] if name in labels else self[name].label}
+            vars(it) | {"field": _field(it), "label": labels.get(_field(it))}
             for it in self.mistakes
-            for name in [_field(it)]
         ]
 
     def advice(self, document: reading.Document) -> Iterator[str]:
-        for key in ("command", "setup"):
-            for pattern, what in _TYPESET.items():
-                if re.search(pattern, str(document.get(key, ""))):
-                    yield f"{INPUTS[key].label} has {what}."
+        for pattern, what in _TYPESET.items():
+            if re.search(pattern, str(document.get("setup", ""))):
+                yield f"The set-up has {what}."
         withheld = (self.values.get("withheld") or "").split()
         if unset := [it for it in withheld if reading.get(document, f"env.{it}") is None]:
             yield f"The original also set {', '.join(unset)}. Give your own values under Variables."

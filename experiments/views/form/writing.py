@@ -35,7 +35,7 @@ def write(document: Document) -> Values:
             values[name] = text.lower() if text.lower() in given.choices else text
             del left[given.path]
     if columns := _fitted(left.get(("params",)), rows.write_params, rows.read_params):
-        values.update(Values(columns))
+        _set_columns(values, columns)
         del left["params",]
     for name, key in ATTACHED.items():
         if counts(key, values) and (path := tuple(key.split("."))) in left:
@@ -55,7 +55,11 @@ def fill(values: Values, name: str, value: object) -> None:
         columns = _fitted(value, rows.write_space, rows.read_space)
         columns = columns or _fitted(_plain_space(value), rows.write_space, rows.read_space)
     values[f"{name}_kept"] = "" if columns else json.dumps(value)
-    for column, texts in (columns or {}).items():
+    _set_columns(values, columns or {})
+
+
+def _set_columns(values: Values, columns: Columns) -> None:
+    for column, texts in columns.items():
         values.setlist(column, texts)
 
 
@@ -66,9 +70,8 @@ def _fitted(
     with suppress(ValueError, TypeError, AttributeError):
         if 0 < len(value) <= MAX_ROWS:
             columns, mistakes = write(value), list[Mistake]()
-            both = {
-                json.dumps(it, sort_keys=True) for it in (value, read(Values(columns), mistakes))
-            }
+            again = read(Values(columns), mistakes)
+            both = {json.dumps(it, sort_keys=True) for it in (value, again)}
             breaks_a_line = any(set(it) & set("\r\n") for texts in columns.values() for it in texts)
             if len(both) == 1 and not mistakes and not breaks_a_line:
                 return columns
@@ -102,7 +105,7 @@ def _leaves(mapping: Document, within: tuple[str, ...]) -> Iterator[tuple[tuple[
 
 def _choices(left: Leaves) -> dict[str, str]:
     tops = {path[0] for path in left}
-    found = {
+    found: dict[str, list[str]] = {
         "source": [it for it in ("upload", "git", "path") if ("code", it) in left],
         "program": [it for it in ("command", "candle") if it in tops],
         "kind": [it for it in ("search", "plan") if it in tops],

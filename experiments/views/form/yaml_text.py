@@ -35,6 +35,8 @@ def flow(value: object) -> str:
         return "{" + ", ".join(f"{flow(key)}: {flow(it)}" for key, it in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(flow, value))}]"
+    if isinstance(value, str) and '"' in value and re.fullmatch(r"[ -&(-~]+", value):
+        return f"'{value}'"
     if isinstance(value, str):
         return value if _WORD.fullmatch(value) and scalar(value) == value else quoted(value)
     return json.dumps(value)

@@ -1,5 +1,6 @@
 """What a browser would do with the submission page."""
 
+import re
 from html.parser import HTMLParser
 
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -44,7 +45,7 @@ class _Form(HTMLParser):
 
     def handle_data(self, data):
         if self.inside and self.inside[0] == "textarea":
-            self.inside[1][-1] = data.removeprefix("\n").replace("\n", "\r\n")
+            self.inside[1][-1] = re.sub("\r?\n", "\r\n", data.removeprefix("\n"))
 
     def handle_endtag(self, tag):
         self.is_inert &= tag != "template"

@@ -60,7 +60,7 @@ def test_a_single_run_is_stored_as_typed_and_leads_to_its_page(client):
     assert (spec.command, spec.params) == ("echo {{lr}}\necho {{tag}}", {"lr": 0.001, "tag": "no"})
     assert (spec.env, spec.modules) == ({"A": "b c", "B": "1.10"}, ["gcc", "openmpi"])
     assert (size.ranks_per_node, size.cpus_per_rank, size.walltime) == (2, 2, 5400)
-    assert (bool(spec.timeline), spec.continuation.signal, spec.notify) == (True, "TERM", ["nan"])
+    assert (bool(spec.timeline), bool(spec.continuation), spec.notify) == (True, True, ["nan"])
     assert members(experiment) == [".gitignore", "train.py"]
 
 
@@ -179,7 +179,12 @@ def test_a_form_sent_twice_submits_once_unless_it_was_changed(client):
 
 
 def test_the_preview_gives_script_runs_and_node_hours_and_stores_nothing(client):
-    typed = PLAN | {"name": "", "command": "echo {{a}} \u2013lr \u201cx\u201d", "walltime": "45m"}
+    typed = PLAN | {
+        "name": "",
+        "command": "echo {{a}}",
+        "setup": "x \u2013lr \u201cx\u201d",
+        "walltime": "45m",
+    }
     response = client.post(f"{URL}preview/", TYPED | typed | {"withheld": "TOKEN"})
     shown = response.context["preview"]
     assert (shown.runs, shown.node_hours) == (2, 1.5)

@@ -88,7 +88,8 @@ def test_a_users_own_are_hidden_even_from_a_superuser(client, owner, teammate):
 def test_everyone_can_use_the_admins_template_and_its_code_but_not_change_it(
     client, visit, outsider, project
 ):
-    big = Cluster.objects.create(name="big", scheduler="slurm", host="login.invalid")
+    keys = "ssh-ed25519 AAAA"
+    big = Cluster.objects.create(name="big", scheduler="slurm", host="a.invalid", host_keys=keys)
     create_account(outsider, big, "outsider")
     typed = {"cluster": "big", "project": project.name, "files": file("a.py", "")}
     client.post(URL, SAVE | typed | {"template_shared": "on"})

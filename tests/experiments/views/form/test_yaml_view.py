@@ -124,6 +124,7 @@ def meaning(document):
         return "refused"
 
 
+@pytest.mark.slow
 @settings(deadline=None, derandomize=True, max_examples=120)
 @given(DOCUMENTS)
 def test_a_file_means_the_same_after_the_inputs_and_the_yaml_view(document):
@@ -182,6 +183,10 @@ def test_what_cannot_be_converted_stays_in_its_view(client, account):
     broken = client.post(URL, {"view": "yaml", "yaml": "name: [a", "do": "inputs"})
     assert "line 1" in mistakes(broken)["yaml", 0]
     assert as_shown(broken)["yaml"] == ["name: [a"]
+    for odd in ('{"name": "\\ud800"}', f'{{"a": {"[" * 400}{"]" * 400}}}'):
+        assert ("yaml", 0) in mistakes(
+            client.post(URL, {"view": "yaml", "yaml": odd, "do": "inputs"})
+        )
     unnamed = client.post(URL, TYPED | {"params_value": "3", "do": "yaml"})
     assert as_shown(unnamed)["params_value"] == ["3"]
 
