@@ -1,10 +1,11 @@
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from django.contrib.auth.models import User
 from django.db import models
-from django.urls import reverse
+from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 
 from experiments.models.experiment import Event, Experiment
@@ -12,6 +13,12 @@ from experiments.models.project import Restricted
 from experiments.states import FINAL, TRANSITIONS, RunState
 
 MAX_WARNINGS = 20
+
+
+@lru_cache
+def _pages(script_prefix: str) -> str:
+    """Reversing each run's address would take a tenth of the time of a list."""
+    return reverse("run", args=[0]).removesuffix("0/")
 
 
 class Run(models.Model):
@@ -59,7 +66,7 @@ class Run(models.Model):
         return self.label
 
     def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
+        return f"{_pages(get_script_prefix())}{self.pk}/"
 
     @property
     def params(self) -> dict[str, Any]:

@@ -36,7 +36,6 @@
     } catch {
       // Where storage is forbidden, ticks last for this page.
     }
-    document.dispatchEvent(new Event("qboard:ticked"));
   }
 
   const tick = (box, on) => ticked[on ? "add" : "delete"](box.value);

@@ -69,10 +69,10 @@ def rank(runs: QuerySet[Run], ordering: str, experiment_id: int | None = None) -
         curves = values.curves().filter(tag=tag, last_value__isnull=False)
         if experiment_id is not None:
             curves = curves.filter(experiment=experiment_id)
-        valued = (
-            curves.filter(Exists(runs.filter(pk=OuterRef("run"))))
-            .filter(pk=values.leading(tag, "run", "pk"))
-            .order_by(f"{sign}last_value", f"{sign}run_id")
+        # PostgreSQL expects a bare equality to hold for one row, and would test them all.
+        leads = Case(When(pk=values.leading(tag, "run", "pk"), then=True), default=False)
+        valued = curves.filter(Exists(runs.filter(pk=OuterRef("run"))), leads).order_by(
+            f"{sign}last_value", f"{sign}run_id"
         )
         rest = ids.alias(last=values.leading(tag, "pk", "last_value")).filter(last__isnull=True)
         return Ranking(runs, valued.values_list("run", flat=True), rest)

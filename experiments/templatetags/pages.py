@@ -25,6 +25,8 @@ def number(value: float | str | None) -> str:
 @register.filter
 def literal(value: object) -> str:
     """A parameter in full."""
+    if type(value) in (int, float):  # most of a table's cells
+        return repr(value)
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 

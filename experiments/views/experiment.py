@@ -28,6 +28,7 @@ def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
     best = experiment.runs.filter(score__isnull=False).order_by("score", "id").first()
     table = run_table.build(request.GET, experiment, tally)
     params = best.params if best else {}
+    may_operate = may(request, experiment, "operate")
     context = {
         "experiment": experiment,
         "tally": tally,
@@ -38,8 +39,8 @@ def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
         "table": table,
         "page": table.page,
         "rerunnable": tally.among(RERUNNABLE),
-        "may_edit": may(request, experiment, "edit"),
-        "may_operate": may(request, experiment, "operate"),
+        "may_edit": may_operate or may(request, experiment, "edit"),
+        "may_operate": may_operate,
     }
     return render(request, "experiments/experiment.html", context)
 

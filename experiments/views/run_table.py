@@ -95,10 +95,16 @@ def _page(
 
 def _varied(experiment: Experiment, shown: Sequence[dict[str, Any]]) -> list[str]:
     spec = experiment.spec
+    names = list(spec.search.space if spec.search else spec.plan_parameters)
+    if all(_differs(name, shown) for name in names):
+        return names
     sample = experiment.runs.order_by("number").values_list("params_json", flat=True)[:SAMPLE]
     rows = [*map(json.loads, sample), *shown]
-    names = spec.search.space if spec.search else spec.plan_parameters
-    return [it for it in names if any(repr(one.get(it)) != repr(rows[0].get(it)) for one in rows)]
+    return [name for name in names if _differs(name, rows)]
+
+
+def _differs(name: str, rows: Sequence[dict[str, Any]]) -> bool:
+    return any(repr(one.get(name)) != repr(rows[0].get(name)) for one in rows)
 
 
 def _usual(experiment: Experiment, varied: list[str], tags: list[str]) -> list[str]:

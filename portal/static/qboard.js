@@ -53,8 +53,9 @@
 
   // Inside [data-in-place], sorting, filtering and paging change the address and patch the page,
   // so that its scroll, charts and frames stay as they are.
+  const FILTERS = "[data-in-place] form:not([method])";
   let displayed = here();
-  async function catchUp() {
+  async function catchUp(sender) {
     const asked = here();
     try {
       const response = await fetch(asked, { headers: { "HX-Request": "true" } });
@@ -67,7 +68,9 @@
       return;
     }
     displayed = asked;
-    document.querySelectorAll("[data-in-place] form:not([method])").forEach((it) => it.reset());
+    for (const form of document.querySelectorAll(FILTERS)) {
+      if (form !== sender) form.reset(); // in the sender, the user may have typed on
+    }
     document.querySelectorAll("[data-in-place] .scroll").forEach((it) => (it.scrollTop = 0));
   }
 
@@ -75,7 +78,7 @@
     event.preventDefault();
     const kept = new URLSearchParams([...new URLSearchParams(query)].filter(([, value]) => value));
     history.pushState(null, "", location.pathname + (kept.size ? `?${kept}` : ""));
-    return catchUp();
+    return catchUp(event.target);
   }
 
   document.addEventListener("click", async (event) => {
@@ -86,11 +89,10 @@
     if (paged?.getBoundingClientRect().top < 0) paged.scrollIntoView();
   });
   document.addEventListener("submit", (event) => {
-    if (event.target.matches("[data-in-place] form:not([method])")) go(event, new FormData(event.target));
+    if (event.target.matches(FILTERS)) go(event, new FormData(event.target));
   });
   document.addEventListener("change", ({ target }) => {
-    const chooses = target.matches("[data-in-place] form:not([method]) :is(select, [type=checkbox])");
-    if (chooses) target.form.requestSubmit();
+    if (target.matches(`${FILTERS} :is(select, [type=checkbox])`)) target.form.requestSubmit();
   });
   addEventListener("popstate", () => {
     if (displayed !== here() && document.querySelector("[data-in-place]")) catchUp();

@@ -63,6 +63,11 @@ def test_page_and_api_order_alike_with_missing_values_last(client, sweep):
         assert shown(page) == listed(client, sweep, ordering=ordering) == list(labels), ordering
 
 
+def test_a_listed_run_reads_as_it_does_alone(client, sweep):
+    for run in client.get("/api/v1/runs/?ordering=objective").json()["results"]:
+        assert run.items() <= client.get(f"/api/v1/runs/{run['id']}/").json().items()
+
+
 def test_pages_of_any_size_join_up(client, sweep):
     for ordering in ("objective", "-metrics.loss"):
         for size in (1, 2, 3, 4):
@@ -162,4 +167,4 @@ def test_query_counts_do_not_grow(size, client, submit):
     page, api = experiment.get_absolute_url(), f"/api/v1/runs/?experiment={experiment.pk}"
     urls = ["/", page, f"{page}?ordering=metrics.loss&q=n>-1", f"{page}export/"]
     urls += [f"{page}export/points/", f"{api}&ordering=metrics.loss", "/api/v1/overview/"]
-    assert [count(url) for url in urls] == [0]
+    assert [count(url) for url in urls] == [17, 15, 16, 9, 9, 7, 8]

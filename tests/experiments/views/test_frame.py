@@ -16,7 +16,7 @@ def test_every_page_warns_while_no_worker_runs(client, submit):
 
 
 def test_the_first_admin_sets_a_password_and_then_needs_it_to_change_it(client, owner):
-    assert client.post("/password/", NEW).url == "/"
+    assert client.post("/password/", NEW).url == "/profile/"
     assert "old_password" in client.post("/password/", NEW).context["form"].errors
     client.logout()
     assert client.post("/login/", {"username": "owner", "password": "correct horse"}).url == "/"

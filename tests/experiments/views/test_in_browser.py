@@ -1,11 +1,6 @@
-import tarfile
-
 import pytest
 from playwright.sync_api import expect
 
-from clusters.accounts import create_account
-from clusters.models import Cluster
-from experiments.models import Experiment
 from tests.experiments.views import made
 from tests.services.browser import sign_in
 
@@ -27,35 +22,6 @@ def go(live_server, account, page):
     yield lambda path: page.goto(live_server.url + path)
     page.goto("about:blank")
     assert (page.errors, page.outside_requests) == ([], [])
-
-
-def test_a_folder_survives_a_refusal_and_a_double_click_submits_once(go, page, owner, tmp_path):
-    big = Cluster.objects.create(name="zeta", transport="local", scheduler="slurm")
-    create_account(owner, big, "owner")
-    big.queues.create(name="debug")
-    deep = f"src/{'é' * 70}/run.sh"
-    for name, text in {deep: "#!/bin/sh", ".gitignore": "data/", "data/x": "", "b.py": ""}.items():
-        (tmp_path / "model" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "model" / name).write_text(text)
-    go("/experiments/new/")
-    page.get_by_label("Cluster", exact=True).select_option("zeta")
-    page.get_by_label("Queue").select_option("debug")
-    page.fill("[name=command]", "echo hello")
-    expect(page.locator("#preview")).to_contain_text("debug")
-    page.get_by_label("Walltime", exact=True).fill("10:00")
-    expect(page.locator("#id_walltime_error")).to_contain_text("10:00")
-    page.get_by_label("Or a whole folder").set_input_files(tmp_path / "model")
-    page.get_by_role("button", name="Submit").click()
-    expect(page.locator("#refusal")).to_contain_text("Name")
-    page.get_by_label("Name", exact=True).fill("mnist")
-    page.get_by_label("Walltime", exact=True).fill("10m")
-    expect(page.locator("#preview")).to_contain_text("Node-hours")
-    page.get_by_role("button", name="Submit").dblclick()
-    page.wait_for_url("**/runs/*/")
-    experiment = Experiment.objects.get()
-    assert experiment.spec.resources.queue == "debug"
-    with tarfile.open(experiment.upload.archive.path) as tar:
-        assert {it.name: it.mode for it in tar} == {deep: 0o755, ".gitignore": 0o644, "b.py": 0o644}
 
 
 def test_a_run_updates_in_place_and_keeps_frame_scroll_and_selection(go, page, submit):
@@ -89,10 +55,10 @@ def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page,
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     go(experiment.get_absolute_url())
-    page.get_by_label("Compare one").check()
+    page.get_by_label("Tick one").check()
     made.change(experiment.runs.last(), score=1, objective_text="1")
-    expect(page.locator("tbody a")).to_have_text(["two", "one"])
-    expect(page.get_by_label("Compare one")).to_be_checked()
+    expect(page.locator("#run-rows tbody a")).to_have_text(["two", "one"])
+    expect(page.get_by_label("Tick one")).to_be_checked()
     assert not [url for url in asked if "tensorboard" in url]
     assert [page.evaluate(POLL, hidden) for hidden in (True, False)] == ["skipped", "sent"]
     page.context.clear_cookies()

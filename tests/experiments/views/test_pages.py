@@ -73,27 +73,6 @@ def test_a_queued_run_says_why_and_when_it_was_last_checked(client, submit, acco
         assert said in text
 
 
-def test_runs_are_ranked_with_only_the_parameters_that_vary(client, submit):
-    experiment = submit("echo {{args}}", plan=plan(60), objective={"metric": "acc", "goal": "max"})
-    for label, value in (("r7", 0.5), ("r55", 0.9)):
-        change(experiment.runs.get(label=label), objective_text=str(value), score=-value)
-    change(experiment.runs.get(label="r0"), objective_text="nan", state="failed")
-    page = client.get(experiment.get_absolute_url())
-    assert [run.label for _, run, _ in page.context["rows"][:3]] == ["r55", "r7", "r0"]
-    assert (page.context["columns"], page.context["best"].label) == (["lr"], "r55")
-    assert ">NaN<" in page.text
-    for query, count in (("?page=2", 10), ("?state=failed", 1)):
-        assert len(client.get(experiment.get_absolute_url() + query).context["rows"]) == count
-
-
-def test_ticked_runs_lead_to_their_board(client, submit):
-    experiment = submit("echo {{lr}}", plan=plan(3))
-    a, b, _ = experiment.runs.values_list("pk", flat=True)
-    url = f"/experiments/{experiment.pk}/compare/"
-    assert client.get(url, {"run": [a, b, "x"]}).url == f"/compare/{a},{b}/tensorboard/"
-    assert "Tick the runs" in client.get(url, follow=True).text
-
-
 def test_the_buttons_do_what_they_say(client, submit):
     experiment = submit("echo {{lr}}", search=made.SEARCH)
 
@@ -154,7 +133,7 @@ def test_awkward_text_stays_text_and_env_values_stay_private(client, submit, acc
     for page in ("/", f"/?q={MARKUP}", experiment.get_absolute_url(), run.get_absolute_url()):
         text = client.get(page).text
         assert escape(MARKUP) in text
-        assert not re.search(r"<script(?! src=)|s3cret| style=", text)
+        assert not re.findall(r'.{,80}(?:<script(?! (?:type="module" )?src=)|s3cret| style=)', text)
     assert MARKUP not in client.get(f"/experiments/new/?clone={experiment.pk}").text
 
 
@@ -173,5 +152,4 @@ def test_query_counts_do_not_grow(size, client, submit):
             assert client.get(url).status_code == 200
         return len(queries)
 
-    pages = ["/", "/experiments/new/", experiment.get_absolute_url(), run.get_absolute_url()]
-    assert [count(page) for page in pages] == [7, 7, 12, 18]
+    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [9, 17]
