@@ -3,6 +3,7 @@
 import os
 import pwd
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -12,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.services import missing, program
+from tests.services import free_port, missing, program
 from tests.services.nodes import ENVIRONMENT, Node
-from tests.services.sshd import make_key, ordinary_user, sshd_config, sshd_program
+from tests.services.sshd import make_key, ordinary_user, signal_sshds, sshd_config, sshd_program
 
 ADDRESSES = {"login": "10.77.0.1", "n1": "10.77.0.11", "n2": "10.77.0.12"}
 CPUS = 4  # on each compute node
@@ -27,8 +28,11 @@ class Cluster:
     nodes = ("n1", "n2")
     python = "/usr/bin/python3"
 
+    def __init__(self, parent="/var/tmp"):
+        self._parent = parent
+
     def __enter__(self):
-        _check_machine()
+        check_machine()
         self.user = ordinary_user()
         with ExitStack() as self._cleanup:
             self._make_directories()
@@ -76,8 +80,27 @@ class Cluster:
             machine.cover(path, private)
         return private
 
+    def start_ssh(self):
+        self._listener.listen()
+        sshd = [sshd_program(), "-i", "-f", self.directory / "sshd_config"]
+        command = self.machines["login"].enter([*sshd, "-E", self.directory / "sshd.log"])
+        self._doorman = threading.Thread(
+            target=_hand_over, args=(self._listener, command, self._servers), daemon=True
+        )
+        self._doorman.start()
+
+    def stop_ssh(self):
+        """Refuse new connections and cut the open ones. Returns how many those were."""
+        if self._doorman.is_alive():
+            self._listener.shutdown(socket.SHUT_RDWR)
+            self._doorman.join()
+        serving = [server for server in self._servers if server.poll() is None]
+        for server in serving:
+            signal_sshds(server.pid, signal.SIGKILL)
+        return len(serving)
+
     def _make_directories(self):
-        self.directory = Path(tempfile.mkdtemp(prefix="qboard-cluster-", dir="/var/tmp"))
+        self.directory = Path(tempfile.mkdtemp(prefix="qboard-cluster-", dir=self._parent))
         self._cleanup.callback(shutil.rmtree, self.directory, ignore_errors=True)
         self.directory.chmod(0o755)
         self.workdir, self.home = self.directory / "work", self.directory / "home"
@@ -129,8 +152,9 @@ class Cluster:
             )
 
     def _serve_ssh(self):
-        listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
-        self.port = listener.getsockname()[1]
+        # Only a socket that was bound to its port by number keeps it while it does not listen.
+        self.port, self._servers = free_port(), []
+        self._listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", self.port)))
         self.host_keys = [make_key(self.directory / "host_key")]
         (self.directory / "authorized_keys").touch()
         config = self.directory / "sshd_config"
@@ -142,16 +166,11 @@ class Cluster:
                 user=self.user,
             )
         )
-        sshd = [sshd_program(), "-i", "-f", config, "-E", self.directory / "sshd.log"]
-        doorman = threading.Thread(
-            target=_hand_over, args=(listener, self.machines["login"].enter(sshd)), daemon=True
-        )
-        doorman.start()
-        self._cleanup.callback(doorman.join)
-        self._cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
+        self.start_ssh()
+        self._cleanup.callback(self.stop_ssh)
 
 
-def _hand_over(listener, sshd):
+def _hand_over(listener, sshd, servers):
     """Give each connection to an sshd on the login node, as inetd would."""
     with suppress(OSError):  # the listener was shut down
         while True:
@@ -160,10 +179,11 @@ def _hand_over(listener, sshd):
                 server = subprocess.Popen(
                     sshd, stdin=connection, stdout=connection, env=ENVIRONMENT
                 )
+            servers.append(server)
             threading.Thread(target=server.wait, daemon=True).start()
 
 
-def _check_machine():
+def check_machine():
     if os.geteuid() != 0:
         missing("root, to give the test cluster's nodes their namespaces")
     program("ip", "iproute2")

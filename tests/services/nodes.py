@@ -1,6 +1,10 @@
 """A pretend machine: its own name, network, processes, /run and /tmp, on this one's disk."""
 
+import os
+import pwd
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 from clusters.shell import quote
 from tests.services import program
@@ -58,6 +62,16 @@ class Node:
     def cover(self, path, private):
         """Show `private` at `path`, so that programs find the test's files in the usual place."""
         self.admin(f"mount --bind {quote(str(private))} {quote(str(path))}")
+
+    def processes_of(self, user):
+        """Their ids as we see them, outside the node."""
+        node = os.readlink(f"/proc/{self.pid}/ns/pid_for_children")
+        uid, found = pwd.getpwnam(user).pw_uid, []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if process.stat().st_uid == uid and os.readlink(process / "ns/pid") == node:
+                    found.append(int(process.name))
+        return found
 
     def stop_daemon(self, pid_file):
         self.admin(f"""

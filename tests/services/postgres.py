@@ -19,7 +19,8 @@ from tests.services.sshd import ordinary_user
 class Postgres:
     """Use it in a `with`, or call `start` and then `close`. `stop` keeps the data."""
 
-    def __init__(self):
+    def __init__(self, parent=None):
+        self._parent = parent
         servers = Path("/usr/lib/postgresql").glob("*/bin/postgres")
         newest = max(servers, key=lambda path: float(path.parts[-3]), default=None)
         self._programs = (newest or missing("postgres (Debian package postgresql)")).parent
@@ -54,6 +55,10 @@ class Postgres:
             )
         wait_for(self._answers, "PostgreSQL", pause=0.05)
 
+    @property
+    def is_running(self):
+        return bool(self._process) and self._process.poll() is None
+
     def stop(self):
         if self._process:
             self._process.send_signal(signal.SIGINT)  # does not wait for clients to leave
@@ -77,7 +82,7 @@ class Postgres:
         return f"postgres://qboard:{self._password}@127.0.0.1:{self.port}/{database}"
 
     def _initialise(self):
-        self._directory = Path(tempfile.mkdtemp(prefix="qboard-postgres-"))
+        self._directory = Path(tempfile.mkdtemp(prefix="qboard-postgres-", dir=self._parent))
         (self._directory / "password").write_text(self._password)
         if self._identity:
             for path in (self._directory, self._directory / "password"):

@@ -27,7 +27,7 @@ class Redis:
     def start(self):
         settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", "/"]
         self._process = subprocess.Popen(
-            [self._program, *settings, "--loglevel", "warning"], stdin=subprocess.DEVNULL
+            [self._program, *settings, "--logfile", "/dev/null"], stdin=subprocess.DEVNULL
         )
         wait_for(self._answers, "Redis", pause=0.02)
 

@@ -44,14 +44,17 @@ class Slurm:
     queue = "batch"
     options = {}
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, cpus=CPUS, **settings):
         for name in ("slurmctld", "slurmd"):
             program(name, name)
         program("sbatch", "slurm-client")
         program("munged", "munge")
         self.cluster = cluster
         directory = cluster.cover("/etc/slurm", "slurm")
-        (directory / "slurm.conf").write_text(_CONFIG.format(directory=directory, cpus=CPUS))
+        usual = _CONFIG.format(directory=directory, cpus=cpus).splitlines(keepends=True)
+        lines = [line for line in usual if line.partition("=")[0] not in settings]
+        lines += [f"{name}={value}\n" for name, value in settings.items()]
+        (directory / "slurm.conf").write_text("".join(lines))
         (directory / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         key = directory / "munge.key"
         key.touch(0o600)

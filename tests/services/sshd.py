@@ -145,12 +145,7 @@ class Sshd:
 
     def signal_connections(self, number):
         """SIGKILL cuts the open connections, SIGSTOP freezes them. New ones are still accepted."""
-        # sshd forks just after a login, so freeze what is found until nothing new turns up.
-        frozen = set()
-        while found := set(_sshd_descendants(self._process.pid)) - frozen:
-            _signal(found, signal.SIGSTOP)
-            frozen |= found
-        _signal(frozen, number)
+        signal_sshds(self._process.pid, number)
 
     def authorize(self, public_key_line):
         with self._authorized_keys.open("a") as file:
@@ -176,6 +171,15 @@ class Sshd:
 
     def _wrap(self, command):
         return command
+
+
+def signal_sshds(ancestor, number):
+    # sshd forks just after a login, so freeze what is found until nothing new turns up.
+    frozen = set()
+    while found := set(_sshd_descendants(ancestor)) - frozen:
+        _signal(found, signal.SIGSTOP)
+        frozen |= found
+    _signal(frozen, number)
 
 
 def _signal(pids, number):

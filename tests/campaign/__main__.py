@@ -1,0 +1,47 @@
+"""Run a portal and a Slurm cluster under faults, and check what became of every run."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.campaign.guards import GUARDS
+
+# Its own mounts, loopback and processes: it can reach nothing else, and nothing outlives it.
+_APART = ["unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
+_FIRST_PROCESS = ["bash", "-c", 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && "$@"; exit', "-"]
+
+
+def options():
+    parser = argparse.ArgumentParser("python -m tests.campaign", description=__doc__)
+    add = parser.add_argument
+    add("--seed", type=int, default=1, help="fixes the runs and the order of faults, not timing")
+    add("--runs", type=int, default=1000, help="at least so many")
+    add("--faults", type=int, default=200, help="at least so many, and each kind at least once")
+    add("--only", nargs="+", metavar="FAULT", help="these kinds alone")
+    add("--haste", type=int, default=1, help="divides the portal's lease and its other waits")
+    add("--without", choices=GUARDS, help="turn a guard off, to see the check fail")
+    add("--keep", type=Path, metavar="DIR", help="copy the logs, ledgers and job files there")
+    add("--scratch", type=Path, help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def main():
+    chosen = options()
+    if chosen.scratch:
+        from tests.campaign.stage import Stage
+
+        with Stage(chosen) as stage:
+            from tests.campaign import director  # needs the stage's database
+
+            return director.direct(stage)
+    if os.geteuid() != 0:
+        return "The campaign needs root, for its namespaces."
+    with tempfile.TemporaryDirectory(prefix="qboard-campaign-", dir="/var/tmp") as scratch:
+        again = [sys.executable, "-um", "tests.campaign", *sys.argv[1:], "--scratch", scratch]
+        return subprocess.call([*_APART, *_FIRST_PROCESS, *again])
+
+
+sys.exit(main())

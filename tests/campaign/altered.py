@@ -1,0 +1,31 @@
+"""The `qboard` command, for a worker whose waits are shortened or that lacks a guard."""
+
+import os
+
+from celery import signals
+
+from qboard.cli import main
+from tests.campaign.guards import GUARDS
+
+
+@signals.import_modules.connect
+def alter(**kwargs):
+    from clusters.models import work
+    from experiments.engine import cancel, cycle, lease, tasks
+
+    haste, without = int(os.environ["CAMPAIGN_HASTE"]), os.environ["CAMPAIGN_WITHOUT"]
+    waits = {
+        work: ["WORKER_SILENCE"],
+        lease: ["DURATION"],
+        tasks: ["HEARTBEAT_SECONDS"],
+        cycle: ["BLOCKED_CHECK", "LONGEST_BACK_OFF"],
+        cancel: ["ASK_AGAIN"],
+    }
+    for module, names in waits.items():
+        for name in names:
+            setattr(module, name, getattr(module, name) / haste)
+    if without:
+        GUARDS[without](setattr)
+
+
+main()

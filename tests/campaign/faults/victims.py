@@ -1,0 +1,33 @@
+"""Choosing a run that is under way, and keeping it so."""
+
+from contextlib import contextmanager
+
+from experiments.models import Run
+from experiments.states import RunState
+from tests.campaign.ledgers import key_of
+from tests.campaign.watching import within
+
+
+@contextmanager
+def running(stage, chance, wanted=bool):
+    """Gives the run, its execution and its hold file, or None if nothing runs for a while."""
+    truth = stage.truth
+    runs = Run.objects.filter(state__in=(RunState.QUEUED, RunState.RUNNING), stop_reason="")
+
+    def unfinished(run):
+        for one in truth.executions(key_of(run))[-1:]:
+            early = one.exit_code is None and len(one.points()) < run.params["points"] - 1
+            return one if early and not truth.ended[one.token] else None
+        return None
+
+    def candidates():
+        free = (run for run in runs.select_related("experiment__account") if wanted(run))
+        return [run for run in free if unfinished(run) and not truth.is_held(key_of(run))]
+
+    if not (found := within(30, candidates, pause=0.5)):
+        yield None
+        return
+    run = chance.choice(found)
+    with truth.holding(key_of(run)) as hold:
+        execution = unfinished(run)
+        yield execution and (run, execution, hold)

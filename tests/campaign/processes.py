@@ -1,0 +1,66 @@
+"""The portal's processes, each started by itself as on a server."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+WEB_PORT = 8000  # on the campaign's own loopback
+
+
+class Process:
+    def __init__(self, log, arguments, **variables):
+        self.log, self.variables, self._arguments = log, variables, arguments
+        self.revivals, self._turn = 0, threading.Lock()
+        self.start()
+
+    def start(self):
+        with self.log.open("a") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, *self._arguments],
+                env=os.environ | self.variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+            )
+
+    def revive(self):
+        """As a service manager would. One that starts while a service is down exits at once."""
+        with self._turn:
+            if self._process.poll() is not None:
+                self.revivals += 1
+                self.start()
+
+    def kill_and_restart(self):
+        with self._turn:
+            killed = self.kill()
+            self.start()
+        return killed
+
+    def signal(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, number)
+
+    def kill(self):
+        """Returns whether that is what it died of."""
+        if self._process.poll() is None:
+            self.signal(signal.SIGKILL)
+        return self._process.wait() == -signal.SIGKILL
+
+
+def start_portal(logs, haste, without):
+    plain = ["-c", "from qboard.cli import main; main()"]
+    command = ["-m", "tests.campaign.altered"] if haste > 1 or without else plain
+    changes = {"CAMPAIGN_HASTE": str(haste), "CAMPAIGN_WITHOUT": without or ""}
+    return {
+        "web": Process(logs / "web.log", [*plain, "web", "--port", str(WEB_PORT)]),
+        "beat": Process(logs / "beat.log", [*plain, "beat"]),
+    } | {
+        name: Process(
+            logs / f"{name}.log", [*command, "worker"], QBOARD_WORKER_NAME=name, **changes
+        )
+        for name in "ab"
+    }

@@ -1,0 +1,119 @@
+"""Everything that a campaign runs on: Slurm, sshd, PostgreSQL, Redis and the portal."""
+
+import os
+import secrets
+import shutil
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import django
+from cryptography.fernet import Fernet
+from django.core.management import call_command
+
+from tests.campaign.disks import Disk
+from tests.campaign.ledgers import Truth
+from tests.campaign.processes import WEB_PORT, start_portal
+from tests.services.cluster import Cluster
+from tests.services.postgres import Postgres
+from tests.services.redis import Redis
+from tests.services.slurm import Slurm
+
+JOB_IDS = 64  # so few, and so soon forgotten, that they come round again
+_SLURM = {
+    "MaxJobId": JOB_IDS + 1,
+    "MaxJobCount": JOB_IDS,
+    "MinJobAge": 4,
+    "JobRequeue": 0,
+    "AuthInfo": "cred_expire=10",  # a requeued job waits for as long
+}
+_TRAPPED = ("sbatch", "squeue", "mkdir", "base64", "dd", "find")
+
+
+class Stage:
+    def __init__(self, options):
+        self.options, self.began = options, time.monotonic()
+        self.grace = max(30 // options.haste, 10)
+        self.processes, self.workload = {}, None
+        self.strangers = set()  # names of the jobs that the portal must leave alone
+
+    def __enter__(self):
+        scratch = Disk(self.options.scratch).path
+        self.portal_disk, self.cluster_disk = Disk(scratch / "portal"), Disk(scratch / "work")
+        self.logs, self.truth = scratch / "logs", Truth(scratch / "ledgers")
+        self.logs.mkdir()
+        with ExitStack() as self._cleanup:
+            enter = self._cleanup.enter_context
+            self.postgres, self.redis = enter(Postgres(self.portal_disk.path)), enter(Redis())
+            self.cluster = enter(Cluster(scratch))
+            self._cleanup.callback(self._keep)
+            self._set_up_portal()
+            self.processes = start_portal(self.logs, self.options.haste, self.options.without)
+            self._supervise()
+            self.slurm = Slurm(self.cluster, cpus=8, **_SLURM)
+            self._lay_traps(scratch / "traps")
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def say(self, text):
+        print(f"{time.monotonic() - self.began:6.0f} s  {text}")
+
+    def squeue(self, *flags):
+        """Slurm's own list, as {name: id}."""
+        listed = self.cluster.admin(f"squeue -h -o '%j %A' {' '.join(flags)}", check=False)
+        return dict(line.split() for line in listed.stdout.splitlines())
+
+    def _set_up_portal(self):
+        for name in [name for name in os.environ if name.startswith(("QBOARD_", "CELERY_"))]:
+            del os.environ[name]
+        os.environ.update(
+            DJANGO_SETTINGS_MODULE="portal.settings",
+            QBOARD_HOME=str(self.portal_disk.path / "home"),
+            DATABASE_URL=self.postgres.url,
+            REDIS_URL=self.redis.url,
+            QBOARD_PUBLIC_URL=f"http://127.0.0.1:{WEB_PORT}",
+            QBOARD_SECRET_KEY=secrets.token_hex(32),
+            QBOARD_ENCRYPTION_KEY=Fernet.generate_key().decode(),
+            QBOARD_WEB_PROCESSES="1",
+            QBOARD_LOG_FORMAT="plain",
+            TMPDIR=str(self.options.scratch),
+        )
+        django.setup()
+        call_command("migrate", verbosity=0)
+
+    def _supervise(self):
+        over = threading.Event()
+
+        def watch():
+            while not over.wait(1):
+                for process in self.processes.values():
+                    process.revive()
+            for process in self.processes.values():
+                process.kill()
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        self._cleanup.callback(watcher.join)
+        self._cleanup.callback(over.set)
+
+    def _lay_traps(self, traps):
+        self.traps = traps
+        for directory in (traps, traps / "set", traps / "sprung"):
+            directory.mkdir()
+            shutil.chown(directory, self.cluster.user)
+        for name in _TRAPPED:
+            shutil.copy(Path(__file__).with_name("trap.sh"), traps / name)
+            (traps / name).chmod(0o755)
+        self.cluster.machines["login"].cover("/usr/local/bin", traps)
+
+    def _keep(self):
+        if keep := self.options.keep:
+            slurm = self.cluster.directory / "slurm"
+            for log in slurm.glob("*.log"):
+                shutil.copy(log, self.logs)
+            for directory in (self.logs, self.truth.directory, self.cluster_disk.path):
+                shutil.copytree(directory, keep / directory.name, symlinks=True)
