@@ -93,7 +93,7 @@ class Clusters(Configured[Cluster]):
     def save_changes(self, row: Cluster, fields: list[str]) -> None:
         controls.save(row, fields)
 
-    @extend_schema(responses={(200, "application/yaml"): OpenApiTypes.BINARY})
+    @extend_schema(responses={(200, "application/yaml"): OpenApiTypes.OBJECT})
     @action(detail=True)
     def preset(self, request: Request, pk: str) -> HttpResponse:
         """The cluster with its queues and environments, as a preset. It holds no secret."""

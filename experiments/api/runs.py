@@ -16,6 +16,7 @@ from experiments.api import logs, metrics
 from experiments.api.annotating import ChangesRuns
 from experiments.api.base import ID, PageField, Rows, checked
 from experiments.api.filters import RunFilter
+from experiments.api.quick import QuickList
 from experiments.api.timelines import ShowsTimelines
 from experiments.models import Attempt, Run
 from experiments.views.logs import download
@@ -32,6 +33,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
     class Meta:
         model = Run
+        list_serializer_class = QuickList
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),

@@ -4,6 +4,8 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 
@@ -11,7 +13,9 @@ from clusters import accounts, discovery, requests, selftest
 from clusters.models import Cluster, Environment, Queue, Usage
 from clusters.transports import keys
 from experiments import tokens
-from experiments.models import Event, Stream, Tag
+from experiments.models import Event, Stream, Tag, Template
+from experiments.outputs import downloads
+from experiments.sharing import remote_files
 from tests.experiments.board.stored import (
     add_events,
     add_experiment,
@@ -55,7 +59,7 @@ class World:
         found = {"id": special[0] if special else own} | {
             "file": self.rows["log" if "logs" in route else "records"],
             "user": self.rows["member"],
-            "fetch": self.rows["requests"],
+            "fetch": self.rows["download"],
         }
         return {name: found[name].pk for name in re.findall(r"{(\w+)}", route)}
 
@@ -68,13 +72,14 @@ def world(account, project, owner, viewer, site):
     search = {"method": "random", "space": SPACE, "max_budget": 5}
     experiment = add_experiment(account, project, search=search)
     experiment.state, experiment.budget = "paused", 5
+    experiment.directory = "/work"
     experiment.save()
     Tag.objects.create(experiment=experiment, name="baseline")
     add_run(experiment, params={"x": 0.9}, objective=float("nan"), state="failed")
     add_run(experiment, params={"x": 0.5}, objective=0.25, state="succeeded")
     for ended in experiment.runs.all():
         ended.attempts.update(is_open=False)
-    run = add_run(experiment, params={"x": 0.1})
+    run = add_run(experiment, params={"x": 0.1}, started_at=timezone.now())
     run.attempts.update(started_at=timezone.now(), timeline=TIMELINE)
     add_points(run, [1, float("inf"), 0.5], rank=0, node="node1")
     log = add_stream(run, Stream.Kind.LOG, b"hello\n", rank=0)
@@ -93,15 +98,26 @@ def world(account, project, owner, viewer, site):
         "queues": site.queues.get(),
         "environments": site.environments.get(),
         "tokens": tokens.issue(owner, "spare")[0],
+        "templates": Template.objects.create(user=owner, name="mine", document={}),
+        "download": _downloaded(run),
         "requests": _asking(requests.create(login, selftest.SIGN_IN)),
     }
     question = discovery.key_question(site, jump=False)
     scan = requests.create_for_cluster(owner, site, discovery.HOST_KEYS, question)
+    ended = add_experiment(account, project)
+    ended.state, ended.deletion = "succeeded", requests.create(account, remote_files.KIND)
+    ended.save()
     by_route = {
+        "experiments/{id}/deletion": ended,
         "requests/{id}/pin": _done(scan, keys=[site.host_keys]),
         "requests/{id}/adopt": _done(requests.create(login, discovery.QUEUES), queues=[]),
     }
     return World(rows, by_route)
+
+
+def _downloaded(run):
+    default_storage.save("downloads/copy", ContentFile(b"weights"))
+    return _done(downloads.start(run, "1/model.pt"), copy="copy")
 
 
 def _asking(request):

@@ -127,7 +127,7 @@ def test_every_post_takes_an_idempotency_key(description):
 
 def test_lists_hold_only_what_the_user_may_see(address, outsider, viewer):
     for name, count in {
-        "experiments": 1,
+        "experiments": 2,
         "runs": 3,
         "jobs": 3,
         "events": 1,

@@ -98,7 +98,7 @@ def test_a_malformed_key_is_refused(api, key):
 def test_a_search_is_extended_once(api, world):
     route = f"experiments/{world.rows['experiments'].pk}/extend"
     assert [post(api, route, {"runs": 3}).status_code for _ in range(2)] == [200, 200]
-    assert Experiment.objects.get().budget == 8
+    assert Experiment.objects.earliest("id").budget == 8
 
 
 def test_an_upload_is_known_by_its_archive(api):

@@ -18,7 +18,7 @@ from tests.experiments.board.stored import token_of
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 SEED = 1
-EXAMPLES = {GenerationMode.POSITIVE: 6, GenerationMode.NEGATIVE: 3}
+EXAMPLES = {GenerationMode.POSITIVE: 10, GenerationMode.NEGATIVE: 5}
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -70,8 +70,9 @@ def send(case, ids):
     """Each request meets the same rows."""
     case.path_parameters = ids
     with transaction.atomic():
-        response = case.call()
+        response = case.call(headers=case.operation.schema.config.headers)
         transaction.set_rollback(True)
+    assert response.status_code != 401
     case.validate_response(response, checks=CHECKS)
     return response.status_code
 
