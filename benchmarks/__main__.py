@@ -1,6 +1,7 @@
 """qboard and its peers, side by side on this machine. docs/performance.md gives the method."""
 
 import argparse
+import signal
 import sys
 import time
 import traceback
@@ -20,6 +21,7 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"There is no row {unknown[0]}. The rows are {', '.join(ROWS)}.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     machine = results.machine()
     found: list[tuple[str, results.Result]] = []
     with Bench(peers=not options.no_peers) as bench:
@@ -28,6 +30,7 @@ def main() -> int:
             try:
                 for result in import_module(f"benchmarks.rows.{name}").measure(bench):
                     found.append((name, result))
+                    print(results.line(name, result), file=sys.stderr)
             except Exception as error:  # the other rows are still worth having
                 traceback.print_exc()
                 found.append(

@@ -50,12 +50,16 @@ def under(work: str, ours: float, limit: float, unit: Unit = seconds) -> Result:
     return Result(work, unit(ours), target=f"under {unit(limit)}", met=ours < limit)
 
 
+def line(row: str, result: Result) -> str:
+    verdict = {True: "met", False: "**missed**", None: ""}[result.met]
+    cells = row, result.work, result.ours, result.other, result.ratio, result.target, verdict
+    return f"| {' | '.join(cells)} |"
+
+
 def table(results: Iterable[tuple[str, Result]]) -> str:
     """In Markdown."""
-    verdicts = {True: "met", False: "**missed**", None: ""}
-    rows = [("row", "work", "qboard", "against", "ratio", "target", "result"), ("---",) * 7]
-    rows += [(n, r.work, r.ours, r.other, r.ratio, r.target, verdicts[r.met]) for n, r in results]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    head = ["| row | work | qboard | against | ratio | target | result |", "|---" * 7 + "|"]
+    return "\n".join([*head, *(line(*each) for each in results)])
 
 
 def machine() -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from benchmarks.harness import samples
@@ -37,11 +37,19 @@ def sweep(count: int) -> int:
     """Returns the experiment's id. Only the summaries of its series are stored."""
     results = samples.sweep(count)
     runs = _runs([params for params, _ in results])
-    Series.objects.bulk_create(
-        Series(run=run, kind="lines", tag=tag, count=1, last_text=repr(value), last_value=value)
+    model = Series(run=runs[0], kind="lines", count=1)
+    row = {field.column: getattr(model, field.attname) for field in Series._meta.fields[1:]}
+    changes = (
+        {"run_id": run.pk, "tag": tag, "last_text": repr(value), "last_value": value}
         for run, (_, metrics) in zip(runs, results, strict=True)
         for tag, value in metrics.items()
     )
+    columns, marks = ", ".join(f'"{name}"' for name in row), ", ".join(["%s"] * len(row))
+    with connection.cursor() as cursor:  # the ORM would hold the write lock for half a minute
+        cursor.executemany(
+            f"INSERT INTO {Series._meta.db_table} ({columns}) VALUES ({marks})",
+            [list((row | change).values()) for change in changes],
+        )
     return runs[0].experiment_id
 
 

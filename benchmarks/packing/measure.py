@@ -82,7 +82,7 @@ class Bench:
     def slot_use(self, timing: Timing) -> float:
         """The share of slot time that runs' own commands took, up to the job's last claim."""
         journal = max(self.cluster.workdir.glob("qboard/*/jobs/*/journal"), key=os.path.getmtime)
-        lines = [line.split() for line in journal.read_text().splitlines()]
+        lines = [line.split() for line in journal.read_text().split("\n")[:-1]]
         start = float(lines[0][1])
         last_claim = max(float(line[3]) for line in lines if line[0] == "begin")
         busy = sum(max(min(end, last_claim) - began, 0) for began, end in timing.runs)
