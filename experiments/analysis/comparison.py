@@ -41,7 +41,8 @@ def compare(runs: Sequence[Run]) -> Comparison:
     params = [run.params for run in runs]
     parameters = _differences(params)
     experiments = Experiment.objects.select_related("account__cluster", "upload")
-    setups = {it.pk: _setup(it) for it in experiments.filter(runs__in=runs).distinct()}
+    ids = {run.experiment_id for run in runs}
+    setups = {it.pk: _setup(it) for it in experiments.filter(pk__in=ids)}
     return Comparison(
         runs=runs,
         parameters=parameters,
