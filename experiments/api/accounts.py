@@ -124,9 +124,10 @@ class Accounts(mixins.DestroyModelMixin, Rows[Account]):
         _valid(SettingsForm(present | given, instance=account)).apply()
         return self.retrieve(request)
 
-    def perform_destroy(self, instance: Account) -> None:
+    def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        """Remove a login under which no experiment has run."""
         try:
-            instance.delete()
+            return super().destroy(request, *args, **kwargs)
         except ProtectedError:
             raise Conflict(accounts.IN_USE) from None
 

@@ -76,7 +76,7 @@ class ClusterFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class Clusters(Configured[Cluster]):
-    """Only superusers see a cluster's address, options and pace, or change anything.
+    """The clusters. Only superusers see their address, options and pace, or change anything.
 
     A change of address or host keys suspends the cluster's accounts until they are resumed.
     """

@@ -90,6 +90,8 @@ _EXAMPLE = OpenApiExample(
 
 
 class Experiments(ChangesExperiments, Rows[Experiment]):
+    """The experiments that you may see, newest first."""
+
     filterset_class = ExperimentFilter
     reading_actions = ("preview",)
     slow_actions = ("create",)

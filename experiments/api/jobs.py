@@ -40,6 +40,8 @@ class JobDetailSerializer(JobSerializer):
 
 
 class Jobs(Rows[Job]):
+    """Scheduler jobs, with their scripts."""
+
     filterset_class = JobFilter
     ordering_fields = ("id", "started_at", "ended_at", "node_seconds")
 

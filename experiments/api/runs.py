@@ -74,6 +74,8 @@ class RunDetailSerializer(RunSerializer):
 
 
 class Runs(ChangesRuns, ShowsTimelines, Rows[Run]):
+    """The runs that you may see."""
+
     filterset_class = RunFilter
 
     def get_queryset(self) -> QuerySet[Run]:

@@ -46,6 +46,10 @@ _KEY = OpenApiParameter(
 
 
 class AutoSchema(openapi.AutoSchema):
+    def get_summary(self) -> str:
+        """The description's first sentence, which the reference shows beside the route."""
+        return " ".join(self.get_description().split()).partition(". ")[0].removesuffix(".")
+
     def get_override_parameters(self) -> list[Any]:
         view = self.view
         takes_key = (

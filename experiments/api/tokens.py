@@ -56,7 +56,7 @@ class Me(Route):
 
 
 class Tokens(mixins.DestroyModelMixin, Rows[Token]):
-    """Your API tokens. Deleting one revokes it."""
+    """Your API tokens."""
 
     serializer_class = TokenSerializer
     filterset_class = TokenFilter
@@ -65,6 +65,10 @@ class Tokens(mixins.DestroyModelMixin, Rows[Token]):
 
     def get_queryset(self) -> QuerySet[Token]:
         return Token.objects.filter(user_id=self.user.pk)
+
+    def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        """Revoke a token."""
+        return super().destroy(request, *args, **kwargs)
 
     @extend_schema(responses={201: NewTokenSerializer})
     @sensitive_variables()

@@ -9,7 +9,6 @@
   SwaggerUIBundle({
     domNode: place,
     url: place.dataset.schema,
-    deepLinking: true,
     defaultModelsExpandDepth: -1,
     validatorUrl: null,
     requestInterceptor(request) {

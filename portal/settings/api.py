@@ -32,6 +32,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "qboard",
     "VERSION": "1",
     "SERVERS": [{"url": FORCE_SCRIPT_NAME or "/"}],
+    "TAGS": [{"name": "experiments"}, {"name": "runs"}],  # these come first
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {

@@ -17,6 +17,7 @@ from experiments.api import (
     tokens,
     uploads,
     usage,
+    users,
 )
 
 _AREAS = ("experiment", "form", "run", "charts", "sharing", "notices")
@@ -34,6 +35,7 @@ router.register("environments", cluster_parts.Environments, "environment")
 router.register("accounts", accounts.Accounts, "account")
 router.register("requests", requests.Requests, "request")
 router.register("tokens", tokens.Tokens, "token")
+router.register("users", users.Users, "user")
 
 app_name = "api"
 urlpatterns = [

@@ -91,6 +91,7 @@ def world(account, project, owner, viewer, site):
         "events": Event.objects.create(experiment=experiment, user=owner, kind="submitted"),
         "projects": project,
         "member": viewer,
+        "users": viewer,
         "log": log,
         "records": add_events(run, everything),
         "accounts": login,

@@ -35,6 +35,8 @@ STATUSES = {
     **{f"GET {name}/": ALL for name in ("experiments", "runs", "jobs", "clusters", "accounts")},
     **{f"GET {name}/": ALL for name in ("projects", "events", "requests", "tokens", "me")},
     **{f"GET {name}/": SUPERUSERS for name in ("queues", "environments", "presets", "usage")},
+    "GET users/": SUPERUSERS,
+    "POST users/": (403, 403, 403, 400),
     "GET clusters/{id}/": ALL,
     **{f"GET {name}/{{id}}/": OWN for name in ("accounts", "requests", "tokens")},
     **{f"GET {name}/{{id}}/": MEMBERS for name in ("experiments", "runs", "jobs", "events")},
