@@ -122,6 +122,7 @@ class Migration(migrations.Migration):
                 ("barren_jobs", models.PositiveIntegerField(default=0)),
                 ("budget", models.PositiveIntegerField(default=0)),
                 ("prior", experiments.models.fields.ExactJSONField(default=list)),
+                ("is_unreconciled", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
                 ("notes", models.TextField(blank=True)),
