@@ -5,9 +5,9 @@ from django.core.management import call_command
 from django.db import close_old_connections
 
 from experiments import retention, uploads
+from experiments.api import idempotency
 from experiments.outputs import downloads
 from experiments.sharing import deletion
-from experiments.api import idempotency
 
 
 @shared_task(name="housekeeping")

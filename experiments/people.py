@@ -12,6 +12,7 @@ from django.dispatch import receiver
 from clusters.workers import wake
 from experiments import progress
 from experiments.models import Experiment, Project
+from experiments.models.api import Token
 from experiments.states import UNFINISHED, Reason
 
 
@@ -31,7 +32,7 @@ def _shut_out(user: User) -> None:
     for session in Session.objects.iterator():
         if session.get_decoded().get(SESSION_KEY) == str(user.pk):
             session.delete()
-    user.tokens.all().delete()
+    Token.objects.filter(user=user).delete()
     for account in user.accounts.all():
         wake(account.pk)
     for experiment in Experiment.objects.filter(account__user=user, state__in=UNFINISHED):

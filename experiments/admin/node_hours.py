@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet, Sum
 from django.db.models.functions import Coalesce
@@ -53,15 +54,19 @@ def view(request: HttpRequest) -> HttpResponse:
     form = PeriodForm(request.GET or None)
     if not form.is_valid():
         return page(request, Job, "node_hours", "Node-hours", form=form)
-    user = signed_in(request)
+    return as_csv(signed_in(request), form.cleaned_data)
+
+
+def as_csv(user: User, chosen: dict[str, Any]) -> HttpResponse:
+    """`chosen` is what `PeriodForm` cleaned."""
     kept = Job.objects.restrict(user)
     deleted = DeletedJob.objects.filter(experiment__in=DeletedExperiment.visible_to(user))
-    if cluster := form.cleaned_data["cluster"]:
+    if cluster := chosen["cluster"]:
         kept = kept.filter(experiment__account__cluster=cluster)
         deleted = deleted.filter(experiment__cluster=cluster)
     lookups = {"since": "started_at__date__gte", "until": "started_at__date__lte"}
-    period = {lookups[name]: day for name in lookups if (day := form.cleaned_data[name])}
-    sums = [*_sums(kept.filter(**period), _KEPT), *_sums(deleted.filter(**period), _DELETED)]
+    period = {lookups[name]: day for name in lookups if (day := chosen[name])}
+    sums = _sums(kept.filter(**period), _KEPT) + _sums(deleted.filter(**period), _DELETED)
     response = HttpResponse(
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="node-hours.csv"'},
@@ -70,9 +75,9 @@ def view(request: HttpRequest) -> HttpResponse:
     return response
 
 
-def _sums(jobs: QuerySet[Any], by: tuple[Any, ...]) -> QuerySet[Any, tuple[Any, ...]]:
+def _sums(jobs: QuerySet[Any], by: tuple[Any, ...]) -> list[tuple[Any, ...]]:
     spent = jobs.filter(node_seconds__gt=0).order_by()
-    return spent.values_list(*by).annotate(jobs=Count("pk"), seconds=Sum("node_seconds"))
+    return list(spent.values_list(*by).annotate(jobs=Count("pk"), seconds=Sum("node_seconds")))
 
 
 def _rows(sums: list[tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:

@@ -34,7 +34,9 @@ class MemberForms(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[M
                 others = self.instance.memberships.filter(role=Role.OWNER).exclude(pk__in=edited)
                 owners = {member.user for member in others}
         changed = (form.cleaned_data for form in self.forms if form.has_changed())
-        owners |= {it["user"] for it in changed if it.get("role") == Role.OWNER and not it.get("DELETE")}
+        owners |= {
+            it["user"] for it in changed if it.get("role") == Role.OWNER and not it.get("DELETE")
+        }
         if not any(owner.is_active for owner in owners):
             raise forms.ValidationError("A project needs an owner who is an active user.")
 

@@ -61,6 +61,8 @@ class Experiment(models.Model):
     barren_jobs = models.PositiveIntegerField(default=0)  # packed, in a row, that began no run
     budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
     prior = ExactJSONField(default=list)  # a warm start: [params, score or None for failed]
+    # Restored from a backup, and not yet held against the cluster
+    is_unreconciled = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
 

@@ -13,6 +13,8 @@ from experiments.spec.limits import MAX_NAME
 from experiments.views.access import find_experiment, find_run, user_of
 from experiments.views.sharing.refusals import as_messages, at_fields
 
+EVENTS_SHOWN = 50
+
 
 class NameForm(forms.Form):
     name = forms.CharField(max_length=MAX_NAME)
@@ -76,8 +78,10 @@ def move(request: HttpRequest, pk: int) -> HttpResponse:
 def _settings(request: HttpRequest, experiment: Experiment, form: NameForm) -> HttpResponse:
     user = user_of(request)
     others = moving.destinations(experiment, user).exclude(pk=experiment.project_id)
+    own = experiment.events.filter(run=None, job=None).select_related("user").order_by("-id")
     context = {
         "experiment": experiment,
+        "events": [(it, it.kind.replace("_", " ").capitalize()) for it in own[:EVENTS_SHOWN]],
         "form": form,
         "may_manage": moving.may_manage(experiment, user),
         "destinations": others.prefetch_related("memberships"),

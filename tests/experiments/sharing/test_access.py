@@ -61,8 +61,9 @@ def undone(call, *args):
 
 
 def refusal(role, least):
-    if PEOPLE.index(role) < PEOPLE.index(least):
-        return 404 if role == "outsider" else 403
+    if PEOPLE.index(role) >= PEOPLE.index(least):
+        return None
+    return 404 if role == "outsider" else 403
 
 
 @pytest.mark.parametrize("role", PEOPLE)
@@ -125,5 +126,5 @@ def test_queries_are_pinned_and_do_not_grow(finish, project, owner, client):
                 assert client.get(url).status_code == 200
             yield len(queries)
 
-    assert list(counts("one")) == list(counts("two")) == [7, 7, 11, 9, 10]
+    assert list(counts("one")) == list(counts("two")) == [7, 7, 11, 10, 10]
     assert Project.objects.restrict(owner).count() == 4

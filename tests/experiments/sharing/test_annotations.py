@@ -57,6 +57,8 @@ def test_each_form_writes_only_its_own_field_and_is_recorded(experiment, teammat
         "succeeded",
         "vision",
     )
+    settings = client.get(reverse("experiment-settings", args=[experiment.pk]))
+    assert "From mnist to better." in settings.text
     assert [tag.name for tag in experiment.tags.all()] == ["b"]
     assert [(kind, message) for kind, _, message in history(experiment)] == [
         ("renamed", "From mnist to better."),

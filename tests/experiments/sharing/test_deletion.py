@@ -98,9 +98,7 @@ def test_a_real_experiment_goes_with_its_directory_and_nothing_that_it_links_to(
 
 
 @pytest.mark.service
-def test_read_only_code_is_removed_under_an_ordinary_login(
-    experiment, owner, sshd, client
-):
+def test_read_only_code_is_removed_under_an_ordinary_login(experiment, owner, sshd, client):
     """Root would not notice what is read-only."""
     host = {"host": "127.0.0.1", "port": sshd.port, "host_keys": "\n".join(sshd.host_keys)}
     cluster = Cluster.objects.create(name="far", scheduler="direct", workdir="~/work", **host)

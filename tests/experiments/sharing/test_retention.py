@@ -2,7 +2,6 @@ import runpy
 from datetime import timedelta
 
 import pytest
-from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
 from experiments import filestore, retention
