@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from django.utils import timezone
 
+from clusters.models import Usage
 from experiments import filestore
 from experiments.engine import curves, journal, shares
 from experiments.engine.lease import Cycle
@@ -56,6 +57,8 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
                     for line in reading.records.splitlines(keepends=True):
                         _apply(cycle, piece.stream.job, line)
                 cycle.again(1)
+    if points:
+        Usage.add(cycle.cluster, points=points)
 
 
 def _save(

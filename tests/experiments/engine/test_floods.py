@@ -6,10 +6,11 @@ from itertools import count
 import pytest
 from django.utils import timezone
 
+from clusters.models import Usage
 from experiments.engine import shares
 from experiments.metrics import echoes
 from experiments.metrics.points import MAX_TAGS
-from experiments.models import Attempt, Experiment, Job, Run, Stream
+from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
 from tests.experiments.engine.watching import LiveRun, curves
 
 GIGABYTE = 2**30
@@ -78,6 +79,8 @@ def test_another_runs_point_arrives_in_the_next_cycle_of_a_flood(submit, drive):
     log = loud.stream("log")
     assert 0 < log.offset < 2**20
     assert log.pace > 0
+    stored = sum(Series.objects.values_list("count", flat=True))
+    assert sum(Usage.objects.values_list("points", flat=True)) == stored > 1
 
 
 def test_only_the_starts_of_long_curves_are_compared_for_echoes(submit, drive, monkeypatch):
