@@ -7,11 +7,15 @@ import time
 import traceback
 from importlib import import_module
 
+import pytest
+
 from benchmarks.harness import results
 from benchmarks.harness.bench import Bench
 
 # Each is a module of benchmarks/rows/, with `measure(bench)`, which yields results.
 ROWS = ("ingest", "chart", "ranking", "disk", "board", "appends", "floods")
+
+_FAILURES = (Exception, pytest.fail.Exception, pytest.skip.Exception)  # as tests.services raises
 
 
 def main() -> int:
@@ -31,7 +35,7 @@ def main() -> int:
                 for result in import_module(f"benchmarks.rows.{name}").measure(bench):
                     found.append((name, result))
                     print(results.line(name, result), file=sys.stderr)
-            except Exception as error:  # the other rows are still worth having
+            except _FAILURES as error:  # the other rows are still worth having
                 traceback.print_exc()
                 found.append(
                     (name, results.Result(f"failed: {type(error).__name__}", "", met=False))
