@@ -10,6 +10,8 @@ from django.core.exceptions import PermissionDenied
 from django.forms import BaseForm
 from django.urls import reverse_lazy
 
+from portal.models import Identity
+
 
 class PasswordView(SuccessMessageMixin[Any], PasswordChangeView):
     template_name = "registration/password.html"
@@ -19,7 +21,7 @@ class PasswordView(SuccessMessageMixin[Any], PasswordChangeView):
     def get_form_class(self) -> type[BaseForm]:
         user = self.request.user
         has_one = isinstance(user, User) and user.password and user.has_usable_password()
-        if isinstance(user, User) and not has_one and user.identities.exists():
+        if isinstance(user, User) and not has_one and Identity.objects.filter(user=user).exists():
             # It would still open the door after the provider has shut it.
             raise PermissionDenied("You sign in through single sign-on, and need no password here.")
         return PasswordChangeForm if has_one else SetPasswordForm

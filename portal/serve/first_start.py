@@ -8,7 +8,6 @@ from pathlib import Path
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 from django.db import transaction
 
 from clusters.accounts import create_account
@@ -17,19 +16,16 @@ from experiments import submission, tokens, uploads
 from experiments.models import Experiment
 from experiments.spec import load
 from experiments.spec.bundle import pack_directory
+from portal.keeping import upgrade
 from portal.serve import ServeError
 
 DEMO = Path(__file__).parents[1] / "demo" / "experiment.yaml"
 FEWEST_SLOTS = 4
 
 
-def migrate() -> None:
-    call_command("migrate", verbosity=0)
-
-
 def prepare() -> User:
     """Bring the database up to date. Returns the first admin."""
-    migrate()
+    upgrade.migrate()
     with transaction.atomic():
         if not User.objects.exists():
             _add_local_cluster(User.objects.create_superuser("admin"))

@@ -18,14 +18,14 @@ _HEX = "Make one with `openssl rand -hex 32`."
 
 def check_secrets() -> None:
     """Called before the settings load, since they would make up the keys that are missing."""
-    _check_secret("QBOARD_SECRET_KEY", 50, _HEX)
-    _check_secret("QBOARD_ENCRYPTION_KEY", 44, "Make one with `openssl rand -base64 32`.")
-    if environment.secret("QBOARD_METRICS_TOKEN"):
-        _check_secret("QBOARD_METRICS_TOKEN", 32, _HEX)
+    key = environment.secret("QBOARD_ENCRYPTION_KEY").partition(",")[0]  # others only decrypt
+    _check_secret("QBOARD_SECRET_KEY", environment.secret("QBOARD_SECRET_KEY"), 50, _HEX)
+    _check_secret("QBOARD_ENCRYPTION_KEY", key, 44, "Make one with `openssl rand -base64 32`.")
+    if token := environment.secret("QBOARD_METRICS_TOKEN"):
+        _check_secret("QBOARD_METRICS_TOKEN", token, 32, _HEX)
 
 
-def _check_secret(name: str, shortest: int, advice: str) -> None:
-    value = environment.secret(name)
+def _check_secret(name: str, value: str, shortest: int, advice: str) -> None:
     if not value:
         raise Misconfigured(f"{name} is not set. {advice}")
     if len(value) < shortest:
@@ -54,7 +54,10 @@ def check_migrations() -> None:
     from django.db import connection
     from django.db.migrations.executor import MigrationExecutor
 
+    from portal.keeping import upgrade
+
     executor = MigrationExecutor(connection)
+    upgrade.refuse_newer(executor.loader)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise Misconfigured("The database has unapplied migrations. Run `qboard migrate` first.")
 

@@ -3,22 +3,22 @@
 import zoneinfo
 
 import django_stubs_ext
-import environ
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, MultiFernet
 from csp.constants import NONE, SELF
 
 from portal import environment, home
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 
 HOME = home.prepare()
 SECRET_KEY = environment.secret("QBOARD_SECRET_KEY") or home.secret("secret.key")
-ENCRYPTION_KEY = environment.secret("QBOARD_ENCRYPTION_KEY") or home.secret("encryption.key")
-ENCRYPTION_KEY = ENCRYPTION_KEY.replace("+", "-").replace("/", "_")  # openssl's base64 to Fernet's
-environment.secrets_read.update((SECRET_KEY, ENCRYPTION_KEY))
+_given = environment.secret("QBOARD_ENCRYPTION_KEY") or home.secret("encryption.key")
+# There are several during a rotation. openssl's base64 has two other characters than Fernet's.
+_keys = [key.strip().replace("+", "-").replace("/", "_") for key in _given.split(",")]
+ENCRYPTION_KEY = ",".join(_keys)
+environment.secrets_read.update([SECRET_KEY, *_keys])
 try:
-    Fernet(ENCRYPTION_KEY)
+    MultiFernet([Fernet(key) for key in _keys])
 except ValueError:
     raise environment.Misconfigured(
         "QBOARD_ENCRYPTION_KEY is not a Fernet key. Make one with `openssl rand -base64 32`."

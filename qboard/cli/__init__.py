@@ -18,6 +18,9 @@ SECTIONS = {
         "admin": "Make an admin, and print a one-time sign-in link.",
         "token": "Print a new API token for the first admin.",
         "preset": "List, load and export descriptions of clusters.",
+        "backup": "Write everything that the portal stores into one file.",
+        "restore": "Fill a new portal from a backup.",
+        "rotate-key": "Encrypt the stored secrets under a new key.",
     },
     "A shared service": {
         "migrate": "Create or update the tables.",

@@ -7,8 +7,10 @@ from qboard.cli.server import server_errors, setup_service
 def command() -> None:
     """Create or update the tables of a shared service."""
     setup_service(running=False)
-    from portal.serve import first_start
+    from portal.keeping import upgrade
 
     with server_errors():
-        first_start.migrate()
+        copy = upgrade.migrate()
+    if copy:
+        click.echo(f"The database as it was is in {copy}.")
     click.echo("The database is up to date.")

@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -113,9 +114,11 @@ def test_secrets_can_be_files(load, tmp_path):
     assert load(QBOARD_SECRET_KEY="", QBOARD_SECRET_KEY_FILE=tmp_path / "key")["SECRET_KEY"] == key
 
 
-def test_an_encryption_key_from_openssl_is_taken(load):
-    found = load(QBOARD_ENCRYPTION_KEY="k3Jf9sLq0Zx7Vb2Nm5Tr8Wy1Hd4Gc6Pa+/9xQ2uE7iA=")
-    assert found["ENCRYPTION_KEY"].endswith("Pa-_9xQ2uE7iA=")
+def test_a_new_key_from_openssl_can_stand_before_a_poor_old_one(load):
+    old = "A" * 43 + "="
+    found = load(QBOARD_ENCRYPTION_KEY=f"k3Jf9sLq0Zx7Vb2Nm5Tr8Wy1Hd4Gc6Pa+/9xQ2uE7iA=, {old}")
+    assert found["ENCRYPTION_KEY"].endswith(f"Pa-_9xQ2uE7iA=,{old}")
+    assert old in environment.secrets_read
 
 
 def test_one_address_gives_host_origin_cookies_and_prefix(load):
@@ -160,8 +163,6 @@ def test_the_compose_file_fits_its_schema():
 
 
 def test_the_image_has_the_whole_package_and_is_not_root():
-    import tomllib
-
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     copied = re.findall(r"^!(.+)", (DOCKER / "Dockerfile.dockerignore").read_text(), re.MULTILINE)

@@ -8,7 +8,7 @@ import jwt
 import pytest
 import requests
 from django.contrib.auth import get_user
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from django.test import Client
 
 from portal.models import Identity
@@ -48,7 +48,7 @@ def test_the_first_sign_in_makes_a_user_and_later_ones_find_it(sign_on):
     assert name(sign_on("1", email="hopper@example.org")) == "grace"
     user = User.objects.get()
     assert (user.email, user.first_name) == ("grace@example.org", "Grace")
-    assert not (user.is_staff or user.has_usable_password())
+    assert (user.is_staff, user.has_usable_password()) == (False, False)
 
 
 def test_a_name_or_an_address_never_takes_over_a_user(sign_on):
@@ -174,8 +174,6 @@ def test_it_is_offered_only_when_set_up(client, request):
 
 
 def test_only_a_superuser_edits_identities(client, owner, outsider):
-    from django.contrib.auth.models import Permission
-
     User.objects.filter(pk=outsider.pk).update(is_staff=True)
     outsider.user_permissions.set(Permission.objects.all())
     for user, status in ((owner, 200), (outsider, 403)):

@@ -86,9 +86,8 @@ class Service(Portal):
         self.until_healthy("web", *workers, "beat")
 
     def close(self):
-        for process in self.processes.values():
+        for process in reversed(self.processes.values()):
             process.terminate()
-        for process in self.processes.values():
             try:
                 process.wait(30)
             except subprocess.TimeoutExpired:
