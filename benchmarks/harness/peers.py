@@ -16,7 +16,8 @@ from tests.services import free_port
 REQUIREMENTS = ("mlflow==3.18.2", "tensorboard==2.22.0")
 VENV = Path(__file__).parents[2] / ".cache/peers"
 
-_QUIET = {
+_VARIABLES = {
+    "PYTHONDONTWRITEBYTECODE": "",  # or each start might compile everything again
     "DO_NOT_TRACK": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
@@ -41,7 +42,7 @@ def serve(directory: Path, program: str, *arguments: str) -> Iterator[tuple[http
         process = subprocess.Popen(
             [VENV / "bin" / program, *arguments, "--host", "127.0.0.1", "--port", str(port)],
             cwd=directory,
-            env=os.environ | _QUIET | {"PATH": f"{VENV}/bin:{os.environ['PATH']}"},
+            env=os.environ | _VARIABLES | {"PATH": f"{VENV}/bin:{os.environ['PATH']}"},
             stdout=output,
             stderr=output,
             process_group=0,
