@@ -18,12 +18,14 @@ def alter(**kwargs):
         work: ["WORKER_SILENCE"],
         lease: ["DURATION"],
         tasks: ["HEARTBEAT_SECONDS"],
-        cycle: ["BLOCKED_CHECK", "LONGEST_BACK_OFF"],
+        cycle: ["BLOCKED_CHECK"],
         cancel: ["ASK_AGAIN"],
     }
     for module, names in waits.items():
         for name in names:
             setattr(module, name, getattr(module, name) / haste)
+    if haste > 1:  # nearly every cycle meets a fault, so the pause would only grow
+        cycle.LONGEST_BACK_OFF = 2
     if without:
         GUARDS[without](setattr)
 

@@ -55,7 +55,7 @@ def _deal(stage, kinds):
                 if misses[name] == MOST_MISSES:
                     return seen, [f"{name} found nothing to hit, {MOST_MISSES} times in a row."]
                 if not happened:
-                    deck.insert(0, name)
+                    deck.insert(AT_ONCE, name)
             busy = {FAULTS[name][1] for name in active}
             name = next((name for name in deck if FAULTS[name][1] not in busy), None)
             if name and len(active) < AT_ONCE and stage.workload.runs:
@@ -63,7 +63,7 @@ def _deal(stage, kinds):
                 active[name] = pool.submit(_inject, name, stage, random.Random(chance.random()))
             due = options.runs * min((seen.total() + AT_ONCE) / total * 1.1, 1)
             stage.workload.top_up(int(due) - stage.workload.runs)
-            time.sleep(0.4)
+            time.sleep(0.5)
     return seen, []
 
 

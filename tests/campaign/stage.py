@@ -47,6 +47,7 @@ class Stage:
             enter = self._cleanup.enter_context
             self.postgres, self.redis = enter(Postgres(self.portal_disk.path)), enter(Redis())
             self.cluster = enter(Cluster(scratch))
+            self.cluster.cover("/etc/profile.d", "profile")  # Modules make every login slow
             self._cleanup.callback(self._keep)
             self._set_up_portal()
             self.processes = start_portal(self.logs, self.options.haste, self.options.without)
@@ -80,6 +81,7 @@ class Stage:
             QBOARD_ENCRYPTION_KEY=Fernet.generate_key().decode(),
             QBOARD_WEB_PROCESSES="1",
             QBOARD_LOG_FORMAT="plain",
+            CELERY_SKIP_CHECKS="1",
             TMPDIR=str(self.options.scratch),
         )
         django.setup()

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -97,6 +98,9 @@ class Cluster:
         serving = [server for server in self._servers if server.poll() is None]
         for server in serving:
             signal_sshds(server.pid, signal.SIGKILL)
+            while server.poll() is None:  # nsenter stops when its child does, and holds the socket
+                server.send_signal(signal.SIGCONT)
+                time.sleep(0.01)
         return len(serving)
 
     def _make_directories(self):

@@ -7,7 +7,7 @@ from functools import partial
 
 from tests.campaign.faults import connection, files, portal, scheduler
 
-_CUTS = ("before-submit", "as-submit-begins", "as-submit-ends", "after-submit", "in-mid-read")
+_CUTS = ("before-submit", "as-submit-begins", "as-submit-ends", "after-submit")
 
 # name: (function, part)
 FAULTS = {
@@ -20,8 +20,9 @@ FAULTS = {
     "lose-messages": (partial(portal.deliver, 0), "redis"),
     "double-messages": (partial(portal.deliver, 2), "redis"),
     "fill-portal-disk": (portal.fill_disk, "database"),
-    **{f"cut-{when}": (partial(connection.trap, f"cut-{when}"), when) for when in _CUTS},
-    "submit-times-out": (partial(connection.trap, "submit-times-out"), "times-out"),
+    **{f"cut-{when}": (partial(connection.trap, f"cut-{when}"), "submit") for when in _CUTS},
+    "submit-times-out": (partial(connection.trap, "submit-times-out"), "submit"),
+    "cut-in-mid-read": (partial(connection.trap, "cut-in-mid-read"), "read"),
     "submit-arrives-late": (connection.late_submission, "arrives-late"),
     "restart-sshd": (connection.restart_sshd, "sshd"),
     "banner": (connection.banner, "home"),

@@ -25,7 +25,7 @@ def trap(name, stage, chance):
     def place():
         return sprung.exists() and sprung.read_text().strip()
 
-    if not within(30, place):
+    if not within(90, place):
         with suppress(FileNotFoundError):
             armed.unlink()
             return None

@@ -24,7 +24,7 @@ def running(stage, chance, wanted=bool):
         free = (run for run in runs.select_related("experiment__account") if wanted(run))
         return [run for run in free if unfinished(run) and not truth.is_held(key_of(run))]
 
-    if not (found := within(30, candidates, pause=0.5)):
+    if not (found := within(90, candidates, pause=0.5)):
         yield None
         return
     run = chance.choice(found)
