@@ -11,6 +11,7 @@ AGAIN = [
     "experiments/engine/test_faults.py::test_awkward_metric_names_and_output_are_stored",
     "experiments/engine/test_rules.py",
     "experiments/engine/test_runs.py",
+    "experiments/tables/test_ranking.py",
     "experiments/test_submission.py",
 ]
 

@@ -1,6 +1,8 @@
 """A long list, written as its serializer would write it, in a fraction of the time."""
 
 from collections.abc import Callable
+from datetime import datetime, tzinfo
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -17,7 +19,7 @@ _AS_STORED = (
 
 
 class QuickList(serializers.ListSerializer[Any]):
-    """For a flat serializer whose plain fields read attributes that already have their type."""
+    """For a flat serializer whose fields each read one attribute, already of their type."""
 
     def to_representation(self, data: Any) -> list[Any]:
         fields = self.child.fields.items()  # type: ignore[union-attr]
@@ -30,12 +32,16 @@ def _reader(field: Any) -> Callable[[Any], Any]:
         return attrgetter(field.source)
     if type(field) is serializers.PrimaryKeyRelatedField:
         return attrgetter(f"{field.source}_id")
-    find = field.get_attribute
+    find, write = attrgetter(field.source), field.to_representation
     if type(field) is serializers.DateTimeField:
-        field.timezone, find = timezone.get_current_timezone(), attrgetter(field.source)
+        write = partial(_moment, timezone.get_current_timezone())
 
     def read(row: Any) -> Any:
         value = find(row)
-        return None if value is None else field.to_representation(value)
+        return None if value is None else write(value() if callable(value) else value)
 
     return read
+
+
+def _moment(zone: tzinfo, value: datetime) -> str:
+    return value.astimezone(zone).isoformat().replace("+00:00", "Z")

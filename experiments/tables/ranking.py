@@ -41,7 +41,7 @@ class Ranking:
         ids = list(self.valued[start:stop])
         if stop is None or len(ids) < stop - start:
             before = start + len(ids) if ids or not start else self.valued.count()
-            ids += self.rest[max(start - before, 0) : stop and stop - before]
+            ids += self.rest[max(start - before, 0) : stop and max(stop - before, 0)]
         return list(dict.fromkeys(ids))  # a run may lose its value between the two
 
     def __getitem__(self, part: slice) -> list[Run]:

@@ -63,7 +63,9 @@ def test_page_and_api_order_alike_with_missing_values_last(client, sweep):
         assert shown(page) == listed(client, sweep, ordering=ordering) == list(labels), ordering
 
 
-def test_a_listed_run_reads_as_it_does_alone(client, sweep):
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata"])
+def test_a_listed_run_reads_as_it_does_alone(zone, client, sweep, settings):
+    settings.TIME_ZONE = zone
     for run in client.get("/api/v1/runs/?ordering=objective").json()["results"]:
         assert run.items() <= client.get(f"/api/v1/runs/{run['id']}/").json().items()
 
@@ -167,4 +169,4 @@ def test_query_counts_do_not_grow(size, client, submit):
     page, api = experiment.get_absolute_url(), f"/api/v1/runs/?experiment={experiment.pk}"
     urls = ["/", page, f"{page}?ordering=metrics.loss&q=n>-1", f"{page}export/"]
     urls += [f"{page}export/points/", f"{api}&ordering=metrics.loss", "/api/v1/overview/"]
-    assert [count(url) for url in urls] == [17, 15, 16, 9, 9, 7, 8]
+    assert [count(url) for url in urls] == [17, 15, 16, 9, 9, 7, 7]
