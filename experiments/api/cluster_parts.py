@@ -1,5 +1,7 @@
 """/queues/ and /environments/, for superusers."""
 
+from typing import Any
+
 from django_filters import rest_framework as filters
 from rest_framework import serializers
 
@@ -11,8 +13,8 @@ from experiments.api.configuring import Configured, Described
 class ClusterByName(serializers.SlugRelatedField[Cluster]):
     default_error_messages = {"does_not_exist": "There is no cluster {value}."}
 
-    def __init__(self) -> None:
-        super().__init__("name", queryset=Cluster.objects.all(), help_text="Its name.")
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__("name", queryset=Cluster.objects.all(), help_text="Its name.", **kwargs)
 
     def to_internal_value(self, data: str) -> Cluster:
         return super().to_internal_value(serializers.CharField().run_validation(data))

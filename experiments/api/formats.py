@@ -18,7 +18,10 @@ class JSONRenderer(renderers.JSONRenderer):
         accepted_media_type: str | None = None,
         renderer_context: Mapping[str, Any] | None = None,
     ) -> bytes:
-        return bytes(super().render(_spelled(data), accepted_media_type, renderer_context))
+        try:
+            return bytes(super().render(data, accepted_media_type, renderer_context))
+        except ValueError:  # it holds a number that JSON lacks
+            return bytes(super().render(_spelled(data), accepted_media_type, renderer_context))
 
 
 def _spelled(data: object) -> object:

@@ -43,6 +43,7 @@ urlpatterns = [
     path("uploads/", uploads.Uploads.as_view(), name="uploads"),
     path("presets/", presets.Presets.as_view(), name="presets"),
     path("usage/", usage.Usages.as_view(), name="usage"),
+    path("node-hours/", usage.NodeHours.as_view(), name="node-hours"),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_FORMATS), name="schema"),
     *(path("", include(f"{__name__}.{area}")) for area in _AREAS),
     path("", include(router.urls)),

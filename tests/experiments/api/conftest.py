@@ -58,10 +58,11 @@ class World:
         own = self.rows[route.partition("/")[0]] if "{id}" in route else None
         found = {"id": special[0] if special else own} | {
             "file": self.rows["log" if "logs" in route else "records"],
-            "user": self.rows["member"],
             "fetch": self.rows["download"],
         }
-        return {name: found[name].pk for name in re.findall(r"{(\w+)}", route)}
+        ids = {name: row.pk for name, row in found.items() if row}
+        ids["user"] = self.rows["users"].username
+        return {name: ids[name] for name in re.findall(r"{(\w+)}", route)}
 
     def address(self, route):
         return "/api/v1/" + route.format(**self.ids(route))
@@ -90,7 +91,6 @@ def world(account, project, owner, viewer, site):
         "jobs": log.job,
         "events": Event.objects.create(experiment=experiment, user=owner, kind="submitted"),
         "projects": project,
-        "member": viewer,
         "users": viewer,
         "log": log,
         "records": add_events(run, everything),

@@ -36,6 +36,7 @@ STATUSES = {
     **{f"GET {name}/": ALL for name in ("projects", "events", "requests", "tokens", "me")},
     **{f"GET {name}/": SUPERUSERS for name in ("queues", "environments", "presets", "usage")},
     "GET users/": SUPERUSERS,
+    "GET node-hours/": SUPERUSERS,
     "POST users/": (403, 403, 403, 400),
     "GET clusters/{id}/": ALL,
     **{f"GET {name}/{{id}}/": OWN for name in ("accounts", "requests", "tokens")},
@@ -95,7 +96,8 @@ def test_each_person_gets_what_their_role_allows(request, address):
 
 
 def test_no_route_serves_a_stranger(address, routes):
-    assert [it for it in routes if status_of(client_of(None), address, it) != 401] == []
+    api = client_of(None)
+    assert [it for it in routes if status_of(api, address, it) != 401] == []
 
 
 def test_no_route_gives_an_outsider_an_object(address, routes, outsider):

@@ -4,10 +4,12 @@ from dataclasses import asdict
 
 import pytest
 from django.contrib.admin.models import LogEntry
+from django.utils import timezone
 
 from clusters.models import Account, Cluster, Lease, Request
 from clusters.schedulers.base import QueueInfo
 from clusters.transports import keys
+from experiments.models import Job
 from tests.experiments.board.stored import client_of
 
 pytestmark = pytest.mark.django_db
@@ -125,6 +127,14 @@ def test_usage_is_listed_by_hour(call, site):
     (hour,) = call("GET usage/?cluster=site&since=2020-01-01").json()["results"]
     assert (hour["logins"], hour["scheduler_calls"]) == (2, 7)
     assert call("GET usage/?until=2020-01-01").json()["count"] == 0
+
+
+def test_node_hours_are_summed_for_a_period(call, world):
+    Job.objects.update(started_at=timezone.now(), node_seconds=1800)
+    assert "owner,vision,3,1.5000" in call("GET node-hours/").text
+    for query in ("cluster=site", "until=2020-01-01"):
+        assert len(call(f"GET node-hours/?{query}").text.splitlines()) == 1
+    assert fields(call("GET node-hours/?since=2021-01-01&until=2020-01-01")) == ["until"]
 
 
 def test_a_user_adds_changes_and_removes_an_account(site, account, outsider):

@@ -62,7 +62,13 @@ def known_good(world):
         "GET runs/": {"query": {"experiment": experiment.pk, "ordering": "objective"}},
         "GET comparison/": {"query": {"run": [run.pk, run.pk - 1]}},
         "GET overlay/": {"query": {"run": [run.pk]}},
-        "GET overlay/points/": {"query": {"run": [run.pk], "tag": "loss"}},
+        "GET overlay/points/": {"query": {"line": [run.pk], "tag": "loss"}},
+        "GET runs/{id}/charts/points/": {"query": {"line": [run.series.first().pk], "tag": "loss"}},
+        "GET node-hours/": {"query": {"cluster": "site"}},
+        "POST accounts/{id}/key/": {"body": {}},
+        "POST requests/{id}/answer/": {"body": {"key": "09" * 32, "answers": ["1"]}},
+        "POST experiments/{id}/runs/cancel/": {"body": {"runs": [run.pk]}},
+        "POST templates/": {"body": {"name": "new", "document": file}},
     }
 
 

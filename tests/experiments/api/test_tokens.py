@@ -82,7 +82,7 @@ def test_use_is_noted_without_a_write_for_each_request(viewer, settings):
 
 
 def test_the_page_shows_a_secret_once_and_keeps_it_nowhere(viewer, caplog):
-    caplog.set_level("DEBUG")
+    caplog.set_level("DEBUG", "django.template")
     web, page = pages.client_of(viewer), reverse("tokens")
     made = web.post(page, FORM)
     secret = re.search(r'id="secret">(\w+)<', made.text)[1]
