@@ -739,6 +739,7 @@ class Migration(migrations.Migration):
                 ("shifts", models.JSONField(default=dict)),
                 ("found_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("grew_at", models.DateTimeField(null=True)),
+                ("tried_at", models.DateTimeField(null=True)),
                 ("stored", models.PositiveBigIntegerField(default=0)),
                 ("tail", models.BinaryField(default=b"")),
                 (
