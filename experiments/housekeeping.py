@@ -16,6 +16,13 @@ def housekeeping() -> None:
     downloads.remove_old()
     uploads.remove_unused()
     idempotency.remove_old()
-    deletion.sweep_left_over()
+    deletion.sweep()
     call_command("clearsessions")
     retention.apply()
+
+
+@shared_task(name=deletion.SWEEP_TASK)
+def sweep(account_id: int) -> None:
+    """A deletion asks for this at once. If the message is lost, `housekeeping` does it."""
+    close_old_connections()
+    deletion.sweep()

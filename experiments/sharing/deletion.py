@@ -10,12 +10,15 @@ from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.db import models, transaction
 
+from clusters import workers
 from experiments.actions import ActionError
 from experiments.models import Experiment
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.sharing import locks
 from experiments.sharing.moving import require_manager
 from experiments.states import JobPhase
+
+SWEEP_TASK = "sweep"
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +60,7 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
     jobs = experiment.jobs.values("token", "started_at", "node_seconds")
     DeletedJob.objects.bulk_create((DeletedJob(experiment=record, **job) for job in jobs), 1000)
     delete_rows(Experiment.objects.filter(pk=experiment.pk))
-    transaction.on_commit(lambda: _sweep(record))
+    transaction.on_commit(lambda: workers.send(SWEEP_TASK, experiment.account_id))
 
 
 def delete_rows(rows: models.QuerySet[Any]) -> None:
@@ -73,8 +76,8 @@ def delete_rows(rows: models.QuerySet[Any]) -> None:
     rows._raw_delete(rows.db)
 
 
-def sweep_left_over() -> None:
-    """Remove the stored files that outlived their rows, through a crash or a fault of the disk."""
+def sweep() -> None:
+    """Remove deleted experiments' stored files, which are too many for a web request."""
     for record in DeletedExperiment.objects.filter(is_swept=False):
         _sweep(record)
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from celery import current_app
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -35,6 +36,16 @@ def delete(client, experiment, files):
         requests.serve(request.pk)
         page = client.get(url)
     return page.text
+
+
+@pytest.fixture(autouse=True)
+def prompt_sweeper(monkeypatch):
+    def send(task, *args):
+        if task == deletion.SWEEP_TASK:
+            current_app.tasks[task].run(*args)
+
+    monkeypatch.setattr("clusters.workers.send", send)
+    monkeypatch.setattr("experiments.housekeeping.close_old_connections", lambda: None)
 
 
 @pytest.fixture
@@ -74,11 +85,10 @@ def test_keeping_the_files_removes_only_this_experiments_rows_and_stored_files(
     assert all(map(filestore.read, Stream.objects.filter(job__experiment=other)))
 
 
-def test_stored_files_that_a_crash_left_go_within_the_hour(experiment, owner, monkeypatch):
+def test_stored_files_that_a_crash_left_go_within_the_hour(experiment, owner):
     log = filestore.location(Stream.objects.get())
     deletion.delete(experiment, owner)  # the test's transaction never commits
     assert log.exists()
-    monkeypatch.setattr("experiments.housekeeping.close_old_connections", lambda: None)
     housekeeping()
     assert not log.exists()
 
