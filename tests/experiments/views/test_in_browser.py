@@ -64,3 +64,5 @@ def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page,
     page.context.clear_cookies()
     expect(page.locator("#signed-out")).to_be_visible()
     expect(page.locator("h1")).to_have_text("test")
+    page.goto("about:blank")
+    page.errors[:] = [it for it in page.errors if "401" not in it]  # the charts were refused too
