@@ -38,7 +38,22 @@ def collect(cycle: Cycle) -> None:
         new = sizes.keys() - {stream.remote_path for stream in unread}
         with cycle.write():
             followed += _note_hunts(hunted, {path: sizes[path] for path in new}, now)
-    ingest.ingest(cycle, _fetch(cycle, followed, sizes, now))
+    changed = _changed(cycle, followed, sizes)
+    pieces = _fetch(cycle, shares.plan(changed, sizes), now)
+    for piece in pieces:
+        piece.stream.tried_at = timezone.now()
+    if len(pieces) < len(changed):
+        _make_way(cycle, pieces)
+    ingest.ingest(cycle, pieces)
+
+
+def _make_way(cycle: Cycle, pieces: Sequence[Piece]) -> None:
+    """Other files are waiting. One that cannot be read or kept goes behind them all the same."""
+    with cycle.write():
+        tried = Stream.objects.filter(pk__in=[piece.stream.pk for piece in pieces])
+        tried.update(tried_at=timezone.now())
+    if any(len(piece.data or b"") > len(piece.stream.fingerprint) for piece in pieces):
+        cycle.again()
 
 
 def _attempts(cycle: Cycle, jobs: dict[int, Job]) -> dict[int, Attempt]:
@@ -100,13 +115,7 @@ def _note_hunts(hunted: Sequence[Attempt], sizes: dict[str, int], now: datetime)
     return new
 
 
-def _fetch(
-    cycle: Cycle, followed: Sequence[Stream], sizes: dict[str, int], now: datetime
-) -> list[Piece]:
-    changed = _changed(cycle, followed, sizes)
-    reads = shares.plan(changed, sizes)
-    if len(reads) < len(changed):
-        cycle.again()
+def _fetch(cycle: Cycle, reads: Sequence[tuple[Stream, int]], now: datetime) -> list[Piece]:
     if not reads:
         return []
     mark = secrets.token_hex(16)

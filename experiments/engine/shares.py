@@ -17,7 +17,7 @@ OVERRUN = 5  # times SECONDS, where there are too many runs for even the least s
 LEAST_READ = 2**15
 SPARE = 2**14  # NFS may give an old size, so a read asks for a little more than it promises
 LARGEST_READ = 8 * 2**20  # more than the longest record that a reader accepts
-LARGEST_TEXT_READ = 2 * 2**20  # short lines take many times their size in memory
+LARGEST_LOG_READ = 2**20  # the slowest to parse, should a log's pace change
 CURVE_SECONDS = 0.0003  # to add points to one series
 FIRST_PACE = {Kind.LOG: 2e-6, Kind.LINES: 3e-7, Kind.EVENTS: 1e-7}  # until a file's is measured
 
@@ -26,7 +26,7 @@ def plan(changed: Sequence[Stream], sizes: Mapping[str, int]) -> list[tuple[Stre
     """The files to read now, each with its number of bytes. Who has waited longest goes first."""
     unread = {stream: _unread(stream, sizes) for stream in changed}
     by_run = defaultdict(list)
-    for stream in sorted(changed, key=lambda s: (s.kind != Kind.JOURNAL, s.grew_at or s.found_at)):
+    for stream in sorted(changed, key=lambda s: (s.kind != Kind.JOURNAL, s.tried_at or s.found_at)):
         by_run[stream.job_id, stream.attempt_id].append(stream)
     share = _fair_share([sum(_load(s, unread[s]) for s in its) for its in by_run.values()])
     # Files that have not grown are charged nothing, or thousands of them would shut out the rest.
@@ -49,7 +49,7 @@ def _unread(stream: Stream, sizes: Mapping[str, int]) -> int:
 
 
 def _largest(stream: Stream) -> int:
-    return LARGEST_TEXT_READ if stream.kind in (*Stream.LOGS, Kind.LINES) else LARGEST_READ
+    return LARGEST_LOG_READ if stream.kind in Stream.LOGS else LARGEST_READ
 
 
 def _pace(stream: Stream) -> float:

@@ -42,8 +42,9 @@ def read_many(
 
 def read_start(series: Series, count: int) -> Points:
     """About the first `count` points that were written, in order of step."""
-    first = chunks.live([series.pk]).order_by("id")[: -(-count // chunks.FULL)]
-    return ordered(joined(map(decode, first.values_list("data", flat=True))))
+    first = chunks.live([series.pk]).order_by("id").values("id")[: -(-count // chunks.FULL)]
+    rows = series.chunks.filter(pk__in=first).values_list("data", flat=True)
+    return ordered(joined(map(decode, rows)))
 
 
 def append(

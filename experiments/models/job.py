@@ -195,6 +195,7 @@ class Stream(models.Model):
     shifts = models.JSONField(default=dict)  # by series: the step that its counting runs on from
     found_at = models.DateTimeField(default=timezone.now)
     grew_at = models.DateTimeField(null=True)
+    tried_at = models.DateTimeField(null=True)  # to read it; files that must wait take turns by it
 
     # Kept in the file store: a log's text, or an event file's non-scalar records
     stored = models.PositiveBigIntegerField(default=0)

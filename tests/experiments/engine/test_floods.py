@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 
 from clusters.models import Usage
+from experiments import filestore
 from experiments.engine import shares
 from experiments.metrics import echoes
 from experiments.metrics.points import MAX_TAGS
@@ -53,7 +54,7 @@ def test_files_of_thousands_of_tags_take_turns():
     served = []
     for turn in range(5):
         (stream,) = plan((wide, 1000))
-        stream.grew_at = timezone.now() + timedelta(seconds=turn)
+        stream.tried_at = timezone.now() + timedelta(seconds=turn)
         served.append(stream)
     assert served == wide
 
@@ -81,6 +82,21 @@ def test_another_runs_point_arrives_in_the_next_cycle_of_a_flood(submit, drive):
     assert log.pace > 0
     stored = sum(Series.objects.values_list("count", flat=True))
     assert sum(Usage.objects.values_list("points", flat=True)) == stored > 1
+
+
+def test_a_large_file_that_cannot_be_kept_holds_up_no_other_of_its_run(submit, drive, monkeypatch):
+    def write(stream, data):
+        if stream.kind == "log":
+            raise OSError("No space left on device")
+
+    job = LiveRun(submit, drive)
+    monkeypatch.setattr(filestore, "write", write)
+    job.append(job.path("log"), "chatter\n" * 100_000)
+    job.append(job.path("lines"), '{"loss": 1}\n')
+    Stream.objects.filter(kind="log").update(pace=1e-4)
+    Stream.objects.filter(kind="lines").update(tried_at=timezone.now())
+    assert not curves(job.poll())
+    assert list(curves(job.poll()).values()) == [[(1, 1)]]
 
 
 def test_only_the_starts_of_long_curves_are_compared_for_echoes(submit, drive, monkeypatch):
