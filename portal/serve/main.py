@@ -55,6 +55,6 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
 
 def _is_ready(url: str) -> bool:
     try:
-        return httpx.get(f"{url}/healthz", timeout=1, trust_env=False).is_success
+        return httpx.get(f"{url}/healthz", timeout=5, trust_env=False).is_success
     except httpx.HTTPError:
         return False

@@ -22,7 +22,7 @@ class Portal:
         own = ("QBOARD_", "DJANGO_", "DATABASE_URL", "REDIS_URL", "CELERY_")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         self.env |= {"QBOARD_HOME": str(self.home), **variables}
-        self.process = None
+        self.process = self.api = None
 
     def start(self, *flags):
         with self.log.open("w") as log:
@@ -54,7 +54,8 @@ class Portal:
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, number)
             self.process.wait(60)
-            self.api.close()
+            if self.api:
+                self.api.close()
 
     def get(self, path, **query):
         return self.api.get(path, params=query).raise_for_status().json()
