@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from django.http import HttpResponse
 from playwright.sync_api import expect
 
 from experiments.models import Run
@@ -19,9 +20,10 @@ SET_HIDDEN = """hidden => {
 
 
 @pytest.fixture
-def visit(page, live_server, viewer):
+def visit(page, live_server, viewer, monkeypatch):
     sign_in(page, live_server.url, viewer)
-    page.context.route("**/tensorboard/**", lambda route: route.fulfill(body=""))  # costly to load
+    # TensorBoard is costly to load, and a route in the browser would switch its cache off.
+    monkeypatch.setattr("experiments.board.views._call", lambda *_, **__: HttpResponse())
     page.asked = []
     page.on("request", lambda request: page.asked.append(request.url))
     yield lambda path: page.goto(live_server.url + path)
