@@ -1,18 +1,25 @@
 """Encryption at rest, under a key that is not in the database."""
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 
 from clusters.errors import LoginRefused
 
 
+def cipher(keys: str = "") -> MultiFernet:
+    """Of several keys, with commas, the first encrypts and all decrypt."""
+    return MultiFernet(
+        [Fernet(key.strip()) for key in (keys or settings.ENCRYPTION_KEY).split(",")]
+    )
+
+
 def encrypt(secret: str) -> str:
-    return Fernet(settings.ENCRYPTION_KEY).encrypt(secret.encode()).decode()
+    return cipher().encrypt(secret.encode()).decode()
 
 
 def decrypt(token: str) -> str:
     try:
-        return Fernet(settings.ENCRYPTION_KEY).decrypt(token).decode()
+        return cipher().decrypt(token).decode()
     except InvalidToken:
         raise LoginRefused(
             "The account's key cannot be decrypted, as the portal's encryption key has changed. "

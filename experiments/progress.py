@@ -18,13 +18,14 @@ def unplaced(experiment: Experiment) -> QuerySet[Run]:
 
 
 def ready(experiment: Experiment) -> QuerySet[Run]:
-    """Its unplaced runs that nobody has paused."""
-    return unplaced(experiment).filter(is_paused=False)
+    """Its runs that may be given a job."""
+    runs = unplaced(experiment).filter(is_paused=False)
+    return runs.none() if experiment.is_unreconciled else runs
 
 
 def hold_back(experiment: Experiment, reason: str, message: str) -> None:
     """Say why its unplaced runs wait."""
-    stale = ready(experiment).exclude(reason=reason, message=message)
+    stale = unplaced(experiment).filter(is_paused=False).exclude(reason=reason, message=message)
     stale.update(reason=reason, message=message)
 
 
@@ -75,6 +76,7 @@ def update(experiment: Experiment) -> None:
         return
     counts = dict(experiment.runs.values_list("state").annotate(Count("pk")).order_by())
     to_come = not experiment.reason and sum(counts.values()) < experiment.budget
+    to_come |= experiment.is_unreconciled and bool(experiment.directory)
     if to_come or any(state in LIVE for state in counts):
         if experiment.state == ExperimentState.WAITING and counts.keys() - {RunState.WAITING}:
             experiment.state = ExperimentState.RUNNING

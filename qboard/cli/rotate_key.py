@@ -1,0 +1,22 @@
+import click
+
+from qboard.cli.server import server_errors, setup_django
+
+
+@click.command("rotate-key")
+def command() -> None:
+    """Encrypt the stored SSH keys and webhooks under a new key."""
+    setup_django()
+    from portal.keeping import keys
+
+    with server_errors():
+        rotation = keys.rotate()
+    click.echo(f"Secrets now under the new key: {rotation.changed}.")
+    if rotation.retired:
+        click.echo(f"Earlier backups need the old key, which is in {rotation.retired}.")
+    if rotation.unreadable:
+        raise click.ClickException(
+            f"Secrets that none of the keys opens, and that stay as they were: {rotation.unreadable}."
+        )
+    if not rotation.retired:
+        click.echo("The old key can now go from QBOARD_ENCRYPTION_KEY. Earlier backups need it.")
