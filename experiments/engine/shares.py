@@ -16,10 +16,11 @@ SECONDS = 0.4
 OVERRUN = 5  # times SECONDS, where there are too many runs for even the least shares to fit
 LEAST_READ = 2**15
 SPARE = 2**14  # NFS may give an old size, so a read asks for a little more than it promises
-LARGEST_READ = 8 * 2**20  # more than the longest record that a reader accepts
-LARGEST_LOG_READ = 2**20  # the slowest to parse, should a log's pace change
+# These bound the harm when a file's pace changes. Each is more than its longest line or record.
+LARGEST_READ = 8 * 2**20
+LARGEST_READS = {Kind.LOG: 2**20, Kind.EVENTS: 16 * 2**20}
 CURVE_SECONDS = 0.0003  # to add points to one series
-FIRST_PACE = {Kind.LOG: 2e-6, Kind.LINES: 3e-7, Kind.EVENTS: 1e-7}  # until a file's is measured
+FIRST_PACE = {Kind.LOG: 2e-6, Kind.LINES: 1e-7, Kind.EVENTS: 5e-8}  # until a file's is measured
 
 
 def plan(changed: Sequence[Stream], sizes: Mapping[str, int]) -> list[tuple[Stream, int]]:
@@ -49,7 +50,7 @@ def _unread(stream: Stream, sizes: Mapping[str, int]) -> int:
 
 
 def _largest(stream: Stream) -> int:
-    return LARGEST_LOG_READ if stream.kind in Stream.LOGS else LARGEST_READ
+    return LARGEST_READS.get(Kind(stream.kind), LARGEST_READ)
 
 
 def _pace(stream: Stream) -> float:

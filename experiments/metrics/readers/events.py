@@ -1,6 +1,7 @@
 """TensorBoard event files, as PyTorch, TensorFlow, Keras and tensorboardX write them."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,8 +19,30 @@ __all__ = ["FILE_HEADER", "frame", "read", "scalar_events"]
 # Without this first record, TensorBoard discards data whenever steps go backwards.
 FILE_HEADER = frame(event_pb2.Event(file_version="brain.Event:2").SerializeToString())
 
+SLICE = 2**20  # bytes decoded at once: their arrays stay in the processor's cache
+
 
 def read(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> Reading:
+    readings, at, size, is_last = [], 0, SLICE, False
+    parts = defaultdict(list)
+    while not is_last:
+        is_last = at + size >= len(data)
+        reading = _read_slice(data[at : at + size], state, now=now, final=final and is_last)
+        readings.append(reading)
+        for key, points in reading.points.items():
+            parts[key].append(points)
+        at, state = at + reading.consumed, reading.state
+        size = SLICE if reading.consumed else 2 * size
+    return Reading(
+        at,
+        reading.state,
+        {key: joined(its) for key, its in parts.items()},
+        tuple(warning for reading in readings for warning in reading.warnings),
+        b"".join(reading.records for reading in readings),
+    )
+
+
+def _read_slice(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> Reading:
     collector = Collector(state)
     frames = scan(data, state, collector.warn, final=final)
     usual = bulk.decode(data, frames.starts, frames.ends)

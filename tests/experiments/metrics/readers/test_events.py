@@ -1,4 +1,5 @@
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -185,3 +186,14 @@ def test_tensorboard_reads_the_events_that_we_write(tmp_path):
         {Key("a/b"): [(0, 5.0, "0.0"), (7, 6.0, "nan"), (9, 7.0, "inf")]},
         [],
     )
+
+
+@pytest.mark.parametrize("size", [16, 100, 1000])
+def test_the_size_of_a_slice_changes_nothing(monkeypatch, size):
+    recorded = (Path(__file__).parent / "recorded/pytorch.tfevents").read_bytes()
+    data = recorded + b"junk" + recorded[:-3]
+    whole = events.read(data, {}, now=1, final=True)
+    monkeypatch.setattr(events, "SLICE", size)
+    sliced = events.read(data, {}, now=1, final=True)
+    assert replace(sliced, points={}) == replace(whole, points={})
+    assert str(sliced.points) == str(whole.points) != "{}"
