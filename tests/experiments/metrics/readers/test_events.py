@@ -12,7 +12,7 @@ from tensorboard.util.tensor_util import make_ndarray, make_tensor_proto
 from tensorboardX import SummaryWriter
 
 from experiments.metrics.points import MAX_TAGS, POINT, Key
-from experiments.metrics.readers import bulk, framing
+from experiments.metrics.readers import bulk, events, framing
 from experiments.metrics.readers.events import FILE_HEADER, frame, read, scalar_events
 from tests.experiments.metrics.readers.polling import NOW, cuts, poll, seeded
 
