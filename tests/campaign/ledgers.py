@@ -53,13 +53,13 @@ class Truth:
                         its.exit_code, its.overtaken = int(code), its is not found[-1]
         return found
 
-    def is_held(self, key):
-        return (self.directory / f"{key}.hold").exists()
+    def hold_file(self, key):
+        return self.directory / f"{key}.hold"
 
     @contextmanager
     def holding(self, key):
         """The run stays unfinished meanwhile. Gives the file whose removal lets it go earlier."""
-        hold = self.directory / f"{key}.hold"
+        hold = self.hold_file(key)
         hold.touch()
         try:
             yield hold

@@ -8,6 +8,7 @@ import threading
 from contextlib import suppress
 
 WEB_PORT = 8000  # on the campaign's own loopback
+WEB_URL = f"http://127.0.0.1:{WEB_PORT}"
 
 
 class Process:
@@ -24,13 +25,17 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                process_group=0,
+                start_new_session=True,
             )
+
+    @property
+    def is_alive(self):
+        return self._process.poll() is None
 
     def revive(self):
         """As a service manager would. One that starts while a service is down exits at once."""
         with self._turn:
-            if self._process.poll() is not None:
+            if not self.is_alive:
                 self.revivals += 1
                 self.start()
 
@@ -46,7 +51,7 @@ class Process:
 
     def kill(self):
         """Returns whether that is what it died of."""
-        if self._process.poll() is None:
+        if self.is_alive:
             self.signal(signal.SIGKILL)
         return self._process.wait() == -signal.SIGKILL
 

@@ -21,7 +21,9 @@ def describe(stage, seen, complaints):
         "jobs": Job.objects.count(),
         "executions": sum(len(truth.executions(key_of(run))) for run in runs),
         "points": sum(Series.objects.filter(kind="lines").values_list("count", flat=True)),
-        "runs whose files were away beyond the grace period": len(truth.damaged),
+        "runs excused, as their files were away too long or while they were killed": len(
+            truth.damaged
+        ),
         "faults": seen.total(),
         "exits of a portal process by itself": sum(p.revivals for p in stage.processes.values()),
         "seconds": round(time.monotonic() - stage.began),

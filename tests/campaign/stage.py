@@ -5,16 +5,18 @@ import secrets
 import shutil
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import django
+import httpx
 from cryptography.fernet import Fernet
 from django.core.management import call_command
 
 from tests.campaign.disks import Disk
 from tests.campaign.ledgers import Truth
-from tests.campaign.processes import WEB_PORT, start_portal
+from tests.campaign.processes import WEB_URL, start_portal
+from tests.services import wait_for
 from tests.services.cluster import Cluster
 from tests.services.postgres import Postgres
 from tests.services.redis import Redis
@@ -51,9 +53,11 @@ class Stage:
             self._cleanup.callback(self._keep)
             self._set_up_portal()
             self.processes = start_portal(self.logs, self.options.haste, self.options.without)
-            self._supervise()
+            self._cleanup.callback(lambda: [one.kill() for one in self.processes.values()])
             self.slurm = Slurm(self.cluster, cpus=8, **_SLURM)
             self._lay_traps(scratch / "traps")
+            wait_for(self._is_up, "the portal", timeout=300, pause=0.3)
+            self._supervise()
             self._cleanup = self._cleanup.pop_all()
         return self
 
@@ -76,7 +80,7 @@ class Stage:
             QBOARD_HOME=str(self.portal_disk.path / "home"),
             DATABASE_URL=self.postgres.url,
             REDIS_URL=self.redis.url,
-            QBOARD_PUBLIC_URL=f"http://127.0.0.1:{WEB_PORT}",
+            QBOARD_PUBLIC_URL=WEB_URL,
             QBOARD_SECRET_KEY=secrets.token_hex(32),
             QBOARD_ENCRYPTION_KEY=Fernet.generate_key().decode(),
             QBOARD_WEB_PROCESSES="1",
@@ -87,6 +91,13 @@ class Stage:
         django.setup()
         call_command("migrate", verbosity=0)
 
+    def _is_up(self):
+        for process in self.processes.values():
+            assert process.is_alive, process.log.read_text()
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{WEB_URL}/healthz", trust_env=False).is_success
+        return False
+
     def _supervise(self):
         over = threading.Event()
 
@@ -94,8 +105,6 @@ class Stage:
             while not over.wait(1):
                 for process in self.processes.values():
                     process.revive()
-            for process in self.processes.values():
-                process.kill()
 
         watcher = threading.Thread(target=watch)
         watcher.start()

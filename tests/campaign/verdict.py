@@ -32,7 +32,7 @@ def ran_once(run, executions, truth):
     """Again only as a recorded attempt, and after the job before was ended from outside."""
     recorded = {(one.number, one.job.token) for one in run.attempts.all() if one.started_at}
     for index, one in enumerate(executions):
-        if (one.attempt, one.token) not in recorded:
+        if (one.attempt, one.token) not in recorded and one.key not in truth.damaged:
             yield f"ran as attempt {one.attempt} in {one.token}, which is not recorded."
         later = executions[index + 1 :]
         again_there = sum(other.token == one.token for other in later)

@@ -12,7 +12,7 @@ from clusters.models import Cluster
 from experiments import tokens
 from experiments.models import Experiment, Run
 from experiments.states import LIVE
-from tests.campaign.processes import WEB_PORT
+from tests.campaign.processes import WEB_URL
 from tests.campaign.watching import ask
 from tests.cast import site_fields
 from tests.services import wait_for
@@ -31,9 +31,7 @@ class Workload:
             user = User.objects.create_user(f"user{number}")
             stage.cluster.authorize(create_account(user, cluster, stage.cluster.user).public_key)
             self._tokens[user.pk] = tokens.issue(user, "campaign")[1]
-        self._web = httpx.Client(
-            base_url=f"http://127.0.0.1:{WEB_PORT}/api/v1/", timeout=300, trust_env=False
-        )
+        self._web = httpx.Client(base_url=f"{WEB_URL}/api/v1/", timeout=300, trust_env=False)
 
     @property
     def runs(self):

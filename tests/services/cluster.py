@@ -90,18 +90,19 @@ class Cluster:
         )
         self._doorman.start()
 
+    def connections(self):
+        return [server for server in self._servers if server.poll() is None]
+
     def stop_ssh(self):
-        """Refuse new connections and cut the open ones. Returns how many those were."""
+        """Refuse new connections, and cut the open ones."""
         if self._doorman.is_alive():
             self._listener.shutdown(socket.SHUT_RDWR)
             self._doorman.join()
-        serving = [server for server in self._servers if server.poll() is None]
-        for server in serving:
+        for server in self.connections():
             signal_sshds(server.pid, signal.SIGKILL)
             while server.poll() is None:  # nsenter stops when its child does, and holds the socket
                 server.send_signal(signal.SIGCONT)
                 time.sleep(0.01)
-        return len(serving)
 
     def _make_directories(self):
         self.directory = Path(tempfile.mkdtemp(prefix="qboard-cluster-", dir=self._parent))

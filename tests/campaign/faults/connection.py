@@ -51,10 +51,14 @@ def late_submission(stage, chance):
 
 
 def restart_sshd(stage, chance):
-    cut = stage.cluster.stop_ssh()
+    if not within(90, stage.cluster.connections):
+        return False
+    time.sleep(chance.uniform(0, 2))
+    cut = stage.cluster.connections()
+    stage.cluster.stop_ssh()
     time.sleep(chance.uniform(1, 4))
     stage.cluster.start_ssh()
-    return cut > 0
+    return cut
 
 
 def banner(stage, chance):

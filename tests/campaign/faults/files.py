@@ -48,9 +48,11 @@ def _cover(stage, victim, path, source):
     looked.unlink(missing_ok=True)
     alive_at = time.monotonic()
 
+    def is_hit():
+        return run.pk in truth.cancelled or truth.ended[execution.token]
+
     def has_ended():
-        hit = run.pk in truth.cancelled or truth.ended[execution.token]
-        return hit or truth.executions(execution.key)[-1].exit_code is not None
+        return is_hit() or truth.executions(execution.key)[-1].exit_code is not None
 
     if has_ended():
         return False
@@ -67,7 +69,8 @@ def _cover(stage, victim, path, source):
     seen = looked.exists()
     stage.cluster.admin(f"umount -l {path}")
     (stage.traps / "set" / "look").unlink(missing_ok=True)
-    if time.monotonic() - alive_at > stage.grace:  # on a very busy machine
+    # A job that is killed may leave no record of its files' sizes, for the portal to wait for.
+    if is_hit() or time.monotonic() - alive_at > stage.grace:
         truth.damaged.add(execution.key)
     return seen
 

@@ -22,7 +22,9 @@ def running(stage, chance, wanted=bool):
 
     def candidates():
         free = (run for run in runs.select_related("experiment__account") if wanted(run))
-        return [run for run in free if unfinished(run) and not truth.is_held(key_of(run))]
+        return [
+            run for run in free if unfinished(run) and not truth.hold_file(key_of(run)).exists()
+        ]
 
     if not (found := within(90, candidates, pause=0.5)):
         yield None
