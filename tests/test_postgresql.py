@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 AGAIN = [
+    "experiments/api/test_idempotency.py",
     "experiments/engine/test_faults.py::test_awkward_metric_names_and_output_are_stored",
     "experiments/engine/test_rules.py",
     "experiments/engine/test_runs.py",
+    "experiments/metrics/test_long_series.py",
     "experiments/tables/test_ranking.py",
     "experiments/test_submission.py",
 ]

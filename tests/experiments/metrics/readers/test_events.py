@@ -190,7 +190,7 @@ def test_tensorboard_reads_the_events_that_we_write(tmp_path):
 
 @pytest.mark.parametrize("size", [16, 100, 1000])
 def test_the_size_of_a_slice_changes_nothing(monkeypatch, size):
-    recorded = (Path(__file__).parent / "recorded/pytorch.tfevents").read_bytes()
+    recorded = (RECORDED / "pytorch.tfevents").read_bytes()
     data = recorded + b"junk" + recorded[:-3]
     whole = events.read(data, {}, now=1, final=True)
     monkeypatch.setattr(events, "SLICE", size)
