@@ -7,14 +7,33 @@ from datetime import timedelta
 from typing import IO
 
 from django.contrib.auth.models import User
+from django.core.exceptions import RequestDataTooBig
 from django.core.files import File
+from django.core.files.uploadhandler import FileUploadHandler
 from django.db.models import Q
 from django.utils import timezone
 
 from experiments.models import Experiment, Template, Upload
-from experiments.spec.bundle import BundleInfo
+from experiments.spec.bundle import MAX_CODE_BYTES, BundleInfo
 
 UNUSED_KEPT_FOR = timedelta(days=7)
+MAX_BODY_BYTES = 2 * MAX_CODE_BYTES  # leaves room for a plain tar's headers
+
+
+class SizeGuard(FileUploadHandler):
+    """Refuses a form that is too large before any of it is written to a temporary file."""
+
+    def handle_raw_input(
+        self, input_data: object, META: object, length: int, *rest: object
+    ) -> None:
+        if length > MAX_BODY_BYTES:
+            raise RequestDataTooBig
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> bytes:
+        return raw_data
+
+    def file_complete(self, file_size: int) -> None:
+        return None
 
 
 def store(user: User, pack: Callable[[IO[bytes]], BundleInfo]) -> Upload:

@@ -119,6 +119,7 @@ def _read_blocks(text: str, key: str) -> Listing | None:
         first, _, rest = block.strip("\n").partition("\n")
         if heading := re.fullmatch(rf"(?i){key}: +(\S+) *", first):
             rows.append(_row([(key, heading[1]), *re.findall(r"(?m)^    (\w+) *:(.*)", rest)]))
+    rows = [row for row in rows if key in row]
     headings = len(re.findall(rf"(?im)^{key}:", text))
     is_whole = not unfinished.strip() and len(rows) == len(blocks) == headings
     return Listing(rows, is_whole) if rows else None

@@ -101,7 +101,7 @@ class Direct(Scheduler):
         endings = {}
         for line in readable(stdout).splitlines():
             match line.split():
-                case [job_id, code] if job_id in names and code.isdecimal():
+                case [job_id, code] if job_id in names and code.isdecimal() and len(code) < 4:
                     ending = JobStatus(JobState.ENDED, int(code), name=names[job_id], raw=line)
                 case [job_id, _, "walltime" | "cancelled" as cause] if job_id in names:
                     ending = JobStatus(JobState.ENDED, None, Cause(cause), names[job_id], raw=line)

@@ -222,7 +222,8 @@ def _queue(settings: dict[str, str]) -> QueueInfo:
         return int(value) or None if re.fullmatch(r"[0-9]{1,9}", value) else None
 
     walltime = None
-    if limit := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", settings.get("MaxTime", "")):
+    clock = r"(?:([0-9]{1,5})-)?([0-9]{1,5}):([0-9]{1,2}):([0-9]{1,2})"
+    if limit := re.fullmatch(clock, settings.get("MaxTime", "")):
         days, hours, minutes, seconds = map(int, limit.groups("0"))
         walltime = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
     return QueueInfo(

@@ -18,9 +18,7 @@ from experiments.api.base import Route, checked
 from experiments.api.idempotency import digest
 from experiments.models import Upload
 from experiments.spec import SpecError
-from experiments.spec.bundle import MAX_CODE_BYTES, repack_archive
-
-MAX_BODY_BYTES = 2 * MAX_CODE_BYTES  # leaves room for a plain tar's headers
+from experiments.spec.bundle import repack_archive
 
 
 class UploadSerializer(serializers.ModelSerializer[Upload]):
@@ -60,7 +58,7 @@ class Uploads(Route):
     def _archive(self) -> tuple[IO[bytes], str]:
         request = self.request
         length = request.headers.get("Content-Length", "")
-        if length.isdecimal() and int(length) > MAX_BODY_BYTES:
+        if length.isdecimal() and int(length) > uploads.MAX_BODY_BYTES:
             raise RequestDataTooBig
         if request.content_type.lower().startswith("multipart/"):
             file = checked(ArchiveSerializer, request.data)["file"]

@@ -40,7 +40,7 @@ def reconcile(cycle: Cycle) -> None:
             with cycle.apart(experiment):
                 _reconcile(cycle, experiment)
         except CommandInterrupted as error:
-            # This ends the cycle: reading a journal now would pass over runs that are not yet known.
+            # This ends the cycle, as a journal read now would pass over runs not yet known.
             raise Unreachable(str(error)) from None
 
 

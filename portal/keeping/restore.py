@@ -76,7 +76,7 @@ def _make_tables(migrations: list[upgrade.Migration]) -> Apps:
         executor = MigrationExecutor(connection)
     graph = executor.loader.graph
     plan = dict.fromkeys(step for it in migrations for step in graph.forwards_plan(it))
-    return executor.migrate(migrations, [(graph.nodes[it], False) for it in plan]).apps  # type: ignore[misc]
+    return executor.migrate(migrations, [(graph.nodes[it], False) for it in plan]).apps
 
 
 def _read_tables(

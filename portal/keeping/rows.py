@@ -45,7 +45,7 @@ def load(table: Table, lines: Iterable[bytes]) -> int:
 
 
 def _fields(table: Table) -> list["models.Field[Any, Any]"]:
-    return [it for it in table._meta.local_concrete_fields if not it.generated]  # type: ignore[attr-defined]
+    return [it for it in table._meta.local_concrete_fields if not it.generated]
 
 
 def _line(values: object) -> bytes:

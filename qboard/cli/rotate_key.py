@@ -16,7 +16,7 @@ def command() -> None:
         click.echo(f"Earlier backups need the old key, which is in {rotation.retired}.")
     if rotation.unreadable:
         raise click.ClickException(
-            f"Secrets that none of the keys opens, and that stay as they were: {rotation.unreadable}."
+            f"Secrets that no key opens, and that stay as they were: {rotation.unreadable}."
         )
     if not rotation.retired:
         click.echo("The old key can now go from QBOARD_ENCRYPTION_KEY. Earlier backups need it.")

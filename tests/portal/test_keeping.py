@@ -23,7 +23,8 @@ from portal.serve import ServeError
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-TRAINING = """for step in 1 2 3; do echo "{\\"step\\": $step, \\"loss\\": NaN}"; done >$QBOARD_METRICS
+TRAINING = """
+for step in 1 2 3; do echo "{\\"step\\": $step, \\"loss\\": NaN}"; done >$QBOARD_METRICS
 echo 'é {{text}}'"""
 
 

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from experiments.api import uploads
+from experiments import uploads
 from experiments.models import Experiment, Upload
 from tests.experiments.board.stored import client_of, session_of
 
