@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 
 from django.db.models import F
+from django.utils import timezone
 
 from clusters.errors import ClusterError, CommandInterrupted, Unreachable
 from clusters.models import Account
@@ -17,6 +18,7 @@ from experiments.engine import (
     lease,
     poll,
     propose,
+    reconcile,
     settle,
     spool,
     submit,
@@ -28,14 +30,22 @@ from experiments.states import ExperimentState, JobPhase, Reason, RunState
 
 Step = Callable[[Cycle], None]
 
+
+def _collect(cycle: Cycle) -> None:
+    began = timezone.now()
+    collect.collect(cycle)
+    cycle.read_at = began
+
+
 ON_THE_CLUSTER: tuple[Step, ...] = (
     cancel.cancel,
     freeze.freeze,
+    reconcile.reconcile,
     dispatch.dispatch,
     submit.submit,
     spool.feed,
     poll.poll,
-    collect.collect,
+    _collect,
 )
 IN_THE_PORTAL: tuple[Step, ...] = (settle.settle, propose.propose, settle.conclude)
 
@@ -112,6 +122,7 @@ def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
 
 
 def _explain_wait(cycle: Cycle, reason: str, message: str) -> None:
+    withdraw.cancel_from_afar(cycle, message)
     for experiment in cycle.experiments().exclude(state=ExperimentState.PAUSED):
         progress.hold_back(experiment, reason, message)
     unsent = cycle.attempts().filter(job__phase=JobPhase.UNSENT).values("run")

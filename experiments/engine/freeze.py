@@ -15,6 +15,7 @@ PART = 8 * 2**20  # of an upload in one cycle, so that a big one holds up no oth
 TIMEOUT = 300
 SECONDS = 15  # after which the other experiments wait for the next cycle
 ANY_PATH = re.compile("/[^\ufffd]+")
+DISK_FULL = re.compile("No space left|quota exceeded")
 PLAIN_PATH = re.compile(r"/[A-Za-z0-9._+@/-]+")
 
 
@@ -55,7 +56,15 @@ def _freeze(cycle: Cycle, experiment: Experiment) -> None:
             _apply(cycle, experiment, result)
             return
     whole = _part(experiment, 0) if size <= PART else b""
-    _apply(cycle, experiment, _run(cycle, experiment, _script(experiment), whole, login=True))
+    result = _run(cycle, experiment, _script(experiment), whole, login=True)
+    # With no room even for qboard's own scripts, the disk is at fault and not the size of the code.
+    if result.stdout.strip() == b"workdir" and DISK_FULL.search(result.complaint):
+        message = f"Waiting for room in {cycle.account.work_path}. {result.complaint}"
+        with cycle.write():
+            progress.hold_back(experiment, Reason.WORKDIR, message)
+        cycle.again(cycle.cluster.poll_interval)
+    else:
+        _apply(cycle, experiment, result)
 
 
 def _run(

@@ -32,7 +32,8 @@ def apply(job: Job, data: bytes) -> None:
     """`data` is whole lines. One that a full disk has garbled is passed over."""
     attempts: dict[tuple[int, int], Attempt | None] = {}
     files: dict[Attempt, dict[str, int]] = {}
-    for line in readable(data).split("\n"):
+    for written in readable(data).split("\n"):
+        line = written.rpartition("\x1e")[2]  # after what is left of a torn one
         kind = line.partition(" ")[0]
         if kind not in _LINES or not (found := _LINES[kind].fullmatch(line)):
             continue

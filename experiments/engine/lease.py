@@ -37,6 +37,7 @@ class Cycle:
         self.scheduler = schedulers.get(self.cluster.scheduler)
         self.started_at = timezone.now()
         self.next_at: datetime | None = None
+        self.read_at: datetime | None = None  # when it began a reading of the files that succeeded
         self.measured: set[int] = set()  # experiments that got new points
 
     @property

@@ -34,12 +34,12 @@ class Outcome:
     message: str
 
 
-def decide(attempt: Attempt, now: datetime, grace: timedelta) -> Outcome | None:
+def decide(attempt: Attempt, read_at: datetime | None, grace: timedelta) -> Outcome | None:
     """None while evidence may still arrive."""
     job, recorded = attempt.job, attempt.ended_at is not None
     if recorded and not attempt.signal:  # a signalled program may still exit 0
         return _exited(attempt)
-    over = is_over(job, now, grace)
+    over = is_over(job, read_at, grace)
     # A job that is merely not listed, and that nobody has asked to end, may be running still.
     ended = job.state == JobState.ENDED or job.ended_at or (job.has_left and job.cancel_sent_at)
     if attempt.run.stop_reason and (recorded or ended or over):
@@ -53,14 +53,15 @@ def decide(attempt: Attempt, now: datetime, grace: timedelta) -> Outcome | None:
     return _unrecorded(attempt) if over else None
 
 
-def is_over(job: Job, now: datetime, grace: timedelta) -> bool:
+def is_over(job: Job, read_at: datetime | None, grace: timedelta) -> bool:
     """Whether its journal can hold no more. NFS may show the last lines a minute late."""
     if job.ended_freely:
         return True
-    if not job.has_left or job.left_at is None:
+    # The clock alone proves nothing: the cluster may have been out of reach since the job left.
+    if not job.has_left or job.left_at is None or read_at is None:
         return False
     # "Not in qstat" proves little, so only time that successful polls have covered counts.
-    until = now if job.state == JobState.ENDED else job.checked_at or job.left_at
+    until = read_at if job.state == JobState.ENDED else job.checked_at or job.left_at
     return until - job.left_at > grace
 
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def propose(cycle: Cycle) -> None:
-    for experiment in cycle.experiments().filter(budget__gt=0, reason=""):
+    for experiment in cycle.experiments().filter(budget__gt=0, reason="", is_unreconciled=False):
         with cycle.apart(experiment):
             _steer(cycle, experiment)
 

@@ -33,7 +33,7 @@ def settle(cycle: Cycle) -> None:
     _settle_attempts(cycle, now)
     for job in cycle.jobs().filter(Q(left_at__isnull=False) | Q(ended_at__isnull=False)):
         with cycle.apart(job):
-            _wind_up(cycle, job, now)
+            _wind_up(cycle, job)
 
 
 def _settle_attempts(cycle: Cycle, now: datetime) -> None:
@@ -44,7 +44,7 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
     troubled: list[int] = []
     for attempt in attempts.exclude(Q(end_seen_at__isnull=False) & _UNREAD):
         with cycle.apart(attempt):
-            if outcome := outcomes.decide(attempt, now, cycle.grace):
+            if outcome := outcomes.decide(attempt, cycle.read_at, cycle.grace):
                 decided.append((attempt, outcome))
             continue
         troubled.append(attempt.run_id)
@@ -93,8 +93,8 @@ def _finish(attempt: Attempt, outcome: Outcome) -> None:
     job_moves.close(attempt, outcome.state, outcome.reason, message)
 
 
-def _wind_up(cycle: Cycle, job: Job, now: datetime) -> None:
-    complete = bool(job.has_left and job.ended_at) or outcomes.is_over(job, now, cycle.grace)
+def _wind_up(cycle: Cycle, job: Job) -> None:
+    complete = (job.has_left and job.ended_at) or outcomes.is_over(job, cycle.read_at, cycle.grace)
     if job.attempts.filter(is_open=True).exists():
         if complete and job.experiment.spec.pack:
             _return_unstarted(cycle, job)

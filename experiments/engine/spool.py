@@ -1,9 +1,12 @@
 """Feed a packed job with runs, and keep its spool closed while no more will come."""
 
+import logging
+
 from django.db.models import Max
 
 from clusters.shell import quote, readable
 from experiments import jobscript, progress, remote
+from experiments.engine import jobs as job_moves
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Job
 from experiments.site import Site
@@ -11,10 +14,13 @@ from experiments.states import ExperimentState, JobPhase, Reason, RunState
 
 AHEAD = 500  # runs in a spool beyond those that fit at once
 
+log = logging.getLogger(__name__)
+
 
 def feed(cycle: Cycle) -> None:
     packed = cycle.jobs().filter(experiment__site__packed=True, phase=JobPhase.ACCEPTED)
-    lines, payload = [], []
+    lines = []
+    payload: list[bytes] = []
     deliveries: dict[str, list[Attempt]] = {}
     closing = []
     for job in packed.filter(cancel_wanted=False, ended_at=None):
@@ -27,13 +33,13 @@ def feed(cycle: Cycle) -> None:
             lines.append(f"close_spool {directory}")  # each time, as a command may be lost
             continue
         unsent = job.attempts.filter(is_open=True, delivered=False, run__stop_reason="")
-        attempts = list(unsent.select_related("run"))
-        if not (attempts or job.spool_closed):
-            continue
-        with cycle.apart(job):
-            payload += [f"{one.task}\0{_task(job, one)}\0".encode() for one in attempts]
-            deliveries[job.token] = attempts
-            deliver = f"deliver {directory} {len(attempts)} && " if attempts else ""
+        tasks = {
+            one: text for one in unsent.select_related("run") if (text := _task(cycle, job, one))
+        }
+        if tasks or job.spool_closed:
+            payload += tasks.values()
+            deliveries[job.token] = list(tasks)
+            deliver = f"deliver {directory} {len(tasks)} && " if tasks else ""
             lines.append(f"reopen_spool {directory}; {deliver}echo {job.token}")
     if not lines:
         return
@@ -67,10 +73,18 @@ def _assign(cycle: Cycle, job: Job) -> None:
         progress.move_all(experiment, placed, RunState.QUEUED, Reason.PENDING, "")
 
 
-def _task(job: Job, attempt: Attempt) -> str:
+def _task(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
+    """What `deliver` reads for it, or None if its run has failed for that."""
     run = attempt.run
     task = jobscript.Task(run.number, attempt.number, run.label, run.params)
-    return jobscript.task_line(job.experiment.spec, task)
+    try:
+        return f"{attempt.task}\0{jobscript.task_line(job.experiment.spec, task)}\0".encode()
+    except Exception as error:  # the same parameters would fail again in every cycle
+        log.exception("The script of run %s could not be written.", run.pk)
+        message = f"Its script could not be written: {error!r}"
+        with cycle.write():
+            job_moves.close(attempt, RunState.FAILED, Reason.REFUSED, message)
+        return None
 
 
 def _has_no_future(job: Job) -> bool:

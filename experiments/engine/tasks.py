@@ -77,7 +77,7 @@ def _beat() -> None:
 
 
 def _keep_beating() -> None:
-    while not _stopping.wait(HEARTBEAT_SECONDS):
+    while not _stopping.is_set():
         try:
             close_old_connections()
             _beat()
@@ -85,6 +85,7 @@ def _keep_beating() -> None:
             connections.tidy()
         except Exception as error:
             log.warning("The heartbeat failed: %s", error)
+        _stopping.wait(HEARTBEAT_SECONDS)
 
 
 @signals.celeryd_after_setup.connect
@@ -98,7 +99,6 @@ def listen_on_own_queue(instance: Any, **kwargs: Any) -> None:
 
 @signals.worker_ready.connect
 def start_heartbeat(**kwargs: Any) -> None:
-    _beat()
     threading.Thread(target=_keep_beating, name="heartbeat", daemon=True).start()
 
 

@@ -1,11 +1,16 @@
 """Stop what can be stopped without the cluster, so that it need not be within reach."""
 
-from django.db.models import Q
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from experiments.engine import jobs as job_moves
 from experiments.engine.lease import Cycle
-from experiments.models import Job, Run
+from experiments.models import Attempt, Event, Job, Run
 from experiments.states import ExperimentState, JobPhase, Reason, RunState
+
+PATIENCE = timedelta(hours=1)  # of a cancelled run with a cluster that is out of reach
 
 
 def withdraw(cycle: Cycle) -> None:
@@ -20,7 +25,9 @@ def withdraw(cycle: Cycle) -> None:
                 with cycle.apart(job):
                     _take_back(job)
     if cycle.account.forbidden:
-        _let_go(cycle)
+        why = f"the portal cannot log in as {cycle.account}: {cycle.account.forbidden}"
+        with cycle.write():
+            _let_go(cycle.attempts().exclude(run__stop_reason=""), why)
 
 
 def _take_back(job: Job) -> None:
@@ -37,19 +44,28 @@ def _take_back(job: Job) -> None:
     job_moves.abandon(job, RunState.WAITING, Reason.PAUSED, message)
 
 
-def _let_go(cycle: Cycle) -> None:
-    """The portal may no longer log in. Cancelled runs end here, and their jobs if it ever may."""
-    told = cycle.attempts().exclude(run__stop_reason="")
+def cancel_from_afar(cycle: Cycle, obstacle: str) -> None:
+    """The cluster is out of reach. Its cancelled runs say so, and in the end wait no longer."""
+    told = cycle.attempts().filter(run__stop_reason=Reason.CANCELLED)
     if not told.exists():
         return
-    with cycle.write():
-        for attempt in told:
-            job = attempt.job
-            message = (
-                f"{attempt.run.stop_message} Job {job} may still be running, as the portal cannot "
-                f"log in as {cycle.account}: {cycle.account.forbidden}"
-            )
-            Run.objects.filter(pk=attempt.run_id).update(stop_message=message)
-            job_moves.close(attempt, RunState.CANCELLED, Reason.CANCELLED, message)
-            if not job.attempts.filter(is_open=True).exists():
-                Job.objects.filter(pk=job.pk).update(cancel_wanted=True, retry_at=None)
+    message = f"It will be cancelled when the cluster can be reached. {obstacle}"
+    Run.objects.filter(pk__in=told.values("run")).exclude(message=message).update(message=message)
+    lately = Event.objects.filter(kind="cancel", job=None, at__gt=timezone.now() - PATIENCE)
+    fresh = lately.filter(
+        Q(run=OuterRef("run")) | Q(run=None, experiment=OuterRef("job__experiment"))
+    )
+    # One run of a packed job can only be stopped while its attempt is open.
+    needed = cycle.attempts().filter(Q(run__stop_reason="") | Exists(fresh)).values("job")
+    _let_go(told.exclude(job__in=needed), f"the cluster is out of reach. {obstacle}")
+
+
+def _let_go(attempts: QuerySet[Attempt], why: str) -> None:
+    """Their runs end here, and their jobs if the portal ever gets to the cluster again."""
+    for attempt in attempts:
+        job = attempt.job
+        message = f"{attempt.run.stop_message} Job {job} may still be running, as {why}"
+        Run.objects.filter(pk=attempt.run_id).update(stop_message=message)
+        job_moves.close(attempt, RunState.CANCELLED, Reason.CANCELLED, message)
+        if not job.attempts.filter(is_open=True).exists():
+            Job.objects.filter(pk=job.pk).update(cancel_wanted=True, retry_at=None)

@@ -38,7 +38,7 @@ mark_cancelled() { # KEY DIRECTORY
 }
 
 open_spool() { # DIRECTORY
-  [[ -d $1/claimed ]] || mkdir -p "$1"/{spool,drafts,stop,ended,withdrawn} "$1/claimed"
+  [[ -d $1/claimed ]] || { mkdir -p "$1"/{spool,drafts,stop,ended,withdrawn} && mkdir "$1/claimed"; }
 }
 
 # Reads KEY and TEXT, each ended by NUL, from standard input. Where the job has closed its spool,

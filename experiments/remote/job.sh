@@ -9,17 +9,43 @@
 #   end RUN ATTEMPT TIME EXIT_CODE SIGNAL FAILED_RANK FAILURE DETAIL   (`-` for none)
 #   close TIME SIGNAL
 #
-# Only the job's first node appends to it, since appends from several are not atomic on NFS.
+# Only the job's first node appends to it, since appends from several are not atomic on NFS. Each
+# line begins with the byte 036, which parts it from one that a full disk has torn.
 
 # shellcheck source=experiments/remote/signals.sh
 source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+
+QBOARD_DISK_WAIT=600 # seconds for which a full disk may hold up a job
 
 qboard_now() {
   qboard_time=${EPOCHREALTIME:-$(date +%s.%N)}
   qboard_time=${qboard_time/,/.}
 }
 
-qboard_note() { printf '%s\n' "$*" >>"$QBOARD_JOB_DIR/journal"; }
+# Repeat a command that writes files while the disk is full. Failing at once would lose the record
+# of a run that has finished, and would fail a packed job's whole spool in seconds.
+qboard_patiently() { # COMMAND...
+  local why
+  "$@" 2>/dev/null && return
+  until why=$(LC_ALL=C "$@" 2>&1); do
+    [[ $why == *"No space left"* || $why == *"quota exceeded"* ]] || { echo "$why" >&2; return 1; }
+    if [[ ${qboard_signal-} ]] || ((qboard_waited++ >= QBOARD_DISK_WAIT)); then
+      [[ -z ${qboard_task-} ]] || mv -T "$QBOARD_JOB_DIR"/{spool,closed} 2>/dev/null
+      echo "$why" >&2
+      return 1
+    fi
+    sleep 1
+  done
+  qboard_waited=0
+}
+
+qboard_write() { printf '%s\n' "$2" >"$1"; } # PATH TEXT
+
+qboard_append() { printf '\036%s\n' "$*" >>"$QBOARD_JOB_DIR/journal"; }
+
+qboard_note() { qboard_patiently qboard_append "$@"; }
+
+qboard_claim() { ln -sn -- "$QBOARD_JOB_ID" claim || [[ -L claim ]]; }
 
 qboard_say() { printf '%(%F %T)T %s\n' -1 "$*" >>"$QBOARD_EXPERIMENT_DIR/output.txt"; }
 
@@ -38,10 +64,8 @@ qboard_start() { # WALLTIME_SECONDS
   local name
   cd "$QBOARD_JOB_DIR" || exit
   for name in $(compgen -e); do qboard_before[$name]=${!name}; done
-  if ! ln -sn -- "$QBOARD_JOB_ID" claim 2>/dev/null; then
-    [[ -L claim ]] || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
-    [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
-  fi
+  qboard_patiently qboard_claim || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
+  [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
   qboard_catch_signals
   qboard_now
   qboard_note start "$qboard_time" "$QBOARD_JOB_ID" || exit
@@ -99,7 +123,7 @@ qboard_save_environment() {
       changed/ | QBOARD_* | PATH | LD_LIBRARY_PATH) printf 'export %s=%q\n' "$name" "${!name}" ;;
       SLURM* | PMI* | OMPI_* | BASH* | SSH_* | SHELLOPTS | TMP* | HOST* | RANK | *_VISIBLE_DEVICES) ;;
       *) printf '[[ ${%s+set} ]] || export %s=%q\n' "$name" "$name" "${!name}" ;;
-    esac
+    esac || return
   done
 }
 
@@ -123,7 +147,10 @@ qboard_set_up_and_launch() {
   export QBOARD_WORKING_DIR=$PWD
   local meta=$QBOARD_RUN_DIR/.qboard mask
   mask=$(umask)
-  umask 077 && qboard_save_environment >"$meta/environment" && umask "$mask" || exit
+  umask 077
+  qboard_save_environment 2>/dev/null >"$meta/environment" ||
+    qboard_patiently qboard_write "$meta/environment" "$(qboard_save_environment)" || exit
+  umask "$mask"
   : >"$meta/stage"
   if [[ ${HOROVOD_TIMELINE-} == "$meta/timeline.json" ]]; then
     "$(command -v python3 || echo python)" "$QBOARD_EXPERIMENT_DIR/bin/timeline.py" \
@@ -167,7 +194,7 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
   fi
   if [[ ${qboard_task-} && $qboard_signal && -e $QBOARD_JOB_DIR/ended/$qboard_task ]]; then
     read -r told <"$QBOARD_JOB_DIR/ended/$qboard_task"
-    [[ $told == job ]] || failure=$told qboard_signal=''
+    [[ ${told:-job} == job ]] || failure=$told qboard_signal=''
   fi
 
   [[ $qboard_signal ]] || : >"$meta/finished"
@@ -182,12 +209,21 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
   return "$code"
 }
 
+qboard_describe() { # PARAMS_JSON COMMAND
+  qboard_write "$QBOARD_PARAMS" "$1" && printf %s "$2" >"$QBOARD_RUN_DIR/.qboard/command" &&
+    printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE"
+}
+
 qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
   local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 parents=() code
   # After a requeue the directory is taken: go on to the next, unless the run had finished.
   [[ -d $root ]] || parents=("$root" "$root/checkpoints")
   until mkdir "${parents[@]}" "$root/$attempt"{,/.qboard,/.qboard/ranks} 2>/dev/null; do
-    [[ -d $root/$attempt ]] || { echo "qboard: cannot make $root/$attempt." >&2; return 1; }
+    if [[ ! -d $root/$attempt/.qboard/ranks ]]; then
+      qboard_patiently mkdir -p "$root"/{checkpoints,"$attempt/.qboard/ranks"} && break
+      echo "qboard: cannot make $root/$attempt." >&2
+      return 1
+    fi
     [[ ! -e $root/$attempt/.qboard/finished ]] || return 0
     attempt=$((attempt + 1)) parents=()
   done
@@ -196,8 +232,7 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
   export QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
   qboard_now
   qboard_note begin "$1" "$attempt" "$qboard_time" "${qboard_run_hosts[@]}" || return
-  printf '%s\n' "$5" >"$QBOARD_PARAMS" && printf %s "$6" >"$meta/command" &&
-    printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE"
+  qboard_patiently qboard_describe "$5" "$6"
   code=$?
   if ((code == 0)); then
     ln -sfn "../$1/$attempt" "$QBOARD_EXPERIMENT_DIR/run/$4"

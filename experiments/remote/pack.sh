@@ -34,7 +34,8 @@ qboard_fill_slots() {
       mv -T spool closed 2>/dev/null
       return
     fi
-    if [[ -e claimed/$task ]]; then rm -f "spool/$task"; continue; fi # delivered twice
+    # It was delivered twice, or after it had been withdrawn.
+    if [[ -e claimed/$task || -e stop/$task ]]; then rm -f "spool/$task"; continue; fi
     mv "spool/$task" claimed/ 2>/dev/null || continue
     ((started++)) || first_at=$now
     slot=${free[0]} free=("${free[@]:1}")
@@ -83,7 +84,7 @@ qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS
   local nodes=$1 per_node=$2 cpus=$4 gpus=$5 seconds=$6 hosts=("${qboard_run_hosts[@]}")
   local groups=$((${#hosts[@]} / nodes)) free=() pids=() tasks=() deadlines=() told=() queue=()
   local slots=$((groups * per_node < $3 ? groups * per_node : $3)) next=0 started=0 first_at=0
-  local pipes='' servers=() patience=$QBOARD_KILL_WAIT now checked_at='' busy_at slot task
+  local pipes='' servers=() patience=$QBOARD_KILL_WAIT now checked_at='' busy_at slot
   if ((slots == 0)); then
     echo "qboard: a run needs $nodes hosts, and the job has ${#hosts[@]}." >&2
     return 1
@@ -110,8 +111,8 @@ qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS
     elif ((now - busy_at > $7 && (started || now - busy_at > QBOARD_FIRST_WAIT))); then
       mv -T spool closed 2>/dev/null
     fi
-    if read -rt 0.25 -u 9 slot task && [[ $slot =~ ^[0-9]+$ && ${tasks[slot]} == "$task" ]]; then
-      qboard_release "$slot"
+    if qboard_read_line 9 0.25 && slot=${qboard_line% *} && [[ $slot =~ ^[0-9]+$ ]]; then
+      [[ ${tasks[slot]} != "${qboard_line#* }" ]] || qboard_release "$slot"
     fi
   done
   for slot in "${!servers[@]}"; do qboard_order "$slot" exit; done

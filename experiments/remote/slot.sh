@@ -73,11 +73,20 @@ qboard_serve() {
   done
 }
 
+# An srun cannot start while Slurm's controller is away. The slot's run waits for that in the pipe.
+qboard_keep_server() { # HOST ERROR_FILE
+  local away='Unable to (confirm allocation|create step).*(contact|timed out|Zero Bytes|Communication)'
+  # shellcheck disable=SC2016
+  until qboard_on_host "$1" "$BASH" --norc -c \
+    'source "$QBOARD_EXPERIMENT_DIR/bin/slot.sh" && qboard_serve' 2>"$2"; do
+    cat "$2" >&2
+    grep -qE "$away" "$2" && sleep 2 || return
+  done
+}
+
 qboard_start_server() { # SLOT HOST
   [[ -p $pipes/$1.in ]] || mkfifo "$pipes/$1".{in,out}
-  # shellcheck disable=SC2016
-  qboard_on_host "$2" "$BASH" --norc -c 'source "$QBOARD_EXPERIMENT_DIR/bin/slot.sh" && qboard_serve' \
-    <>"$pipes/$1.in" 1<>"$pipes/$1.out" 8>&- 9>&- &
+  qboard_keep_server "$2" "$pipes/$1.err" <>"$pipes/$1.in" 1<>"$pipes/$1.out" 8>&- 9>&- &
   servers[$1]=$!
 }
 
@@ -85,18 +94,26 @@ qboard_order() { # SLOT ORDER
   [[ -z ${servers[$1]-} ]] || echo "$2" 1<>"$pipes/$1.in"
 }
 
+# Sets qboard_line, or fails after SECONDS. A time-out or a signal can come in mid-line, when `read`
+# has taken some bytes already, so it only waits for the first and then reads on without a limit.
+qboard_read_line() { # DESCRIPTOR SECONDS
+  local first='' rest
+  read -rN 1 -t "$2" -u "$1" first
+  [[ $first ]] && IFS= read -r -u "$1" rest && qboard_line=$first$rest
+}
+
 qboard_launch_served() {
-  local script=$QBOARD_RUN_DIR/.qboard/launch.sh code answered=''
+  local script=$QBOARD_RUN_DIR/.qboard/launch.sh
   qboard_write_launch qboard_launch_here "$@" || return
   trap : HUP INT TERM USR1 USR2 XCPU
   exec 6<>"$pipes/$slot.out" 7<>"$pipes/$slot.in" # a pipe that nobody holds forgets
   echo "run $script" >&7
-  until read -rt 1 -u 6 code answered && [[ $answered == "$script" ]]; do
+  until qboard_read_line 6 1 && [[ ${qboard_line#* } == "$script" ]]; do
     kill -0 "${servers[slot]}" 2>/dev/null && continue
     echo "qboard: the slot's srun has ended; the job's log may say why." >&2
     return 143
   done
-  return "$code"
+  return "${qboard_line%% *}"
 }
 
 qboard_launch_until() { # ENDED_FILE COMMAND...

@@ -21,7 +21,7 @@ def options():
     add("--runs", type=int, default=1000, help="at least so many")
     add("--faults", type=int, default=200, help="at least so many, and each kind at least once")
     add("--only", nargs="+", metavar="FAULT", help="these kinds alone")
-    add("--haste", type=int, default=1, help="divides the portal's lease and its other waits")
+    add("--haste", type=int, default=2, help="divides the portal's lease and its other waits")
     add("--without", choices=GUARDS, help="turn a guard off, to see the check fail")
     add("--keep", type=Path, metavar="DIR", help="copy the logs, ledgers and job files there")
     add("--scratch", type=Path, help=argparse.SUPPRESS)

@@ -57,8 +57,9 @@ def _deal(stage, kinds):
                 if not happened:
                     deck.insert(AT_ONCE, name)
             busy = {FAULTS[name][1] for name in active}
-            name = next((name for name in deck if FAULTS[name][1] not in busy), None)
-            if name and len(active) < AT_ONCE and stage.workload.runs:
+            # Quick faults may get one round ahead of slow ones and no more, so that all meet.
+            name = next((name for name in deck[: len(kinds)] if FAULTS[name][1] not in busy), None)
+            if name and len(active) < AT_ONCE and any(stage.truth.directory.glob("*-*")):
                 deck.remove(name)
                 active[name] = pool.submit(_inject, name, stage, random.Random(chance.random()))
             due = options.runs * min((seen.total() + AT_ONCE) / total * 1.1, 1)

@@ -13,7 +13,7 @@ from clusters.shell import Result
 LIVE = ("PENDING", "RUNNING")
 _COMMANDS = """
 sbatch() {{
-  [[ {mood} != down ]] || {{ echo 'sbatch: error: Unable to contact (connect failure)' >&2; return 1; }}
+  [[ {mood} != down ]] || {{ echo 'sbatch: error: (connect failure)' >&2; return 1; }}
   mapfile -t lines <{inbox}
   echo "$PWD" >>{inbox}
   [[ {mood} == well ]] || {{ echo 'sbatch: error: Socket timed out' >&2; return 1; }}

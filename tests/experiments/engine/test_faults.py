@@ -105,7 +105,7 @@ raise SystemExit(3)
 
 
 def test_a_journal_line_that_cannot_be_applied_is_passed_over(submit, monkeypatch):
-    poison(monkeypatch, journal, "apply", lambda _, data: b"\nrank " in b"\n" + data)
+    poison(monkeypatch, journal, "apply", lambda _, data: b"\x1erank " in data)
     experiment = submit(POINT % "loss")
     limp()
     assert (state(experiment), experiment.runs.get().objective) == ("succeeded", 1)

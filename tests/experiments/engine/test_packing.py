@@ -156,7 +156,7 @@ def test_a_job_left_without_proposals_exits_after_its_idle_time(packed, drive):
     experiment = packed("echo result: {{x}}", None, pack={"idle_timeout": 1}, search=search)
     turn()
     journal = Path(Job.objects.get().directory, "journal")
-    wait_for(lambda: journal.exists() and "\nclose " in journal.read_text(), "the job to exit")
+    wait_for(lambda: journal.exists() and "\x1eclose " in journal.read_text(), "the job to exit")
     drive()
     assert (states(experiment), experiment.jobs.count()) == ({"succeeded": 3}, 2)
 
