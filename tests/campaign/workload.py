@@ -90,7 +90,7 @@ class Workload:
         if not (runs := ask(lambda: list(live.all()))):
             return
         run = runs[int(pick * len(runs))]
-        if whole:
+        if whole and sum(one.experiment_id == run.experiment_id for one in runs) < 20:
             others = run.experiment.runs
             self.stage.truth.cancelled |= ask(lambda: set(others.values_list("pk", flat=True)))
             self._insist(run.experiment.account.user_id, f"experiments/{run.experiment_id}/cancel/")

@@ -72,9 +72,8 @@ def _signal_jobs(stage, node, number):
 def recycle_id(stage, chance):
     """While polls fail, a job is deleted and forgotten, and the user's own job gets its id."""
     blind = stage.traps / "blind"
-    blind.touch()
     try:
-        if not (victim := _end_a_job(stage, chance, "scancel $id", _is_alone)):
+        if not (victim := _end_a_job(stage, chance, f"touch {blind}; scancel $id", _is_alone)):
             return False
         run, token, job_id = victim
         within(60, lambda: not stage.squeue("--states=all", f"--name=qb-{token}"), pause=1)
@@ -85,7 +84,7 @@ def recycle_id(stage, chance):
             stage.workload.cancel(run)
         return ask(followed.exists)
     finally:
-        blind.unlink()
+        blind.unlink(missing_ok=True)
 
 
 def _is_alone(run):
