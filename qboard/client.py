@@ -1,168 +1,175 @@
-"""A client of the portal's REST API."""
+"""The Python client. docs/python.md describes it."""
 
-import ipaddress
-import json
+from __future__ import annotations
+
+import operator
 import os
-from collections.abc import Iterator
-from types import TracebackType
-from typing import IO, Any, Self
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-import httpx
+from qboard import arrays, logins, logs, outputs, polling
+from qboard.connection import Connection, Json
+from qboard.errors import Invalid, Refused
+from qboard.mirror import Logdir
 
-from portal import home
+if TYPE_CHECKING:
+    import pandas as pd
 
-__all__ = ["Client", "PortalError", "Refused", "Unavailable"]
-
-Json = dict[str, Any]
-
-_TIMEOUT = httpx.Timeout(300, connect=10)  # a big upload is checked before the portal answers
-
-
-class PortalError(Exception):
-    """A request failed. The message is fit to show to a person."""
-
-
-class Unavailable(PortalError):
-    """The portal gave no answer, so a request that changes something may or may not have."""
-
-
-class Refused(PortalError):
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
+Id = SupportsIndex | Mapping[str, Any]  # a number, or the record that has it
+PathName = str | os.PathLike[str]
+Source = PathName | Mapping[str, Any]
 
 
 class Client:
-    def __init__(self, url: str, token: str) -> None:
-        address = _address(url)
-        if not (token.isascii() and token.isalnum()):
-            raise PortalError("That is not an API token: a token has only letters and digits.")
-        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
-        try:
-            self._http = httpx.Client(
-                base_url=f"{self.url}/api/v1/",
-                headers={"Authorization": f"Bearer {token}"},
-                timeout=_TIMEOUT,
-                trust_env=not _is_loopback(address.host),  # a site's proxy would get the token
-            )
-        except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
-            raise PortalError(f"The proxy or certificate variables are unusable: {error}") from None
+    """A portal. Experiments and runs are dicts, as the REST API gives them."""
 
-    @classmethod
-    def from_environment(cls) -> Self:
-        """QBOARD_URL and QBOARD_TOKEN, or else the portal that runs from QBOARD_HOME."""
-        own_url = _from_home("url")
-        url = os.environ.get("QBOARD_URL", "").strip() or own_url
-        if not url:
-            raise PortalError(
-                f"No portal has run from {home.location()}. "
-                "Start one with `qboard serve`, or set QBOARD_URL and QBOARD_TOKEN."
-            )
-        is_own = bool(own_url) and _address(url) == _address(own_url)
-        token = os.environ.get("QBOARD_TOKEN", "").strip() or (is_own and _from_home("token"))
-        if not token:
-            raise PortalError(f"Set QBOARD_TOKEN to an API token of the portal at {url}.")
-        return cls(url, token)
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        """By default, the portal and the token that the command line would use."""
+        self.url = logins.default_url() if url is None else logins.address(url)
+        self._api = Connection(self.url, logins.token_for(self.url) if token is None else token)
+        self._logdirs: list[Logdir] = []
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._http.close()
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
-    def upload(self, archive: IO[bytes]) -> str:
-        """Send a tar or zip of code, and return the id for `code.upload`."""
-        archive.seek(0)
-        return str(self._json("POST", "uploads/", files={"file": ("code", archive)})["id"])
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
 
-    def submit(self, document: Json) -> Json:
-        headers = {"Content-Type": "application/json"}
-        return self._json("POST", "experiments/", content=json.dumps(document), headers=headers)
+    def close(self) -> None:
+        """Stop the threads of its log directories, and close its connections."""
+        for logdir in self._logdirs:
+            logdir.stop()
+        self._api.close()
 
-    def experiment(self, experiment: int) -> Json:
-        return self.get(f"experiments/{experiment}/")
+    def submit(self, source: Source, overrides: Mapping[str, Any] | None = None) -> Json:
+        """Submit an experiment file or a mapping, with its code. `overrides` has dotted keys."""
+        from qboard.documents import prepare
 
-    def cancel(self, experiment: int) -> Json:
-        return self._json("POST", f"experiments/{experiment}/cancel/")
+        with tempfile.TemporaryFile() as code:
+            document = prepare(source, overrides or {}, code)
+            if code.tell():
+                document["code"]["upload"] = self._api.upload(code)
+        return self._api.post("experiments/", document)
 
-    def runs(self, experiment: int, **filters: Any) -> Iterator[Json]:
-        page, more = 0, True
-        while more:
-            page += 1
-            found = self.get("runs/", experiment=experiment, page=page, page_size=1000, **filters)
-            yield from found["results"]
-            more = found["next"] is not None  # not followed: a proxy may have spoilt its host
+    def preview(self, source: Source, overrides: Mapping[str, Any] | None = None) -> Json:
+        """The `script`, `runs`, `node_hours` and `warnings` that `submit` would give."""
+        from qboard.documents import prepare
 
-    def run(self, run: int) -> Json:
-        return self.get(f"runs/{run}/")
+        with tempfile.TemporaryFile() as code:
+            return self._api.post("experiments/preview/", prepare(source, overrides or {}, code))
 
-    def metrics(self, run: int, **query: Any) -> list[Json]:
-        """Curves, with "nan", "inf" and "-inf" turned into floats."""
-        found: list[Json] = self.get(f"runs/{run}/metrics/", **query)["series"]
-        return [series | {"values": list(map(float, series["values"]))} for series in found]
+    def wait(self, experiment: Id, timeout: float | None = None) -> Json:
+        """The experiment once it has ended, in whatever state. Raises `TimeoutError`."""
+        for now in polling.answers(partial(self.experiment, experiment), timeout):
+            if now["finished"]:
+                return now
+        raise TimeoutError(f"Experiment {_pk(experiment)} has not ended in {timeout:g} s.")
 
-    def records(self, run: int, file: int, offset: int, limit: int) -> bytes:
-        query = {"offset": offset, "limit": limit}
-        return self._request("GET", f"runs/{run}/records/{file}/", params=query).content
+    def experiments(self, *, limit: int | None = None, **filters: Any) -> list[Json]:
+        """Newest first. The filters are those of `GET experiments/`."""
+        return list(self._api.rows("experiments/", limit, **filters))
 
-    def get(self, route: str, **query: Any) -> Json:
-        """Any route below /api/v1/."""
-        return self._json("GET", route, params=query)
+    def experiment(self, experiment: Id) -> Json:
+        return self._one("experiment", experiment)
 
-    def _json(self, method: str, route: str, **options: Any) -> Json:
-        if (answer := _object(self._request(method, route, **options))) is None:
-            raise PortalError(f"{self.url} does not answer as a qboard portal. Check QBOARD_URL.")
-        return answer
+    def runs(self, experiment: Id, *, limit: int | None = None, **filters: Any) -> list[Json]:
+        """The filters are those of `GET runs/`, such as `state`, `q` and `ordering`."""
+        found = list(self._api.rows("runs/", limit, experiment=_pk(experiment), **filters))
+        if not found:
+            self.experiment(experiment)  # the list does not tell a wrong id from no match
+        return found
 
-    def _request(self, method: str, route: str, **options: Any) -> httpx.Response:
+    def run(self, run: Id) -> Json:
+        return self._one("run", run)
+
+    def dataframe(
+        self, experiment: Id, *, state: str | Sequence[str] = (), q: str = "", ordering: str = ""
+    ) -> pd.DataFrame:
+        """A row for each run, best first, with its parameters and last metrics. Needs pandas."""
+        query = {"state": state, "q": q, "ordering": ordering or "objective"}
+        return arrays.frame(self._api, _pk(experiment), query)
+
+    def metrics(self, run: Id, tag: str | None = None, *, points: int = 0) -> list[arrays.Series]:
+        """A series for each tag and source. `points` thins each to that many."""
+        found = self._api.get(f"runs/{_pk(run)}/metrics/", tag=tag, points=points)
+        return [arrays.series(it) for it in found["series"]]
+
+    def logs(
+        self, run: Id, *, rank: int | None = None, attempt: int | None = None, follow: bool = False
+    ) -> Iterator[logs.Line]:
+        """The lines of the latest attempt. With `follow`, also those to come."""
+        return logs.lines(self._api, self.run(run), rank, attempt, follow=follow)
+
+    def files(self, run: Id, match: str = "") -> list[Json]:
+        """The run's files on the cluster whose `path` holds the text `match`."""
+        return outputs.listing(self._api, _pk(run), match)
+
+    def download(self, run: Id, path: str, directory: PathName = ".") -> Path:
+        """Fetch a listed file to `directory/path`."""
+        return outputs.fetch(self._api, _pk(run), path, Path(directory).expanduser())
+
+    def logdir(
+        self, directory: PathName, *, experiment: Id | None = None, run: Id | None = None
+    ) -> Logdir:
+        """Write TensorBoard's event files now, and in the background until it has ended."""
+        if experiment is not None and run is None:
+            subject = self.experiment(experiment)
+        elif run is not None and experiment is None:
+            subject = self.run(run)
+        else:
+            raise Invalid("Give either `experiment` or `run`.")
+        self._logdirs.append(Logdir(self._api, subject, Path(directory).expanduser()))
+        return self._logdirs[-1]
+
+    def cancel(self, experiment: Id, runs: Iterable[Id] | None = None) -> Json:
+        """Cancel the experiment, or only those of its runs."""
+        return self._act("cancel", experiment, runs)
+
+    def pause(self, experiment: Id, runs: Iterable[Id] | None = None) -> Json:
+        """Start no more runs, or hold those that are named."""
+        return self._act("pause", experiment, runs)
+
+    def resume(self, experiment: Id, runs: Iterable[Id] | None = None) -> Json:
+        return self._act("resume", experiment, runs)
+
+    def rerun(self, experiment: Id, runs: Iterable[Id] | None = None) -> Json:
+        """Give failed, lost and cancelled runs another attempt."""
+        return self._act("rerun", experiment, runs)
+
+    def extend(self, experiment: Id, runs: int) -> Json:
+        """Let a search make that many more runs."""
+        body = {"runs": operator.index(runs)}
+        return self._api.post(f"experiments/{_pk(experiment)}/extend/", body)
+
+    def request(self, method: str, route: str, /, body: Json | None = None, **query: Any) -> Json:
+        """Any route below /api/v1/ that answers with JSON."""
+        return self._api.call(method.upper(), route, body, query)
+
+    def _one(self, kind: str, record: Id) -> Json:
         try:
-            response = self._http.request(method, route, **options)
-        except httpx.HTTPError as error:
-            cause = str(error).rstrip(".") or type(error).__name__
-            raise Unavailable(f"The portal at {self.url} does not answer: {cause}.") from None
-        if response.is_success:
-            return response
-        status = response.status_code
-        if status == 401:
-            message = f"The portal at {self.url} refused the token. Set QBOARD_TOKEN to a new one."
-            raise Refused(message, status)
-        if status >= 500:
-            raise Unavailable(f"The portal at {self.url} failed with HTTP status {status}.")
-        if detail := (_object(response) or {}).get("detail"):
-            raise Refused(str(detail), status)
-        moved = f", and points to {response.headers['Location']}" if response.next_request else ""
-        raise PortalError(f"{self.url} answers with HTTP status {status}{moved}. Check QBOARD_URL.")
+            return self._api.get(f"{kind}s/{_pk(record)}/")
+        except Refused as error:
+            if error.status != 404:
+                raise
+            raise Refused(f"There is no {kind} {_pk(record)} that you may see.", 404) from None
+
+    def _act(self, verb: str, experiment: Id, runs: Iterable[Id] | None) -> Json:
+        route = f"experiments/{_pk(experiment)}"
+        if runs is None:
+            return self._api.post(f"{route}/{verb}/")
+        if chosen := [_pk(run) for run in runs]:
+            self._api.post(f"{route}/runs/{verb}/", {"runs": chosen})
+        return self.experiment(experiment)
 
 
-def _object(response: httpx.Response) -> Json | None:
+def _pk(record: Id) -> int:
     try:
-        answer = response.json()
-    except ValueError:
-        return None
-    return answer if isinstance(answer, dict) else None
-
-
-def _address(url: str) -> httpx.URL:
-    try:
-        address = httpx.URL(url.rstrip("/"))
-        if address.scheme in ("http", "https") and address.host and (address.port or 0) < 2**16:
-            return address
-    except (httpx.InvalidURL, UnicodeError):
-        pass
-    raise PortalError(f"{url!r} is not a portal's address, such as http://127.0.0.1:8000.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _from_home(name: str) -> str:
-    try:
-        return (home.location() / name).read_text(errors="replace").strip()
-    except OSError:
-        return ""
+        return operator.index(record["id"] if isinstance(record, Mapping) else record)
+    except (KeyError, TypeError):
+        raise Invalid(f"Expected an id, or a record that has one, not {record!r:.60}.") from None

@@ -19,7 +19,8 @@ from tensorboard.compat.proto import event_pb2
 
 from experiments.metrics.points import POINT, Points
 from experiments.metrics.readers.events import FILE_HEADER, frame, scalar_events
-from qboard.client import Client, Json, PortalError
+from qboard.connection import Connection, Json
+from qboard.errors import Invalid, PortalError
 
 INDEX = ".qboard-logdir.json"
 
@@ -31,10 +32,6 @@ _FRAMING = 16
 _START_OVER = frame(
     event_pb2.Event(session_log={"status": event_pb2.SessionLog.START}).SerializeToString()
 )
-
-
-class Occupied(Exception):
-    """The directory holds the copy of something else."""
 
 
 class _Rewritten(Exception):
@@ -51,10 +48,10 @@ class _Copy:
     records: dict[str, int] = field(default_factory=dict)
 
 
-class Logdir:
-    def __init__(self, client: Client, directory: Path, subject: str) -> None:
+class EventFiles:
+    def __init__(self, api: Connection, directory: Path, subject: str) -> None:
         """`subject` names what is copied, and must be the same at each call."""
-        self.client, self.directory, self.subject = client, directory, subject
+        self.api, self.directory, self.subject = api, directory, subject
         directory.mkdir(parents=True, exist_ok=True)
         self.copies: dict[str, _Copy] = {}
         try:
@@ -64,14 +61,14 @@ class Logdir:
         except FileNotFoundError:
             return
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise Occupied(f"{directory / INDEX} is damaged. Choose another directory.") from None
+            raise Invalid(f"{directory / INDEX} is damaged. Choose another directory.") from None
         if held != subject:
-            raise Occupied(f"{directory} holds {held}. Choose another directory.")
+            raise Invalid(f"{directory} holds {held}. Choose another directory.")
         if any({"", ".."} & set(name.split("/")) for name in self.copies):
-            raise Occupied(f"{directory / INDEX} is damaged. Choose another directory.")
+            raise Invalid(f"{directory / INDEX} is damaged. Choose another directory.")
 
     def update(self, run: int, below: str = "") -> None:
-        sources = self.client.get(f"runs/{run}/sources/")["sources"]
+        sources = self.api.get(f"runs/{run}/sources/")["sources"]
         named = {safe_path(below + source["name"]): source for source in sources}
         # A source is named after its host, which a later attempt may change.
         for name in [name for name, it in self.copies.items() if it.run == run]:
@@ -132,14 +129,16 @@ class Logdir:
         for start, group in by_start.items():
             query = {"points": 0} if start is None else {"points": 0, "from": start}
             for batch in _batches(group):
-                for series in self.client.metrics(copy.run, series=list(batch), **query):
+                found = self.api.get(f"runs/{copy.run}/metrics/", series=list(batch), **query)
+                for series in found["series"]:
                     curve = batch[series["id"]]
                     points = _unwritten(series, curve, copy.curves.get(str(curve["id"])))
                     if len(points):
                         yield curve, points
 
     def _whole_records(self, run: int, file: int, offset: int) -> bytes:
-        data, end = self.client.records(run, file, offset, _BYTES_AT_ONCE), 0
+        pieces = self.api.pieces(f"runs/{run}/records/{file}/", offset=offset, limit=_BYTES_AT_ONCE)
+        data, end = b"".join(pieces), 0
         while end + _FRAMING <= len(data):
             after = end + _FRAMING + struct.unpack_from("<Q", data, end)[0]
             if after > len(data):
@@ -164,7 +163,7 @@ def _unwritten(series: Json, curve: Json, held: list[float] | None) -> Points:
     """Of points fetched from the last step held, those up to the count that was listed."""
     points: Points = np.empty(len(series["steps"]), POINT)
     points["step"], points["time"] = series["steps"], series["times"]
-    points["value"] = series["values"]
+    points["value"] = list(map(float, series["values"]))
     last_step: int = curve["last_step"]
     points = points[points["step"] <= last_step]
     if held is None:

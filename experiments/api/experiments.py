@@ -37,6 +37,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     user = serializers.CharField(source="account.user")
     warnings = serializers.ListField(child=serializers.CharField())
     run_counts = serializers.DictField(child=serializers.IntegerField())
+    budget = serializers.IntegerField(help_text="The runs that a search may make in all, or 0.")
     best_run = RunSerializer(allow_null=True)
     tags = serializers.SerializerMethodField()
     archived = serializers.SerializerMethodField()
@@ -46,7 +47,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
         fields = [
             *("id", "url", "name", "state", "finished", "reason", "message", "warnings"),
             *("project", "cluster", "user", "commit", "created_at", "finished_at"),
-            *("run_counts", "best_run", "notes", "tags", "archived", "archived_at"),
+            *("run_counts", "budget", "best_run", "notes", "tags", "archived", "archived_at"),
         ]
 
     def get_tags(self, experiment: Experiment) -> list[str]:

@@ -3,15 +3,29 @@
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
 # The summaries are here so that `qboard --help` imports no subcommand.
 SECTIONS = {
-    "Experiments": {
+    "With a portal": {
+        "login": "Keep an API token for a portal.",
+        "logout": "Forget it.",
         "submit": "Submit an experiment file.",
-        "check": "Validate an experiment file, with no portal.",
+        "ls": "List experiments, or the runs of one.",
+        "status": "Show an experiment, a run, or what is unfinished.",
+        "logs": "Print or follow the logs of a run.",
+        "cancel": "Cancel an experiment or a run.",
+        "best": "Show the best run of an experiment.",
+        "export": "Write runs or points as CSV or JSON.",
+        "download": "List and fetch the files of a run.",
         "logdir": "Copy runs into a directory for your own TensorBoard.",
+        "open": "Open an experiment or a run in a browser.",
+    },
+    "With no portal": {
+        "check": "Validate an experiment file.",
         "read-log": "Show what would be read from a log.",
         "import-candle": "Turn CANDLE settings into an experiment file.",
+        "completion": "Print the script for Tab completion.",
     },
     "On the portal's machine": {
         "serve": "Run the whole portal on this machine.",
@@ -30,7 +44,7 @@ SECTIONS = {
         "health": "Check the web server, worker or beat of this container.",
     },
 }
-COMMANDS = [name for section in SECTIONS.values() for name in section]
+COMMANDS = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
 
 
 class LazyGroup(click.Group):
@@ -43,13 +57,18 @@ class LazyGroup(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=COMMANDS[name]) for name in names), *options]
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, summaries in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(list(summaries.items()))
 
 
-@click.group(cls=LazyGroup)
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="qboard")
 def main() -> None:
     """Run machine-learning experiments on batch clusters."""

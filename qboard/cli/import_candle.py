@@ -5,11 +5,8 @@ import textwrap
 from pathlib import Path
 
 import click
-import yaml
 
-from experiments.spec import SpecError, loads, parse
-from experiments.spec.candle.conversion import convert
-from experiments.spec.documents import with_files
+from qboard.cli.terminal import say
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -31,6 +28,11 @@ def command(
 
     The environment overrides the files' defaults, as it does under CANDLE.
     """
+    import yaml
+
+    from experiments.spec import SpecError
+    from experiments.spec.candle.conversion import convert
+
     if not all("=" in setting for setting in given):
         raise click.BadParameter("write it as NAME=VALUE.", param_hint="--set")
     environment = dict(os.environ) | dict(setting.split("=", 1) for setting in given)
@@ -49,10 +51,13 @@ def command(
     else:
         click.echo(text, nl=False)
     for note in notes:
-        click.echo(f"Note: {note}", err=True)
+        say(f"Note: {note}")
 
 
 def _still_wrong(text: str, beside: Path) -> list[str]:
+    from experiments.spec import SpecError, loads, parse
+    from experiments.spec.documents import with_files
+
     try:
         parse(with_files(loads(text), beside))
     except SpecError as error:

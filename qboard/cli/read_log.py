@@ -1,15 +1,18 @@
 """`qboard read-log`: what the portal would read from a log."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from experiments.metrics.points import Reading
-from experiments.metrics.readers import printed
-from experiments.metrics.readers.patterns import check_pattern
+from qboard.cli.terminal import say, show
+
+if TYPE_CHECKING:
+    from experiments.metrics.points import Reading
 
 _BLOCK = 2**20
 
@@ -18,6 +21,8 @@ def _checked(
     _context: click.Context, _option: click.Parameter, texts: Sequence[str]
 ) -> Sequence[str]:
     for text in texts:
+        from experiments.metrics.readers.patterns import check_pattern
+
         try:
             check_pattern(text)
         except ValueError as error:
@@ -42,6 +47,8 @@ def command(file: BinaryIO, as_json: bool, patterns: Sequence[str]) -> None:
 
 
 def _readings(file: BinaryIO, patterns: Sequence[str]) -> Iterator[Reading]:
+    from experiments.metrics.readers import printed
+
     state: dict[str, Any] = {}
     left, final = b"", False
     while not final:
@@ -50,7 +57,7 @@ def _readings(file: BinaryIO, patterns: Sequence[str]) -> Iterator[Reading]:
         reading = printed.read(data, state, now=0.0, final=final, patterns=patterns)
         state, left = reading.state, data[reading.consumed :]
         for warning in reading.warnings:
-            click.echo(f"Warning: {warning}", err=True)
+            say(f"Warning: {warning}")
         yield reading
 
 
@@ -89,7 +96,7 @@ def _print_table(readings: Iterator[Reading]) -> None:
     if curves:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
-            click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+            show("  ".join(map(str.ljust, row, widths)).rstrip())
     else:
         click.echo("No points found. For a format that is not known, try --pattern.")
     if result is not None:

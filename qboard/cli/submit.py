@@ -1,127 +1,81 @@
 """`qboard submit`: send an experiment file, and its code, to a portal."""
 
-import json
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import click
 
-from experiments.spec import Problem, SpecError, load, parse
-from experiments.spec.bundle import pack_directory
-from qboard.cli.following import say, until
-from qboard.client import Client, Json, PortalError, Refused
+from qboard import Invalid
+from qboard.cli import watching
+from qboard.cli.session import FAILED, connected, json_option
+from qboard.cli.terminal import say, settings, show, show_json
 
-_FAILURES_SHOWN = 10
-_WAITS_SEEN = 20  # runs mostly wait for the same few reasons
+
+def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    for text in given:
+        if "=" not in text[1:]:
+            raise click.BadParameter(f"{text!r} is not KEY=VALUE, such as params.lr=0.01.")
+    return [(key.strip(), value) for key, _, value in (text.partition("=") for text in given)]
 
 
 @click.command("submit")
 @click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--set",
+    "pairs",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="Change a value of the file, as in params.lr=0.01. Repeatable.",
+)
+@click.option("--dry-run", is_flag=True, help="Print the job script and the cost; submit nothing.")
 @click.option("--wait", is_flag=True, help="Follow it to the end; exit 0 only if it succeeds.")
-@click.option("--json", "as_json", is_flag=True, help="Print the experiment as the API gives it.")
-def command(file: Path, wait: bool, as_json: bool) -> None:
+@json_option
+def command(
+    file: Path, pairs: list[tuple[str, str]], dry_run: bool, wait: bool, as_json: bool
+) -> None:
     """Submit an experiment file."""
-    try:
-        with tempfile.TemporaryFile() as code:
-            document = _read(file, code)
-            with Client.from_environment() as client:
-                experiment = _send(client, document, code)
-                _announce(experiment, quietly=as_json)
-                if wait:
-                    experiment = _Watch(client, experiment).to_the_end()
-    except SpecError as error:
-        for problem in error.problems:
-            say(f"{file}: {problem}")
-        raise click.exceptions.Exit(2) from None
-    except PortalError as error:
-        say(str(error))
-        raise click.exceptions.Exit(1) from None
-    if as_json:
-        click.echo(json.dumps(experiment))
-    elif wait:
-        click.echo(f"Experiment {experiment['id']}: {experiment['state']}.")
-        if best := experiment["best_run"]:
-            label, params = json.dumps(best["label"]), json.dumps(best["params"])
-            click.echo(f"Best run: {label}, objective {best['objective']}, parameters {params}")
-    if wait and experiment["state"] != "succeeded":
-        raise click.exceptions.Exit(1)
+    from qboard.documents import typed_value
 
-
-def _read(file: Path, code: IO[bytes]) -> Json:
-    document = load(file)
-    spec = parse(document)
-    if spec.code and spec.code.upload:
-        pack_directory(spec.code.upload, code)
-    return document
-
-
-def _send(client: Client, document: Json, code: IO[bytes]) -> Json:
-    try:
-        if code.tell():
-            document["code"]["upload"] = client.upload(code)
-        return client.submit(document)
-    except Refused as error:
-        if error.status not in (400, 413):
-            raise
-        raise SpecError(Problem("", line) for line in str(error).splitlines()) from None
-
-
-def _announce(experiment: Json, *, quietly: bool) -> None:
-    for warning in experiment["warnings"]:
-        say(f"Warning: {warning}")
-    click.echo(f"Submitted experiment {experiment['id']}: {experiment['url']}", err=quietly)
-
-
-class _Watch:
-    """Tells of each change once, on stderr."""
-
-    def __init__(self, client: Client, experiment: Json) -> None:
-        self.client, self.experiment = client, experiment
-        self.progress = ""
-        self.said: set[str] = set()
-        self.failed: set[int] = set()
-
-    def to_the_end(self) -> Json:
-        try:
-            until(self._look)
-        except (KeyboardInterrupt, PortalError):
-            say(f"No longer following. The experiment goes on: {self.experiment['url']}")
-            raise
-        return self.experiment
-
-    def _look(self) -> bool:
-        experiment = self.experiment = self.client.experiment(self.experiment["id"])
-        counts = experiment["run_counts"]
-        progress = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-        if progress != self.progress:
-            self.progress = progress
-            say(f"Runs: {progress}")
-        if counts["waiting"] or counts["queued"]:
-            for run in self._first(_WAITS_SEEN, "waiting", "queued"):
-                self._once(run["state"].capitalize(), run["message"])
-        if len(self.failed) < min(counts["failed"] + counts["lost"], _FAILURES_SHOWN):
-            for run in self._first(_FAILURES_SHOWN, "failed", "lost"):
-                self._explain(run["id"])
-        self._once(f"Experiment {experiment['state']}", experiment["message"])
-        return bool(experiment["finished"])
-
-    def _first(self, count: int, *states: str) -> list[Json]:
-        page = self.client.get(
-            "runs/", experiment=self.experiment["id"], state=states, page_size=count
-        )
-        return list(page["results"])
-
-    def _explain(self, pk: int) -> None:
-        if pk in self.failed:
+    with connected() as client:
+        overrides = {key: typed_value(key, value) for key, value in pairs}
+        with _naming(file):
+            answer = (client.preview if dry_run else client.submit)(file, overrides)
+        for warning in answer["warnings"]:
+            say(f"Warning: {warning}")
+        if dry_run:
+            (show_json if as_json else _show_preview)(answer)
             return
-        run = self.client.run(pk)
-        self.failed.add(pk)
-        say(f"Run {run['label']} {run['state']}: {run['message']} ({run['url']})")
-        for finding in run["diagnosis"]:
-            say(f"  {finding['title']}: {finding['evidence']} {finding['advice']}")
+        (say if as_json else show)(f"Submitted experiment {answer['id']}: {answer['url']}")
+        if wait:
+            answer = watching.to_the_end(client, answer)
+        if as_json:
+            show_json(answer)
+        elif wait:
+            _show_outcome(answer)
+    if wait and answer["state"] != "succeeded":
+        raise click.exceptions.Exit(FAILED)
 
-    def _once(self, subject: str, message: str) -> None:
-        if message and message not in self.said:
-            self.said.add(message)
-            say(f"{subject}: {message}")
+
+@contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid("\n".join(f"{file}: {line}" for line in str(error).splitlines())) from None
+
+
+def _show_preview(preview: dict[str, Any]) -> None:
+    show(preview["script"].removesuffix("\n"))
+    runs, hours = preview["runs"], preview["node_hours"]
+    cost = f"at most {hours:,.2f} node-hours" if hours else "with no walltime to bound the cost"
+    say(f"{runs:,} run{'s' * (runs != 1)}, {cost}. Nothing was submitted.")
+
+
+def _show_outcome(experiment: dict[str, Any]) -> None:
+    show(f"Experiment {experiment['id']}: {experiment['state']}.")
+    if best := experiment["best_run"]:
+        about = [f"{best['id']} ({best['label']})", f"objective {best['objective']}"]
+        show(f"Best run: {', '.join(filter(None, [*about, settings(best['params'])]))}")

@@ -1,14 +1,15 @@
 """The portal's web side in a thread, on this test's database, for the client commands."""
 
+import json
 import threading
-from types import SimpleNamespace
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 from click.testing import CliRunner
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
 
-from qboard.cli import following, main
+from qboard import polling
+from qboard.cli import main
 from tests.experiments.board.stored import token_of
 
 
@@ -20,9 +21,11 @@ class _Quiet(WSGIRequestHandler):
 class Web:
     def __init__(self, user, monkeypatch, home):
         self.monkeypatch, self.port, self.token = monkeypatch, 0, token_of(user)
+        self.between = lambda application, *request: application(*request)  # stands for a proxy
         self.start()
         self.url = f"http://localhost:{self.port}"
         monkeypatch.setenv("QBOARD_HOME", str(home))
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
         monkeypatch.setenv("QBOARD_URL", self.url)
         monkeypatch.setenv("QBOARD_TOKEN", self.token)
 
@@ -31,7 +34,10 @@ class Web:
             self.server.serve_forever(0.01)
             connections.close_all()
 
-        application = get_wsgi_application()
+        def application(*request):
+            return self.between(portal, *request)
+
+        portal = get_wsgi_application()
         self.server = make_server("127.0.0.1", self.port, application, handler_class=_Quiet)
         self.port = self.server.server_port
         self.thread = threading.Thread(target=serve)
@@ -42,9 +48,21 @@ class Web:
         self.thread.join()
         self.server.server_close()
 
-    def qboard(self, *arguments, meanwhile=()):
-        """Run a command. Each time it pauses, the next function of `meanwhile` is called."""
-        steps = iter(meanwhile)
-        clock = SimpleNamespace(sleep=lambda _: next(steps)(), monotonic=following.time.monotonic)
-        self.monkeypatch.setattr(following, "time", clock)
-        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    def meanwhile(self, steps):
+        """Each time the client pauses, the next of these functions is called in its place."""
+        steps, self.pauses = iter(steps), []
+
+        def pause(seconds):
+            self.pauses.append(seconds)
+            next(steps)()
+
+        self.monkeypatch.setattr(polling, "pause", pause)
+
+    def qboard(self, *arguments, meanwhile=(), input=None):
+        self.meanwhile(meanwhile)
+        return CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
+
+    def json(self, *arguments, **options):
+        result = self.qboard(*arguments, "--json", **options)
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)

@@ -7,19 +7,14 @@ from tensorboard.backend.event_processing.plugin_event_multiplexer import EventM
 from tensorboard.util.tensor_util import make_ndarray
 
 from experiments.models import Run
-from qboard import logdir
+from qboard import Client, Refused, logdir, mirror
 from tests.experiments.board.stored import (
     add_events,
-    add_experiment,
     add_points,
     add_run,
     everything,
 )
-
-
-@pytest.fixture
-def run(web, account, project):
-    return add_run(add_experiment(account, project))
+from tests.services import wait_for
 
 
 @pytest.fixture
@@ -124,3 +119,37 @@ def test_a_directory_of_another_run_and_an_unknown_run_are_refused(web, run, out
     assert f"holds run {run.pk}" in other.stderr
     assert web.qboard("logdir", 10**9, out / "new").exit_code == 1
     assert not (out / "new").exists()
+
+
+def test_python_keeps_a_directory_up_to_date_in_the_background(web, run, out, monkeypatch):
+    monkeypatch.setattr(mirror, "INTERVAL", 0.05)
+    add_points(run, [1])
+    with Client() as client:
+        first = client.logdir(out, run=run.pk)
+        assert opened(first) == {"node1": {"loss": [(0, 1)]}}
+        second = client.logdir(out, run=run.pk)
+        first.wait(0)  # a directory has one writer
+        with pytest.raises(TimeoutError):
+            second.wait(0)
+        web.stop()
+        add_points(run, [2])
+        web.start()
+        wait_for(lambda: len(opened(out)["node1"]["loss"]) == 2, "the second point")
+        web.stop()
+        add_points(run, [3])
+        Run.objects.update(state="succeeded")
+        web.start()
+        second.wait()
+    assert opened(out) == {"node1": {"loss": [(0, 1), (1, 2), (2, 3)]}}
+
+
+def test_what_ends_the_background_thread_is_raised_by_wait(web, run, out, owner, monkeypatch):
+    monkeypatch.setattr(mirror, "INTERVAL", 0.05)
+    with Client() as client:
+        live = client.logdir(out, experiment=run.experiment_id)
+        web.stop()
+        owner.is_active = False
+        owner.save()
+        web.start()
+        with pytest.raises(Refused, match="refused the token"):
+            live.wait()

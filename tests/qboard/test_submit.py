@@ -1,27 +1,19 @@
+import contextlib
 import itertools
 import json
+import os
+import pty
 import subprocess
-import sys
 import tarfile
 import time
 
 import pytest
 
 from experiments.models import Experiment, Run, Upload
-from qboard.cli import following
-from qboard.client import Client
+from qboard import Client, polling
 from tests.cast import turn
-
-
-@pytest.fixture
-def file(tmp_path, account):
-    folder = tmp_path / "code"
-    (folder / "src").mkdir(parents=True)
-    for name, text in {"src/a.py": "", "big.bin": "", ".gitignore": "*.bin"}.items():
-        (folder / name).write_text(text)
-    path = folder / "a.yaml"
-    path.write_text(f"name: a\ncluster: {account.cluster}\ncommand: ls\ncode: {{upload: .}}\n")
-    return path
+from tests.experiments.board.stored import add_run
+from tests.services.portal import QBOARD
 
 
 def moving(state, message="", experiment=None):
@@ -55,7 +47,7 @@ def test_wait_says_why_runs_wait_and_rides_out_a_restart(web, file):
 
 
 def test_wait_gives_up_on_a_portal_that_stays_away(web, file, monkeypatch):
-    monkeypatch.setattr(following, "PATIENCE", -1)
+    monkeypatch.setattr(polling, "PATIENCE", -1)
     result = web.qboard("submit", file, "--wait", meanwhile=[web.stop, lambda: None])
     assert result.exit_code == 1
     assert "The experiment goes on" in result.stderr
@@ -83,50 +75,83 @@ def test_a_file_that_the_portal_refuses_exits_2(web, file):
     assert "cluster: There is no cluster nowhere" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "said"),
-    [
-        ("QBOARD_TOKEN", "abc", "refused the token"),
-        ("QBOARD_TOKEN", "é", "not an API token"),
-        ("QBOARD_TOKEN", "", "Set QBOARD_TOKEN"),
-        ("QBOARD_URL", "", "qboard serve"),
-        ("QBOARD_URL", "localhost:1", "not a portal's address"),
-        ("QBOARD_URL", "{url}/elsewhere", "Check QBOARD_URL"),
-    ],
-)
-def test_a_wrong_setting_gives_one_line(web, file, monkeypatch, name, value, said):
-    monkeypatch.setenv(name, value.format(url=web.url))
-    result = web.qboard("submit", file)
-    (line,) = result.stderr.splitlines()
-    assert result.exit_code == 1
-    assert said in line
+def test_set_changes_values_as_the_file_would_read_them(web, file):
+    (file.parent / "plan.csv").write_text("x\n1\n2\n")
+    file.write_text(file.read_text() + "max-concurrent: 1\nparams: {net.depth: 1}")
+    changes = {
+        "name": "1.10",
+        "command": "echo {{args}} a: b #c",
+        "max_concurrent": "2",
+        "plan": "plan.csv",
+        "params.net.depth": "3",
+        "params.lr": "1e-3",
+        "params.sizes": "[1, 2]",
+        "params.code": "'007'",
+        "resources.walltime": "00:10:00",
+    }
+    web.json("submit", file, *(f"--set={key}={value}" for key, value in changes.items()))
+    spec = Experiment.objects.get().spec
+    assert (spec.name, spec.command) == (changes["name"], changes["command"])
+    assert (spec.max_concurrent, spec.resources.walltime) == (2, 600)
+    params = {"net.depth": 3, "lr": 0.001, "sizes": [1, 2], "code": "007"}
+    assert [run.params for run in Run.objects.all()] == [params | {"x": x} for x in (1, 2)]
 
 
-def test_a_portal_that_is_down_gives_one_line(web, file):
-    web.stop()
-    result = web.qboard("submit", file)
-    (line,) = result.stderr.splitlines()
-    assert result.exit_code == 1
-    assert f"{web.url} does not answer" in line
+def test_a_wrong_set_exits_2_and_names_the_cause(web, file):
+    causes = {
+        "lr": "KEY=VALUE",
+        "params..lr=1": "not a key",
+        "name.first=a": "name is not a mapping",
+        "params.a=[1": "not a YAML list",
+        "resources.node=2": "Did you mean nodes?",
+    }
+    for change, cause in causes.items():
+        result = web.qboard("submit", file, "--set", change)
+        assert (result.exit_code, cause in result.stderr) == (2, True), result.stderr
+    assert not Upload.objects.exists()
 
 
-def test_the_home_token_goes_to_the_home_portal_alone(web, file, tmp_path, monkeypatch):
-    (tmp_path / "token").write_text(f"{web.token}\n")
-    (tmp_path / "url").write_text(f"{web.url}/other\n")
-    monkeypatch.delenv("QBOARD_TOKEN")
-    assert "Set QBOARD_TOKEN to an API token" in web.qboard("submit", file).stderr
-
-    (tmp_path / "url").write_text(f"{web.url}/\n")
-    assert web.qboard("submit", file).exit_code == 0
-    for name in ("QBOARD_URL", "no_proxy", "NO_PROXY"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("http_proxy", "unusable://localhost")
-    assert web.qboard("submit", file).exit_code == 0
+def test_a_dry_run_shows_the_script_and_the_cost_and_stores_nothing(web, file):
+    arguments = ["submit", file, "--dry-run", "--set", "resources.walltime=90m"]
+    result = web.qboard(*arguments)
+    assert result.stdout.startswith("#!")
+    assert "1 run, at most 1.50 node-hours" in result.stderr
+    assert web.json(*arguments)["node_hours"] == 1.5
+    assert not Upload.objects.exists()
+    assert not Experiment.objects.exists()
 
 
-def test_the_client_commands_do_not_load_django():
-    code = "import sys, qboard.cli.submit, qboard.cli.logdir; print('django' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+def test_ctrl_c_leaves_the_experiment_running(web, file):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    result = web.qboard("submit", file, "--wait", meanwhile=[interrupt])
+    assert (result.exit_code, Experiment.objects.get().finished) == (130, False)
+    assert "The experiment goes on" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_terminal_gets_a_bar_that_counts_a_search_s_budget(web, run):
+    Experiment.objects.update(budget=5)
+    Run.objects.update(state="failed", message="[/bold] :smile: \x1b]0;title\x07")
+    add_run(run.experiment)
+    screen, terminal = pty.openpty()
+    command = [QBOARD, "status", str(run.experiment_id), "--wait", "--json"]
+    variables = os.environ | {"TERM": "xterm", "COLUMNS": "200"}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=terminal) as child:
+        os.close(terminal)
+        seen = b""
+        while b"1/5" not in seen:
+            seen += os.read(screen, 4096)
+        Experiment.objects.update(state="cancelled")
+        with contextlib.suppress(OSError):
+            while os.read(screen, 4096):
+                pass
+        assert json.load(child.stdout)["state"] == "cancelled"
+    os.close(screen)
+    assert child.returncode == 1
+    assert b"[/bold] :smile:" in seen
+    assert b"title" not in seen
 
 
 @pytest.mark.slow
@@ -139,4 +164,4 @@ def test_a_real_run_is_followed_to_its_objective(web, file):
     assert "objective 0.25" in result.stdout
     with Client.from_environment() as client:
         (run,) = client.runs(Experiment.objects.get().pk)
-        assert client.metrics(run["id"])[0]["values"] == [0.25]
+        assert client.metrics(run["id"])[0].values.tolist() == [0.25]

@@ -17,7 +17,8 @@ QBOARD = str(Path(sys.executable).with_name("qboard"))
 
 
 class Portal:
-    def __init__(self, directory, **variables):
+    def __init__(self, directory, program=QBOARD, **variables):
+        self.program = program
         self.home, self.log = directory / "home", directory / "serve.log"
         own = ("QBOARD_", "DJANGO_", "DATABASE_URL", "REDIS_URL", "CELERY_")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
@@ -27,7 +28,7 @@ class Portal:
     def start(self, *flags):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [QBOARD, "serve", "--port", "0", *flags],
+                [self.program, "serve", "--port", "0", *flags],
                 env=self.env,
                 stdout=log,
                 stderr=log,
@@ -61,7 +62,7 @@ class Portal:
         return self.api.get(path, params=query).raise_for_status().json()
 
     def qboard(self, *arguments, **options):
-        command = [QBOARD, *map(str, arguments)]
+        command = [self.program, *map(str, arguments)]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
 
     def python(self, code):

@@ -1,0 +1,77 @@
+"""Curves as numpy arrays, and runs as a DataFrame."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from numpy.typing import NDArray
+
+    from qboard.connection import Connection, Json
+
+_FIELDS = ["id", "label", "state", "reason", "exit_code", "objective"]
+_TIMES = ["started_at", "finished_at"]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One metric of one source: a rank, a federated node or an event directory."""
+
+    tag: str
+    source: str
+    node: str | None
+    rank: int | None
+    steps: NDArray[np.int64]
+    times: NDArray[np.float64]  # seconds since the epoch
+    values: NDArray[np.float64]
+
+
+def series(found: Json) -> Series:
+    import numpy as np
+
+    return Series(
+        **{key: found[key] for key in ("tag", "source", "node", "rank")},
+        steps=np.array(found["steps"], np.int64),
+        times=np.array(found["times"], np.float64),
+        values=np.fromiter(map(float, found["values"]), np.float64),
+    )
+
+
+def frame(api: Connection, experiment: int, query: Json) -> pd.DataFrame:
+    try:
+        import pandas as pd
+    except ImportError:
+        advice = "Install it with `pip install pandas`, or take the records of `runs()`."
+        raise ImportError(f"A DataFrame needs pandas. {advice}", name="pandas") from None
+
+    # The list of runs has the parameters' types, and only the export has the last metrics.
+    export = io.BytesIO(b"".join(api.pieces(f"experiments/{experiment}/export/", **query)))
+    metrics = pd.read_csv(
+        export,
+        usecols=lambda name: name == "id" or name.startswith("metrics."),
+        dtype=str,
+        keep_default_na=False,
+    )
+    metrics = metrics.set_index(metrics.pop("id").astype("int64")).map(_number).astype(float)
+    runs = list(api.rows("runs/", experiment=experiment, **query))
+    table = pd.DataFrame(runs, columns=[*_FIELDS, *_TIMES, "message", "url"])
+    table = table.astype({"id": "int64", "exit_code": "Int64"}).set_index("id")
+    table["objective"] = table["objective"].astype(float)
+    for name in _TIMES:
+        table[name] = pd.to_datetime(table[name], utc=True, format="ISO8601")
+    params = pd.DataFrame([run["params"] for run in runs], table.index).add_prefix("params.")
+    parts = [
+        table[_FIELDS[1:]],
+        params,
+        metrics.reindex(table.index),
+        table.drop(columns=_FIELDS[1:]),
+    ]
+    return pd.concat(parts, axis="columns")
+
+
+def _number(cell: str) -> float:
+    return float(cell.removeprefix("'") or "nan")  # the export guards -inf from spreadsheets

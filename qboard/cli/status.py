@@ -1,0 +1,112 @@
+"""`qboard status`: how an experiment, a run or everything stands."""
+
+from typing import Any
+
+import click
+
+from qboard.cli import watching
+from qboard.cli.ls import show_runs
+from qboard.cli.session import FAILED, ID, connected, json_option, run_option
+from qboard.cli.terminal import counts, moment, settings, show, show_fields, show_json, show_table
+
+Json = dict[str, Any]
+
+_RUNS_SHOWN = 10
+
+
+@click.command("status")
+@click.argument("pk", metavar="[ID]", type=ID, required=False)
+@run_option
+@click.option("--wait", is_flag=True, help="Follow it to the end; exit 0 only if it succeeds.")
+@json_option
+def command(pk: int | None, is_run: bool, wait: bool, as_json: bool) -> None:
+    """Show experiment ID. Without one, show what is unfinished and how your clusters are."""
+    if (is_run or wait) and not pk:
+        raise click.UsageError("Give an ID.")
+    if is_run and wait:
+        raise click.UsageError("--wait follows an experiment. For a run, use `qboard logs -f`.")
+    with connected() as client:
+        if not pk:
+            (show_json if as_json else _show_overview)(client.request("GET", "overview/"))
+        elif is_run:
+            (show_json if as_json else show_run)(client.run(pk))
+        else:
+            experiment = client.experiment(pk)
+            if wait:
+                experiment = watching.to_the_end(client, experiment)
+            if as_json:
+                show_json(experiment)
+            else:
+                runs = client.runs(pk, limit=_RUNS_SHOWN, ordering="objective")
+                _show_experiment(experiment, runs)
+            if wait and experiment["state"] != "succeeded":
+                raise click.exceptions.Exit(FAILED)
+
+
+def show_run(run: Json) -> None:
+    attempts = run["attempts"]
+    show_fields(
+        {
+            "Run": f"{run['id']} ({run['label']}) of experiment {run['experiment']}",
+            "State": run["state"],
+            "Why": run["message"] or run["reason"],
+            "Exit code": run["exit_code"],
+            "Objective": run["objective"],
+            "Parameters": settings(run["params"]),
+            "Attempts": len(attempts) or None,
+            "Hosts": " ".join(attempts[-1]["hosts"]) if attempts else "",
+            "Started": moment(run["started_at"]),
+            "Ended": moment(run["finished_at"]),
+            "Page": run["url"],
+        }
+    )
+    for line in [*(f"Warning: {it}" for it in run["warnings"]), *watching.explain(run)]:
+        show(line)
+
+
+def _show_experiment(experiment: Json, runs: list[Json]) -> None:
+    show_fields(
+        {
+            "Experiment": f"{experiment['id']} ({experiment['name']})",
+            "State": experiment["state"],
+            "Why": experiment["message"] or next(iter(_troubles(runs)), ""),
+            "Runs": counts(experiment["run_counts"]),
+            "Cluster": experiment["cluster"],
+            "Project": experiment["project"],
+            "Submitted": f"{moment(experiment['created_at'])} by {experiment['user']}",
+            "Ended": moment(experiment["finished_at"]),
+            "Page": experiment["url"],
+        }
+    )
+    if runs:
+        show("")
+        show_runs(runs)
+    if (more := sum(experiment["run_counts"].values()) - len(runs)) > 0:
+        show(f"and {more:,} more: qboard ls {experiment['id']}")
+
+
+def _troubles(runs: list[Json]) -> list[str]:
+    held = [run for run in runs if run["state"] in ("waiting", "queued", "failed", "lost")]
+    return [f"Run {run['id']}: {run['message']}" for run in held if run["message"]]
+
+
+def _show_overview(overview: Json) -> None:
+    show_fields(
+        {
+            "Experiments": counts(overview["experiments"]) or "none unfinished",
+            "Runs": counts(overview["runs"]),
+            "Failed lately": ", ".join(f"{it['id']} ({it['name']})" for it in overview["failures"]),
+        }
+    )
+    if clusters := overview["clusters"]:
+        fields = ("cluster", "level", "running", "queued")
+        show("")
+        show_table(
+            ["CLUSTER", "STATE", "RUNNING", "QUEUED", "STATUS"],
+            ([*(it[field] for field in fields), _health(it)] for it in clusters),
+        )
+
+
+def _health(cluster: Json) -> str:
+    troubles = [f"{it['title']}: {it['detail']}" for it in cluster["troubles"]]
+    return " ".join(troubles) or str(cluster["status"])

@@ -1,0 +1,112 @@
+"""Following an experiment to its end: a progress bar on a terminal, and else a line a change."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import qboard
+from qboard import polling
+from qboard.cli.terminal import counts, plain, say
+
+Json = dict[str, Any]
+
+_FAILURES_SHOWN = 10
+_WAITS_SEEN = 20  # runs mostly wait for the same few reasons
+_UNFINISHED = ("waiting", "queued", "running")
+
+
+def to_the_end(client: qboard.Client, experiment: Json) -> Json:
+    watch = _Watch(client, experiment["id"])
+    try:
+        with _progress() as draw:
+            for experiment in polling.answers(watch.look):
+                draw(experiment)
+                if experiment["finished"]:
+                    break
+    except (KeyboardInterrupt, qboard.PortalError):
+        say(f"No longer following. The experiment goes on: {experiment['url']}")
+        raise
+    return experiment
+
+
+def explain(run: Json) -> list[str]:
+    return [f"{it['title']}: {it['evidence']} {it['advice']}" for it in run["diagnosis"]]
+
+
+class _Watch:
+    """Tells of each wait and failure once."""
+
+    def __init__(self, client: qboard.Client, pk: int) -> None:
+        self.client, self.pk = client, pk
+        self.said: set[str] = set()
+        self.failed: set[int] = set()
+
+    def look(self) -> Json:
+        experiment = self.client.experiment(self.pk)
+        runs = experiment["run_counts"]
+        if runs["waiting"] or runs["queued"]:
+            for run in self.client.runs(self.pk, limit=_WAITS_SEEN, state=["waiting", "queued"]):
+                self._once(run["state"].capitalize(), run["message"])
+        if len(self.failed) < min(runs["failed"] + runs["lost"], _FAILURES_SHOWN):
+            for run in self.client.runs(self.pk, limit=_FAILURES_SHOWN, state=["failed", "lost"]):
+                self._explain(run["id"])
+        self._once(f"Experiment {experiment['state']}", experiment["message"])
+        return experiment
+
+    def _explain(self, pk: int) -> None:
+        if pk in self.failed:
+            return
+        run = self.client.run(pk)
+        self.failed.add(pk)
+        say(f"Run {run['label']} {run['state']}: {run['message']} ({run['url']})")
+        for line in explain(run):
+            say(f"  {line}")
+
+    def _once(self, subject: str, message: str) -> None:
+        if message and message not in self.said:
+            self.said.add(message)
+            say(f"{subject}: {message}")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[Json], None]]:
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    if not (sys.stderr.isatty() and console.is_interactive):
+        yield _Lines().draw
+        return
+    text = progress.TextColumn("{task.description}", markup=False, table_column=Column())
+    columns = [progress.BarColumn(24), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()]
+    with progress.Progress(
+        *columns, text, console=console, refresh_per_second=4, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def draw(experiment: Json) -> None:
+            runs, best = experiment["run_counts"], experiment["best_run"]
+            done = sum(count for state, count in runs.items() if state not in _UNFINISHED)
+            about = counts(runs) + (f"; best {best['objective']:.6g}" if best else "")
+            bar.update(task, completed=done, total=_total(experiment), description=plain(about))
+
+        yield draw
+
+
+def _total(experiment: Json) -> int:
+    """A search makes its runs as it goes."""
+    made: int = sum(experiment["run_counts"].values())
+    return made if experiment["finished"] else max(made, int(experiment["budget"]))
+
+
+class _Lines:
+    last = ""
+
+    def draw(self, experiment: Json) -> None:
+        if (text := counts(experiment["run_counts"])) != self.last:
+            self.last = text
+            say(f"Runs: {text}")

@@ -1,0 +1,114 @@
+"""An experiment, from a file or a mapping, as the body that the portal takes."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from experiments.spec import SpecError, loads, parse
+from experiments.spec.attachments import read_file
+from experiments.spec.bundle import pack_directory
+from experiments.spec.documents import with_files
+from experiments.spec.fields import plain_key
+from qboard.errors import Invalid
+
+_UPLOAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_OWN_NAMES = ("params", "env", "space")  # below these, the user chooses the keys
+
+
+def prepare(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    code: IO[bytes],
+) -> dict[str, Any]:
+    """The checked document. Code that must be uploaded first is packed into `code`."""
+    with _refusing():
+        if isinstance(source, Mapping):
+            document, folder = _as_json(source), Path()
+        else:
+            path = Path(source).expanduser()
+            document, folder = loads(read_file(path)), path.parent
+        for key, value in _as_json(overrides).items():
+            _put(document, key, value)
+        # A clone names code that the portal has already.
+        section = document["code"] if isinstance(document.get("code"), dict) else {}
+        stored = section.pop("upload") if _UPLOAD_ID.fullmatch(str(section.get("upload"))) else ""
+        with_files(document, folder)
+        if stored:
+            section["upload"] = stored
+        spec = parse(document)
+        if spec.code and spec.code.upload and not stored:
+            pack_directory(spec.code.upload, code)
+    return dict(document)
+
+
+def typed_value(key: str, text: str) -> Any:
+    """What a value from the command line would be at that place in an experiment file."""
+    is_nested, is_quoted = text.startswith(("[", "{")), text.startswith(("'", '"'))
+    if not (is_nested or is_quoted or re.fullmatch(r"[\w.+~-]+", text)) or text == "-":
+        return text  # so a command keeps its `#` and `: `
+    parts = key.split(".")
+    lines = [f"{' ' * depth}{json.dumps(part)}:" for depth, part in enumerate(parts)]
+    try:
+        value: Any = loads("\n".join(lines) + " " + text.replace("\n", "\n" + " " * len(parts)))
+    except SpecError as error:
+        if is_nested and key not in ("command", "setup"):
+            cause = re.sub(r"^line \d+: ", "", str(error))
+            raise Invalid(f"{key}: {text!r} is not a YAML list or mapping: {cause}") from None
+        return text
+    for _ in parts:
+        value = next(iter(value.values()))
+    return value
+
+
+def _put(document: dict[str, Any], key: str, value: Any) -> None:
+    parts, section, free = key.split("."), document, False
+    if not all(parts):
+        raise Invalid(f"{key!r} is not a key such as params.lr or resources.nodes.")
+    for depth, part in enumerate(parts):
+        rest = ".".join(parts[depth:])
+        if rest in section:  # a parameter's name may have dots of its own
+            section[rest] = value
+            return
+        spelt = (it for it in section if not free and plain_key(it) == plain_key(part))
+        name = next(spelt, part)
+        if rest == part:
+            section[name] = value
+            return
+        if section.get(name) is None:
+            section[name] = {}
+        if not isinstance(section[name], dict):
+            above = ".".join(parts[: depth + 1])
+            raise Invalid(f"{key}: cannot be set, as {above} is not a mapping.")
+        section, free = section[name], free or plain_key(name) in _OWN_NAMES
+
+
+def _as_json(value: Mapping[str, Any]) -> Any:
+    """A copy, in which paths and numpy's numbers have become plain values."""
+
+    def plain(other: Any) -> Any:
+        if isinstance(other, os.PathLike):
+            return os.fspath(other)
+        if isinstance(other, Mapping):
+            return dict(other)
+        if isinstance(other, range):
+            return list(other)
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        raise TypeError(f"it holds a {type(other).__name__}")
+
+    try:
+        return json.loads(json.dumps(value, default=plain))
+    except (TypeError, RecursionError) as error:
+        raise Invalid(f"The experiment cannot be written as JSON: {error}.") from None
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise Invalid(str(error)) from None
