@@ -12,6 +12,8 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
+BUSY_PAUSE, IDLE_PAUSE = 0.05, 0.25
+
 
 class Channel(filesystem.Channel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -28,3 +30,13 @@ class Channel(filesystem.Channel):
 
 class Transport(filesystem.Transport):
     Channel = Channel
+    polling_interval = BUSY_PAUSE
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        """Look less often once a whole wait has passed without a message."""
+        try:
+            super().drain_events(connection, timeout)
+        except TimeoutError:
+            self.polling_interval = IDLE_PAUSE
+            raise
+        self.polling_interval = BUSY_PAUSE

@@ -32,7 +32,13 @@ def run_beat(*, with_pulse: bool = False) -> None:
     if with_pulse:
         _start_afresh("beat")
         signals.after_task_publish.connect(lambda **kwargs: pulse.give("beat"), weak=False)
+    signals.beat_init.connect(_tick_at_once)
     _run("beat")
+
+
+def _tick_at_once(**kwargs: Any) -> None:
+    """Beat's own first tick comes after a second, and the portal is not ready without one."""
+    app.send_task("tick", expires=5)
 
 
 def _start_afresh(role: str) -> None:
@@ -42,6 +48,7 @@ def _start_afresh(role: str) -> None:
 
 def _run(*arguments: str) -> None:
     signals.setup_logging.connect(_keep_logging)
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks are of the code, and load all of it
     connections.close_all()
     with open(os.devnull, "w") as nowhere:  # Celery prints a line of its own at a stop
         os.dup2(nowhere.fileno(), 1)

@@ -1,17 +1,27 @@
 """Start everything, announce it, and wait for a signal."""
 
+import gc
 import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from importlib import import_module
 
-import httpx
 from django.conf import settings
-from django.db import connection
+from django.db import connections
+from django.urls import get_resolver
 
 from clusters.models import Worker
 from portal import home, signin
-from portal.serve import first_start, resources, supervisor
+from portal.models import Tick
+from portal.monitoring import crashes
+from portal.serve import background, first_start, resources, supervisor, web
+from portal.serve.supervisor import Child
+
+CELERY_PARTS = ("celery.bin.celery", "celery.apps.worker", "portal.beat", "portal.broker")
 
 
 def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
@@ -21,14 +31,17 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
         resources.sole_use(settings.HOME),
         resources.listen(port, resources.LOOPBACK, how) as listener,
     ):
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in supervisor.STOP_SIGNALS:
             signal.signal(number, lambda number, frame: stopping.append(number))
         if home.is_on_nfs(settings.HOME):
             say(f"Warning: {settings.HOME} is on NFS, where SQLite is slow and may be unsafe.")
-        url = f"http://{resources.LOOPBACK}:{listener.getsockname()[1]}"
-        public = os.environ["QBOARD_PUBLIC_URL"] = settings.PUBLIC_URL or url  # for the children
+        port = listener.getsockname()[1]
+        url = f"http://{resources.LOOPBACK}:{port}"
+        public = settings.PUBLIC_URL = settings.PUBLIC_URL or url
+        settings.WORKER_NAME = "serve"
         admin = first_start.prepare()
-        Worker.objects.filter(name="worker-serve").delete()  # so that readiness means this one
+        Worker.objects.filter(name="worker-serve").delete()  # so that readiness means this start
+        Tick.objects.all().delete()
         first_start.tell_clients(url, admin)
         experiment = first_start.submit_demo(admin) if demo else None
         link = signin.make_link(admin, public)
@@ -37,24 +50,43 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
             page = experiment.runs.get().get_absolute_url()
             lines.append(f"The demo: {signin.absolute(page, public)}")
         lines.append("Ctrl-C stops the portal. Running jobs go on, and are picked up next time.")
-        connection.close()
 
-        family = supervisor.children(listener.fileno())
+        _prepare_to_fork()
+        serve_pages = partial(web.run, listener.fileno(), processes=1, patience=5)
+        family = [
+            Child("web", serve_pages, orphan_signal=signal.SIGTERM),
+            Child("worker", background.run_worker),
+            Child("beat", background.run_beat),
+        ]
         try:
             for child in family:
-                child.start(settings.HOME)
+                child.start()
             while not stopping:
-                supervisor.revive(family, settings.HOME)
-                if lines and _is_ready(url):
+                supervisor.revive(family)
+                if lines and _is_ready(port):
                     say("\n".join(lines))
                     lines = []
-                time.sleep(0.1 if lines else 0.5)
+                time.sleep(0.05 if lines else 0.5)
         finally:
             supervisor.stop(family)
 
 
-def _is_ready(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/healthz", timeout=5, trust_env=False).is_success
-    except httpx.HTTPError:
-        return False
+def _prepare_to_fork() -> None:
+    """Load what the children need, once for all of them."""
+    get_resolver().reverse_dict  # noqa: B018
+    for name in (*settings.CELERY_IMPORTS, *CELERY_PARTS):
+        import_module(name)
+    crashes.send_to_log()
+    connections.close_all()
+    os.environ["QBOARD_HOME"] = str(settings.HOME)  # it may have been relative
+    os.chdir(settings.HOME)
+    gc.freeze()  # a collection writes to each object, which would make each child copy them all
+    gc.enable()
+
+
+def _is_ready(port: int) -> bool:
+    link = HTTPConnection(resources.LOOPBACK, port, timeout=5)
+    with closing(link), suppress(OSError, HTTPException):
+        link.request("GET", "/healthz")
+        return link.getresponse().status == 200
+    return False

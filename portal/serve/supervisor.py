@@ -1,18 +1,23 @@
-"""Keep the web server, the worker and beat running, and stop them together."""
+"""Keep the web server, the worker and beat running, and stop them together.
+
+They are forked, so they share what this process has loaded. It must therefore have no thread and
+no open connection to the database.
+"""
 
 import ctypes
 import logging
+import multiprocessing
 import os
 import signal
-import subprocess
-import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
+from multiprocessing.process import BaseProcess
 
 from portal.serve import ServeError
 
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG, PR_SET_NAME = 1, 15
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STOP_WAIT = 7.0
 MOST_EXITS = 5  # of one child within a minute
 
@@ -22,43 +27,48 @@ log = logging.getLogger(__name__)
 @dataclass
 class Child:
     name: str
-    arguments: list[str]
+    work: Callable[[], None]
     orphan_signal: int = signal.SIGKILL  # what it gets if the supervisor itself is killed
-    descriptors: tuple[int, ...] = ()
-    process: subprocess.Popen[bytes] | None = None
+    process: BaseProcess | None = None
     exits: list[float] = field(default_factory=list)
 
-    def start(self, home: Path) -> None:
+    def start(self) -> None:
+        process = multiprocessing.get_context("fork").Process(target=self._live, args=[os.getpid()])
+        # A signal that came before the child had dropped our handlers would be lost on it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            process.start()
+            self.process = process
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def _live(self, supervisor: int) -> None:
         prctl = getattr(ctypes.CDLL(None), "prctl", lambda *args: 0)
-        self.process = subprocess.Popen(
-            [sys.executable, *self.arguments],
-            cwd=home,
-            env=os.environ | {"QBOARD_HOME": str(home), "QBOARD_WORKER_NAME": "serve"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            pass_fds=self.descriptors,
-            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, int(self.orphan_signal)),
-        )
+        prctl(PR_SET_PDEATHSIG, int(self.orphan_signal))
+        prctl(PR_SET_NAME, f"qboard {self.name}".encode())
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        with open(os.devnull, "r+") as nowhere:
+            os.dup2(nowhere.fileno(), 0)
+            os.dup2(nowhere.fileno(), 1)
+        try:
+            if os.getppid() == supervisor:
+                self.work()
+        except Exception:  # multiprocessing would print it, past the log's care for secrets
+            log.critical("The %s process has crashed.", self.name, exc_info=True)
+            raise SystemExit(1) from None
 
 
-def children(listener: int) -> list[Child]:
-    run = ["-m", "portal.serve"]
-    return [
-        Child("web server", [*run, "web", str(listener)], signal.SIGTERM, (listener,)),
-        Child("worker", [*run, "worker"]),
-        Child("beat", [*run, "beat"]),
-    ]
-
-
-def revive(family: list[Child], home: Path) -> None:
+def revive(family: list[Child]) -> None:
     for child in family:
-        if child.process and (code := child.process.poll()) is not None:
+        if child.process and (code := child.process.exitcode) is not None:
             now = time.monotonic()
             child.exits = [at for at in child.exits if now - at < 60] + [now]
             if len(child.exits) > MOST_EXITS:
-                raise ServeError(f"The {child.name} keeps exiting. Its messages are above.")
-            log.warning("The %s exited with code %s, and is started again.", child.name, code)
-            child.start(home)
+                raise ServeError(f"The {child.name} process keeps exiting. Its messages are above.")
+            log.warning("The %s process exited with code %s, and starts again.", child.name, code)
+            child.start()
 
 
 def stop(family: list[Child]) -> None:
@@ -67,9 +77,9 @@ def stop(family: list[Child]) -> None:
     for process in processes:
         process.terminate()
     deadline = time.monotonic() + STOP_WAIT
+    # `join` with a limit would also wait for the web server's own children.
+    while time.monotonic() < deadline and any(process.is_alive() for process in processes):
+        time.sleep(0.02)
     for process in processes:
-        try:
-            process.wait(max(deadline - time.monotonic(), 0))
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        process.kill()
+        process.join()

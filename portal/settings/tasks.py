@@ -16,7 +16,6 @@ if CELERY_BROKER_URL.startswith("filesystem:"):
         "data_folder_in": str(HOME / "broker"),
         "data_folder_out": str(HOME / "broker"),
         "control_folder": str(HOME / "broker-control"),
-        "polling_interval": 0.1,
     }
 else:
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "max_retries": 0}
@@ -33,7 +32,7 @@ CELERY_IMPORTS = [
     "experiments.housekeeping",
     "experiments.notices.tasks",
 ]
-CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_BEAT_SCHEDULER = "portal.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}},
     "notify": {"task": "notify", "schedule": 10.0, "options": {"expires": 10}},

@@ -1,3 +1,5 @@
+import gc
+
 import click
 
 from qboard.cli.server import server_errors, setup_django
@@ -8,6 +10,7 @@ from qboard.cli.server import server_errors, setup_django
 @click.option("--demo", is_flag=True, help="On first start, submit an example to this machine.")
 def command(port: int, demo: bool) -> None:
     """Run the whole portal on this machine."""
+    gc.disable()  # until all is loaded, which makes little garbage
     setup_django()
     from portal.serve.main import serve
 

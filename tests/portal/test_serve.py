@@ -4,9 +4,11 @@ import json
 import os
 import signal
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from portal import home
@@ -66,8 +68,10 @@ def test_the_demo_trains_live_and_jobs_outlive_the_portal(new_portal, tmp_path):
     assert portal.api.get("runs/", headers={"Authorization": f"Bearer {token}"}).is_success
     assert "already running" in portal.qboard("serve", "--port", 0).stderr
 
-    (worker,) = (p for p in group(portal.process.pid) if b"\0worker\0" in cmdline(p))
-    os.kill(worker, signal.SIGKILL)
+    for name in ("worker", "beat", "web"):
+        killed = child(portal, name)
+        os.kill(killed, signal.SIGKILL)
+        wait_for(lambda it=name, old=killed: child(portal, it) not in (None, old), f"a new {name}")
     assert portal.qboard("submit", tmp_path / "e.json", "--wait").returncode == 0
 
     portal.process.kill()
@@ -75,8 +79,10 @@ def test_the_demo_trains_live_and_jobs_outlive_the_portal(new_portal, tmp_path):
     wait_for(lambda: not group(portal.process.pid), "the children to follow their supervisor")
 
 
-def cmdline(pid):
-    return Path(f"/proc/{pid}/cmdline").read_bytes()
+def child(portal, name):
+    with suppress(psutil.NoSuchProcess):
+        children = psutil.Process(portal.process.pid).children()
+        return next((it.pid for it in children if it.name() == f"qboard {name}"), None)
 
 
 @pytest.mark.slow

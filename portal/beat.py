@@ -1,0 +1,58 @@
+"""Beat's scheduler. It asks the database first, as that costs far less than a task for nothing."""
+
+import math
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from celery import beat
+from django.db import Error, connection
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.models import Request
+from experiments.engine import lease
+from experiments.models import Experiment
+from experiments.models.notice import Delivery
+
+
+def _has_due_work() -> bool:
+    return lease.due().exists() or Request.objects.filter(state__in=Request.OPEN).exists()
+
+
+def _may_have_news() -> bool:
+    now = timezone.now()
+    lively = Q(finished_at=None) | Q(finished_at__gt=now - timedelta(seconds=30))
+    return (
+        Experiment.objects.filter(lively).exists()
+        or Delivery.objects.filter(due_at__lte=now).exists()
+    )
+
+
+# When each is needed, and after how many seconds it is sent anyway. Health checks wait for ticks.
+NEEDS: dict[str, tuple[Callable[[], bool], float]] = {
+    "tick": (_has_due_work, 20),
+    "notify": (_may_have_news, 120),
+}
+
+
+class Scheduler(beat.Scheduler):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._sent: dict[str, float] = {}
+        super().__init__(*args, **kwargs)
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        if self._is_needed(entry.task):
+            self._sent[entry.task] = time.monotonic()
+            super().apply_entry(entry, producer)
+
+    def _is_needed(self, task: str) -> bool:
+        if task not in NEEDS:
+            return True
+        has_work, longest_pause = NEEDS[task]
+        try:
+            return time.monotonic() - self._sent.get(task, -math.inf) > longest_pause or has_work()
+        except Error:  # the worker will say what is wrong
+            connection.close()
+            return True
