@@ -18,7 +18,8 @@
       return;
     }
     if (old.hasAttribute("data-keep")) return;
-    if (fresh.hasAttribute("data-folded") && !old.hasAttribute("data-folded")) old.open = false;
+    const isFolded = fresh.hasAttribute("data-folded");
+    if (isFolded !== old.hasAttribute("data-folded")) old.open = !isFolded;
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
       const value = fresh.getAttribute(name);
       if (USERS_OWN.includes(name) || value === old.getAttribute(name)) continue;
@@ -31,8 +32,8 @@
       node,
     ]);
     [...spare.values()].flat().forEach((node) => node.remove());
-    // Moving a frame reloads it, so the others are placed around it.
-    const isFixed = (node) => node?.matches?.("iframe, :has(iframe), :focus-within");
+    // Moving a frame reloads it, and a log loses its scroll, so the others are placed around them.
+    const isFixed = (node) => node?.matches?.("iframe, :has(iframe, [data-log]), :focus-within");
     let next = old.firstChild;
     for (const [kept, node] of pairs) {
       if (kept && (kept === next || (kept.id && isFixed(kept)))) next = kept.nextSibling;

@@ -3,6 +3,7 @@ import { colour, plain } from "./plot.js";
 
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 const FEW_POINTS = 12;
+const MARKS_ACROSS = 30;
 const ODD = {
   nan: { name: "NaN", sign: "×", symbol: "x", height: 0.97 },
   inf: { name: "+∞", sign: "▲", symbol: "triangle-up", height: 0.97 },
@@ -17,6 +18,16 @@ export function smoothed(values, weight) {
     sum = sum * weight + (1 - weight) * value;
     mass = mass * weight + (1 - weight);
     return sum / mass;
+  });
+}
+
+// Marks at every step would melt into a bar.
+function spaced(steps, gap) {
+  let last = -Infinity;
+  return steps.filter((step) => {
+    if (step - last < gap) return false;
+    last = step;
+    return true;
   });
 }
 
@@ -39,7 +50,7 @@ export function tracesOf({ steps, values }, { name, tone, turn, smoothing }) {
   }];
   if (smoothing) traces.unshift({ ...common, y: finite, opacity: 0.18, line: { color, width: 1 }, hoverinfo: "skip" });
   for (const [spelling, odd] of Object.entries(ODD)) {
-    const x = steps.filter((_, at) => values[at] === spelling);
+    const x = spaced(steps.filter((_, at) => values[at] === spelling), (steps.at(-1) - steps[0]) / MARKS_ACROSS);
     if (!x.length) continue;
     traces.push({
       ...common,
