@@ -2,12 +2,14 @@
 
 import argparse
 import io
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import orjson
 from django.http import HttpRequest, HttpResponse
 from tensorboard import assets, plugin_util
-from tensorboard.backend import application
+from tensorboard.backend import application, json_util
 from tensorboard.plugins.core.core_plugin import CorePluginLoader
 from tensorboard.plugins.distribution.distributions_plugin import DistributionsPlugin
 from tensorboard.plugins.histogram.histograms_plugin import HistogramsPlugin
@@ -27,6 +29,19 @@ plugin_util._ALLOWED_ATTRIBUTES.clear()
 
 # No cookie or token, and no Tensorboard-Experiment-Id, with which Time Series' routes are 404.
 _PASSED = ("REQUEST_METHOD", "QUERY_STRING", "CONTENT_TYPE", "SERVER_NAME", "SERVER_PORT")
+
+_cleanse = json_util.Cleanse
+
+
+def _cleanse_if_needed(answer: Any, encoding: str = "utf-8") -> Any:
+    """TensorBoard walks every point in Python for NaN and bytes, which orjson finds far sooner."""
+    with suppress(orjson.JSONEncodeError):
+        if b"null" not in orjson.dumps(answer):  # as it writes a number that is not finite
+            return answer
+    return _cleanse(answer, encoding)
+
+
+json_util.Cleanse = _cleanse_if_needed
 
 
 @cache
