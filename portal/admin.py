@@ -4,6 +4,7 @@ from django.conf import settings
 from django.contrib import admin
 from django.http import HttpRequest
 
+from experiments.admin.people import replace_keys
 from portal.models import Identity
 
 
@@ -15,6 +16,11 @@ class IdentityAdmin(admin.ModelAdmin[Identity]):
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"issuer": settings.OIDC_ISSUER}
+
+    def save_model(self, request: HttpRequest, obj: Identity, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if form.has_changed() and obj.user != request.user:
+            replace_keys(request, obj.user)
 
     def has_module_permission(self, request: HttpRequest, obj: Identity | None = None) -> bool:
         """Whoever can edit an identity can sign in as anybody."""

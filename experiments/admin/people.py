@@ -13,7 +13,6 @@ from django.http import HttpRequest, HttpResponse
 
 from clusters import accounts
 from clusters.admin.base import ReadOnly
-from clusters.models import Cluster
 from clusters.transports import keys
 from clusters.views import signed_in
 from experiments.models import Membership, Project, Role
@@ -93,23 +92,29 @@ class UserAdmin(auth.UserAdmin[User]):
     def user_change_password(
         self, request: HttpRequest, id: str, form_url: str = ""
     ) -> HttpResponse:
-        """Whoever sets another's password could sign in as them, so their keys are replaced."""
         user = self.get_object(request, id)
         if user is None or user == request.user:
             return super().user_change_password(request, id, form_url)
         if not signed_in(request).is_superuser:
             raise PermissionDenied
         response = super().user_change_password(request, id, form_url)
-        is_set = user.password != User.objects.get(pk=user.pk).password
-        if keyed := user.accounts.filter(cluster__transport=Cluster.Transport.SSH):
-            for account in keyed if is_set else ():
-                accounts.set_key(account, *keys.generate_key())
-            messages.warning(
-                request,
-                f"A password that you set replaces the keys of {', '.join(map(str, keyed))}, so "
-                f"that it opens no cluster. {user} must then install the new public keys.",
-            )
+        if user.password != User.objects.get(pk=user.pk).password:
+            replace_keys(request, user)
+        elif request.method == "GET" and user.accounts.exists():
+            messages.warning(request, f"Setting a password replaces the cluster keys of {user}.")
         return response
+
+
+def replace_keys(request: HttpRequest, user: User) -> None:
+    """Whoever gives another a way to sign in could use it, and so it must open no cluster."""
+    if held := user.accounts.exclude(encrypted_key=""):
+        for account in held:
+            accounts.set_key(account, *keys.generate_key())
+        messages.warning(
+            request,
+            f"The keys of {', '.join(map(str, held))} were replaced, so that this way in opens no "
+            f"cluster. {user} must install the new public keys.",
+        )
 
 
 class DeletedExperimentAdmin(ReadOnly, admin.ModelAdmin[DeletedExperiment]):
