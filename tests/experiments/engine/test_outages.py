@@ -165,3 +165,18 @@ def test_a_slot_s_answer_survives_a_time_out_in_mid_line():
     script = """exec 6< <(printf '0 /the'; sleep 0.3; echo /script)
         until qboard_read_line 6 0.05; do :; done; echo "$qboard_line" """
     assert bash(script, "slot.sh").stdout == "0 /the/script\n"
+
+
+@pytest.mark.parametrize(
+    ("error", "tries"),
+    [
+        ("Unable to confirm allocation for job 7: Unable to contact slurm controller", 3),
+        ("Unable to create step for job 7: Job/step already completing or completed", 1),
+    ],
+)
+def test_a_slot_s_srun_is_repeated_only_while_the_controller_is_away(tmp_path, error, tries):
+    script = f"""sleep() {{ :; }}
+        qboard_on_host() {{ echo try; ((++tries == 3)) || ! echo 'srun: error: {error}' >&2; }}
+        qboard_keep_server n1 errors"""
+    done = bash(script, "slot.sh", cwd=tmp_path)
+    assert (done.stdout.count("try"), error in done.stderr) == (tries, True)
