@@ -1,8 +1,8 @@
 """The script that a job runs. It calls the functions of `remote/job.sh` and `remote/pack.sh`."""
 
 import json
-import textwrap
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from clusters import environments, launchers, schedulers
@@ -52,6 +52,7 @@ def script(
     """A packed job takes its runs from the spool instead of `task`. Raises `ResourceError`."""
     scheduler = schedulers.get(site.scheduler)
     launch = Launch(site.run, site.scheduler, tuple(site.launcher_args), tuple(spec.launcher_args))
+    flags = [*site.launcher_args, *spec.launcher_args]
     parts = [
         "\n".join(["#!/bin/bash -l", *scheduler.directives(request(site, directory, token))]),
         f"QBOARD_EXPERIMENT_DIR={quote(directory)}\n"
@@ -61,7 +62,7 @@ def script(
         _function("qboard_hosts", scheduler.hosts_command),
         # Not indented line by line, which would alter the set-up's quoted text.
         "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",
-        _function("qboard_launch", launchers.get(spec.launcher).command(launch)),
+        _function("qboard_launch", launchers.get(spec.launcher).command(launch), flags),
     ]
     start = f"qboard_start {site.resources.walltime or NO_WALLTIME}"
     if spec.pack is None:
@@ -78,8 +79,11 @@ def script(
     return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
 
 
-def _function(name: str, body: str) -> str:
-    return f"{name}() {{\n{textwrap.indent(body, '  ')}\n}}"
+def _function(name: str, body: str, quoted: Sequence[str] = ()) -> str:
+    """It is indented, unless that would alter a text that is quoted in it."""
+    if not any("\n" in text for text in quoted):
+        body = re.sub("(?m)^(?=.)", "  ", body)
+    return f"{name}() {{\n{body}\n}}"
 
 
 def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:

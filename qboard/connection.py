@@ -5,7 +5,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
@@ -56,7 +56,8 @@ class Connection:
         headers = {} if body is None else {"Content-Type": "application/json"}
         return self._object(self._send(method, route, query, headers, content=content))
 
-    def upload(self, archive: Any) -> str:
+    def upload(self, archive: IO[bytes]) -> str:
+        archive.flush()  # httpx asks the disk for its size
         reply = self._send("POST", "uploads/", {}, {}, files={"file": ("code", archive)})
         return str(self._object(reply)["id"])
 

@@ -6,7 +6,7 @@ packages=(
   chromium fonts-dejavu-core fonts-liberation
   environment-modules
   gcc libc6-dev libopenmpi-dev openmpi-bin
-  git iproute2 procps util-linux
+  curl git iproute2 jq procps util-linux
   gridengine-client gridengine-exec gridengine-master
   libpam-oath oathtool openssh-client openssh-server
   nginx-light

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
@@ -92,7 +93,7 @@ class UserAdmin(auth.UserAdmin[User]):
     def user_change_password(
         self, request: HttpRequest, id: str, form_url: str = ""
     ) -> HttpResponse:
-        user = self.get_object(request, id)
+        user = self.get_object(request, unquote(id))
         if user is None or user == request.user:
             return super().user_change_password(request, id, form_url)
         if not signed_in(request).is_superuser:
@@ -101,7 +102,7 @@ class UserAdmin(auth.UserAdmin[User]):
         if user.password != User.objects.get(pk=user.pk).password:
             replace_keys(request, user)
         elif request.method == "GET" and user.accounts.exists():
-            messages.warning(request, f"Setting a password replaces the cluster keys of {user}.")
+            messages.warning(request, f"A new password replaces the keys of {user}'s accounts.")
         return response
 
 

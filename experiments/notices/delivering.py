@@ -49,4 +49,5 @@ def _send(delivery: Delivery) -> str:
 def _mail(notice: Notice, link: str) -> None:
     body = f"{notice.text}\n\n{link}".strip() or notice.subject
     headers = {"Auto-Submitted": "auto-generated"}
-    EmailMessage(f"[qboard] {notice.subject}", body, to=[notice.user.email], headers=headers).send()
+    subject = notice.subject.replace("=?", "=\u200b?")  # or readers take it for encoded text
+    EmailMessage(f"[qboard] {subject}", body, to=[notice.user.email], headers=headers).send()

@@ -130,7 +130,7 @@ def test_some_clusters_are_not_dialled(account_on, sshd, fields, message):
 
 def test_a_lost_encryption_key_is_named(account_on, sshd, settings):
     account = account_on(sshd)
-    settings.ENCRYPTION_KEY = Fernet.generate_key()
+    settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
     with pytest.raises(LoginRefused, match="encryption key has changed"):
         connections.connect(account)
 

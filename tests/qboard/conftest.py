@@ -19,7 +19,7 @@ def run(web, account, project):
 @pytest.fixture
 def sweep(web, account, project):
     """Its best run is the second."""
-    experiment = add_experiment(account, project)
+    experiment = add_experiment(account, project, params={"lr": 1, "net": []})
     add_run(experiment, "slow", {"lr": 0.001, "net": [8, 8]}, 0.5, "succeeded")
     add_run(experiment, "[red]fast\x1b[2J", {"lr": 0.1, "net": [4]}, 0.25, "succeeded")
     add_run(experiment, "wild", {"lr": 10}, float("nan"), "failed", message="\x9b1mDiverged.")

@@ -162,6 +162,6 @@ def test_a_real_run_is_followed_to_its_objective(web, file):
     result = web.qboard("submit", file, "--wait", meanwhile=cycles)
     assert result.exit_code == 0
     assert "objective 0.25" in result.stdout
-    with Client.from_environment() as client:
+    with Client() as client:
         (run,) = client.runs(Experiment.objects.get().pk)
         assert client.metrics(run["id"])[0].values.tolist() == [0.25]

@@ -6,6 +6,7 @@ import email.policy
 import io
 import json
 import re
+import shlex
 from html.parser import HTMLParser
 
 import pytest
@@ -64,7 +65,7 @@ def plant(world):
     name = next(lines)
     for it in experiment.runs.all():
         change(it, params_json=json.dumps(it.params | {name: next(prose)}), warnings=[next(prose)])
-    typed = {"command": f"echo {MARKUP}", "setup": next(prose), "env": {"KEY": next(prose)}}
+    typed = {"command": f"echo {shlex.quote(MARKUP)}", "setup": next(prose), "env": {"KEY": next(prose)}}
     change(experiment, document=experiment.document | typed, warnings=[next(prose)])
     change(rows["template"], document=typed)
     experiment.tags.update(name=next(lines))
@@ -112,7 +113,7 @@ def test_no_page_header_or_spreadsheet_takes_stored_text_for_its_own(world):
             assert len({len(row) for row in table}) == 1, address
             assert [it for row in table for it in row if _FORMULA.match(it)] == [], address
         else:
-            assert kind in ("application/json", "text/plain"), address
+            assert kind in ("application/json", "application/yaml", "text/plain"), address
     assert marked.count("text/html") >= 25
     assert marked.count("text/csv") >= 7
 

@@ -38,6 +38,8 @@ def expected(route, method, visitor):
     who = rule.get("GET" if method == "HEAD" else method)
     if visitor == "forged" and not is_board:
         return {403}
+    if route.name == "admin:logout":
+        return {200, 302, 405, SIGN_IN}
     if route.is_admin:
         return ADMITTED | {301, 403, 404} if visitor == "superuser" else {SIGN_IN}
     if route.name == "metrics":

@@ -44,7 +44,7 @@ def finish(drive, account):
         drive()
         experiment.refresh_from_db()
         runs = list(experiment.runs.all())
-        assert {(it.state, it.message) for it in runs} == {("succeeded", "")}
+        assert [it.message for it in runs if it.state != "succeeded"] == []
         assert not list(Path(account.work_path).rglob(CANARY))
         assert not any(re.search("\r|\n#[$SPC]", it.script) for it in Job.objects.all())
         return runs

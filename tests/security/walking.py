@@ -79,8 +79,11 @@ def _endings(name, rows):
             f"data/plugin/images/individualImage?blob_key={rows['image']}",
             f"data/plugin/timeseries/imageData?imageId={rows['image']}",
         ]
-    if name in ("api:overlay", "api:overlay-points", "api:comparison"):
-        return [f"?run={run}&tag={PRIVATE}/loss"]
+    if name in ("api:overlay", "api:comparison"):
+        return [f"?run={run}"]
+    if name in ("api:overlay-points", "api:run-points"):
+        line = run if "overlay" in name else rows["run"].series.earliest("pk").pk
+        return [f"?line={line}&tag={PRIVATE}/loss"]
     if name in ("api:run-list", "api:job-list", "api:event-list"):
         return ["", f"?experiment={experiment}"]
     return {

@@ -232,8 +232,12 @@ class TestOnTheRealSlurm:
         site.read(job, "started")
         site.run(f"scontrol requeue {job.id}")
         site.reach(job, JobState.QUEUED)
-        site.run(f"scontrol update job {job.id} StartTime=now")
-        site.wait(lambda: "start 1" in site.log(job), "the second start")
+
+        def has_restarted():  # Slurm puts the start off once more when the first has completed
+            site.run(f"scontrol update job {job.id} StartTime=now")
+            return "start 1" in site.log(job)
+
+        site.wait(has_restarted, "the second start")
         assert re.findall(r"start \d", site.log(job)) == ["start 0", "start 1"]
         assert site.status(job).run_count == 2
 

@@ -1,9 +1,8 @@
-"""Every route, as everybody."""
+"""What holds for all routes. tests/security walks them as everybody."""
 
 import pytest
 from django.core.management import call_command
 from django.db import connection, transaction
-from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from drf_spectacular.drainage import reset_generator_stats
 
@@ -19,45 +18,10 @@ from tests.experiments.board.stored import (
     add_stream,
     client_of,
     everything,
-    session_of,
 )
 
 pytestmark = pytest.mark.django_db
 
-PEOPLE = ["outsider", "viewer", "teammate", "owner"]
-ALL = (200, 200, 200, 200)
-MEMBERS = (404, 200, 200, 200)
-EDITORS = (404, 403, 200, 200)
-SUBMITTER = (404, 403, 403, 200)
-OWN = (404, 404, 404, 200)
-SUPERUSERS = (403, 403, 403, 200)
-STATUSES = {
-    **{f"GET {name}/": ALL for name in ("experiments", "runs", "jobs", "clusters", "accounts")},
-    **{f"GET {name}/": ALL for name in ("projects", "events", "requests", "tokens", "me")},
-    **{f"GET {name}/": SUPERUSERS for name in ("queues", "environments", "presets", "usage")},
-    "GET users/": SUPERUSERS,
-    "GET node-hours/": SUPERUSERS,
-    "POST users/": (403, 403, 403, 400),
-    "GET clusters/{id}/": ALL,
-    **{f"GET {name}/{{id}}/": OWN for name in ("accounts", "requests", "tokens")},
-    **{f"GET {name}/{{id}}/": MEMBERS for name in ("experiments", "runs", "jobs", "events")},
-    **{f"GET runs/{{id}}/{it}/": MEMBERS for it in ("metrics", "sources", "logs", "timeline")},
-    "GET runs/{id}/logs/{file}/": MEMBERS,
-    "GET runs/{id}/logs/{file}/download/": MEMBERS,
-    "GET runs/{id}/records/{file}/": MEMBERS,
-    "GET clusters/{id}/preset/": SUPERUSERS,
-    "GET clusters/{id}/accounts/": SUPERUSERS,
-    **{
-        f"POST {it}/": (403, 403, 403, 400)
-        for it in ("clusters", "queues", "environments", "presets")
-    },
-    "POST runs/{id}/cancel/": EDITORS,
-    "POST experiments/{id}/cancel/": EDITORS,
-    "POST experiments/{id}/pause/": EDITORS,
-    "POST experiments/{id}/resume/": SUBMITTER,
-    "POST experiments/{id}/extend/": SUBMITTER,
-    "POST experiments/{id}/rerun/": SUBMITTER,
-}
 READING_POSTS = {"POST experiments/preview/"}
 
 
@@ -89,34 +53,9 @@ def test_the_schema_is_valid_and_has_no_warnings(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yaml")
 
 
-def test_each_person_gets_what_their_role_allows(request, address):
-    people = [client_of(request.getfixturevalue(name)) for name in PEOPLE]
-    found = {it: tuple(status_of(api, address, it) for api in people) for it in STATUSES}
-    assert found == STATUSES
-
-
 def test_no_route_serves_a_stranger(address, routes):
     api = client_of(None)
     assert [it for it in routes if status_of(api, address, it) != 401] == []
-
-
-def test_no_route_gives_an_outsider_an_object(address, routes, outsider):
-    api = client_of(outsider)
-    served = [it for it in routes if "{" in it and status_of(api, address, it) not in (403, 404)]
-    assert served == ["GET clusters/{id}/"]
-
-
-def test_a_viewer_changes_nothing_but_leaves_a_project(address, routes, viewer):
-    api, writes = client_of(viewer), [it for it in routes if "{" in it and "GET" not in it]
-    served = [it for it in writes if status_of(api, address, it) not in (403, 404)]
-    assert served == ["DELETE projects/{id}/members/{user}/"]
-
-
-def test_a_read_only_token_reads_all_and_writes_nothing(address, routes, owner):
-    secret = tokens.issue(owner, "dashboard", read_only=True)[1]
-    api = Client(headers={"Authorization": f"Bearer {secret}"})
-    served = {it for it in routes if status_of(api, address, it) != 403}
-    assert served == {it for it in routes if it.startswith("GET")} | READING_POSTS
 
 
 def test_every_post_takes_an_idempotency_key(description):
@@ -153,12 +92,6 @@ def test_a_file_of_another_run_is_not_found(account, project, owner, viewer):
         assert client_of(viewer).get(f"/api/v1/runs/{run.pk}/{part}/").status_code == 404
     query = {"series": private.series.first().pk}
     assert client_of(viewer).get(f"/api/v1/runs/{run.pk}/metrics/", query).json() == {"series": []}
-
-
-def test_a_session_reads_but_writes_only_with_its_csrf_token(address, owner):
-    web = session_of(owner)
-    assert web.get(address("runs/")).status_code == 200
-    assert web.post(address("experiments/{id}/cancel/")).status_code == 403
 
 
 @pytest.mark.parametrize("header", ["Bearer", "Bearer abc", "Bearer \xff", "Bearer a b", "Basic a"])

@@ -13,7 +13,7 @@ from clusters import schedulers, shell
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Lease
 from experiments import actions, filestore, jobscript, objective, remote
-from experiments.engine import collect, dispatch, freeze, ingest, journal, lease
+from experiments.engine import collect, dispatch, freeze, ingest, journal, lease, shares
 from experiments.engine.submit import submit as send_jobs
 from experiments.metrics import store
 from experiments.models import Job, Run, Stream
@@ -202,7 +202,7 @@ def test_a_cancelled_run_does_not_wait_for_its_flood_to_be_read(submit, drive, o
     Cluster.objects.update(grace_period=0)
     experiment = submit("seq 20000; sleep 600")
     with monkeypatch.context() as patch:
-        patch.setattr(collect, "LARGEST_LOG_READ", ingest.FINGERPRINT + 16)
+        patch.setitem(shares.LARGEST_READS, Stream.Kind.LOG, ingest.FINGERPRINT + 16)
         drive(lambda: "".join(logs(experiment.runs.get())))
         wait_for(
             lambda: "20000" in Path(Stream.objects.get(kind="log").remote_path).read_text(), ""

@@ -27,7 +27,7 @@ def save(tmp_path, settings):
 
     def go_back():
         call_command("flush", interactive=False, inhibit_post_migrate=True)
-        shutil.rmtree(settings.MEDIA_ROOT)
+        shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)  # no log may have come yet
         restore.read(tmp_path / "backup", without_key=False)
 
     def save():

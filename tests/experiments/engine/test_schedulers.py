@@ -94,7 +94,9 @@ def test_slurm_s_requeue_is_a_new_attempt(submit, drive, connect, slurm):
     drive(lambda: run.attempts.count() == 2)
     run.refresh_from_db()
     assert run.state == "queued"
-    slurm.cluster.admin(f"scontrol update job={job_id} StartTime=now")
+    # Slurm puts the start off once more when the first has completed, so this is repeated.
+    hurry = f"scontrol update job={job_id} StartTime=now"
+    drive(lambda: slurm.cluster.admin(hurry, check=False) and len(logs(run)) == 2)
     drive()
     run.refresh_from_db()
     assert (run.state, logs(run)) == ("succeeded", ["one\n", "two\n"])
