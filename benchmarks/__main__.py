@@ -13,7 +13,8 @@ from benchmarks.harness import results
 from benchmarks.harness.bench import Bench
 
 # Each is a module of benchmarks/rows/, with `measure(bench)`, which yields results.
-ROWS = ("ingest", "chart", "ranking", "disk", "board", "appends", "floods")
+ROWS = ("ingest", "chart", "ranking", "disk", "board", "serve", "cycle", "latency", "submit")
+ROWS += ("appends", "floods", "centre")
 
 _FAILURES = (Exception, pytest.fail.Exception, pytest.skip.Exception)  # as tests.services raises
 

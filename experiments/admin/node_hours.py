@@ -18,6 +18,7 @@ from clusters.models import Cluster
 from clusters.views import signed_in
 from experiments.models import Job
 from experiments.models.deletion import DeletedExperiment, DeletedJob
+from experiments.tables.export import cell
 
 # What gives the user, the project and the GPUs of a node, for a job and for a deleted one
 _KEPT = (
@@ -88,9 +89,4 @@ def _rows(sums: list[tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:
         hours = sum(seconds for _, _, seconds in rows) / 3600
         gpu_hours = sum(seconds * (gpus or 0) for gpus, _, seconds in rows) / 3600
         count = sum(jobs for _, jobs, _ in rows)
-        yield *map(_as_text, names), count, f"{hours:.4f}", f"{gpu_hours:.4f}"
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that looks like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        yield *map(cell, names), count, f"{hours:.4f}", f"{gpu_hours:.4f}"

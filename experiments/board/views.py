@@ -23,6 +23,7 @@ from experiments.api.authentication import BearerToken
 from experiments.board.selection import Selection, showing
 from experiments.models import Experiment, Run
 from experiments.states import RunState
+from experiments.tables import export
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,6 @@ _PAGE_POLICY = (
 )
 # Opened in a tab of its own, a run's image or text is still no document of the portal's.
 _DATA_POLICY = "default-src 'none'; sandbox allow-downloads"
-_FORMULA = re.compile(r"(?!-?(inf|[0-9.]+(e[-+]?[0-9]+)?)\Z)\s*[-=+@]")
 
 
 class _TooMany(Exception):
@@ -151,9 +151,7 @@ def _call(request: HttpRequest, path: str, *, compressed: bool = True) -> HttpRe
 def _without_formulas(table: str) -> str:
     out = io.StringIO()
     rows = csv.reader(io.StringIO(table, newline=""))
-    csv.writer(out).writerows(
-        [f"'{it}" if _FORMULA.match(it) else it for it in row] for row in rows
-    )
+    csv.writer(out).writerows(map(export.cell, row) for row in rows)
     return out.getvalue()
 
 

@@ -25,7 +25,7 @@ GROUP = 200  # short curves that are read together
 
 _FIELDS = ("id", "label", "state", "reason", "exit_code", "objective")
 _POINT_COLUMNS = ("run", "label", "tag", "source", "node", "rank", "step", "time", "value")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _NEGATIVE = re.compile(r"-([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
@@ -49,7 +49,7 @@ def cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
     text = str(value) if isinstance(value, str | float) else json.dumps(value, ensure_ascii=False)
-    return f"'{text}" if text.startswith(_FORMULA) and not _NEGATIVE.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
 
 
 def _download(name: str, parts: Iterable[str]) -> StreamingHttpResponse:

@@ -65,7 +65,11 @@ def plant(world):
     name = next(lines)
     for it in experiment.runs.all():
         change(it, params_json=json.dumps(it.params | {name: next(prose)}), warnings=[next(prose)])
-    typed = {"command": f"echo {shlex.quote(MARKUP)}", "setup": next(prose), "env": {"KEY": next(prose)}}
+    typed = {
+        "command": f"echo {shlex.quote(MARKUP)}",
+        "setup": next(prose),
+        "env": {"KEY": next(prose)},
+    }
     change(experiment, document=experiment.document | typed, warnings=[next(prose)])
     change(rows["template"], document=typed)
     experiment.tags.update(name=next(lines))

@@ -1,4 +1,5 @@
 import re
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -232,6 +233,7 @@ class TestOnTheRealSlurm:
         site.read(job, "started")
         site.run(f"scontrol requeue {job.id}")
         site.reach(job, JobState.QUEUED)
+        time.sleep(1.5)  # slurmd refuses a job in the second in which it ended it
 
         def has_restarted():  # Slurm puts the start off once more when the first has completed
             site.run(f"scontrol update job {job.id} StartTime=now")

@@ -1,6 +1,7 @@
 """The engine on each scheduler: the real Slurm and Grid Engine over SSH, and the stand-ins."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,7 @@ def test_slurm_s_requeue_is_a_new_attempt(submit, drive, connect, slurm):
     drive(lambda: run.attempts.count() == 2)
     run.refresh_from_db()
     assert run.state == "queued"
+    time.sleep(1.5)  # slurmd refuses a job in the second in which it ended it
     # Slurm puts the start off once more when the first has completed, so this is repeated.
     hurry = f"scontrol update job={job_id} StartTime=now"
     drive(lambda: slurm.cluster.admin(hurry, check=False) and len(logs(run)) == 2)
