@@ -107,5 +107,5 @@ def _summary(experiment: Experiment) -> str:
         lines.append("Runs: " + ", ".join(f"{count:,} {state}" for state, count in counts) + ".")
     if best := experiment.runs.filter(score__isnull=False).order_by("score", "number").first():
         metric = experiment.spec.objective.metric or "objective"
-        lines.append(f"Best {metric}: {best.objective:.6g}, in run {best.label}.")
+        lines.append(f"Best {metric}: {best.objective:.6g} ({best.label}).")
     return "\n".join(filter(None, lines))

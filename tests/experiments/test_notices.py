@@ -94,7 +94,7 @@ def test_a_sweep_ends_with_one_message_through_a_real_mail_server(submit, drive,
     assert (message["To"], message["Bcc"]) == ("owner@example.org", None)
     assert message.get_content().splitlines() == [
         "Runs: 3 succeeded.",
-        "Best objective: 1, in run run-2.",
+        "Best objective: 1 (run-2).",
         "",
         f"https://portal.example/lab/experiments/{experiment.pk}/",
     ]
