@@ -1,8 +1,8 @@
 """The one connection that this worker keeps for each account."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -35,7 +35,11 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
 
     `ask` says that the account's user is there, so a refused login may be tried once more.
     """
-    logins.check_allowed(_reread(account.pk), by_person=bool(ask))
+    account = _reread(account.pk)
+    logins.check_allowed(account, by_person=bool(ask))
+    if (kept := _kept.get(account.pk)) and kept.serves(account):
+        logins.note_working(account)
+        return kept.transport
     with _turn(account.pk, TURN_TIMEOUT) as granted:
         if not granted:
             raise Unreachable(f"Another login to {account.cluster} is still under way.")
@@ -51,9 +55,10 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
 
 def tidy() -> None:
     """Close the connections that this worker should no longer have. Idle ones stay."""
-    for pk in list(_kept):
+    kept = set(_kept)
+    for pk in kept - _wanted(kept):
         with _turn(pk, 0) as granted:
-            if granted and pk in _kept and not _is_wanted(pk):
+            if granted and not _wanted([pk]):  # it may have logged in meanwhile
                 _close(pk)
     _note_ended_sign_ins()
 
@@ -63,15 +68,17 @@ def close_all() -> None:
         _close(pk)
 
 
-def _is_wanted(pk: int) -> bool:
-    try:
-        account = _reread(pk)
-        logins.check_allowed(account, by_person=False)
-    except ClusterError:
-        return False
-    taken = Lease.objects.filter(account_id=pk).exclude(holder__in=["", workers.own_name()])
-    kept = _kept.get(pk)
-    return bool(kept and kept.serves(account)) and not taken.exists()
+def _wanted(ids: Collection[int]) -> set[int]:
+    """Those of the accounts whose kept connections are still of use."""
+    taken = Lease.objects.exclude(holder__in=["", workers.own_name()]).values("account")
+    accounts = Account.objects.select_related("cluster", "user").exclude(pk__in=taken)
+    wanted = set()
+    for pk, account in accounts.in_bulk(ids).items():
+        with suppress(ClusterError):
+            logins.check_allowed(account, by_person=False)
+            if (kept := _kept.get(pk)) and kept.serves(account):
+                wanted.add(pk)
+    return wanted
 
 
 def _note_ended_sign_ins() -> None:

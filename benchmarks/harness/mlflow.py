@@ -14,9 +14,13 @@ from benchmarks.harness import gauges, peers, samples
 class MLflow:
     def __init__(self, stack: ExitStack, directory: Path) -> None:
         self.database = directory / "mlflow.sqlite3"
+        self._running = stack.enter_context(ExitStack())
+        self._start()
+
+    def _start(self) -> None:
         flags = ("--backend-store-uri", f"sqlite:///{self.database}", "--workers", "1")
-        server = peers.serve(directory, "mlflow", "server", *flags)
-        self.client, self.pid = stack.enter_context(server)
+        server = peers.serve(self.database.parent, "mlflow", "server", *flags)
+        self.client, self.pid = self._running.enter_context(server)
 
     def post(self, path: str, **body: object) -> Any:
         return self.client.post(f"/api/2.0/mlflow/{path}", json=body).raise_for_status().json()
@@ -40,12 +44,15 @@ class MLflow:
 
     @contextmanager
     def sql(self) -> Iterator[sqlite3.Connection]:
+        """The server is stopped meanwhile, as open connections would not see the statistics."""
+        self._running.close()
         with closing(sqlite3.connect(self.database, timeout=60)) as database:
             database.row_factory = sqlite3.Row
             database.execute("PRAGMA cache_size = -500000")
             yield database
             database.execute("ANALYZE")
             database.commit()
+        self._start()
 
 
 def metric(tag: str, step: int, time: float, value: float) -> dict[str, object]:

@@ -51,8 +51,10 @@ class TextSerializer(serializers.Serializer[Any]):
 
 
 def of_run(run: Run) -> QuerySet[Stream]:
-    own = Q(attempt__in=run.attempts.all()) | Q(attempt=None, job__in=run.attempts.values("job"))
-    return Stream.objects.filter(own, kind__in=Stream.LOGS).select_related("attempt")
+    # The jobs narrow it by an index, which a database does not use for the alternative alone.
+    logs = Stream.objects.filter(job__in=run.attempts.values("job"), kind__in=Stream.LOGS)
+    own = Q(attempt__in=run.attempts.all()) | Q(attempt=None)
+    return logs.filter(own).select_related("attempt")
 
 
 def chosen(run: Run, query: QueryDict) -> QuerySet[Stream]:

@@ -1,18 +1,19 @@
-"""Add the points of one attempt's files to its run's series."""
+"""Add the points of attempts' files to their runs' series."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from experiments import objective
 from experiments.diagnosis import is_loss
 from experiments.metrics import chunks, echoes, sources, store
 from experiments.metrics.points import MAX_TAGS, Key, Points, Reading
 from experiments.metrics.readers.collector import MAX_STEP
-from experiments.models import Attempt, Series, Stream
+from experiments.models import Attempt, Run, Series, Stream
 from experiments.states import Reason
 
 MAX_SERIES = 5 * MAX_TAGS  # of one run, over all its sources
 
+_Readings = Sequence[tuple[Stream, Reading]]
 _Known = dict[tuple[str, str, str], Series]  # by kind, origin and tag
 
 _UNFINISHED = (Reason.CONTINUATION, Reason.RETRY, Reason.REQUEUED, Reason.CUT_OFF)
@@ -23,60 +24,74 @@ _KINDS = {
 }
 
 
-def save(attempt: Attempt, readings: Sequence[tuple[Stream, Reading]]) -> int:
-    """Returns the number of points stored."""
-    run = attempt.run
+def save(batch: Mapping[Attempt, _Readings]) -> int:
+    """Returns the number of points stored. The attempts must have the same number."""
+    for attempt, readings in batch.items():
+        _note(attempt.run, readings)
+    ended = {one for one, its in batch.items() if any(stream.is_done for stream, _ in its)}
+    attempts = [one for one, its in batch.items() if one in ended or any(r.points for _, r in its)]
+    if not attempts:
+        return 0
+    known: dict[int, _Known] = {attempt.run_id: {} for attempt in attempts}
+    for one in Series.objects.filter(run__in=known):
+        known[one.run_id][one.kind, one.origin, one.tag] = one
+    stored, due = _append({attempt: batch[attempt] for attempt in attempts}, known)
+    for attempt in attempts:
+        _review(attempt, list(known[attempt.run_id].values()), due, ended=attempt in ended)
+    return stored
+
+
+def _note(run: Run, readings: _Readings) -> None:
     run.warn(warning for _, reading in readings for warning in reading.warnings)
     for stream, reading in readings:
         if reading.result is not None and (stream.rank == 0 or not run.printed_result):
             run.printed_result = repr(reading.result)
             run.save(update_fields=["printed_result"])
+
+
+def _review(attempt: Attempt, series: Sequence[Series], due: set[int], *, ended: bool) -> None:
     spec = attempt.job.experiment.spec
-    measured = any(reading.points for _, reading in readings)
-    ended = any(stream.is_done for stream, _ in readings)
-    if not (measured or ended):
-        return 0
-    known = {(one.kind, one.origin, one.tag): one for one in run.series.all()}
-    stored, due = _append(attempt, readings, known)
-    if spec.tensorboard and (due or ended):
-        echoes.review(list(known.values()), due, ended=ended)
+    if spec.tensorboard and (ended or any(one.pk in due for one in series)):
+        echoes.review(series, due, ended=ended)
     if spec.metrics.stop_on_nan:
-        for one in known.values():
+        for one in series:
             if one.attempt == attempt.number and is_loss(one.tag) and not math.isfinite(one.last):
-                run.stop(Reason.NAN, f"{one.tag} is {one.last} at step {one.last_step}.")
-    return stored
+                attempt.run.stop(Reason.NAN, f"{one.tag} is {one.last} at step {one.last_step}.")
 
 
-def _append(
-    attempt: Attempt, readings: Sequence[tuple[Stream, Reading]], known: _Known
-) -> tuple[int, set[int]]:
+def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tuple[int, set[int]]:
     """Returns the number of points, and the ids of the series to look at for echoes."""
+    (number,) = {attempt.number for attempt in batch}
     found = [
-        (stream, series, points, key in reading.counted)
+        (attempt, stream, series, points, key in reading.counted)
+        for attempt, readings in batch.items()
         for stream, reading in readings
         for key, points in reading.points.items()
-        if len(points) and (series := _series(attempt, stream, key, known))
+        if len(points) and (series := _series(attempt, stream, key, known[attempt.run_id]))
     ]
-    Series.objects.bulk_create([one for one in known.values() if not one.pk], chunks.BATCH)
+    new = [one for its in known.values() for one in its.values() if not one.pk]
+    Series.objects.bulk_create(new, chunks.BATCH)
+    counting = {attempt for attempt, *_, counted in found if counted}
+    following = set(filter(_follows_on, counting))
     additions, before = [], {}
-    follows = any(counted for *_, counted in found) and _follows_on(attempt)
-    for stream, series, points, counted in found:
-        if counted and follows:
+    for attempt, stream, series, points, counted in found:
+        if counted and attempt in following:
             points = _run_on(attempt, stream, series, points)
         restart = stream.rewritten is not None and series.pk not in stream.rewritten
         if restart:
             stream.rewritten = [*(stream.rewritten or []), series.pk]
-        before[series] = 0 if restart or attempt.number != series.attempt else series.count
+        before[series] = 0 if restart or number != series.attempt else series.count
         additions.append(store.Addition(series, points, stream.host, restart))
-    store.append_many(additions, attempt.number)
+    store.append_many(additions, number)
     due = {series.pk for series, count in before.items() if echoes.is_due(count, series.count)}
     return sum(len(one.points) for one in additions), due
 
 
 def _follows_on(attempt: Attempt) -> bool:
     """It takes up where the attempt before left off, unlike a rerun."""
-    before = attempt.run.attempts.filter(number=attempt.number - 1, outcome__in=_UNFINISHED)
-    return attempt.number > 1 and before.exists()
+    if attempt.number == 1:
+        return False
+    return attempt.run.attempts.filter(number=attempt.number - 1, outcome__in=_UNFINISHED).exists()
 
 
 def _run_on(attempt: Attempt, stream: Stream, series: Series, points: Points) -> Points:

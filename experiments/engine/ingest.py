@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from django.utils import timezone
@@ -12,11 +12,13 @@ from clusters.models import Usage
 from experiments import filestore
 from experiments.engine import curves, journal, shares
 from experiments.engine.lease import Cycle
+from experiments.metrics import chunks
 from experiments.metrics.points import Reading
 from experiments.metrics.readers import events, lines, printed, timeline
 from experiments.models import Attempt, Job, Stream
 
 FINGERPRINT = 64
+BATCH = 500  # files and curves that are saved together
 Kind = Stream.Kind
 
 log = logging.getLogger(__name__)
@@ -31,8 +33,11 @@ class Piece:
     more: bool = False  # the file goes on beyond this
 
 
+_Readings = list[tuple[Piece, Reading]]
+
+
 def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
-    readings: list[tuple[Piece, Reading]] = []
+    readings: _Readings = []
     for piece in pieces:
         try:
             if reading := _read(cycle, piece):
@@ -41,15 +46,8 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
             log.exception("Could not keep %s", piece.stream.remote_path)
     if not readings:
         return
-    by_attempt: dict[Attempt | None, list[tuple[Piece, Reading]]] = defaultdict(list)
-    for piece, reading in readings:
-        by_attempt[piece.stream.attempt].append((piece, reading))
-    points = 0
     with cycle.write():
-        for attempt, its in by_attempt.items():
-            if (stored := _save(cycle, attempt, its)) is None:
-                stored = sum(_salvage(cycle, piece, reading) for piece, reading in its)
-            points += stored
+        points = sum(_store(cycle, batch) for batch in _batches(readings))
         # Journals come last, as what they say overrides what was just saved of the streams.
         for piece, reading in readings:
             if piece.stream.kind == Kind.JOURNAL and reading.records:
@@ -61,26 +59,61 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
         Usage.add(cycle.cluster, points=points)
 
 
-def _save(
-    cycle: Cycle, attempt: Attempt | None, its: Sequence[tuple[Piece, Reading]]
-) -> int | None:
+def _by_attempt(readings: _Readings) -> dict[Attempt | None, _Readings]:
+    grouped = defaultdict(list)
+    for piece, reading in readings:
+        grouped[piece.stream.attempt].append((piece, reading))
+    return grouped
+
+
+def _batches(readings: _Readings) -> Iterator[_Readings]:
+    """Each holds whole attempts, of one number."""
+    by_number = defaultdict(list)
+    for attempt, its in _by_attempt(readings).items():
+        by_number[attempt.number if attempt else 0].append(its)
+    for number in sorted(by_number):
+        batch: _Readings = []
+        size = 0
+        for its in by_number[number]:
+            if size >= BATCH:
+                yield batch
+                batch, size = [], 0
+            batch += its
+            size += sum(1 + len(reading.points) for _, reading in its)
+        yield batch
+
+
+def _store(cycle: Cycle, readings: _Readings) -> int:
+    """What the database refuses together is tried attempt by attempt, and then file by file."""
+    if (stored := _save(cycle, readings)) is not None:
+        return stored
+    if len(groups := _by_attempt(readings)) > 1:
+        return sum(_store(cycle, its) for its in groups.values())
+    return sum(_salvage(cycle, piece, reading) for piece, reading in readings)
+
+
+def _save(cycle: Cycle, readings: _Readings) -> int | None:
     """Returns the number of points stored, or None, with the rows in memory as they were."""
-    rewritten = [(piece.stream, piece.stream.rewritten) for piece, _ in its]
-    with cycle.apart(attempt or cycle.account):
-        readings = [(piece.stream, reading) for piece, reading in its]
-        stored = curves.save(attempt, readings) if attempt else 0
-        if attempt and stored:
-            cycle.measured.add(attempt.job.experiment_id)
-        for piece, _ in its:
+    rewritten = [(piece.stream, piece.stream.rewritten) for piece, _ in readings]
+    batch = {
+        attempt: [(piece.stream, reading) for piece, reading in its]
+        for attempt, its in _by_attempt(readings).items()
+        if attempt
+    }
+    with cycle.apart(next(iter(batch)) if len(batch) == 1 else cycle.account):
+        stored = curves.save(batch)
+        for piece, reading in readings:
+            if reading.points:
+                cycle.measured.add(piece.stream.job.experiment_id)
             if piece.stream.kind == Kind.TIMELINE and piece.data:
                 _save_timeline(piece.stream, piece.data)
-            piece.stream.save()
-        if any(piece.more for piece, _ in its):
-            cycle.again()
+            if piece.more:
+                cycle.again()
+        chunks.save_all(Stream, [piece.stream for piece, _ in readings])
         return stored
     for stream, before in rewritten:
         stream.rewritten = before
-    if attempt:
+    for attempt in batch:
         attempt.run.refresh_from_db()
     return None
 
@@ -92,7 +125,7 @@ def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> int:
     bare = replace(piece, data=None), Reading(reading.consumed, {}, warnings=(warning,))
     for kept, state in ((piece, reading), reading.state), (bare, reading.state), (bare, {}):
         stream.reader_state = state
-        if (stored := _save(cycle, stream.attempt, [kept])) is not None:
+        if (stored := _save(cycle, [kept])) is not None:
             return stored
     return 0
 

@@ -3,65 +3,63 @@
 import logging
 import sys
 import threading
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
 from typing import Any
 
 from celery import shared_task, signals
-from django.conf import settings
 from django.db import close_old_connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.utils import timezone
 
 from clusters import connections, requests, workers
-from clusters.models import Account, Lease, Worker
+from clusters.models import Account, Worker
 from experiments.engine import cycle, lease
+from experiments.engine.turns import Turns
 
 HEARTBEAT_SECONDS = 5
+RESEND_SECONDS = 5  # a wake-up that has had no effect is more often in line than lost
 
 log = logging.getLogger(__name__)
 _stopping = threading.Event()
-_busy: Counter[int | None] = Counter()  # by cluster, and under None for failing accounts
-_busy_lock = threading.Lock()
+_turns = Turns()
+_woken: dict[tuple[int, int], float] = {}  # when, by account and the epoch that its lease had
 
 
 @shared_task(name="tick")
 def tick() -> None:
+    global _woken
     close_old_connections()
-    for account_id in lease.due().values_list("account_id", flat=True):
-        workers.send(workers.SYNC_TASK, account_id)
+    now = time.monotonic()
+    _woken = woken = {key: at for key, at in _woken.copy().items() if at > now - RESEND_SECONDS}
+    for key in lease.due().order_by("due_at").values_list("account_id", "epoch"):
+        if key not in woken:
+            woken[key] = now
+            workers.send(workers.SYNC_TASK, key[0])
     requests.resend_lost()
 
 
 @shared_task(name=workers.SYNC_TASK)
 def sync(account_id: int) -> None:
+    """Put the account in line, and serve the line for as long as this thread may."""
+    if not _turns.is_waiting(account_id):
+        close_old_connections()
+        rows = Account.objects.filter(pk=account_id).values_list("cluster", "lease__failures")
+        for cluster_id, failures in rows:
+            _turns.add(account_id, cluster_id, failing=bool(failures))
+    while not _stopping.is_set() and (turn := _turns.take()):
+        try:
+            again = _serve(turn)
+        finally:
+            _turns.finish(turn)
+        if again:
+            workers.send(workers.SYNC_TASK, turn)
+
+
+def _serve(account_id: int) -> bool:
     close_old_connections()
     account = Account.objects.select_related("cluster", "user").filter(pk=account_id).first()
-    if account is None or _stopping.is_set() or not workers.hold(account_id):
-        return
-    with _thread_for(account) as granted:  # or it stays due, and the next tick sends it again
-        again = granted and cycle.sync(account)
-    if again:
-        workers.send(workers.SYNC_TASK, account_id)
-
-
-@contextmanager
-def _thread_for(account: Account) -> Iterator[bool]:
-    """One cluster gets at most half of the threads, and so do all failing accounts together."""
-    shares: list[int | None] = [account.cluster_id]
-    if Lease.objects.filter(account=account, failures__gt=0).exists():
-        shares.append(None)
-    with _busy_lock:
-        half = max(settings.CELERY_WORKER_CONCURRENCY // 2, 1)
-        taken = shares if all(_busy[share] < half for share in shares) else []
-        _busy.update(taken)
-    try:
-        yield bool(taken)
-    finally:
-        with _busy_lock:
-            _busy.subtract(taken)
+    return account is not None and workers.hold(account_id) and cycle.sync(account)
 
 
 def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:

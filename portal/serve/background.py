@@ -1,6 +1,8 @@
 """A Celery worker, or beat, in this process."""
 
 import atexit
+import ctypes
+import gc
 import logging
 import os
 import threading
@@ -16,10 +18,14 @@ from clusters.models import Worker
 from portal.celery import app
 from portal.serve import pulse
 
+M_ARENA_MAX = -8  # from glibc's malloc.h
+
 log = logging.getLogger(__name__)
 
 
 def run_worker(*, with_pulse: bool = False) -> None:
+    _share_one_heap()
+    signals.worker_ready.connect(lambda **kwargs: gc.freeze(), weak=False)
     if with_pulse:
         _start_afresh("worker")
         threading.Thread(target=_follow_heartbeat, name="pulse", daemon=True).start()
@@ -34,6 +40,12 @@ def run_beat(*, with_pulse: bool = False) -> None:
         signals.after_task_publish.connect(lambda **kwargs: pulse.give("beat"), weak=False)
     signals.beat_init.connect(_tick_at_once)
     _run("beat")
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread its own, and each would keep the buffers of its largest read."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_ARENA_MAX, 1)
 
 
 def _tick_at_once(**kwargs: Any) -> None:

@@ -1,5 +1,6 @@
 """The web server: Gunicorn, forked from a process that has loaded the portal."""
 
+import gc
 import logging
 from typing import Any
 
@@ -32,6 +33,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         application = get_wsgi_application()
         get_resolver().url_patterns  # noqa: B018  (imported once, before the fork)
         connections.close_all()
+        gc.freeze()
         return application
 
 
@@ -44,6 +46,7 @@ def run(listener: int, processes: int, patience: int) -> None:
         threads=12,
         preload_app=True,
         timeout=120,
+        keepalive=75,  # longer than clients keep an idle connection, or a request may meet its close
         graceful_timeout=patience,
         limit_request_line=8190,
         logger_class=_SharedLog,

@@ -1,0 +1,46 @@
+"""How one worker's threads are shared between the accounts that are due."""
+
+import threading
+from collections import Counter
+from collections.abc import Hashable
+
+from django.conf import settings
+
+_ALL, _FAILING = "all", "failing"
+
+
+class Turns:
+    """Accounts wait in line, each once however often it is woken.
+
+    One cluster gets at most half of the threads, and so do all failing accounts together. An eighth
+    is kept free of cycles, for beat's tasks and for what pages ask.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: dict[int, tuple[Hashable, ...]] = {}
+        self._running: dict[int, tuple[Hashable, ...]] = {}
+
+    def is_waiting(self, account_id: int) -> bool:
+        return account_id in self._waiting
+
+    def add(self, account_id: int, cluster_id: int, *, failing: bool) -> None:
+        with self._lock:
+            self._waiting[account_id] = (_ALL, cluster_id, *([_FAILING] if failing else []))
+
+    def take(self) -> int | None:
+        """The account that has waited longest, of those that may have a thread now."""
+        threads: int = settings.CELERY_WORKER_CONCURRENCY
+        half, most = max(threads // 2, 1), max(threads - max(threads // 8, 1), 1)
+        with self._lock:
+            busy = Counter(share for shares in self._running.values() for share in shares)
+            full = {share for share in busy if busy[share] >= (most if share == _ALL else half)}
+            for account_id, shares in self._waiting.items():
+                if account_id not in self._running and full.isdisjoint(shares):
+                    self._running[account_id] = self._waiting.pop(account_id)
+                    return account_id
+        return None
+
+    def finish(self, account_id: int) -> None:
+        with self._lock:
+            del self._running[account_id]
