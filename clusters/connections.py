@@ -70,6 +70,8 @@ def close_all() -> None:
 
 def _wanted(ids: Collection[int]) -> set[int]:
     """Those of the accounts whose kept connections are still of use."""
+    if not ids:
+        return set()
     taken = Lease.objects.exclude(holder__in=["", workers.own_name()]).values("account")
     accounts = Account.objects.select_related("cluster", "user").exclude(pk__in=taken)
     wanted = set()

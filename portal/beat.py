@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from celery import beat
@@ -11,13 +12,25 @@ from django.db import Error, connection
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.models import Request
+from clusters.models import Lease, Request
 from experiments.engine import lease
 from experiments.models import Experiment
 from experiments.models.notice import Delivery
 
 
+@cache
+def _idleness_query() -> tuple[str, tuple[Any, ...]]:
+    """Compiled once, as building a query takes an idle portal longer than all else it does."""
+    scheduled = Lease.objects.exclude(due_at=None, until=None).values_list("pk")
+    asked = Request.objects.filter(state__in=Request.OPEN).order_by().values_list("pk")
+    return scheduled.union(asked, all=True)[:1].query.sql_with_params()
+
+
 def _has_due_work() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(*_idleness_query())
+        if not cursor.fetchall():
+            return False
     return lease.due().exists() or Request.objects.filter(state__in=Request.OPEN).exists()
 
 
@@ -41,6 +54,10 @@ class Scheduler(beat.Scheduler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._sent: dict[str, float] = {}
         super().__init__(*args, **kwargs)
+
+    def adjust(self, n: Any, drift: float = 0) -> Any:
+        """Celery's own wakes 10 ms early, and spends them in a busy loop."""
+        return n
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         if self._is_needed(entry.task):

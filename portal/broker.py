@@ -32,10 +32,10 @@ class Transport(filesystem.Transport):
     Channel = Channel
     polling_interval = BUSY_PAUSE
 
-    def drain_events(self, connection: Any, **kwargs: Any) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         """Look less often once a whole wait has passed without a message."""
         try:
-            super().drain_events(connection, **kwargs)
+            super().drain_events(connection, timeout=timeout)
         except TimeoutError:
             self.polling_interval = IDLE_PAUSE
             raise

@@ -13,7 +13,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.results import Result, ahead, megabytes, under
 from tests.services.portal import Portal
 
-IDLE = 20  # seconds
+SETTLE, IDLE = 35, 40  # seconds. The portal looks for notices to send for 30 s after a run.
 
 
 def measure(bench: Bench) -> Iterator[Result]:
@@ -22,10 +22,11 @@ def measure(bench: Bench) -> Iterator[Result]:
         pid = portal.start("--demo").process.pid
         _mlflow(bench, directory)  # so that it too has its database
         _watch_demo(portal)
-        memory = _memory(pid)
-        began, cpu = time.monotonic(), gauges.cpu_seconds(pid)
+        memory, ended = _memory(pid), time.monotonic()
         their_start, their_memory = _mlflow(bench, directory)
-        time.sleep(max(began + IDLE - time.monotonic(), 0))
+        time.sleep(max(ended + SETTLE - time.monotonic(), 0))
+        began, cpu = time.monotonic(), gauges.cpu_seconds(pid)
+        time.sleep(IDLE)
         idle = (gauges.cpu_seconds(pid) - cpu) / (time.monotonic() - began)
         start = statistics.median(_restart(portal) for _ in range(3))
     yield ahead("ready after a start", start, "MLflow", their_start, 2)

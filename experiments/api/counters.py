@@ -6,9 +6,12 @@ import logging
 import os
 import struct
 from functools import cache
+from typing import TYPE_CHECKING
 
-import redis
 from django.conf import settings
+
+if TYPE_CHECKING:
+    from redis import Redis
 
 _SLOT = struct.Struct("<QQ")  # whose count it is, and the count
 _SLOTS = 2**16
@@ -19,16 +22,20 @@ log = logging.getLogger(__name__)
 def add_one(name: str, minute: int) -> int:
     """The count of `name` in that minute, this one included."""
     if settings.API_COUNTERS_URL:
+        from redis import RedisError  # 7 MB that `qboard serve` does without
+
         try:
             return _in_redis(f"qboard:throttle:{minute}:{name}")
-        except redis.RedisError as error:
+        except RedisError as error:
             log.warning("Requests are counted on this machine alone, as Redis failed: %s", error)
     return _in_file(name, minute)
 
 
 @cache
-def _redis(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1)
+def _redis(url: str) -> "Redis":
+    from redis import Redis
+
+    return Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1)
 
 
 def _in_redis(key: str) -> int:

@@ -3,6 +3,7 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -10,7 +11,7 @@ from django.utils import timezone
 from clusters.errors import CommandInterrupted
 from clusters.shell import readable
 from experiments import remote
-from experiments.engine import ingest, shares, streams, watchlist
+from experiments.engine import ingest, shares, streams, turns, watchlist
 from experiments.engine.ingest import Piece
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Stream
@@ -41,7 +42,9 @@ def collect(cycle: Cycle) -> None:
         piece.stream.tried_at = timezone.now()
     if len(pieces) < len(changed):
         _make_way(cycle, pieces)
-    ingest.ingest(cycle, pieces)
+    is_long = any(len(piece.data or b"") >= shares.LEAST_READ for piece in pieces)
+    with turns.computing() if is_long else nullcontext():
+        ingest.ingest(cycle, pieces)
 
 
 def _make_way(cycle: Cycle, pieces: Sequence[Piece]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Q
 
 from experiments import objective, progress
+from experiments.engine import turns
 from experiments.engine.lease import Cycle
 from experiments.metrics import store
 from experiments.models import Event, Experiment, Run, Series
@@ -65,9 +66,9 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
     ]
     history += [(run.params, _value(run)) for run in runs]
     try:
-        points = suggest(
-            search.space, history, count, search.seed, search.method, design_size=search.design_size
-        )
+        with turns.computing():
+            how = search.seed, search.method
+            points = suggest(search.space, history, count, *how, design_size=search.design_size)
     except Exception as error:  # the same history would fail again in every cycle
         log.exception("The search of experiment %s failed.", experiment.pk)
         _halt(cycle, experiment, f"The {search.method} method could propose no more runs: {error}")

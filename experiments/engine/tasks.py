@@ -1,7 +1,6 @@
 """The Celery tasks, which only wake the engine, and the worker's heartbeat."""
 
 import logging
-import sys
 import threading
 import time
 from typing import Any
@@ -71,7 +70,9 @@ def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> N
 
 
 def _beat() -> None:
-    Worker.objects.update_or_create(name=workers.own_name(), defaults={"seen_at": timezone.now()})
+    name, now = workers.own_name(), timezone.now()
+    if not Worker.objects.filter(name=name).update(seen_at=now):
+        Worker.objects.create(name=name, seen_at=now)
 
 
 def _keep_beating() -> None:
@@ -91,7 +92,6 @@ def listen_on_own_queue(instance: Any, **kwargs: Any) -> None:
     instance.app.amqp.queues.select_add(workers.SHARED_QUEUE)
     instance.app.amqp.queues.select_add(workers.own_name())
     connection_created.connect(limit_idle_transactions)
-    sys.setswitchinterval(0.0005)  # or a thread that parses a flood costs others 5 ms a query
     lease.take_back()
 
 

@@ -1,12 +1,17 @@
 """How one worker's threads are shared between the accounts that are due."""
 
+import sys
 import threading
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 
 _ALL, _FAILING = "all", "failing"
+_USUAL_SWITCH, _QUICK_SWITCH = sys.getswitchinterval(), 0.0005
+
+_computing: set[int] = set()
 
 
 class Turns:
@@ -44,3 +49,19 @@ class Turns:
     def finish(self, account_id: int) -> None:
         with self._lock:
             del self._running[account_id]
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """For long work in Python, which would cost the other threads 5 ms for each of their queries.
+
+    Switching so quickly all the time would make a busy worker's cycles half as dear again.
+    """
+    _computing.add(threading.get_ident())
+    sys.setswitchinterval(_QUICK_SWITCH)
+    try:
+        yield
+    finally:
+        _computing.discard(threading.get_ident())
+        if not _computing:
+            sys.setswitchinterval(_USUAL_SWITCH)

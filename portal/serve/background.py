@@ -31,7 +31,12 @@ def run_worker(*, with_pulse: bool = False) -> None:
         threading.Thread(target=_follow_heartbeat, name="pulse", daemon=True).start()
     log.info("Starting as %s.", workers.own_name())
     warnings.filterwarnings("ignore", "You're running the worker")
-    _run("worker", "--without-gossip", "--without-mingle", "--without-heartbeat")
+    _prepare()
+    worker = app.Worker(
+        quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
+    )
+    worker.start()
+    raise SystemExit(worker.exitcode)
 
 
 def run_beat(*, with_pulse: bool = False) -> None:
@@ -39,7 +44,8 @@ def run_beat(*, with_pulse: bool = False) -> None:
         _start_afresh("beat")
         signals.after_task_publish.connect(lambda **kwargs: pulse.give("beat"), weak=False)
     signals.beat_init.connect(_tick_at_once)
-    _run("beat")
+    _prepare()
+    app.Beat(quiet=True).run()
 
 
 def _share_one_heap() -> None:
@@ -58,13 +64,12 @@ def _start_afresh(role: str) -> None:
     atexit.register(pulse.clear, role)
 
 
-def _run(*arguments: str) -> None:
+def _prepare() -> None:
     signals.setup_logging.connect(_keep_logging)
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks are of the code, and load all of it
     connections.close_all()
     with open(os.devnull, "w") as nowhere:  # Celery prints a line of its own at a stop
         os.dup2(nowhere.fileno(), 1)
-    app.start(["--quiet", *arguments])
 
 
 def _keep_logging(**kwargs: Any) -> None:

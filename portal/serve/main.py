@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -11,7 +12,7 @@ from http.client import HTTPConnection, HTTPException
 from importlib import import_module
 
 from django.conf import settings
-from django.db import connections
+from django.db import connection, connections
 from django.urls import get_resolver
 
 from clusters.models import Worker
@@ -21,10 +22,11 @@ from portal.monitoring import crashes
 from portal.serve import background, first_start, resources, supervisor, web
 from portal.serve.supervisor import Child
 
-CELERY_PARTS = ("celery.bin.celery", "celery.apps.worker", "portal.beat", "portal.broker")
+CELERY_PARTS = ("celery.apps.beat", "celery.apps.worker", "portal.beat", "portal.broker")
 
 
 def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
+    _leave_out_extras()
     stopping: list[int] = []
     how = "`qboard serve --port N` or `make run PORT=N`"
     with (
@@ -39,7 +41,8 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
         url = f"http://{resources.LOOPBACK}:{port}"
         public = settings.PUBLIC_URL = settings.PUBLIC_URL or url
         settings.WORKER_NAME = "serve"
-        admin = first_start.prepare()
+        supervisor.run_apart(first_start.prepare)
+        admin = first_start.first_admin()
         Worker.objects.filter(name="worker-serve").delete()  # so that readiness means this start
         Tick.objects.all().delete()
         first_start.tell_clients(url, admin)
@@ -69,6 +72,12 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
                 time.sleep(0.05 if lines else 0.5)
         finally:
             supervisor.stop(family)
+
+
+def _leave_out_extras() -> None:
+    """Libraries load these if they can. Nothing here uses them, and they take 15 MB."""
+    for name in ("httpx._main", *(["psycopg"] if connection.vendor == "sqlite" else [])):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
 def _prepare_to_fork() -> None:

@@ -10,7 +10,9 @@ import multiprocessing
 import os
 import signal
 import time
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.process import BaseProcess
 
@@ -58,6 +60,29 @@ class Child:
         except Exception:  # multiprocessing would print it, past the log's care for secrets
             log.critical("The %s process has crashed.", self.name, exc_info=True)
             raise SystemExit(1) from None
+
+
+def run_apart(work: Callable[[], object]) -> None:
+    """Do it in a fork, so that the memory it takes is not every child's. Raises what it raised."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def report() -> None:
+        try:
+            work()
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            sender.send(error)
+
+    process = multiprocessing.get_context("fork").Process(target=report)
+    with sender:
+        process.start()
+    try:
+        with receiver, suppress(EOFError):
+            raise receiver.recv()
+    finally:
+        process.join()
+    if process.exitcode:
+        raise ServeError(f"A process that prepares the start ended with code {process.exitcode}.")
 
 
 def revive(family: list[Child]) -> None:

@@ -46,7 +46,7 @@ def run(listener: int, processes: int, patience: int) -> None:
         threads=12,
         preload_app=True,
         timeout=120,
-        keepalive=75,  # longer than clients keep an idle connection, or a request may meet its close
+        keepalive=75,  # longer than clients keep one idle, or a request may meet its close
         graceful_timeout=patience,
         limit_request_line=8190,
         logger_class=_SharedLog,

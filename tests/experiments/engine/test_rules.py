@@ -204,21 +204,23 @@ def test_commands_do_not_grow_with_the_jobs(submit, drive, commands):
             with open(stream.remote_path, "a") as file:
                 file.write('{"loss": 1}\n')
         commands.clear()
-        turn()
+        with CaptureQueriesContext(connection) as storing:
+            turn()
         assert store.visible(experiment.runs.values("pk")).count() == jobs
-        sent = len(commands)
+        sent, stored = len(commands), len(storing)
 
-        # With nothing new to read, neither do the queries, though all are hunted and charged.
+        # Nor do the queries with nothing new to read, though all are hunted and charged.
         Attempt.objects.update(hunt_at=timezone.now())
         Job.objects.update(counted_to=timezone.now() - timedelta(minutes=1), node_seconds=0)
         with CaptureQueriesContext(connection) as queries:
             turn()
         assert all(60 <= job.node_seconds < 600 for job in Job.objects.all())
-        return sent, len(queries)
+        return sent, len(queries), stored
 
     few, many = commands_with(2), commands_with(12)
     assert few[0] == many[0] == 3
     assert many[1] - few[1] < 12  # the second experiment itself costs a few
+    assert many[2] - few[2] < 24  # fewer than two for each further run that wrote
 
 
 def test_a_requeued_job_is_a_new_attempt_and_one_curve(submit, drive, pbs):

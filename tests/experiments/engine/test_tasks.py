@@ -1,32 +1,85 @@
 """How a worker shares its threads, and what it leaves locked if it freezes."""
 
-from contextlib import ExitStack
 from datetime import timedelta
 
 import psycopg
 import pytest
 from django.contrib.auth.models import User
+from django.db.models import F
 from django.db.utils import ConnectionHandler
+from django.utils import timezone
 from environ import Env
 
+from clusters import workers
 from clusters.models import Account, Cluster, Lease
 from experiments.engine import lease, tasks
+from experiments.engine.turns import Turns
 
 
-def test_dead_clusters_together_leave_threads_for_the_others(db, settings):
-    settings.CELERY_WORKER_CONCURRENCY = 4
-    users = [User.objects.create(username=name) for name in "abc"]
-    granted = {}
-    with ExitStack() as running:
-        for name, failures in (("dead", 3), ("also-dead", 1), ("alive", 0)):
-            cluster = Cluster.objects.create(name=name, scheduler="direct")
-            for user in users:
-                account = Account.objects.create(user=user, cluster=cluster, username="x")
-                Lease.objects.create(account=account, failures=failures)
-                got = running.enter_context(tasks._thread_for(account))
-                granted[name] = granted.get(name, 0) + got
-    assert granted == {"dead": 2, "also-dead": 0, "alive": 2}
-    assert not +tasks._busy
+def taken(turns):
+    return list(iter(turns.take, None))
+
+
+def test_dead_clusters_together_leave_threads_for_the_others(settings):
+    settings.CELERY_WORKER_CONCURRENCY = 8
+    turns = Turns()
+    for cluster, failing in ((1, True), (2, True), (3, False)):
+        for account in range(10 * cluster, 10 * cluster + 5):
+            turns.add(account, cluster, failing=failing)
+    assert taken(turns) == [10, 11, 12, 13, 30, 31, 32]
+    turns.finish(30)
+    assert taken(turns) == [33]
+
+
+def test_an_account_has_one_thread_and_one_place_in_line():
+    turns = Turns()
+    turns.add(1, 1, failing=False)
+    assert taken(turns) == [1]
+    for _ in range(3):
+        turns.add(1, 1, failing=False)
+    assert taken(turns) == []
+    turns.finish(1)
+    assert taken(turns) == [1]
+    turns.finish(1)
+    assert taken(turns) == []
+
+
+def test_a_thread_serves_those_that_found_none_free(settings, monkeypatch, db):
+    settings.CELERY_WORKER_CONCURRENCY = 2
+    cluster, served = Cluster.objects.create(name="site", scheduler="direct"), []
+    first, *others = [
+        Account.objects.create(user=User.objects.create(username=name), cluster=cluster).pk
+        for name in "abc"
+    ]
+
+    def serve(account_id):
+        if account_id == first:
+            for other in others * 2:
+                tasks.sync(other)
+        served.append(account_id)
+
+    monkeypatch.setattr(tasks, "_serve", serve)
+    monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
+    tasks.sync(first)
+    assert served == [first, *others]
+
+
+def test_a_wake_up_is_repeated_only_for_a_new_cycle_or_after_a_while(account, monkeypatch):
+    sent = []
+    monkeypatch.setattr(workers, "send", lambda task, account_id: sent.append(account_id))
+    monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
+    monkeypatch.setattr(tasks, "_woken", {})
+    monkeypatch.setattr(tasks, "RESEND_SECONDS", 3600)
+    Lease.objects.update_or_create(account=account, defaults={"due_at": timezone.now()})
+    tasks.tick()
+    tasks.tick()
+    assert sent == [account.pk]
+    Lease.objects.update(epoch=F("epoch") + 1)
+    tasks.tick()
+    assert len(sent) == 2
+    monkeypatch.setattr(tasks, "RESEND_SECONDS", 0)
+    tasks.tick()
+    assert len(sent) == 3
 
 
 @pytest.mark.service
