@@ -2,8 +2,10 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 READY := .venv/.installed
+# The tests start hundreds of processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test quick campaign bench lint test-deps constraints
+.PHONY: run setup test quick campaign bench lint types test-deps constraints
 
 run: $(READY)
 	@exec $(BIN)/qboard serve --demo --port $(PORT)
@@ -11,7 +13,7 @@ run: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	$(BIN)/pytest -n 3 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 # Needs no system service, and starts no portal.
 quick: $(READY)
@@ -24,13 +26,15 @@ campaign: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ROWS)
 
-lint: $(READY)
+lint: types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	git ls-files '*.sh' .ci/run | grep -v ^tests/fixtures/ | xargs shellcheck -x
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+types: $(READY)
+	$(BIN)/mypy
 
 test-deps:
 	bash tests/install-services.sh

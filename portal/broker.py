@@ -32,7 +32,7 @@ class Transport(filesystem.Transport):
     Channel = Channel
     polling_interval = BUSY_PAUSE
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         """Look less often once a whole wait has passed without a message."""
         try:
             super().drain_events(connection, timeout=timeout)

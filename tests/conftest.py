@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -21,10 +22,20 @@ def shared():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests on the test cluster go to one process, which starts it once."""
+    """Tests on the test cluster go to one process, which starts it once.
+
+    Slow tests go first, so that none is left to run alone at the end.
+    """
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
     on_cluster = {"test_cluster", "slurm", "gridengine"}
     for item in items:
         named = getattr(item, "callspec", None) and item.callspec.params.values()
         names = {*item.fixturenames, *(value for value in named or () if isinstance(value, str))}
         if names & on_cluster and item.get_closest_marker("service"):
             item.add_marker(pytest.mark.xdist_group("cluster"))
+
+
+def pytest_collection_finish():
+    """Each full collection of garbage would go through all that has been loaded."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -25,7 +25,7 @@ from tests.services.redis import Redis
 from tests.services.service import real_secrets
 
 CLUSTERS, ACCOUNTS, JOBS, PEOPLE = 4, 200, 100, 50
-WARM_UP, SECONDS = 5, 45
+WARM_UP, SECONDS = 30, 60
 # What each page asks for again and again, and how often
 PAGES = (
     (3, ["/"]),
@@ -58,22 +58,26 @@ def measure(bench: Bench) -> Iterator[Result]:
                 _begin(database, count, site)
                 running.enter_context(_process(portal, "beat", QBOARD, "beat"))
                 time.sleep(WARM_UP)
-                began, spent = time.time(), [-_cpu(pids), -_cpu([web])]
-                pages = _browse(site, people)
-                took, spent = time.time() - began, [spent[0] + _cpu(pids), spent[1] + _cpu([web])]
-                lags = [lag for it in names for lag in _lags(portal.home.with_name(it), began)]
-                longest, points = _outcome(database)
-            gauges.expect(points > worked, "new points")
-            worked = points
-            work = f"{ACCOUNTS * JOBS:,} jobs, {count} worker{'s' * (count > 1)}"
-            yield Result(
-                f"{work}: cycle lag", f"{_spread(lags)}, most {seconds(max(longest, *lags))}"
-            )
-            each = seconds(spent[0] / len(lags))
-            yield Result(f"{work}: cycles", f"{len(lags) / took:.1f} a second, {each} of CPU each")
-            yield Result(f"{work}: pages of {len(people)} people", _spread(pages))
-            each = seconds(spent[1] / len(pages))
-            yield Result(f"{work}: pages", f"{len(pages) / took:.1f} a second, {each} of CPU each")
+                outputs = [portal.home.with_name(it) for it in names]
+                work = f"{ACCOUNTS * JOBS:,} jobs, {count} worker{'s' * (count > 1)}"
+                for visitors in ([], people):
+                    began, spent = time.time(), [_cpu(pids), _cpu([web])]
+                    pages = _browse(site, visitors)
+                    took = time.time() - began
+                    lags = [lag for output in outputs for lag in _lags(output, began)]
+                    longest, points = _outcome(database)
+                    gauges.expect(points > worked, "new points")
+                    worked, load = points, f"{work}, {len(visitors)} people"
+                    most = f"most {seconds(max(longest, *lags))}"
+                    cycles = _rate(len(lags), took, _cpu(pids) - spent[0])
+                    yield Result(f"{load}: cycle lag", f"{_spread(lags)}, {most}; {cycles}")
+                    if pages:
+                        answers = _rate(len(pages), took, _cpu([web]) - spent[1])
+                        yield Result(f"{load}: pages", f"{_spread(pages)}; {answers}")
+
+
+def _rate(count: int, took: float, cpu: float) -> str:
+    return f"{count / took:.1f} a second, {seconds(cpu / count)} of CPU each"
 
 
 @contextmanager
@@ -111,6 +115,9 @@ def _begin(database: Database, workers: int, site: str) -> None:
 def _browse(site: str, people: list[dict[str, Any]]) -> list[float]:
     """The seconds that each request took."""
     end = time.monotonic() + SECONDS
+    if not people:
+        time.sleep(SECONDS)
+        return []
 
     def visit(number: int) -> list[float]:
         person, (every, paths), took = people[number], PAGES[number % len(PAGES)], []

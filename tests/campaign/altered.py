@@ -17,7 +17,7 @@ def alter(**kwargs):
     waits = {
         work: ["WORKER_SILENCE"],
         lease: ["DURATION"],
-        tasks: ["HEARTBEAT_SECONDS"],
+        tasks: ["HEARTBEAT_SECONDS", "RESEND_SECONDS"],
         cycle: ["BLOCKED_CHECK"],
         cancel: ["ASK_AGAIN"],
     }
