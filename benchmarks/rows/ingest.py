@@ -24,7 +24,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         ("an event file", "events", bench.event_file, 50),
         ("JSON lines", "jsonl", samples.json_lines(curves), 30),
     ):
-        ours, cpu = deliver(bench, kind, data, curves)
+        ours, cpu = sorted(deliver(bench, kind, data, curves) for _ in range(5))[2]
         yield ahead(f"1M points from {name}", ours, "MLflow", theirs, times)
         yield Result("the portal's CPU time in that", seconds(cpu))
 

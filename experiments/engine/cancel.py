@@ -51,7 +51,7 @@ def _choose_jobs(cycle: Cycle) -> None:
     """A job goes with its run, a packed one with its experiment, and any that waits for no run."""
     told = cycle.attempts().exclude(run__stop_reason="").values("job")
     packed = Q(experiment__site__packed=True)
-    unneeded = ~Q(attempts__is_open=True) & Q(started_at=None)
+    unneeded = ~Q(pk__in=cycle.attempts().values("job")) & Q(started_at=None)
     over = Q(experiment__reason__in=(Reason.CANCELLED, Reason.BUDGET))
     doomed = cycle.jobs().filter(cancel_wanted=False, ended_at=None)
     doomed = doomed.filter((~packed & Q(pk__in=told)) | (packed & over) | unneeded)
