@@ -57,7 +57,8 @@ class Stage:
             self.slurm = Slurm(self.cluster, cpus=8, **_SLURM)
             self._lay_traps(scratch / "traps")
             wait_for(self._is_up, "the portal", timeout=300, pause=0.3)
-            self._supervise()
+            self._repeat(self._revive_processes, pause=1)
+            self._repeat(self._resume_nodes, pause=5)
             self._cleanup = self._cleanup.pop_all()
         return self
 
@@ -98,13 +99,24 @@ class Stage:
             return httpx.get(f"{WEB_URL}/healthz", trust_env=False).is_success
         return False
 
-    def _supervise(self):
+    def _revive_processes(self):
+        for process in self.processes.values():
+            process.revive()
+
+    def _resume_nodes(self):
+        """As an admin would. Slurm drains a node that failed while a step was starting on it."""
+        listed = self.cluster.admin("sinfo -h -N -o '%N %E'", check=False).stdout
+        for node, _, reason in (line.partition(" ") for line in listed.splitlines()):
+            if reason not in ("none", "campaign"):
+                self.say(f"Resuming {node}: {reason}")
+                self.cluster.admin(f"scontrol update NodeName={node} State=RESUME", check=False)
+
+    def _repeat(self, chore, pause):
         over = threading.Event()
 
         def watch():
-            while not over.wait(1):
-                for process in self.processes.values():
-                    process.revive()
+            while not over.wait(pause):
+                chore()
 
         watcher = threading.Thread(target=watch)
         watcher.start()
