@@ -76,7 +76,8 @@ def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
         case ["started", scheduler_id]:
             job_moves.accept(job, scheduler_id, "An earlier try has started.")
         case ["withdrawn"]:
-            job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, "It was never sent.")
+            message = "It is not sent again." if job.unanswered else "It was never sent."
+            job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, message)
         case ["unwritable", why]:
             message = f"Cannot write in the work directory. {readable(base64.b64decode(why))}"
             _defer(cycle, job, Reason.WORKDIR, message)

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 )
 
 from experiments import actions
-from experiments.models import Run
+from experiments.models import Event, Run
 from experiments.states import FINAL
 from tests.campaign.guards import GUARDS
 from tests.campaign.model import GRACE, Model
@@ -178,3 +178,21 @@ def test_the_check_fails_without_a_guard(
     finally:
         model.close()
     assert complaints == [] if guarded else complaint in " ".join(complaints)
+
+
+def test_a_retry_whose_submissions_never_arrive_is_truly_refused(account, tmp_path, monkeypatch):
+    model = Model(account.user, tmp_path, monkeypatch)
+    try:
+        model.submit([0], retries=1)
+        model.cycle()
+        model.start(job := model.slurm.jobs[0])
+        model.end_from_outside(job, "NODE_FAIL")
+        for _ in range(30):
+            model.cycle("slow")
+            model.wait(GRACE + 1)
+        complaints = model.calm_down()
+    finally:
+        model.close()
+    run = Run.objects.get()
+    assert (run.state, run.reason, run.attempts.count(), complaints) == ("failed", "refused", 2, [])
+    assert Event.objects.filter(job__isnull=False).latest("pk").message == "It is not sent again."

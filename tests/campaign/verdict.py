@@ -56,7 +56,9 @@ def state_is_true(run, executions, truth):
     elif run.reason == Reason.EXIT_CODE and code is not None and run.exit_code == code:
         true = code == run.params["code"] or (code == NO_SPACE and _met_full_disk(run, truth))
     elif run.reason == Reason.REFUSED:
-        true = not executions and any(truth.swallowed[token] >= 3 for token in tokens)
+        # Whatever ran before was in an earlier job, which was ended from outside.
+        earlier = all(one.token != tokens[-1] and truth.ended[one.token] for one in executions)
+        true = earlier and any(truth.swallowed[token] >= 3 for token in tokens[-1:])
     elif tokens and truth.ended[tokens[-1]]:
         true = True  # it is gone, and how much the portal can know of the cause depends on timing
     elif key_of(run) in truth.damaged:
