@@ -68,6 +68,10 @@ class Stage:
     def say(self, text):
         print(f"{time.monotonic() - self.began:6.0f} s  {text}")
 
+    def as_user(self, script):
+        """Without the user's profile, which may be printing a banner."""
+        return self.cluster.run(script, check=False, profile=False)
+
     def squeue(self, *flags):
         """Slurm's own list, as {name: id}."""
         listed = self.cluster.admin(f"squeue -h -o '%j %A' {' '.join(flags)}", check=False)

@@ -50,11 +50,12 @@ class Cluster:
         with (self.directory / "authorized_keys").open("a") as file:
             file.write(public_key_line.strip() + "\n")
 
-    def run(self, script, *, node="login", check=True):
-        """Run bash text as the user, in a login shell in `workdir`. Gives a CompletedProcess."""
+    def run(self, script, *, node="login", check=True, profile=True):
+        """Run bash text as the user in `workdir`, after their profile. Gives a CompletedProcess."""
         user = pwd.getpwnam(self.user)
         become = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups"]
-        shell = ["--reset-env", "env", f"--chdir={self.workdir}", "bash", "-lc", script]
+        bash = ["bash", "-lc" if profile else "-c", script]
+        shell = ["--reset-env", "env", f"--chdir={self.workdir}", *bash]
         return self.machines[node].run([*become, *shell], check=check)
 
     def admin(self, script, *, node="login", check=True):

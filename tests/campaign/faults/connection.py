@@ -44,7 +44,7 @@ def late_submission(stage, chance):
         return False
     with stage.truth.holding(f"{attempt.run.experiment_id}-{attempt.run.number}"):
         within(120, lambda: (job / "claim").is_symlink() or not attempts.exists())
-        sent = stage.cluster.run(f"cd {job} && /usr/bin/sbatch --parsable job.sh", check=False)
+        sent = stage.as_user(f"cd {job} && /usr/bin/sbatch --parsable job.sh")
         twin, name = sent.stdout.strip(), f"--name=qb-{job.name}"
         within(15, lambda: not twin or not stage.squeue(name, f"--jobs={twin}"), pause=1)
     return bool(twin)

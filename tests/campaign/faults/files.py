@@ -79,7 +79,7 @@ def fill_disk(stage, chance, *, of_files):
     began = timezone.now()
     with stage.cluster_disk.full(of_files=of_files):
         time.sleep(chance.uniform(2, 5))
-        refused = stage.cluster.run(f"echo test >{stage.cluster_disk.path}/test", check=False)
+        refused = stage.as_user(f"echo test >{stage.cluster_disk.path}/test")
     stage.truth.full.append((began, timezone.now()))
     with suppress(FileNotFoundError):
         (stage.cluster_disk.path / "test").unlink()

@@ -97,14 +97,13 @@ def _take_id(stage, wanted, name):
     earlier = ((wanted - back - 1) % JOB_IDS + 1 for back in range(1, JOB_IDS))
     before = next(one for one in earlier if str(one) not in listed)
     sbatch = f"/usr/bin/sbatch --job-name={name} --wrap=true"
-    got = stage.cluster.run(
+    got = stage.as_user(
         f"""for _ in {{1..{JOB_IDS}}}; do
               [[ $({sbatch} --test-only 2>&1) != *"Job {before} "* ]] || break
             done
-            echo; {sbatch} --parsable --hold; echo""",
-        check=False,
+            {sbatch} --parsable --hold"""
     )
-    if str(wanted) in got.stdout.split() and stage.squeue(f"--name={name}") == {name: str(wanted)}:
+    if got.stdout.strip() == str(wanted) and stage.squeue(f"--name={name}") == {name: str(wanted)}:
         stage.strangers.add(name)
         return True
     stage.cluster.admin(f"scancel --name={name}")
