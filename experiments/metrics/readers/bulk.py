@@ -5,7 +5,6 @@ same summary but for those four bytes, so protobuf is asked once for each such t
 """
 
 import struct
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ _TIME, _STEP, _SUMMARY, _SIMPLE_VALUE, _TENSOR = 0x09, 0x10, 0x2A, 0x15, 0x42
 _TAG = 6  # in a summary, after the key and length of itself, of its value and of the tag
 _PADDING = bytes(1024)  # lets a look past a record's end be made first and ruled out afterwards
 _FEWEST = 3  # events of one template for which asking protobuf twice pays
+_WEIGHTS = np.random.default_rng(0).integers(2**64, size=17, dtype=np.uint64) | np.uint64(1)
 
 
 class Scalars(NamedTuple):
@@ -48,10 +48,10 @@ def decode(data: bytes, starts: Offsets, ends: Offsets) -> Scalars:
     )
     names: list[str] = []
     tags = np.full(len(starts), -1)
-    for length in np.unique(lengths[usual]).tolist():
+    for length in np.flatnonzero(np.bincount(lengths[usual])).tolist():
         group = np.flatnonzero(usual & (lengths == length))
         holes = values[group] - summaries[group]
-        tags[group] = _tags(at_every_byte(data, f"V{length}")[summaries[group]], holes, names)
+        tags[group] = _tags(_templates(data, summaries[group], length, holes), length, holes, names)
     records = np.flatnonzero(tags >= 0)
     points = np.empty(len(records), POINT)
     points["step"] = steps[records]
@@ -76,18 +76,31 @@ def _steps(octets: NDArray[np.uint8], fields: Offsets) -> tuple[Offsets, Offsets
     return steps, np.where(more, fields, places)
 
 
-def _tags(summaries: NDArray[np.void], holes: Offsets, names: list[str]) -> Offsets:
-    """For summaries of one length, the index of each one's tag in `names`, or -1."""
-    octets = summaries.view(np.uint8).reshape(len(summaries), -1)
-    octets[np.arange(len(holes))[:, None], holes[:, None] + np.arange(4)] = 0
-    seen: dict[bytes, int] = {}
-    firsts = np.fromiter(map(seen.setdefault, summaries.tolist(), count()), np.int64, len(holes))
-    tags = np.full(len(summaries), -1)
-    for row in np.flatnonzero(np.bincount(firsts) >= _FEWEST).tolist():
-        if (name := _scalar_tag(summaries[row].tobytes(), int(holes[row]))) is not None:
-            tags[row] = len(names)
+def _templates(data: bytes, starts: Offsets, length: int, holes: Offsets) -> NDArray[np.uint64]:
+    """Summaries of one length as rows of words, with zeros for their values and after their end."""
+    width = -(-length // 8) * 8
+    octets = at_every_byte(data, f"V{width}")[starts].view(np.uint8)
+    at_every_byte(octets.data, "<u4")[np.arange(0, len(octets), width) + holes] = 0
+    words = octets.view("<u8").reshape(len(starts), -1)
+    words[:, -1] &= np.uint64(2**64 - 1 >> 8 * (width - length))
+    return words
+
+
+def _tags(templates: NDArray[np.uint64], length: int, holes: Offsets, names: list[str]) -> Offsets:
+    """The index of each template's tag in `names`, or -1."""
+    hashes, kinds = np.unique(templates @ _WEIGHTS[: templates.shape[1]], return_inverse=True)
+    examples = np.empty(len(hashes), np.int64)
+    examples[kinds] = np.arange(len(kinds))
+    tags = np.full(len(hashes), -1)
+    for kind in np.flatnonzero(np.bincount(kinds) >= _FEWEST).tolist():
+        row = examples[kind]
+        if (name := _scalar_tag(templates[row].tobytes()[:length], int(holes[row]))) is not None:
+            tags[kind] = len(names)
             names.append(name)
-    return tags[firsts]
+    found = tags[kinds]
+    unlike = np.flatnonzero(templates != templates.take(examples[kinds], axis=0))
+    found[unlike // templates.shape[1]] = -1  # it shares only its hash with its example
+    return found
 
 
 def _scalar_tag(template: bytes, hole: int) -> str | None:

@@ -130,7 +130,9 @@ def _curves(
     names = usual.names + rest.names
     keys: dict[Key, int] = {}
     curve_of_tag = np.full(len(names), -1, np.int16)
-    for tag in dict.fromkeys(tags.tolist()):
+    firsts = np.full(len(names), len(tags))
+    np.minimum.at(firsts, tags, np.arange(len(tags)))
+    for tag in np.argsort(firsts).tolist():
         key = Key(clean_name(names[tag]))
         if collector.rows(key) is not None:
             curve_of_tag[tag] = keys.setdefault(key, len(keys))

@@ -41,7 +41,7 @@ def frame(payload: bytes) -> bytes:
     return length + _checksum(length) + payload + _checksum(payload)
 
 
-def at_every_byte(data: bytes, dtype: str) -> NDArray[Any]:
+def at_every_byte(data: bytes | memoryview, dtype: str) -> NDArray[Any]:
     """A view whose item i is the number that starts at byte i."""
     count = max(len(data) - np.dtype(dtype).itemsize + 1, 0)
     return np.ndarray((count,), dtype, data, strides=(1,))
@@ -103,12 +103,15 @@ def scan(
 def _headers(data: bytes) -> tuple[Offsets, Offsets, NDArray[np.uint32]]:
     """Every place that holds a length and its checksum: start, end and the payload's CRC."""
     words, octets = at_every_byte(data, "<u4"), np.frombuffer(data, np.uint8)
-    zero = words == 0
+    zero = octets == 0
+    zero = zero[:-1] & zero[1:]
+    zero = zero[:-2] & zero[2:]  # as `words == 0`, which is slow on unaligned words
     starts = np.flatnonzero(zero[4:-4] & ~zero[8:])
+    headers = at_every_byte(data, f"V{_HEADER}")[starts]
     crcs = np.full(len(starts), _CRC_OF_ZERO, np.uint32)
     for byte, table in enumerate(_CRC_OF_BYTE):
-        crcs ^= table[octets[starts + byte]]
-    starts = starts[crcs == _unmask(words[starts + 8])]
+        crcs ^= table.take(headers.view(np.uint8)[byte::_HEADER])
+    starts = starts.compress(crcs == _unmask(headers.view("<u4")[2::3]))
     ends = starts + words[starts] + (_HEADER + _FOOTER)
     return starts, ends, _unmask(words[np.minimum(ends, len(data)) - _FOOTER])
 
@@ -122,9 +125,23 @@ def _usual(
     usual = np.zeros(len(starts), bool)
     for size in (np.flatnonzero(np.bincount(sizes)[1:]) + 1).tolist():
         group = np.flatnonzero(sizes == size)
-        payloads = at_every_byte(data, f"V{size}")[starts[group] + _HEADER].tolist()
-        usual[group] = np.fromiter(map(crc32c, payloads), np.uint32, len(group)) == checksums[group]
+        payloads = at_every_byte(data, f"V{size}")[starts[group] + _HEADER]
+        usual[group] = _are_intact(payloads, checksums[group])
     return usual
+
+
+def _are_intact(payloads: NDArray[np.void], checksums: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """One CRC checks all payloads of a size, as surely as each one's own would.
+
+    A payload followed by its own CRC leaves the same remainder whatever it holds. So a row of
+    such pairs has the CRC of a row of blank ones, unless one is corrupt.
+    """
+    pairs = np.empty(len(payloads), [("payload", payloads.dtype), ("crc", "<u4")])
+    pairs["payload"], pairs["crc"] = payloads, checksums
+    blank = bytes(payloads.itemsize)
+    if crc32c(pairs.tobytes()) == crc32c((blank + struct.pack("<I", crc32c(blank))) * len(pairs)):
+        return np.ones(len(pairs), bool)
+    return np.equal(np.fromiter(map(crc32c, payloads.tolist()), np.uint32, len(pairs)), checksums)
 
 
 def _checksum(data: bytes) -> bytes:

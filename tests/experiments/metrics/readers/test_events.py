@@ -127,6 +127,25 @@ def test_usual_scalars_are_all_decoded_in_bulk(style):
     ]
 
 
+def test_tags_whose_hashes_collide_stay_apart(monkeypatch):
+    monkeypatch.setattr(bulk, "_WEIGHTS", bulk._WEIGHTS * 0)
+    data = b"".join(scalar(step, tag=tag) for step in range(1, 9) for tag in "ab"[: step % 2 + 1])
+    curves = poll(read, data).curves()
+    assert {tag: [step for step, _ in curves[tag]] for tag in curves} == {
+        "a": [1, 2, 3, 4, 5, 6, 7, 8],
+        "b": [1, 3, 5, 7],
+    }
+
+
+@pytest.mark.parametrize("hit", [{1}, {2, 3}, {1, 20, 30, 40}, set(range(1, 41))], ids=len)
+def test_the_same_damage_to_several_records_of_one_read_does_not_cancel_out(hit):
+    for index in range(12, len(scalar(1))):
+        records = [bytearray(scalar(step)) for step in range(1, 43)]
+        for step in hit:
+            records[step - 1][index] ^= 4
+        assert steps(poll(read, b"".join(records))) == sorted(set(range(1, 43)) - hit)
+
+
 def test_a_cut_record_waits_until_the_file_has_ended():
     data = scalar(1) + scalar(2)[:-3]
     waiting = read(data, {}, now=NOW, final=False)
