@@ -4,6 +4,7 @@ Nearly every event is a time, a step and a summary of one float32. The events of
 same summary but for those four bytes, so protobuf is asked once for each such template.
 """
 
+import hashlib
 import struct
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ _TIME, _STEP, _SUMMARY, _SIMPLE_VALUE, _TENSOR = 0x09, 0x10, 0x2A, 0x15, 0x42
 _TAG = 6  # in a summary, after the key and length of itself, of its value and of the tag
 _PADDING = bytes(1024)  # lets a look past a record's end be made first and ruled out afterwards
 _FEWEST = 3  # events of one template for which asking protobuf twice pays
-_WEIGHTS = np.random.default_rng(0).integers(2**64, size=17, dtype=np.uint64) | np.uint64(1)
+# Arbitrary odd numbers, one for each word of the longest summary.
+_WEIGHTS = np.frombuffer(hashlib.shake_128().digest(17 * 8), np.uint64) | np.uint64(1)
 
 
 class Scalars(NamedTuple):
