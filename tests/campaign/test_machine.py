@@ -1,7 +1,7 @@
 """Any order of actions and mishaps must satisfy the campaign's check, and that check can fail."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from django.db import transaction
@@ -171,18 +171,14 @@ def test_the_check_fails_without_a_guard(
 ):
     if not guarded:
         GUARDS[guard](monkeypatch.setattr)
-    model = Model(account.user, tmp_path, monkeypatch)
-    try:
+    with closing(Model(account.user, tmp_path, monkeypatch)) as model:
         history(model)
         complaints = model.calm_down()
-    finally:
-        model.close()
     assert complaints == [] if guarded else complaint in " ".join(complaints)
 
 
 def test_a_retry_whose_submissions_never_arrive_is_truly_refused(account, tmp_path, monkeypatch):
-    model = Model(account.user, tmp_path, monkeypatch)
-    try:
+    with closing(Model(account.user, tmp_path, monkeypatch)) as model:
         model.submit([0], retries=1)
         model.cycle()
         model.start(job := model.slurm.jobs[0])
@@ -191,8 +187,6 @@ def test_a_retry_whose_submissions_never_arrive_is_truly_refused(account, tmp_pa
             model.cycle("slow")
             model.wait(GRACE + 1)
         complaints = model.calm_down()
-    finally:
-        model.close()
     run = Run.objects.get()
     assert (run.state, run.reason, run.attempts.count(), complaints) == ("failed", "refused", 2, [])
     assert Event.objects.filter(job__isnull=False).latest("pk").message == "It is not sent again."

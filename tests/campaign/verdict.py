@@ -58,7 +58,7 @@ def state_is_true(run, executions, truth):
     elif run.reason == Reason.REFUSED:
         # Whatever ran before was in an earlier job, which was ended from outside.
         earlier = all(one.token != tokens[-1] and truth.ended[one.token] for one in executions)
-        true = earlier and any(truth.swallowed[token] >= 3 for token in tokens[-1:])
+        true = earlier and bool(tokens) and truth.swallowed[tokens[-1]] >= 3
     elif tokens and truth.ended[tokens[-1]]:
         true = True  # it is gone, and how much the portal can know of the cause depends on timing
     elif key_of(run) in truth.damaged:
