@@ -1,4 +1,5 @@
 import gc
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,21 @@ pytest_plugins = ["tests.cast"] + [
     f"tests.services.{module.stem}"
     for module in sorted(Path(__file__).with_name("services").glob("[a-z]*.py"))
 ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def empty_home(tmp_path_factory):
+    """Jobs start login shells, and tests kill them at any point.
+
+    A developer's own profile would run in each, and could be left holding a lock. Only the
+    contract suite on an existing cluster needs that profile.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if not os.environ.get("QBOARD_CONTRACT_SCHEDULER"):
+            patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+            for name in ("BASH_ENV", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+                patch.delenv(name, raising=False)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,5 @@ def test_the_engine_keeps_its_rules_on_postgresql(postgres, tmp_path):
     variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     variables["QBOARD_TEST_DATABASE_URL"] = postgres.create_database()
     paths = [str(Path(__file__).parent / name) for name in AGAIN]
-    command = [sys.executable, "-m", "pytest", "-q", "--basetemp", tmp_path / "inner", *paths]
-    done = subprocess.run(command, env=variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
+    command = [sys.executable, "-m", "pytest", "-v", "--basetemp", tmp_path / "inner", *paths]
+    assert subprocess.run(command, env=variables).returncode == 0

@@ -4,6 +4,7 @@ import re
 import shlex
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from clusters.schedulers import Cause, JobState, Verdict
 from clusters.transports.local import LocalTransport
 from tests.clusters.schedulers.recordings import read, recording
 from tests.clusters.schedulers.sites import OVER, Site
-from tests.services import standins
+from tests.services import standins, wait_for
 
 FOREVER = "echo yes >>started; sleep 600"
 pytestmark = pytest.mark.slow
@@ -54,6 +55,15 @@ def assert_record_is_like(site, job, name):
         assert ours.get(key) == real.get(key), key
     assert b"\n\t" in outputs[0]
     assert all(len(line) <= 78 + pro for text in outputs for line in text.splitlines())
+
+
+@on("pbspro")
+def test_a_job_does_not_run_the_developers_profile(site, tmp_path_factory):
+    request = site.prepare('printf %s "$HOME" >home.part; mv home.part home')
+    site.send(request)
+    written = Path(request.directory, "home")
+    wait_for(written.exists, "the job")
+    assert Path(written.read_text()).parent == tmp_path_factory.getbasetemp()
 
 
 @on("pbspro", "torque")
