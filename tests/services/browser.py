@@ -19,6 +19,9 @@ FLAGS = [
     "--no-proxy-server",
 ]
 LOOPBACK = ("localhost", "127.0.0.1")
+# htmx logs these when a newer request replaces one, or the page is left. A request that fails
+# also logs sendError or timeout.
+DROPPED_REQUEST = ("htmx:afterRequest,", "htmx:sendAbort,")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,7 @@ def page(browser):
     page.errors, page.outside_requests = [], []
 
     def note_message(message):
-        if message.type == "error":
+        if message.type == "error" and not message.text.startswith(DROPPED_REQUEST):
             page.errors.append(f"{message.text} ({message.location['url']})")
 
     def note_request(request):

@@ -106,6 +106,30 @@ def test_a_search_is_built_in_rows_edited_as_yaml_and_saved_as_a_template(page):
     assert Experiment.objects.get().budget == 4
 
 
+def test_typing_on_drops_the_preview_that_is_on_its_way(page):
+    page.get_by_label("Name", exact=True).fill("slow")
+    page.fill("[name=command]", "true")
+    page.get_by_label("Walltime", exact=True).fill("1h")
+    expect(page.locator("#node-hours")).to_have_text("1")
+    held = []
+    page.route("**/preview/", lambda route: route.continue_() if held else held.append(route))
+    with page.expect_request("**/preview/"):
+        page.get_by_label("Walltime", exact=True).fill("2h")
+    with page.expect_event("requestfailed"):
+        page.get_by_label("Walltime", exact=True).fill("3h")
+    expect(page.locator("#node-hours")).to_have_text("3")
+    expect(page.locator("#unreachable")).to_be_hidden()
+
+
+def test_a_preview_that_cannot_be_sent_says_so(page):
+    page.route("**/preview/", lambda route: route.abort())
+    page.fill("[name=command]", "true")
+    expect(page.locator("#unreachable")).to_be_visible()
+    page.goto("about:blank")
+    assert any(error.startswith("htmx:sendError") for error in page.errors)
+    page.errors.clear()
+
+
 def test_a_plan_is_loaded_pasted_and_trimmed(page):
     page.get_by_label("Name", exact=True).fill("rates")
     page.fill("[name=command]", "echo {{args}}")
