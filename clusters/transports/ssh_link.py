@@ -88,7 +88,10 @@ def handshake(
 ) -> tuple[Link, str]:
     """A link to whoever answers, and the host key that they hold."""
     link = Link(_tunnel(hop, through, timeout) if through else _dial(hop, timeout))
-    link.get_security_options().key_types = key_algorithms
+    options = link.get_security_options()
+    options.key_types = key_algorithms
+    # paramiko offers GCM last, though it needs no separate MAC and so takes less CPU.
+    options.ciphers = sorted(options.ciphers, key=lambda name: "-gcm" not in name)
     link.banner_timeout = link.handshake_timeout = 2 * timeout  # the wait below comes first
     finished = threading.Event()
     link.start_client(finished)

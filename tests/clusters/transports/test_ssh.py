@@ -1,3 +1,5 @@
+import os
+import re
 import signal
 import socket
 from contextlib import closing
@@ -30,6 +32,20 @@ def test_any_scanned_key_can_be_the_only_pinned_one():
             assert works(SshTransport.connect(replace(hop(server), host_keys=(key,)), CREDENTIALS))
         with pytest.raises(HostKeyRejected, match="No host key is pinned"):
             SshTransport.connect(replace(hop(server), host_keys=()), CREDENTIALS)
+
+
+@pytest.mark.parametrize(
+    ("offered", "chosen"),
+    [("aes128-ctr,aes256-gcm@openssh.com", "aes256-gcm@openssh.com"), ("aes128-ctr", "aes128-ctr")],
+)
+def test_gcm_is_preferred_and_any_cipher_survives_new_keys(offered, chosen):
+    with Sshd([f"Ciphers {offered}", "RekeyLimit 256K", "LogLevel DEBUG1"]) as server:
+        server.authorize(PUBLIC)
+        data = os.urandom(2**21)
+        with closing(over_ssh(server)) as transport:
+            assert shell.run(transport, "cat", stdin=[data]).stdout == data
+        ciphers = re.findall(r"server->client cipher: (\S+)", server.log())
+    assert (set(ciphers), len(ciphers) > 1) == ({chosen}, True)
 
 
 @pytest.mark.parametrize("methods", ["publickey,keyboard-interactive", "keyboard-interactive"])
