@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from celery import shared_task, signals
+from django.conf import settings
 from django.db import close_old_connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
@@ -41,18 +42,24 @@ def tick() -> None:
 @shared_task(name=workers.SYNC_TASK)
 def sync(account_id: int) -> None:
     """Put the account in line, and serve the line for as long as this thread may."""
-    if not _turns.is_waiting(account_id):
-        close_old_connections()
-        rows = Account.objects.filter(pk=account_id).values_list("cluster", "lease__failures")
-        for cluster_id, failures in rows:
-            _turns.add(account_id, cluster_id, failing=bool(failures))
+    _line_up(account_id)
     while not _stopping.is_set() and (turn := _turns.take()):
         try:
             again = _serve(turn)
         finally:
             _turns.finish(turn)
-        if again:
+        if again and settings.CELERY_WORKER_CONCURRENCY > 1:
+            _line_up(turn)
+        elif again:  # the only thread must go back to the broker, or nobody else gets in line
             workers.send(workers.SYNC_TASK, turn)
+
+
+def _line_up(account_id: int) -> None:
+    if not _turns.is_waiting(account_id):
+        close_old_connections()
+        rows = Account.objects.filter(pk=account_id).values_list("cluster", "lease__failures")
+        for cluster_id, failures in rows:
+            _turns.add(account_id, cluster_id, failing=bool(failures))
 
 
 def _serve(account_id: int) -> bool:

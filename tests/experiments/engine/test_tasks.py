@@ -64,6 +64,30 @@ def test_a_thread_serves_those_that_found_none_free(settings, monkeypatch, db):
     assert served == [first, *others]
 
 
+@pytest.mark.parametrize(("threads", "order", "wake_ups"), [(2, "aba", ""), (1, "ab", "a")])
+def test_an_account_with_more_to_read_goes_behind_those_that_wait(
+    settings, monkeypatch, db, threads, order, wake_ups
+):
+    settings.CELERY_WORKER_CONCURRENCY = threads
+    cluster, served, sent = Cluster.objects.create(name="site", scheduler="direct"), [], []
+    ids = {
+        name: Account.objects.create(user=User.objects.create(username=name), cluster=cluster).pk
+        for name in "ab"
+    }
+
+    def serve(account_id):
+        served.append(account_id)
+        if is_first := len(served) == 1:
+            tasks.sync(ids["b"])
+        return is_first
+
+    monkeypatch.setattr(tasks, "_serve", serve)
+    monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
+    monkeypatch.setattr(workers, "send", lambda task, account_id: sent.append(account_id))
+    tasks.sync(ids["a"])
+    assert (served, sent) == ([ids[name] for name in order], [ids[name] for name in wake_ups])
+
+
 def test_a_wake_up_is_repeated_only_for_a_new_cycle_or_after_a_while(account, monkeypatch):
     sent = []
     monkeypatch.setattr(workers, "send", lambda task, account_id: sent.append(account_id))
