@@ -88,7 +88,10 @@ def run(
 
 def _unfence(stream: bytes, mark: str) -> tuple[bytes, bytes, int] | None:
     """What came before the fence, what is inside it, and the exit code."""
-    noise, opened, rest = stream.partition(f"{mark}<".encode())
-    body, closed, after = rest.rpartition(f">{mark}:".encode())
-    code = re.match(rb"(\d+):", after)
-    return (noise, body, int(code[1])) if opened and closed and code else None
+    opening, closing = f"{mark}<".encode(), f">{mark}:".encode()
+    if (opened := stream.find(opening)) < 0:
+        return None
+    start = opened + len(opening)
+    end = stream.rfind(closing, start)
+    code = re.match(rb"(\d+):", stream[end + len(closing) :]) if end >= 0 else None
+    return (stream[:opened], stream[start:end], int(code[1])) if code else None

@@ -160,13 +160,14 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
         reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
     if reading.consumed >= shares.LEAST_READ // 2:
         stream.pace = (time.thread_time() - began) / reading.consumed
-    fresh = data[max(stream.seen - stream.offset, 0) :]
+    view = memoryview(data)  # a slice of it copies nothing
+    fresh = view[max(stream.seen - stream.offset, 0) :]
     warnings = [*reading.warnings, *_keep(stream, fresh, reading)]
     if piece.is_cut:
         warnings.append("The cluster holds less of it than the run wrote.")
     if fresh:
         stream.seen, stream.grew_at = stream.offset + len(data), timezone.now()
-    stream.fingerprint = (known + data[: reading.consumed][-FINGERPRINT:])[-FINGERPRINT:]
+    stream.fingerprint = (known + view[: reading.consumed][-FINGERPRINT:])[-FINGERPRINT:]
     stream.offset += reading.consumed
     stream.reader_state, stream.is_done = reading.state, piece.final
     return replace(reading, warnings=tuple(f"{_title(stream)}: {text}" for text in warnings))
@@ -196,13 +197,13 @@ def _parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
     return Reading(len(data), {})
 
 
-def _keep(stream: Stream, fresh: bytes, reading: Reading) -> list[str]:
+def _keep(stream: Stream, fresh: memoryview, reading: Reading) -> list[str]:
     """Copy what is to be shown into the file store, up to its cap."""
     if stream.kind in Stream.LOGS:
         room = max(filestore.MAX_LOG_BYTES - stream.stored, 0)
         if len(fresh) > room:
             stream.tail = (filestore.log_tail(stream) + fresh)[-filestore.TAIL_BYTES :]
-        filestore.write(stream, fresh[:room])
+        filestore.write(stream, bytes(fresh[:room]))
         if len(fresh) > room:
             return [f"Only its first {filestore.MAX_LOG_BYTES >> 20} MB and its end are kept."]
     elif stream.kind == Kind.EVENTS and stream.job.experiment.spec.tensorboard:
