@@ -89,9 +89,10 @@ def _work(cycle: Cycle) -> None:
         failed |= isinstance(obstacle, Unreachable)
         cycle.lease.update(failures=F("failures") + 1 if failed else 0)
         failures = cycle.lease.get().failures
-        if not (failed or cycle.jobs().exists()):  # no poll is coming that would clear it
+        has_jobs = cycle.jobs().exists()
+        if not (failed or has_jobs):  # no poll is coming that would clear it
             cycle.lease.update(poll_problem="")
-    if not (cycle.jobs().exists() or cycle.experiments().exists()):
+    if not (has_jobs or cycle.experiments().exists()):
         cycle.next_at = None
     elif failed:
         cycle.next_at = None
@@ -101,7 +102,7 @@ def _work(cycle: Cycle) -> None:
         cycle.next_at = None
         cycle.again(BLOCKED_CHECK)
     else:
-        cycle.again(cycle.cluster.file_interval if cycle.jobs().exists() else BLOCKED_CHECK)
+        cycle.again(cycle.cluster.file_interval if has_jobs else BLOCKED_CHECK)
 
 
 def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
