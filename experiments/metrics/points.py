@@ -38,7 +38,8 @@ class Reading:
 
 def joined(parts: Iterable[Points]) -> Points:
     """One after another. numpy's own `concatenate` copies records a field at a time."""
-    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), POINT)
+    octets = (np.ascontiguousarray(part).view(np.uint8).data for part in parts)
+    return np.frombuffer(bytearray().join(octets), POINT)
 
 
 def ordered(points: Points, low: int | None = None, high: int | None = None) -> Points:
