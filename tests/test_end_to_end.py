@@ -83,7 +83,8 @@ def test_a_researcher_watches_two_nodes_train(
     written = {}
     for path in directory.glob(".qboard/ranks/*.jsonl"):
         rank, node, _ = path.name.split("@")
-        written[node, int(rank)] = [json.loads(line)["loss"] for line in path.open()]
+        lines = path.read_text().splitlines()
+        written[node, int(rank)] = [json.loads(line)["loss"] for line in lines]
     series = portal.get("runs/1/metrics/", tag="loss", points=0)["series"]
     assert {(one["node"], one["rank"]): one["values"] for one in series} == written
     assert sorted(one["node"] for one in series) == ["n1", "n2"]

@@ -55,8 +55,8 @@ class Portal:
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, number)
             self.process.wait(60)
-            if self.api:
-                self.api.close()
+        if self.api:
+            self.api.close()
 
     def get(self, path, **query):
         return self.api.get(path, params=query).raise_for_status().json()

@@ -104,7 +104,7 @@ def test_a_worker_that_starts_while_the_database_is_away_still_gets_a_heartbeat(
     beats, stopping = [], threading.Event()
 
     def beat():
-        beats.append(1)
+        beats.append(threading.current_thread())
         if len(beats) == 2:
             stopping.set()
         raise OperationalError
@@ -114,6 +114,7 @@ def test_a_worker_that_starts_while_the_database_is_away_still_gets_a_heartbeat(
     monkeypatch.setattr(tasks, "HEARTBEAT_SECONDS", 0)
     tasks.start_heartbeat()
     assert stopping.wait(60)
+    beats[0].join()  # before the patches are undone, or it would beat on under other tests
 
 
 @pytest.mark.parametrize("lines", [0, 3])

@@ -12,7 +12,8 @@ from experiments.search import METHODS, suggest
 from experiments.spec.errors import SpecError
 from experiments.spec.spaces import grid_size
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A ResourceWarning comes whenever garbage is collected, and may be about any earlier test's.
+pytestmark = pytest.mark.filterwarnings("error", "default::ResourceWarning")
 
 LEARNERS = ["bayes", "tpe", "genetic"]
 every_method = pytest.mark.parametrize("method", METHODS)
