@@ -18,13 +18,10 @@ from tests.services import wait_for
 def group(leader):
     """The live processes in the portal's process group."""
     found = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            state, _, pgid = path.read_text().rpartition(") ")[2].split()[:3]
-        except OSError:
-            continue
-        if int(pgid) == leader and state != "Z":
-            found.append(int(path.parent.name))
+    for pid in psutil.pids():
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if os.getpgid(pid) == leader and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                found.append(pid)
     return found
 
 

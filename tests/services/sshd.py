@@ -10,6 +10,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.services import free_port, program, wait_for
@@ -190,11 +191,12 @@ def _signal(pids, number):
 
 def _sshd_descendants(ancestor):
     parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for pid in psutil.pids():
         with suppress(OSError):
-            name, _, fields = stat.read_text(errors="replace").partition("(")[2].rpartition(")")
+            stat = Path(f"/proc/{pid}/stat").read_text(errors="replace")
+            name, _, fields = stat.partition("(")[2].rpartition(")")
             if name.startswith("sshd"):
-                parents[int(stat.parent.name)] = int(fields.split()[1])
+                parents[pid] = int(fields.split()[1])
     family = [ancestor]
     for member in family:
         family.extend(pid for pid, parent in parents.items() if parent == member)

@@ -12,6 +12,7 @@ from experiments import actions, evidence
 from experiments.metrics import store
 from experiments.models import Job
 from tests.cast import logs
+from tests.experiments.engine.sweeping import is_alive
 
 TRAIN = """\
 import json, os
@@ -130,8 +131,7 @@ def test_cancelling_ends_the_processes(submit, drive, owner):
     drive()
     experiment.refresh_from_db()
     assert (experiment.state, experiment.runs.get().state) == ("cancelled", "cancelled")
-    stat = Path(f"/proc/{pid}/stat")
-    assert not stat.exists() or ") Z " in stat.read_text()
+    assert not is_alive(pid)
 
 
 def test_cancelling_before_the_first_cycle_sends_nothing(submit, drive, owner):
