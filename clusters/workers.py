@@ -18,11 +18,12 @@ SHARED_QUEUE = "shared"
 SYNC_TASK = "sync"
 
 log = logging.getLogger(__name__)
+_RANDOM_PART = uuid.uuid4().hex[:8]  # drawn here, as `cache` may run a function once in each thread
 
 
 @cache
 def own_name() -> str:
-    name = settings.WORKER_NAME or f"{socket.gethostname()[:60]}-{uuid.uuid4().hex[:8]}"
+    name = settings.WORKER_NAME or f"{socket.gethostname()[:60]}-{_RANDOM_PART}"
     return "worker-" + re.sub(r"[^A-Za-z0-9-]", "-", name)
 
 
