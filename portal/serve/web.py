@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 from typing import Any
 
 from django.core.wsgi import get_wsgi_application
@@ -37,6 +38,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return application
 
 
+def _leave_ctrl_c_to_master(worker: object) -> None:
+    """The master passes it on, and Gunicorn's handler deadlocks if it interrupts itself."""
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+
+
 def run(listener: int, processes: int, patience: int) -> None:
     """`patience` is how many seconds open requests get at a stop."""
     _Server(
@@ -49,6 +55,7 @@ def run(listener: int, processes: int, patience: int) -> None:
         keepalive=75,  # longer than clients keep one idle, or a request may meet its close
         graceful_timeout=patience,
         limit_request_line=8190,
+        post_worker_init=_leave_ctrl_c_to_master,
         logger_class=_SharedLog,
         forwarded_allow_ips="",  # portal.proxy decides whom to believe
         control_socket_disable=True,

@@ -83,6 +83,16 @@ def child(portal, name):
 
 
 @pytest.mark.slow
+def test_a_web_process_leaves_ctrl_c_to_its_master(new_portal):
+    portal = new_portal().start()
+    master = psutil.Process(child(portal, "web"))
+    (serving,) = master.children()
+    serving.send_signal(signal.SIGINT)
+    assert portal.get("experiments/")["count"] == 0
+    assert master.children() == [serving]
+
+
+@pytest.mark.slow
 def test_a_port_in_use_is_named(new_portal):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
