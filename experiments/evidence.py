@@ -5,8 +5,8 @@ from django.utils import timezone
 from experiments import filestore
 from experiments.diagnosis import CurveEvidence, Evidence, Finding, RankEvidence, diagnose
 from experiments.engine import streams as gathering
-from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Run, Stream
+from experiments.readers.terminal import collapse
 from experiments.site import Site
 from experiments.states import RunState
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from experiments import filestore
-from experiments.metrics.terminal import collapse
 from experiments.models import Stream
+from experiments.readers.terminal import collapse
 
 MAX_TEXT = 200
 MAX_HITS = 100

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 from tensorboard.compat.proto import event_pb2
 
-from experiments.metrics.points import POINT, Points
-from experiments.metrics.readers.events import FILE_HEADER, frame, scalar_events
+from experiments.readers.events import FILE_HEADER, frame, scalar_events
+from experiments.readers.points import POINT, Points
 from qboard.connection import Connection, Json
 from qboard.errors import Invalid, PortalError
 

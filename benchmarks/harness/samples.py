@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from tensorboard.compat.proto import event_pb2
 
-from experiments.metrics.points import POINT, Points
-from experiments.metrics.readers.events import FILE_HEADER, frame
+from experiments.readers.events import FILE_HEADER, frame
+from experiments.readers.points import POINT, Points
 
 MILLION = 1_000_000
 TAGS = ("loss", "val_loss", "train/accuracy", "optimizer/grad_norm")

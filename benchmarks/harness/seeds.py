@@ -15,9 +15,9 @@ from clusters.accounts import create_account
 from clusters.models import Cluster
 from experiments import filestore, submission
 from experiments.metrics import store
-from experiments.metrics.points import Points
-from experiments.metrics.readers import events
 from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
+from experiments.readers import events
+from experiments.readers.points import Points
 
 
 def account(fields: dict[str, Any], login: str) -> str:

@@ -9,7 +9,7 @@ from benchmarks.harness import gauges, samples
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.mlflow import MLflow, metric
 from benchmarks.harness.results import Result, ahead, seconds
-from experiments.metrics.points import Points
+from experiments.readers.points import Points
 
 Curves = dict[str, Points]
 

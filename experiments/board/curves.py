@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from django.db.models import QuerySet
 
 from experiments.metrics import outlines, store
-from experiments.metrics.points import Points
 from experiments.models import Run, Series
+from experiments.readers.points import Points
 
 _POINTS_AT_ONCE = 4_000_000  # 100 MB
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from tensorboard import data_compat
 
 from experiments import filestore
-from experiments.metrics.points import MAX_TAG_LENGTH, MAX_TAGS
-from experiments.metrics.readers.framing import MAX_RECORD_BYTES
-from experiments.metrics.readers.summaries import parse_event
 from experiments.metrics.sources import stream_source
 from experiments.models import Run, Stream
+from experiments.readers.framing import MAX_RECORD_BYTES
+from experiments.readers.points import MAX_TAG_LENGTH, MAX_TAGS
+from experiments.readers.summaries import parse_event
 
 HISTOGRAMS, IMAGES, TEXT = "histograms", "images", "text"
 

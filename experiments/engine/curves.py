@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from experiments import objective
 from experiments.diagnosis import is_loss
 from experiments.metrics import chunks, echoes, sources, store
-from experiments.metrics.points import MAX_TAGS, Key, Points, Reading
-from experiments.metrics.readers.collector import MAX_STEP
 from experiments.models import Attempt, Run, Series, Stream
+from experiments.readers.collector import MAX_STEP
+from experiments.readers.points import MAX_TAGS, Key, Points, Reading
 from experiments.states import Reason
 
 MAX_SERIES = 5 * MAX_TAGS  # of one run, over all its sources

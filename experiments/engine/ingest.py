@@ -13,9 +13,9 @@ from experiments import filestore
 from experiments.engine import curves, journal, shares
 from experiments.engine.lease import Cycle
 from experiments.metrics import chunks
-from experiments.metrics.points import Reading
-from experiments.metrics.readers import events, lines, printed, timeline
 from experiments.models import Attempt, Job, Stream
+from experiments.readers import events, lines, printed, timeline
+from experiments.readers.points import Reading
 
 FINGERPRINT = 64
 BATCH = 500  # files and curves that are saved together

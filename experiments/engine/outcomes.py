@@ -8,8 +8,8 @@ from clusters.schedulers import JobState
 from clusters.schedulers.base import Cause
 from experiments import filestore
 from experiments.diagnosis import first_error, is_echo
-from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Job, Stream
+from experiments.readers.terminal import collapse
 from experiments.states import Reason, RunState
 
 MOST_CUT_OFFS = 3

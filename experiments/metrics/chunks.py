@@ -11,9 +11,9 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 
 from experiments.metrics.encoding import decode, encode
-from experiments.metrics.points import Points, joined, ordered
 from experiments.metrics.thinning import thin
 from experiments.models import Chunk
+from experiments.readers.points import Points, joined, ordered
 
 FULL = 4096  # points
 SHORT = 128

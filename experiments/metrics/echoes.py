@@ -10,8 +10,8 @@ from functools import lru_cache
 from itertools import islice
 
 from experiments.metrics import matching, spelling, store
-from experiments.metrics.points import Points
 from experiments.models import Series
+from experiments.readers.points import Points
 
 LAG_SECONDS = 300  # of a file behind the log: TensorBoard's writers flush every two minutes
 MAX_RIVALS = 12

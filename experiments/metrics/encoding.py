@@ -9,7 +9,7 @@ import zlib
 
 import numpy as np
 
-from experiments.metrics.points import POINT, Points
+from experiments.readers.points import POINT, Points
 
 VERSION = 1
 

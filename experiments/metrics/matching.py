@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.metrics.points import Points
+from experiments.readers.points import Points
 
 Mask = NDArray[np.bool_]
 Values = NDArray[np.float64]

@@ -14,8 +14,8 @@ from django.db.models import Count, Q, Value
 
 from experiments.metrics import chunks, thinning
 from experiments.metrics.encoding import decode
-from experiments.metrics.points import POINT, Points, ordered
 from experiments.models import Chunk, Series
+from experiments.readers.points import POINT, Points, ordered
 
 _STRETCHES = {"extremes": 1, "outline": chunks.STRETCHES}  # in a full chunk, the coarsest first
 

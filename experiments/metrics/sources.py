@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from experiments.metrics.points import Key
 from experiments.models import Stream
+from experiments.readers.points import Key
 
 MAX_NAME = 200
 # What stands below `runs/` when it is not a node: a phase, or PyTorch's default of date and host.

@@ -9,8 +9,8 @@ from django.db.models import Min, QuerySet, Sum
 
 from experiments.metrics import chunks, outlines
 from experiments.metrics.encoding import decode
-from experiments.metrics.points import Points, joined, ordered
 from experiments.models import Series
+from experiments.readers.points import Points, joined, ordered
 
 
 class Addition(NamedTuple):

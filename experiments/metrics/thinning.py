@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from experiments.metrics.points import Points
+from experiments.readers.points import Points
 
 
 def thin(points: Points, limit: int) -> Points:

@@ -193,7 +193,7 @@ class Metrics(Section):
     @classmethod
     def _usable(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
-            from experiments.metrics.readers.patterns import check_pattern
+            from experiments.readers.patterns import check_pattern
 
             check_pattern(pattern)
         return patterns

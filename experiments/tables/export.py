@@ -14,8 +14,8 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from experiments.metrics import store
-from experiments.metrics.points import Points
 from experiments.models import Experiment, Run, Series
+from experiments.readers.points import Points
 from experiments.tables import values
 from experiments.tables.conditions import METRIC, PARAMETER
 from experiments.tables.ranking import Ranking

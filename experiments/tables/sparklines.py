@@ -9,8 +9,8 @@ from django.db.models import Q
 
 from experiments import objective
 from experiments.metrics import outlines, store
-from experiments.metrics.points import Points
 from experiments.models import Experiment, Series
+from experiments.readers.points import Points
 from experiments.spec import Objective
 
 POINTS = 40

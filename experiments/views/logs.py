@@ -12,8 +12,8 @@ from django.views.decorators.http import require_safe
 
 from experiments import filestore, logsearch
 from experiments.api.logs import of_run
-from experiments.metrics.terminal import collapse
 from experiments.models import Attempt, Run, Stream
+from experiments.readers.terminal import collapse
 from experiments.views.access import find_run
 
 WINDOW = 128 * 2**10

@@ -12,7 +12,7 @@ import click
 from qboard.cli.terminal import say, show
 
 if TYPE_CHECKING:
-    from experiments.metrics.points import Reading
+    from experiments.readers.points import Reading
 
 _BLOCK = 2**20
 
@@ -21,7 +21,7 @@ def _checked(
     _context: click.Context, _option: click.Parameter, texts: Sequence[str]
 ) -> Sequence[str]:
     for text in texts:
-        from experiments.metrics.readers.patterns import check_pattern
+        from experiments.readers.patterns import check_pattern
 
         try:
             check_pattern(text)
@@ -47,7 +47,7 @@ def command(file: BinaryIO, as_json: bool, patterns: Sequence[str]) -> None:
 
 
 def _readings(file: BinaryIO, patterns: Sequence[str]) -> Iterator[Reading]:
-    from experiments.metrics.readers import printed
+    from experiments.readers import printed
 
     state: dict[str, Any] = {}
     left, final = b"", False

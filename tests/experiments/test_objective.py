@@ -5,8 +5,8 @@ import pytest
 
 from experiments import objective
 from experiments.metrics import store
-from experiments.metrics.points import POINT
 from experiments.models import Series
+from experiments.readers.points import POINT
 from experiments.spec import Objective
 
 

@@ -11,10 +11,10 @@ from tensorboardX import SummaryWriter
 
 from experiments import filestore, tokens
 from experiments.metrics import store
-from experiments.metrics.points import POINT
-from experiments.metrics.readers import events
 from experiments.metrics.sources import stream_source
 from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
+from experiments.readers import events
+from experiments.readers.points import POINT
 from experiments.spec import parse
 from experiments.submission import resolve_site
 

@@ -11,8 +11,8 @@ from tensorboardX.proto.summary_pb2 import HistogramProto, Summary
 
 from experiments import filestore
 from experiments.board import records, views
-from experiments.metrics.readers import events
 from experiments.models import Project, Stream
+from experiments.readers import events
 from tests.experiments.board.stored import (
     EPOCH,
     add_attempt,
@@ -233,7 +233,7 @@ def test_a_malformed_summary_leaves_the_others_readable(run, web):
 
 @pytest.mark.parametrize("writer", ["tensorflow1", "tensorflow2", "keras3-train"])
 def test_every_listed_summary_of_a_real_framework_can_be_read(request, run, web, writer):
-    recorded = request.path.parents[1] / f"metrics/readers/recorded/{writer}.tfevents"
+    recorded = request.path.parents[1] / f"readers/recorded/{writer}.tfevents"
     reading = events.read(recorded.read_bytes(), {}, now=EPOCH, final=True)
     add_stream(run, Stream.Kind.EVENTS, reading.records, origin="train")
     found = []

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments.diagnosis import first_error, is_loss
-from tests.experiments.metrics.readers.polling import seeded
+from tests.experiments.readers.polling import seeded
 
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 3\n    raise ValueError("x")\n'
 ECHO = "HorovodInternalError: Horovod has been shut down. This was caused by an exception."

@@ -10,8 +10,8 @@ from clusters.models import Usage
 from experiments import filestore
 from experiments.engine import shares
 from experiments.metrics import echoes
-from experiments.metrics.points import MAX_TAGS
 from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
+from experiments.readers.points import MAX_TAGS
 from tests.experiments.engine.watching import LiveRun, curves
 
 GIGABYTE = 2**30

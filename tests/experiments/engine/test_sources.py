@@ -10,7 +10,7 @@ from experiments import actions, evidence, filestore
 from experiments.engine import curves as engine_curves
 from experiments.engine import streams
 from experiments.metrics import store
-from experiments.metrics.points import MAX_LINE_BYTES, MAX_TAGS
+from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS
 from tests.experiments.engine.watching import LiveRun, curves, event_file
 
 EVENTS = "events.out.tfevents.1700000000.node7.41.0"

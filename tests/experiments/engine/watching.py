@@ -8,9 +8,9 @@ from django.utils import timezone
 from experiments import spec
 from experiments.engine import streams
 from experiments.metrics import store
-from experiments.metrics.points import POINT
-from experiments.metrics.readers.events import FILE_HEADER, scalar_events
 from experiments.models import Stream
+from experiments.readers.events import FILE_HEADER, scalar_events
+from experiments.readers.points import POINT
 from tests.cast import turn
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

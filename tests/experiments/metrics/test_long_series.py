@@ -9,8 +9,8 @@ from django.test.utils import CaptureQueriesContext
 
 from experiments.board import curves
 from experiments.metrics import chunks, encoding, outlines, store
-from experiments.metrics.points import POINT
 from experiments.models import Series
+from experiments.readers.points import POINT
 
 ODD = {12_345: 5.0, 100_001: 3.0, 154_321: 0.1, 200_000: 0.5, 250_009: math.nan}
 

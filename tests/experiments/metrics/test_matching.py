@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from experiments.metrics.matching import repeated
-from experiments.metrics.points import POINT
+from experiments.readers.points import POINT
 
 STEPS = np.arange(3000)
 LOSSES = 30 * np.exp(-STEPS / 250) * np.random.default_rng(0).uniform(0.7, 1.3, len(STEPS))

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from experiments.metrics import chunks, encoding, outlines, store
-from experiments.metrics.points import POINT
 from experiments.models import Series
+from experiments.readers.points import POINT
 
 CHUNK = 8
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.metrics.points import POINT
 from experiments.metrics.thinning import thin
+from experiments.readers.points import POINT
 
 
 def curve(values):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.metrics.readers.timeline import parse_summary
+from experiments.readers.timeline import parse_summary
 from experiments.remote import timeline
-from tests.experiments.metrics.readers.polling import cuts, seeded
+from tests.experiments.readers.polling import cuts, seeded
 from tests.services import wait_for
 
 REAL = (Path(__file__).with_name("recorded") / "timeline-running.json").read_bytes()

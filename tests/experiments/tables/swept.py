@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from experiments import objective
 from experiments.metrics import store
-from experiments.metrics.points import POINT
 from experiments.models import Series
+from experiments.readers.points import POINT
 from tests.experiments.views.made import change
 
 

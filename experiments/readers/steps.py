@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from experiments.metrics.readers.collector import MAX_STEP
+from experiments.readers.collector import MAX_STEP
 
 
 @dataclass(slots=True)

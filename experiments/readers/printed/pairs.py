@@ -7,9 +7,9 @@ metric beside a step or an epoch, or it holds next to nothing but its values.
 import re
 from decimal import Decimal
 
-from experiments.metrics.readers.printed.counters import may_have_position, position_in
-from experiments.metrics.readers.printed.logs import Log, Numbering
-from experiments.metrics.readers.printed.names import (
+from experiments.readers.printed.counters import may_have_position, position_in
+from experiments.readers.printed.logs import Log, Numbering
+from experiments.readers.printed.names import (
     MAX_VALUES,
     NAME,
     NUMBER,

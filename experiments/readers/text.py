@@ -3,7 +3,7 @@
 import codecs
 from typing import NamedTuple
 
-from experiments.metrics.points import MAX_LINE_BYTES
+from experiments.readers.points import MAX_LINE_BYTES
 
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from experiments.metrics.points import MAX_LINE_BYTES
-from experiments.metrics.readers.text import split_lines
-from experiments.metrics.terminal import ESCAPE
+from experiments.readers.points import MAX_LINE_BYTES
+from experiments.readers.terminal import ESCAPE
+from experiments.readers.text import split_lines
 
 MAX_RANKS = 1024
 MAX_PIECE = 4000  # of a line that another rank's output has interrupted

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
-from experiments.metrics.points import Key
-from experiments.metrics.readers.collector import MAX_STEP, Collector, clean_name
-from experiments.metrics.readers.printed.streams import MAX_RANKS
-from experiments.metrics.readers.steps import RunningStep
+from experiments.readers.collector import MAX_STEP, Collector, clean_name
+from experiments.readers.points import Key
+from experiments.readers.printed.streams import MAX_RANKS
+from experiments.readers.steps import RunningStep
 
 
 class Numbering(StrEnum):

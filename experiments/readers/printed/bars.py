@@ -7,10 +7,10 @@ moves on: the last redraw wins.
 import re
 from typing import Any
 
-from experiments.metrics.readers.printed import pairs
-from experiments.metrics.readers.printed.counters import position_in
-from experiments.metrics.readers.printed.logs import Log
-from experiments.metrics.readers.printed.names import (
+from experiments.readers.printed import pairs
+from experiments.readers.printed.counters import position_in
+from experiments.readers.printed.logs import Log
+from experiments.readers.printed.names import (
     Kind,
     held_out_phase,
     in_phase,

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.metrics.points import MAX_LINE_BYTES, MAX_TAG_LENGTH, MAX_TAGS, Key
-from experiments.metrics.readers.lines import read
-from tests.experiments.metrics.readers.polling import NOW, cuts, poll, seeded
+from experiments.readers.lines import read
+from experiments.readers.points import MAX_LINE_BYTES, MAX_TAG_LENGTH, MAX_TAGS, Key
+from tests.experiments.readers.polling import NOW, cuts, poll, seeded
 
 
 def written(*records):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.experiments.metrics.readers.test_printed import curves
+from tests.experiments.readers.test_printed import curves
 
 FULL = "[==========]"
 

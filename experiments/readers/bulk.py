@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.metrics.points import POINT, Points
-from experiments.metrics.readers.framing import Offsets, at_every_byte
-from experiments.metrics.readers.summaries import SCALARS, number_of, parse_event, plugin_of
+from experiments.readers.framing import Offsets, at_every_byte
+from experiments.readers.points import POINT, Points
+from experiments.readers.summaries import SCALARS, number_of, parse_event, plugin_of
 
 # The bytes that open these fields on the wire.
 _TIME, _STEP, _SUMMARY, _SIMPLE_VALUE, _TENSOR = 0x09, 0x10, 0x2A, 0x15, 0x42

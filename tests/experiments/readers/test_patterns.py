@@ -1,8 +1,8 @@
 import pytest
 
-from experiments.metrics.readers import patterns
-from experiments.metrics.readers.printed import read
-from tests.experiments.metrics.readers.polling import poll
+from experiments.readers import patterns
+from experiments.readers.printed import read
+from tests.experiments.readers.polling import poll
 
 
 @pytest.mark.parametrize(

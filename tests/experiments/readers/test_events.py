@@ -11,10 +11,10 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.util.tensor_util import make_ndarray, make_tensor_proto
 from tensorboardX import SummaryWriter
 
-from experiments.metrics.points import MAX_TAGS, POINT, Key
-from experiments.metrics.readers import bulk, events, framing
-from experiments.metrics.readers.events import FILE_HEADER, frame, read, scalar_events
-from tests.experiments.metrics.readers.polling import NOW, cuts, poll, seeded
+from experiments.readers import bulk, events, framing
+from experiments.readers.events import FILE_HEADER, frame, read, scalar_events
+from experiments.readers.points import MAX_TAGS, POINT, Key
+from tests.experiments.readers.polling import NOW, cuts, poll, seeded
 
 RECORDED = Path(__file__).with_name("recorded")
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tqdm import tqdm
 
-from experiments.metrics.points import MAX_TAGS
-from experiments.metrics.readers.printed import read
-from tests.experiments.metrics.readers.polling import cuts, poll, seeded
+from experiments.readers.points import MAX_TAGS
+from experiments.readers.printed import read
+from tests.experiments.readers.polling import cuts, poll, seeded
 
 RECORDED = Path(__file__).with_name("recorded")
 KERAS = "Epoch 1/2\n9/9 - 6s - loss: 0.5000\nEpoch 2/2\n9/9 - 6s - loss: nan\n"

@@ -2,8 +2,8 @@
 
 import re
 
-from experiments.metrics.readers.printed.logs import Log, Numbering
-from experiments.metrics.readers.printed.names import MAX_VALUES, NAME, NUMBER
+from experiments.readers.printed.logs import Log, Numbering
+from experiments.readers.printed.names import MAX_VALUES, NAME, NUMBER
 
 _HEADER = re.compile(r"\s{0,8}Epoch (\d{1,9})/\d{1,9}$")
 _BAR = re.compile(

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.metrics.terminal import MAX_COLUMNS, collapse
-from tests.experiments.metrics.readers.polling import seeded
+from experiments.readers.terminal import MAX_COLUMNS, collapse
+from tests.experiments.readers.polling import seeded
 
 
 @pytest.mark.parametrize(

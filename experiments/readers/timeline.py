@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from experiments.metrics.readers.collector import clean_name
+from experiments.readers.collector import clean_name
 
 MAX_SUMMARY_BYTES = 2**20
 

@@ -2,9 +2,9 @@
 
 import re
 
-from experiments.metrics.readers.printed.counters import position_in
-from experiments.metrics.readers.printed.logs import Log
-from experiments.metrics.readers.printed.names import (
+from experiments.readers.printed.counters import position_in
+from experiments.readers.printed.logs import Log
+from experiments.readers.printed.names import (
     MAX_VALUES,
     NAME,
     NUMBER,

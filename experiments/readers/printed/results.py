@@ -2,7 +2,7 @@
 
 import re
 
-from experiments.metrics.readers.printed.names import NAME, NUMBER
+from experiments.readers.printed.names import NAME, NUMBER
 
 # A logger's heading may come first: a date, then capitals and punctuation.
 _HEADING = r"(?:\[?\d{4}-\d\d-\d\d[^a-z]{0,80}|(?:INFO|DEBUG):[\w.]{0,40}:)?"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.metrics.points import MAX_TAG_LENGTH, MAX_TAGS, POINT, Key, Points
+from experiments.readers.points import MAX_TAG_LENGTH, MAX_TAGS, POINT, Key, Points
 
 MAX_STEP = 2**63 - 1
 LATEST_TIME = 1e11  # the year 5138: anything later is not a time in seconds

@@ -2,9 +2,9 @@
 
 import re
 
-from experiments.metrics.readers.printed import pairs
-from experiments.metrics.readers.printed.logs import Log
-from experiments.metrics.readers.printed.names import NUMBER, held_out_phase
+from experiments.readers.printed import pairs
+from experiments.readers.printed.logs import Log
+from experiments.readers.printed.names import NUMBER, held_out_phase
 
 _TRAIN = re.compile(
     r"Train Epoch: ?(\d{1,6}) \[ *(\d{1,12})/ *(\d{1,12}) \( *[\d.]{1,6}%\)\]", re.ASCII

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from experiments.metrics.points import Reading
-from experiments.metrics.readers.collector import Collector
-from experiments.metrics.readers.patterns import Matcher
-from experiments.metrics.readers.printed import bars, dicts, keras, pairs, results, torch_mnist
-from experiments.metrics.readers.printed.logs import Log, Logs
-from experiments.metrics.readers.printed.streams import Streams
-from experiments.metrics.readers.text import decode
+from experiments.readers.collector import Collector
+from experiments.readers.patterns import Matcher
+from experiments.readers.points import Reading
+from experiments.readers.printed import bars, dicts, keras, pairs, results, torch_mnist
+from experiments.readers.printed.logs import Log, Logs
+from experiments.readers.printed.streams import Streams
+from experiments.readers.text import decode
 
 MAX_FORMAT_LINE = 4000  # no format of ours prints a longer line
 

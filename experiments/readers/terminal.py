@@ -2,7 +2,7 @@
 
 import re
 
-from experiments.metrics.readers.text import decode
+from experiments.readers.text import decode
 
 MAX_COLUMNS = 4000
 

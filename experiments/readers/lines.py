@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from experiments.metrics.points import MAX_LINE_BYTES, MAX_TAGS, Key, Points, Reading
-from experiments.metrics.readers.collector import LATEST_TIME, MAX_STEP, Collector, clean_name
-from experiments.metrics.readers.steps import RunningStep
-from experiments.metrics.readers.text import decode, split_lines
+from experiments.readers.collector import LATEST_TIME, MAX_STEP, Collector, clean_name
+from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS, Key, Points, Reading
+from experiments.readers.steps import RunningStep
+from experiments.readers.text import decode, split_lines
 
 MAX_DEPTH = 8
 

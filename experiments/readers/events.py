@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from tensorboard.compat.proto import event_pb2
 
-from experiments.metrics.points import MAX_TAGS, POINT, Key, Points, Reading, joined
-from experiments.metrics.readers import bulk
-from experiments.metrics.readers.collector import LATEST_TIME, Collector, clean_name
-from experiments.metrics.readers.framing import frame, scan
-from experiments.metrics.readers.summaries import SCALARS, number_of, parse_event, plugin_of
+from experiments.readers import bulk
+from experiments.readers.collector import LATEST_TIME, Collector, clean_name
+from experiments.readers.framing import frame, scan
+from experiments.readers.points import MAX_TAGS, POINT, Key, Points, Reading, joined
+from experiments.readers.summaries import SCALARS, number_of, parse_event, plugin_of
 
 __all__ = ["FILE_HEADER", "frame", "read", "scalar_events"]
 
