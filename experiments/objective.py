@@ -64,6 +64,16 @@ def measure(run: Run, objective: Objective) -> float | None:
     return printed if run.experiment.spec.candle else None  # its runner prints that metric
 
 
+def record(run: Run) -> str:
+    """Store the objective of a run that has ended. Returns why it has none, or empty text."""
+    objective = run.experiment.spec.objective
+    value = measure(run, objective)
+    Run.objects.filter(pk=run.pk).update(
+        objective_text="" if value is None else repr(value), score=score(objective, value)
+    )
+    return f"It has no objective, as it reported no {describe(objective)}." if value is None else ""
+
+
 def describe(objective: Objective) -> str:
     return objective.metric or "`result:` line, val_loss or loss"
 

@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from clusters.models import Usage
 from experiments import filestore
-from experiments.engine import curves, journal, shares
+from experiments.engine import curves, journal, parsing, shares
 from experiments.engine.lease import Cycle
 from experiments.metrics import chunks
 from experiments.models import Attempt, Job, Stream
-from experiments.readers import events, lines, printed, timeline
+from experiments.readers import timeline
 from experiments.readers.points import Reading
 
 FINGERPRINT = 64
@@ -154,7 +154,7 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
     data = (piece.data or known)[len(known) :]
     began = time.thread_time()
     try:
-        reading = _parse(stream, data, final=piece.final)
+        reading = parsing.parse(stream, data, final=piece.final)
     except Exception:
         log.exception("Could not read %s", stream.remote_path)
         reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
@@ -178,23 +178,6 @@ def _start_over(stream: Stream) -> Reading:
     stream.fingerprint, stream.reader_state, stream.rewritten = b"", {}, []
     warning = "It was overwritten, so it is read again from its start. Append to it instead."
     return Reading(0, {}, warnings=(f"{_title(stream)}: {warning}",))
-
-
-def _parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
-    state, now = stream.reader_state, time.time()
-    if stream.kind == Kind.LINES:
-        return lines.read(data, state, now=now, final=final)
-    if stream.kind == Kind.EVENTS:
-        return events.read(data, state, now=now, final=final)
-    if stream.kind == Kind.LOG:
-        wanted = stream.job.experiment.spec.metrics
-        return printed.read(
-            data, state, now=now, final=final, patterns=wanted.patterns, formats=wanted.logs
-        )
-    if stream.kind == Kind.JOURNAL:
-        whole = data[: data.rfind(b"\n") + 1]
-        return Reading(len(whole) or len(data) * (len(data) > 2**22), {}, records=whole)
-    return Reading(len(data), {})
 
 
 def _keep(stream: Stream, fresh: memoryview, reading: Reading) -> list[str]:

@@ -71,18 +71,14 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
 
 
 def _finish(attempt: Attempt, outcome: Outcome) -> None:
-    run, wanted = attempt.run, attempt.job.experiment.spec.objective
+    run = attempt.run
     run.experiment = attempt.job.experiment
     outcome = retrying.reconsider(attempt, outcome)
     message, fields = outcome.message, {"exit_code": attempt.exit_code}
     if outcome.state in (RunState.SUCCEEDED, RunState.STOPPED):
-        value = objective.measure(run, wanted)
-        if value is None and outcome.state == RunState.SUCCEEDED:
-            message = f"It has no objective, as it reported no {objective.describe(wanted)}."
-        Run.objects.filter(pk=run.pk).update(
-            objective_text="" if value is None else repr(value),
-            score=objective.score(wanted, value),
-        )
+        remark = objective.record(run)
+        if outcome.state == RunState.SUCCEEDED:
+            message = f"{message} {remark}".strip()
     elif outcome.reason == Reason.CUT_OFF:
         fields = {"cut_offs": run.cut_offs + 1}
     elif outcome.reason == Reason.RETRY:

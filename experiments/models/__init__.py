@@ -1,11 +1,12 @@
 from experiments.models import api, notice
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.experiment import Event, Experiment, Tag, Upload
-from experiments.models.job import Attempt, Job, Stream
+from experiments.models.job import Attempt, Job
 from experiments.models.profile import Profile
 from experiments.models.project import Membership, Project, Role
 from experiments.models.run import Run
 from experiments.models.series import Chunk, Series
+from experiments.models.stream import Stream
 from experiments.models.template import Template
 
 __all__ = [

@@ -52,6 +52,7 @@ class Experiment(models.Model):
     directory = models.TextField(blank=True)  # absolute; set once the code is frozen there
     freeze_tries = models.PositiveIntegerField(default=0)
     commit = models.CharField(max_length=64, blank=True)
+    code_hash = models.CharField(max_length=64, blank=True)  # of the frozen code's content
 
     state = models.CharField(
         max_length=10, choices=ExperimentState, default=ExperimentState.WAITING, db_index=True

@@ -1,4 +1,4 @@
-"""Scheduler jobs, the runs inside them, and the files that those write."""
+"""Scheduler jobs, and the runs inside them."""
 
 import secrets
 from datetime import datetime
@@ -157,63 +157,3 @@ class Attempt(models.Model):
     @property
     def directory(self) -> str:
         return layout.attempt_directory(self.job.experiment.directory, self.run.number, self.number)
-
-
-class Stream(models.Model):
-    """A growing file on the cluster, and how far it has been read."""
-
-    EXPERIMENT_PATH: ClassVar[str] = "job__experiment__"
-
-    class Kind(models.TextChoices):
-        JOURNAL = "journal"  # the job's record of starts and exits
-        JOB_LOG = "job_log"  # what the scheduler caught of the script's own output
-        LAUNCH_LOG = "launch_log"  # an attempt's set-up and launcher
-        LOG = "log"  # one rank's
-        LINES = "lines"  # QBOARD_METRICS
-        EVENTS = "events"
-        TIMELINE = "timeline"  # the summary, which is replaced rather than appended to
-
-    LOGS = (Kind.JOB_LOG, Kind.LAUNCH_LOG, Kind.LOG)
-
-    job = models.ForeignKey(Job, models.CASCADE, related_name="streams")
-    attempt = models.ForeignKey(Attempt, models.CASCADE, null=True, related_name="streams")
-    kind = models.CharField(max_length=10, choices=Kind)
-    path = models.TextField()  # below the attempt's directory, or else the job's
-    rank = models.PositiveIntegerField(null=True)
-    host = models.CharField(max_length=255, blank=True)
-    pid = models.PositiveIntegerField(null=True)
-    origin = models.CharField(max_length=400, blank=True)  # of its series
-
-    offset = models.PositiveBigIntegerField(default=0)  # consumed by its reader
-    seen = models.PositiveBigIntegerField(default=0)  # fetched: also a cut line or record
-    final_size = models.PositiveBigIntegerField(null=True)
-    is_done = models.BooleanField(default=False)
-    fingerprint = models.BinaryField(default=b"")  # the bytes just before `offset`
-    reader_state = models.JSONField(default=dict)
-    pace = models.FloatField(null=True)  # CPU seconds for each byte of its last large read
-    rewritten = models.JSONField(null=True)  # after the file was replaced: series begun again
-    shifts = models.JSONField(default=dict)  # by series: the step that its counting runs on from
-    found_at = models.DateTimeField(default=timezone.now)
-    grew_at = models.DateTimeField(null=True)
-    tried_at = models.DateTimeField(null=True)  # to read it; files that must wait take turns by it
-
-    # Kept in the file store: a log's text, or an event file's non-scalar records
-    stored = models.PositiveBigIntegerField(default=0)
-    tail = models.BinaryField(default=b"")  # the end of a log that has passed its cap
-
-    objects: ClassVar[Restricted["Stream"]] = Restricted.as_manager()  # type: ignore[assignment]
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return self.path
-
-    @property
-    def remote_path(self) -> str:
-        return f"{(self.attempt or self.job).directory}/{self.path}"
-
-    @property
-    def read_from(self) -> int:
-        """A read takes in the fingerprint, which shows whether the file was overwritten."""
-        return self.offset - len(self.fingerprint)

@@ -6,6 +6,7 @@ from importlib.resources import files
 # Copied into each experiment's `bin/`. The others are sent with the command that uses them.
 INSTALLED = (
     "candle_runner.py",
+    "code.sh",
     "job.sh",
     "pack.sh",
     "rank.sh",

@@ -14,6 +14,8 @@
 
 # shellcheck source=experiments/remote/signals.sh
 source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+# shellcheck source=experiments/remote/code.sh
+source "$QBOARD_EXPERIMENT_DIR/bin/code.sh"
 
 QBOARD_DISK_WAIT=600 # seconds for which a full disk may hold up a job
 
@@ -125,17 +127,6 @@ qboard_save_environment() {
       *) printf '[[ ${%s+set} ]] || export %s=%q\n' "$name" "$name" "${!name}" ;;
     esac || return
   done
-}
-
-# The run's directories are its own; its files are links to the frozen code. Hard links keep
-# `__file__` inside the run, where a program may write.
-qboard_link_code() {
-  local code=$QBOARD_EXPERIMENT_DIR/code
-  [[ -e $QBOARD_EXPERIMENT_DIR/no-code ]] && return
-  if ! cp -al "$code/." . 2>/dev/null; then
-    chmod u+w . && find . -type d -exec chmod u+w {} + && cp -asf "$code/." . || return
-  fi
-  find . -type d -exec chmod u+w {} +
 }
 
 qboard_set_up_and_launch() {

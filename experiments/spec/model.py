@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator
 
 from clusters.launchers import NAMES as LAUNCHERS
+from experiments.spec.code import Code
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import (
     NUMBER,
@@ -35,7 +36,6 @@ from experiments.spec.plans import PlannedRun, parameter_names, read_plan
 from experiments.spec.search import Search
 from experiments.spec.sections import (
     Candle,
-    Code,
     Continuation,
     Metrics,
     Objective,

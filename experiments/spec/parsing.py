@@ -6,6 +6,7 @@ from itertools import islice
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from experiments.spec.code import Code
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import Section
 from experiments.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
@@ -13,7 +14,6 @@ from experiments.spec.model import Spec
 from experiments.spec.search import EarlyStopping, Search
 from experiments.spec.sections import (
     Candle,
-    Code,
     Continuation,
     Metrics,
     Objective,
