@@ -8,7 +8,7 @@ from django.db import IntegrityError, transaction
 from clusters import limits
 from clusters.models import Cluster
 from clusters.resources import ResourceError
-from experiments import uploads
+from experiments import uploads, variables
 from experiments.models import Template
 from experiments.spec import Problem, Spec, SpecError, parse
 from experiments.spec.fields import one_line, plain_key
@@ -46,6 +46,7 @@ def check_document(template: Template, user: User) -> None:
     template.document = {key: it for key, it in template.document.items() if it not in (None, "")}
     try:
         spec, given = _completed(template.document)
+        variables.require_values(spec.env)
         if "cluster" in given:
             _check_place(spec)
         key = spec.code and spec.code.upload

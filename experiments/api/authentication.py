@@ -42,6 +42,11 @@ class ScopedToken(BearerToken):
         return found
 
 
+def is_read_only(request: Request) -> bool:
+    """Such a token gets no `env` value, since one may be a credential that can write."""
+    return isinstance(request.auth, Token) and request.auth.read_only
+
+
 def only_reads(view: object, request: Request) -> bool:
     return request.method in SAFE_METHODS or action_of(view) in getattr(view, "reading_actions", ())
 

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments import cloning
+from experiments.api.authentication import is_read_only
 from experiments.api.base import Route, checked
 from experiments.models import Experiment
 
@@ -32,7 +33,8 @@ class CloneSerializer(serializers.Serializer[cloning.Clone]):
     document = serializers.DictField(help_text="A body for `POST /experiments/`.")
     withheld_env = serializers.ListField(
         child=serializers.CharField(),
-        help_text="Variables that are left out, as only the submitter may see their values.",
+        help_text="Variables that are left out, as only the submitter may see their values, "
+        "and not with a read-only token.",
     )
 
 
@@ -43,4 +45,6 @@ class Clone(Route):
         experiment = get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
         asked = checked(CloneQuerySerializer, request.query_params)
         clone = cloning.clone(experiment, self.user, asked.get("run", ()), asked.get("seeds", 0))
+        if is_read_only(request):
+            clone.withheld_env.extend(clone.document.pop("env", {}))
         return Response(CloneSerializer(clone).data)

@@ -21,6 +21,7 @@ from rest_framework import exceptions, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from experiments import variables
 from experiments.api.authentication import action_of
 from experiments.api.formats import JSONRenderer
 from experiments.models.api import Receipt
@@ -111,7 +112,7 @@ class Once(views.APIView):
         is_first = _open(receipt).update(
             status=response.status_code,
             location=response.get("Location", ""),
-            reply=JSONRenderer().render(reply).decode(),
+            reply=JSONRenderer().render(variables.map_values(reply, variables.encrypt)).decode(),
         )
         first = None if is_first else Receipt.objects.filter(pk=receipt.pk).first()
         return _replay(first) if first else response
@@ -137,4 +138,5 @@ def _replay(receipt: Receipt) -> Response:
     headers = {"Idempotent-Replayed": "true"}
     if receipt.location:
         headers["Location"] = receipt.location
-    return Response(json.loads(receipt.reply or "null"), receipt.status, headers=headers)
+    reply = variables.map_values(json.loads(receipt.reply or "null"), variables.decrypt)
+    return Response(reply, receipt.status, headers=headers)

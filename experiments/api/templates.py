@@ -8,7 +8,8 @@ from rest_framework import exceptions, parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from experiments import templating
+from experiments import templating, variables
+from experiments.api.authentication import is_read_only
 from experiments.api.base import PageField, Rows, Strict
 from experiments.models import Template
 from experiments.spec.limits import MAX_NAME
@@ -30,6 +31,10 @@ class TemplateDetailSerializer(TemplateSerializer):
 
     class Meta(TemplateSerializer.Meta):
         fields = [*TemplateSerializer.Meta.fields, "document"]
+
+    def to_representation(self, instance: Template) -> Any:
+        data = super().to_representation(instance)
+        return variables.hidden(data) if is_read_only(self.context["request"]) else data
 
 
 class TemplateChangeSerializer(Strict):

@@ -9,7 +9,10 @@ from typing import Any
 
 from django.apps.registry import Apps
 from django.db import connection, models
+from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
+
+from experiments.models.fields import DocumentField, ExactJSONField
 
 BATCH = 200  # rows, which may be chunks of points
 
@@ -23,9 +26,9 @@ def tables(apps: Apps) -> dict[str, Table]:
 
 def dump(table: Table) -> Iterator[bytes]:
     """The columns' names, and then each row."""
-    columns = [field.attname for field in _fields(table)]
-    yield _line(columns)
-    for row in table._base_manager.order_by("pk").values_list(*columns).iterator(BATCH):
+    yield _line([field.attname for field in _fields(table)])
+    selected = map(_undecrypted, _fields(table))
+    for row in table._base_manager.order_by("pk").values_list(*selected).iterator(BATCH):
         yield _line(row)
 
 
@@ -46,6 +49,11 @@ def load(table: Table, lines: Iterable[bytes]) -> int:
 
 def _fields(table: Table) -> list["models.Field[Any, Any]"]:
     return [it for it in table._meta.local_concrete_fields if not it.generated]
+
+
+def _undecrypted(field: "models.Field[Any, Any]") -> Any:
+    is_encrypted = isinstance(field, DocumentField)
+    return Cast(field.attname, ExactJSONField()) if is_encrypted else field.attname
 
 
 def _line(values: object) -> bytes:
