@@ -15,6 +15,7 @@ from experiments.site import Site
 from experiments.spec import Spec, command_for
 
 NO_WALLTIME = 365 * 24 * 3600  # for QBOARD_DEADLINE, when nobody named a limit
+MAX_STARTS = 21  # of one job without `continuation`: its first, and 20 requeues
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Task:
     attempt: int
     label: str
     params: Mapping[str, object]
+    most_starts: int | None = None  # of its job, if earlier attempts have used some up
 
 
 def request(site: Site, directory: str, token: str) -> JobRequest:
@@ -64,7 +66,7 @@ def script(
         "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",
         _function("qboard_launch", launchers.get(spec.launcher).command(launch), flags),
     ]
-    start = f"qboard_start {site.resources.walltime or NO_WALLTIME}"
+    start = f"qboard_start {site.resources.walltime or NO_WALLTIME} {_most_starts(spec, task)}"
     if spec.pack is None:
         return "\n\n".join([*parts, f"{start}\n{task_line(spec, task)}\n"])
     run = site.run
@@ -77,6 +79,13 @@ def script(
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
     library = 'source "$QBOARD_EXPERIMENT_DIR/bin/pack.sh" || exit'
     return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
+
+
+def _most_starts(spec: Spec, task: Task) -> int:
+    """A job that requeues itself must stop even while the portal is off."""
+    if spec.pack:
+        return MAX_STARTS
+    return task.most_starts or (spec.continuation.max_attempts if spec.continuation else MAX_STARTS)
 
 
 def _function(name: str, body: str, quoted: Sequence[str] = ()) -> str:

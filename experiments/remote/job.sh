@@ -62,7 +62,7 @@ qboard_close() {
 declare -A qboard_before # the environment that the job began with
 
 # Claim the job's directory. The same id again is a requeue; another id is a twin.
-qboard_start() { # WALLTIME_SECONDS
+qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   local name
   cd "$QBOARD_JOB_DIR" || exit
   for name in $(compgen -e); do qboard_before[$name]=${!name}; done
@@ -73,6 +73,11 @@ qboard_start() { # WALLTIME_SECONDS
   qboard_note start "$qboard_time" "$QBOARD_JOB_ID" || exit
   trap qboard_close EXIT
   [[ ! -e cancel ]] || exit 0
+  if (($(grep -ac $'\036start ' journal) > $2)); then
+    echo "qboard: the job has been started $2 times, which is its limit." >&2
+    : >cancel
+    exit 0
+  fi
   export QBOARD_EXPERIMENT_DIR QBOARD_JOB_DIR QBOARD_JOB_ID
   export QBOARD_DEADLINE=$((${qboard_time%.*} + $1))
   mapfile -t qboard_run_hosts < <(qboard_hosts)
