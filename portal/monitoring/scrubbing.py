@@ -3,18 +3,14 @@
 import logging
 import re
 from typing import Any
-from urllib.parse import unquote
 
 from pythonjsonlogger.json import JsonFormatter
 
+from experiments import masking
 from portal import environment
 
-HIDDEN = "[hidden]"
-SHORTEST = 6  # hiding a shorter password would spoil ordinary words, and so give it away
-
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)([^\s/]{1,500})(?=@)")
+# The portal's own credentials. `masking` knows everybody else's.
 _SHAPES = [
-    _URL_PASSWORD,
     re.compile(r"((?:/|%2F)login(?:/|%2F))[\w-]{20,}", re.IGNORECASE),
     re.compile(r"(\b(?:Bearer|Basic) +)[\w.~+/=-]{16,}", re.IGNORECASE),
     re.compile(r"([?&](?:code|state|nonce)=)[^\s&'\"]+"),
@@ -23,25 +19,16 @@ _SHAPES = [
         r"(?:=|['\"]: ?['\"]))[^\s&;'\"]+",
         re.IGNORECASE,
     ),
-    re.compile(r"()\beyJ[\w-]{1,2000}\.[\w-]+\.[\w-]*"),  # a JSON Web Token
     re.compile(r"()\b[0-9a-f]{64}\b"),  # an API token
-    re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\Z)", re.DOTALL),
 ]
 
 
 def scrub(text: str) -> str:
-    for secret in sorted(_known(), key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
+    settings = tuple(("SECRET", value) for value in environment.secrets_read)
+    text = masking.text(text, masking.secrets_in(settings))
     for shape in _SHAPES:
-        text = shape.sub(rf"\1{HIDDEN}", text)
+        text = shape.sub(rf"\1{masking.HIDDEN}", text)
     return text
-
-
-def _known() -> set[str]:
-    found = set(environment.secrets_read)
-    for password in [match[2] for it in found if (match := _URL_PASSWORD.search(it))]:
-        found |= {password, unquote(password)}
-    return {secret for secret in found if len(secret) >= SHORTEST}
 
 
 class Plain(logging.Formatter):
