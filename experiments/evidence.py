@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from experiments import filestore
-from experiments.diagnosis import CurveEvidence, Evidence, Finding, RankEvidence, diagnose
+from experiments.diagnosis import CurveEvidence, RankEvidence, RunEvidence, RunFinding, diagnose
 from experiments.engine import streams as gathering
 from experiments.models import Attempt, Run, Stream
 from experiments.readers.terminal import collapse
@@ -14,7 +14,7 @@ READ_IN_FULL = 16  # ranks whose logs are searched at length; of the others, onl
 SHORT_TAIL = 2048
 
 
-def findings(run: Run) -> list[Finding]:
+def findings(run: Run) -> list[RunFinding]:
     attempt = run.attempts.last()
     if attempt is None or not (run.finished or run.state == RunState.RUNNING):
         return []
@@ -23,7 +23,7 @@ def findings(run: Run) -> list[Finding]:
     outer = [s for s in streams if s.kind in (Stream.Kind.LAUNCH_LOG, Stream.Kind.JOB_LOG)]
     # Silence is measured up to the last look at the files, so an outage is not taken for a stall.
     now = attempt.hunted_at or timezone.now()
-    evidence = Evidence(
+    evidence = RunEvidence(
         now=now.timestamp(),
         finished=run.finished,
         succeeded=run.state == RunState.SUCCEEDED,

@@ -1,24 +1,29 @@
 """Why a run failed or is going wrong, from its logs and curves."""
 
 from experiments.diagnosis import failures, isolation, losses, pace
-from experiments.diagnosis.errors import first_error, is_echo
-from experiments.diagnosis.evidence import CurveEvidence, Evidence, Finding, RankEvidence
+from experiments.diagnosis.errors import final_error, first_error, is_secondary
+from experiments.diagnosis.evidence import CurveEvidence, RankEvidence, RunEvidence, RunFinding
 from experiments.diagnosis.losses import is_loss
 
 __all__ = [
     "CurveEvidence",
-    "Evidence",
-    "Finding",
     "RankEvidence",
+    "RunEvidence",
+    "RunFinding",
     "diagnose",
+    "final_error",
     "first_error",
     "is_echo",
     "is_loss",
+    "is_secondary",
 ]
 
-# The most telling first.
+is_echo = is_secondary
+
+# Findings are listed in this order, so the likeliest cause comes first.
 RULES = (
-    failures.cause_of_death,
+    failures.root_cause,
+    failures.error_despite_success,
     failures.walltime,
     isolation.training_alone,
     losses.diverged,
@@ -29,5 +34,5 @@ RULES = (
 )
 
 
-def diagnose(evidence: Evidence) -> list[Finding]:
+def diagnose(evidence: RunEvidence) -> list[RunFinding]:
     return [finding for rule in RULES if (finding := rule(evidence))]

@@ -29,7 +29,7 @@ class CurveEvidence:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RunEvidence:
     now: float
     finished: bool
     succeeded: bool
@@ -48,7 +48,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Finding:
+class RunFinding:
     code: str
     title: str
     evidence: str

@@ -2,8 +2,8 @@
 
 import re
 
-from experiments.diagnosis.errors import MAX_LINE, without_prefix
-from experiments.diagnosis.evidence import Evidence, Finding
+from experiments.diagnosis.evidence import RunEvidence, RunFinding
+from experiments.diagnosis.scanning import MAX_LINE, without_prefix
 
 _RANKS_READ = 16  # all ranks print the same
 _SIZE = re.compile(
@@ -17,7 +17,7 @@ _SIZE = re.compile(
 _ARGUMENTS = re.compile(r"Namespace\(|\{['\"]|(?:^|\s)--\w")
 
 
-def training_alone(evidence: Evidence) -> Finding | None:
+def training_alone(evidence: RunEvidence) -> RunFinding | None:
     if evidence.expected_ranks < 2:
         return None
     claims = [
@@ -29,7 +29,7 @@ def training_alone(evidence: Evidence) -> Finding | None:
     if not alone or any(size > 1 for _, size, _ in claims):
         return None
     rank = max(alone)
-    return Finding(
+    return RunFinding(
         "ranks_alone",
         "Each rank is training alone",
         f'{evidence.name_of(rank)} prints "{alone[rank]}", '

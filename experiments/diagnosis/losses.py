@@ -3,7 +3,7 @@
 import math
 import re
 
-from experiments.diagnosis.evidence import Evidence, Finding
+from experiments.diagnosis.evidence import RunEvidence, RunFinding
 
 _LOSS = re.compile(r"_(?:[a-z]*loss(?:es)?[a-z]?|nll|cost|cross_?entropy)_")
 # A best loss starts at infinity, and mixed precision's scale and gradients overflow by design.
@@ -15,7 +15,7 @@ def is_loss(tag: str) -> bool:
     return bool(_LOSS.search(words)) and not _ABOUT_A_LOSS.search(words)
 
 
-def diverged(evidence: Evidence) -> Finding | None:
+def diverged(evidence: RunEvidence) -> RunFinding | None:
     """A loss that overflowed once and came back has not diverged."""
     gone = [
         (curve.first_nonfinite_step, curve)
@@ -27,7 +27,7 @@ def diverged(evidence: Evidence) -> Finding | None:
     if not gone:
         return None
     step, curve = min(gone, key=lambda pair: pair[0])
-    return Finding(
+    return RunFinding(
         "nan_loss",
         "The loss is NaN" if math.isnan(curve.last_value) else "The loss is infinite",
         f"{curve.tag} of {curve.source} was first not finite at step {step}, "

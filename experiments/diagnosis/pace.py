@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from statistics import median
 
-from experiments.diagnosis.evidence import CurveEvidence, Evidence, Finding
+from experiments.diagnosis.evidence import CurveEvidence, RunEvidence, RunFinding
 
 ABSENT_SECONDS = 300
 SILENT_SECONDS = 120
@@ -24,7 +24,7 @@ _AWAITED = re.compile(r"\[missing ranks: (\d{1,9})|(?:Missing|Stalled) ranks:\s+
 _LOOK_AT_THE_NODE = "Read the end of its log, and check its node and the network settings."
 
 
-def absent_ranks(evidence: Evidence) -> Finding | None:
+def absent_ranks(evidence: RunEvidence) -> RunFinding | None:
     started = {rank.rank for rank in evidence.ranks}
     if evidence.finished or not 0 < len(started) < evidence.expected_ranks:
         return None
@@ -32,7 +32,7 @@ def absent_ranks(evidence: Evidence) -> Finding | None:
     if waited < ABSENT_SECONDS:
         return None
     rank = min(set(range(len(started) + 1)) - started)
-    return Finding(
+    return RunFinding(
         "absent_rank",
         f"Rank {rank} has not started",
         f"{len(started)} of {evidence.expected_ranks} ranks have started, "
@@ -42,7 +42,7 @@ def absent_ranks(evidence: Evidence) -> Finding | None:
     )
 
 
-def silent_ranks(evidence: Evidence) -> Finding | None:
+def silent_ranks(evidence: RunEvidence) -> RunFinding | None:
     if evidence.succeeded:
         return None
     heard = _last_heard(evidence)
@@ -59,7 +59,7 @@ def silent_ranks(evidence: Evidence) -> Finding | None:
                 continue
             quiet = leader.last_time - heard[rank]
             if quiet > max(SILENT_SECONDS, SILENT_INTERVALS * _interval(curve)):
-                return Finding(
+                return RunFinding(
                     "silent_rank",
                     f"Rank {rank} has gone silent",
                     f"{evidence.name_of(rank)} wrote nothing for {_duration(quiet)} after step "
@@ -71,7 +71,7 @@ def silent_ranks(evidence: Evidence) -> Finding | None:
     return None
 
 
-def stalled(evidence: Evidence) -> Finding | None:
+def stalled(evidence: RunEvidence) -> RunFinding | None:
     """Where ranks wait for each other, one that hangs silences them all."""
     if evidence.finished:
         return None
@@ -84,7 +84,7 @@ def stalled(evidence: Evidence) -> Finding | None:
             missing = int(awaited[1] or awaited[2])
             proof = f"{evidence.name_of(rank.rank)}: Horovod reports a wait for rank {missing}."
             title = f"The others are waiting for rank {missing}"
-            return Finding("stalled", title, proof, _LOOK_AT_THE_NODE, missing)
+            return RunFinding("stalled", title, proof, _LOOK_AT_THE_NODE, missing)
     intervals = [_interval(curve) for curve in evidence.curves if curve.count >= FEWEST_POINTS]
     quiet = evidence.now - max([latest_point, *heard.values()])
     if not intervals or quiet < max(STALLED_SECONDS, SILENT_INTERVALS * min(intervals)):
@@ -94,12 +94,12 @@ def stalled(evidence: Evidence) -> Finding | None:
         f"Points used to come every {_duration(min(intervals))}."
     )
     if evidence.expected_ranks == 1:
-        return Finding("stalled", "The run has gone silent", proof, "Read the end of its log.")
+        return RunFinding("stalled", "The run has gone silent", proof, "Read the end of its log.")
     advice = "One rank may hang while the rest wait for it. Compare the ends of their logs."
-    return Finding("stalled", "Every rank has gone silent", proof, advice)
+    return RunFinding("stalled", "Every rank has gone silent", proof, advice)
 
 
-def slow_ranks(evidence: Evidence) -> Finding | None:
+def slow_ranks(evidence: RunEvidence) -> RunFinding | None:
     for curves in _shared_curves(evidence):
         paces = {rank: _pace(c) for rank, c in curves.items() if c.count >= FEWEST_POINTS}
         if len(paces) < 2:
@@ -107,7 +107,7 @@ def slow_ranks(evidence: Evidence) -> Finding | None:
         rank = min(paces, key=paces.__getitem__)
         curve, usual = curves[rank], median(pace for r, pace in paces.items() if r != rank)
         if _span(curve) >= SLOW_SECONDS and 0 < paces[rank] * SLOW_FACTOR < usual:
-            return Finding(
+            return RunFinding(
                 "slow_rank",
                 f"Rank {rank} is far slower than the rest",
                 f"{evidence.name_of(rank)} makes {paces[rank]:.3g} steps of {curve.tag} a second, "
@@ -118,7 +118,7 @@ def slow_ranks(evidence: Evidence) -> Finding | None:
     return None
 
 
-def _shared_curves(evidence: Evidence) -> list[dict[int, CurveEvidence]]:
+def _shared_curves(evidence: RunEvidence) -> list[dict[int, CurveEvidence]]:
     """For each tag that several ranks report, each rank's longest curve of it."""
     by_tag: dict[str, dict[int, CurveEvidence]] = defaultdict(dict)
     for curve in sorted(evidence.curves, key=lambda curve: curve.count):
@@ -127,7 +127,7 @@ def _shared_curves(evidence: Evidence) -> list[dict[int, CurveEvidence]]:
     return [curves for curves in by_tag.values() if len(curves) > 1]
 
 
-def _last_heard(evidence: Evidence) -> dict[int, float]:
+def _last_heard(evidence: RunEvidence) -> dict[int, float]:
     heard = {rank.rank: max(rank.last_output_at or 0, rank.started_at) for rank in evidence.ranks}
     for curve in evidence.curves:
         if curve.rank is not None:

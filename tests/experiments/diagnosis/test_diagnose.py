@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from experiments.diagnosis import CurveEvidence, Evidence, RankEvidence, diagnose
+from experiments.diagnosis import CurveEvidence, RankEvidence, RunEvidence, diagnose
 
 NOW = 10_000.0
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n'
@@ -21,7 +21,7 @@ def curve(number, steps=1000, until=NOW, **changes):
 
 def running(ranks=None, curves=(), **changes):
     ranks = ranks or (rank(0), rank(1))
-    usual = Evidence(NOW, False, False, "", "", None, len(ranks), None, "", ranks, curves)
+    usual = RunEvidence(NOW, False, False, "", "", None, len(ranks), None, "", ranks, curves)
     return replace(usual, **changes)
 
 
@@ -44,7 +44,7 @@ def found(evidence):
         running(curves=(curve(0, tag="grad_norm", last_value=math.nan, first_nonfinite_step=3),)),
         running(curves=(curve(0, first_nonfinite_step=3),)),
         running((rank(0, TRACE + "RuntimeError: CUDA out of memory\n"), rank(1))),
-        running((rank(0, TRACE + "ImportError: apex", 0),), finished=True, succeeded=True),
+        running((rank(0, TRACE + "ImportError: apex\nloss 0.5", 0),), finished=True, succeeded=True),
         running((rank(0, "rank 0 of 1"),)),
         running((rank(0, "local rank 0 of 1"), rank(1, "local_rank 0 of 1"))),
         running((rank(0, "Namespace(rank=0, world_size=1)"), rank(1))),
@@ -68,7 +68,7 @@ def test_the_real_error_is_named_and_not_its_echo(first):
 
 def test_of_two_real_errors_the_first_to_fail_counts():
     ranks = rank(0, "OSError: later", 1), rank(1, "Segmentation fault", 139)
-    assert found(failed(*ranks, first_failed_rank=1)) == [("error", 1)]
+    assert found(failed(*ranks, first_failed_rank=1)) == [("segfault", 1)]
 
 
 def test_a_rank_that_was_killed_without_a_word_is_named():

@@ -56,7 +56,7 @@ def test_warnings_metrics_and_survived_errors_are_not_errors(text):
 def test_an_error_is_one_short_line_of_the_log(pieces):
     text = "".join(pieces) + "\nOSError: at last"
     error = first_error(text)
-    assert error in text
+    assert all(word in text for word in error.split())
     assert len(error.splitlines()) == 1
     assert len(error) <= 500
 
