@@ -13,7 +13,7 @@ from django.db import transaction
 from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from clusters.workers import wake
-from experiments import jobscript, objective, site, uploads
+from experiments import jobscript, objective, site, uploads, variables
 from experiments.models import Event, Experiment, Project, Run, Tag
 from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
 from experiments.states import RunState
@@ -84,6 +84,7 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
 
 
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
+    variables.require_values(spec.env)
     account, project = _account(user, spec.cluster), _project(user, spec.project)
     prior = _prior(user, spec)
     # Earlier results stand in for the initial design, so the search proposes from the start.

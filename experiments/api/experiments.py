@@ -14,8 +14,9 @@ from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from experiments import actions, submission
+from experiments import actions, submission, variables
 from experiments.api.annotating import ChangesExperiments
+from experiments.api.authentication import is_read_only
 from experiments.api.base import PageField, Rows, checked
 from experiments.api.filters import ExperimentFilter
 from experiments.api.runs import RunSerializer
@@ -25,8 +26,6 @@ from experiments.models.project import Action
 from experiments.spec import loads
 from experiments.spec.limits import MAX_RUNS
 from experiments.states import RunState
-
-HIDDEN = "(hidden)"
 
 
 class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
@@ -65,10 +64,10 @@ class ExperimentDetailSerializer(ExperimentSerializer):
 
     @extend_schema_field(OpenApiTypes.OBJECT)
     def get_spec(self, experiment: Experiment) -> dict[str, Any]:
-        document = experiment.spec.to_document()
-        own = Experiment.objects.restrict(self.context["request"].user, "operate")
-        if not own.filter(pk=experiment.pk).exists():
-            document["env"] = dict.fromkeys(document["env"], HIDDEN)
+        document, request = experiment.spec.to_document(), self.context["request"]
+        own = Experiment.objects.restrict(request.user, "operate")
+        if is_read_only(request) or not own.filter(pk=experiment.pk).exists():
+            document["env"] = dict.fromkeys(document["env"], variables.HIDDEN)
         return document
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from clusters.models import Account, Request
 from experiments.layout import LAYOUT_VERSION
-from experiments.models.fields import ExactJSONField
+from experiments.models.fields import DocumentField, ExactJSONField
 from experiments.models.project import Project, Restricted
 from experiments.spec import Spec, parse
 from experiments.states import UNFINISHED, ExperimentState
@@ -42,7 +42,7 @@ class Experiment(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
     account = models.ForeignKey(Account, models.PROTECT, related_name="experiments")
     name = models.CharField(max_length=200)
-    document = ExactJSONField()  # the experiment file less its plan, which became the runs
+    document = DocumentField()  # the experiment file less its plan, which became the runs
     site = models.JSONField()  # what the cluster's description added; see `experiments.site`
     warnings = models.JSONField(default=list)
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)
