@@ -72,7 +72,7 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     new = [one for its in known.values() for one in its.values() if not one.pk]
     Series.objects.bulk_create(new, chunks.BATCH)
     counting = {attempt for attempt, *_, counted in found if counted}
-    following = set(filter(_follows_on, counting))
+    following = set(filter(follows_on, counting))
     additions, before = [], {}
     for attempt, stream, series, points, counted in found:
         if counted and attempt in following:
@@ -87,7 +87,7 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     return sum(len(one.points) for one in additions), due
 
 
-def _follows_on(attempt: Attempt) -> bool:
+def follows_on(attempt: Attempt) -> bool:
     """It takes up where the attempt before left off, unlike a rerun."""
     if attempt.number == 1:
         return False
