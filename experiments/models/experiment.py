@@ -28,6 +28,8 @@ class Upload(models.Model):
     archive = models.FileField(upload_to="uploads")
     files = models.PositiveIntegerField()
     size = models.PositiveBigIntegerField()  # unpacked
+    content_hash = models.CharField(max_length=64, blank=True)  # see `uploads.content_hash`
+    left_out = models.JSONField(default=list)  # names of ignored files and folders
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -53,6 +55,7 @@ class Experiment(models.Model):
     freeze_tries = models.PositiveIntegerField(default=0)
     commit = models.CharField(max_length=64, blank=True)
     code_hash = models.CharField(max_length=64, blank=True)  # of the frozen code's content
+    needs_code_check = models.BooleanField(default=False)  # before it starts more runs
 
     state = models.CharField(
         max_length=10, choices=ExperimentState, default=ExperimentState.WAITING, db_index=True
