@@ -127,7 +127,9 @@ def test_a_browser_gets_pages_tensorboard_and_admin(service, experiment, browser
     page.wait_for_url(experiment["url"])
     page.goto(f"{service.url}/runs/1/tensorboard/")
     page.wait_for_selector("scalar-card scalar-card-data-table")
-    page.evaluate("document.fonts.ready")
+    # A browser that has Roboto installed fetches no font, so one is fetched from its address.
+    font = re.search(r"url\(([^)]*/font-roboto/[^)]+)\)", page.request.get(page.url).text())[1]
+    assert page.evaluate("async (url) => (await fetch(url)).status", font) == 200
     page.goto(f"{service.url}/admin/")
     page.get_by_role("link", name="View site").click()
     page.wait_for_url(f"{service.url}/")
@@ -135,7 +137,6 @@ def test_a_browser_gets_pages_tensorboard_and_admin(service, experiment, browser
 
     fetched = {it for it in answers if it[0].startswith("http") and "favicon.ico" not in it[0]}
     assert [it for it in fetched if it[1] >= 400 or not it[0].startswith(service.url)] == []
-    assert any("/font-roboto/" in url for url, _ in fetched)
 
 
 def test_single_sign_on_works_through_the_proxy(service, oidc_provider):
