@@ -1,4 +1,3 @@
-import experiments.models.fields
 from django.db import migrations, models
 
 
@@ -22,10 +21,5 @@ class Migration(migrations.Migration):
             model_name="upload",
             name="left_out",
             field=models.JSONField(default=list),
-        ),
-        migrations.AlterField(
-            model_name="template",
-            name="document",
-            field=experiments.models.fields.ExactJSONField(),
         ),
     ]
