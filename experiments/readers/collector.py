@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,24 @@ def clean_name(name: str) -> str:
     return f"{name[: MAX_TAG_LENGTH - 9]}~{zlib.crc32(name.encode()):08x}"
 
 
-class Collector:
-    """The curves of one file. The first MAX_TAGS to appear are kept, across calls."""
+# Of a tag: 0, or 1 if it may be the objective's metric, or 2 if it is likely to be.
+Priority = Callable[[str], int]
 
-    def __init__(self, state: Mapping[str, Any]) -> None:
+
+def no_priority(_tag: str) -> int:
+    return 0
+
+
+def has_room(count: int, tag: str, priority: Priority) -> bool:
+    """Whether a tag is kept after `count` others. Each priority has MAX_TAGS more places."""
+    return count < MAX_TAGS or (count < 3 * MAX_TAGS and count // MAX_TAGS <= priority(tag))
+
+
+class Collector:
+    """The curves of one file. Those for which there is room are kept, across calls."""
+
+    def __init__(self, state: Mapping[str, Any], priority: Priority = no_priority) -> None:
+        self.priority = priority
         self._rows: dict[Key, list[float]] = {Key(*key): [] for key in state.get("keys", ())}
         self._warned: list[str] = list(state.get("warned", ()))
         self.warnings: tuple[str, ...] = ()
@@ -41,7 +55,7 @@ class Collector:
         """The curve's flat list of step, time, value, step, ..., or None if there is no room."""
         rows = self._rows.get(key)
         if rows is None:
-            if len(self._rows) < MAX_TAGS:
+            if has_room(len(self._rows), key.tag, self.priority):
                 rows = self._rows[key] = []
             elif "tags" not in self._warned:
                 self.warn(

@@ -9,9 +9,10 @@ import numpy as np
 from tensorboard.compat.proto import event_pb2
 
 from experiments.readers import bulk
-from experiments.readers.collector import LATEST_TIME, Collector, clean_name
+from experiments.readers.collector import LATEST_TIME, Collector, Priority, clean_name, no_priority
 from experiments.readers.framing import frame, scan
 from experiments.readers.points import MAX_TAGS, POINT, Key, Points, Reading, joined
+from experiments.readers.restarts import StepOffsets
 from experiments.readers.summaries import SCALARS, number_of, parse_event, plugin_of
 
 __all__ = ["FILE_HEADER", "frame", "read", "scalar_events"]
@@ -22,28 +23,43 @@ FILE_HEADER = frame(event_pb2.Event(file_version="brain.Event:2").SerializeToStr
 SLICE = 2**20  # bytes decoded at once: their arrays stay in the processor's cache
 
 
-def read(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> Reading:
+def read(
+    data: bytes,
+    state: Mapping[str, Any],
+    *,
+    now: float,
+    final: bool,
+    priority: Priority = no_priority,
+) -> Reading:
+    offsets = StepOffsets(state)
     readings, at, size, is_last = [], 0, SLICE, False
     parts = defaultdict(list)
     while not is_last:
         is_last = at + size >= len(data)
-        reading = _read_slice(data[at : at + size], state, now=now, final=final and is_last)
+        reading = _read_slice(
+            data[at : at + size], state, priority, now=now, final=final and is_last
+        )
         readings.append(reading)
         for key, points in reading.points.items():
             parts[key].append(points)
         at, state = at + reading.consumed, reading.state
         size = SLICE if reading.consumed else 2 * size
+    curves = {key: joined(its) for key, its in parts.items()}
+    for key, points in curves.items():
+        points["step"] = offsets[key].shift_all(points["step"])
     return Reading(
         at,
-        reading.state,
-        {key: joined(its) for key, its in parts.items()},
+        reading.state | offsets.state(),
+        curves,
         tuple(warning for reading in readings for warning in reading.warnings),
         b"".join(reading.records for reading in readings),
     )
 
 
-def _read_slice(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> Reading:
-    collector = Collector(state)
+def _read_slice(
+    data: bytes, state: Mapping[str, Any], priority: Priority, *, now: float, final: bool
+) -> Reading:
+    collector = Collector(state, priority)
     frames = scan(data, state, collector.warn, final=final)
     usual = bulk.decode(data, frames.starts, frames.ends)
     rest = _OneByOne(state)

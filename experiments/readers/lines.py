@@ -1,5 +1,6 @@
 """The file that $QBOARD_METRICS names: one JSON object a line, like {"step": 3, "loss": 0.2}."""
 
+import copy
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -9,33 +10,66 @@ from typing import Any
 import numpy as np
 import orjson
 
-from experiments.readers.collector import LATEST_TIME, MAX_STEP, Collector, clean_name
+from experiments.readers.collector import (
+    LATEST_TIME,
+    MAX_STEP,
+    Collector,
+    Priority,
+    clean_name,
+    no_priority,
+)
+from experiments.readers.long_json import MAX_DEPTH, LongObject
 from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS, Key, Points, Reading
+from experiments.readers.restarts import NO_EPOCH, StepOffsets
 from experiments.readers.steps import RunningStep
-from experiments.readers.text import decode, split_lines
-
-MAX_DEPTH = 8
+from experiments.readers.text import decode
 
 _COUNTERS = ("iteration", "epoch", "round")  # innermost first
 _RESERVED = frozenset({"step", "time", "node", *_COUNTERS})
+_NO_STEP = NO_EPOCH - 1
+_MAX_EPOCH = 2**31 - 1
 _EXAMPLE = '{"step": 3, "loss": 0.2}'
 
 
-def read(data: bytes, state: Mapping[str, Any], *, now: float, final: bool) -> Reading:
+def read(
+    data: bytes,
+    state: Mapping[str, Any],
+    *,
+    now: float,
+    final: bool,
+    priority: Priority = no_priority,
+) -> Reading:
     decoded = decode(data, state.get("encoding"), final=final)
-    lines, unfinished = split_lines(state.get("unfinished", ""), decoded.text, final=final)
-    curves = _Curves(state, now)
+    curves = _Curves(state, Collector(state, priority), now)
+    unfinished = state.get("unfinished", "")
+    long = LongObject(**copy.deepcopy(state["long"])) if state.get("long") else None
+    if len(unfinished) > MAX_LINE_BYTES:  # earlier versions stored only the start of such a line
+        long = LongObject(is_broken=True)
+    lines = (unfinished + decoded.text).split("\n")
+    unfinished = "" if final else lines.pop()
     first = state.get("line", 1)
     for number, line in enumerate(lines, first):
         try:
-            if record := _parse(line):
+            if long or len(line) > MAX_LINE_BYTES:
+                record = _checked(curves.scan(long, line).record())
+            else:
+                record = _parse(line)
+            if record:
                 curves.add(record)
         except _BadLine as error:
             curves.collector.warn(
                 str(error), f"Line {number} {error}. It and others like it are skipped."
             )
-    position = {"encoding": decoded.encoding, "unfinished": unfinished, "line": first + len(lines)}
-    points = curves.collector.points()
+        long = None
+    if long or len(unfinished) > MAX_LINE_BYTES:
+        long, unfinished = curves.scan(long, unfinished), ""
+    position = {
+        "encoding": decoded.encoding,
+        "unfinished": unfinished,
+        "long": long and vars(long),
+        "line": first + len(lines),
+    }
+    points = curves.points()
     return Reading(
         decoded.consumed,
         curves.state() | position,
@@ -50,8 +84,6 @@ class _BadLine(Exception):
 
 
 def _parse(line: str) -> dict[str, Any] | None:
-    if len(line) > MAX_LINE_BYTES:
-        raise _BadLine(f"is longer than {MAX_LINE_BYTES} characters")
     if not line.strip():
         return None
     try:
@@ -61,20 +93,33 @@ def _parse(line: str) -> dict[str, Any] | None:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
+    return _checked(record)
+
+
+def _checked(record: object) -> dict[str, Any]:
     if type(record) is not dict:
         raise _BadLine(f"is not a JSON object like {_EXAMPLE}")
     return record
 
 
 class _Curves:
-    def __init__(self, state: Mapping[str, Any], now: float) -> None:
-        self.collector = Collector(state)
+    def __init__(self, state: Mapping[str, Any], collector: Collector, now: float) -> None:
+        self.collector = collector
+        self._offsets = StepOffsets(state)
+        # One item for each record. Until `points`, a row holds its record's index for a time.
+        self._times: list[float] = []
+        self._epochs: list[int] = []
         self._now = now
         self._plain: dict[str, list[float]] = {}  # tags without a node, as they are written
         self._running = {
             Key(tag, node): (RunningStep(counter, step), outer)
             for tag, node, counter, step, outer in state.get("running", ())
         }
+
+    def scan(self, long: LongObject | None, text: str) -> LongObject:
+        long = long or LongObject()
+        long.feed(text, lambda tag: 2 if tag in _RESERVED else self.collector.priority(tag))
+        return long
 
     def add(self, record: dict[str, Any]) -> None:
         step = record.pop("step", None)
@@ -83,21 +128,29 @@ class _Curves:
         time = record.pop("time", self._now)
         if not (type(time) is float and 0 <= time < LATEST_TIME):
             time = _time(time, self._now)
+        index = len(self._times)
+        self._times.append(time)
+        if step is None:
+            self._epochs.append(_NO_STEP)
+        else:
+            self._epochs.append(
+                _epoch(record) if "epoch" in record or "round" in record else NO_EPOCH
+            )
         if step is None or "node" in record:
-            self._add_slowly(record, step, time)
+            self._add_slowly(record, step, index)
             return
         plain = self._plain
         for name, value in record.items():
             if type(value) is float and (rows := plain.get(name)) is not None:
-                rows += (step, time, value)
+                rows += (step, index, value)
             elif name not in _RESERVED:
                 for tag, number in _numbers(name, value, MAX_DEPTH):
                     if (rows := self.collector.rows(Key(clean_name(tag)))) is not None:
-                        rows += (step, time, number)
+                        rows += (step, index, number)
                         if len(plain) < MAX_TAGS:
                             plain[tag] = rows
 
-    def _add_slowly(self, record: dict[str, Any], step: int | None, time: float) -> None:
+    def _add_slowly(self, record: dict[str, Any], step: int | None, index: int) -> None:
         node = _node(record.get("node"))
         counters = _counters(record) if step is None else []
         for name, value in record.items():
@@ -106,7 +159,11 @@ class _Curves:
             for tag, number in _numbers(name, value, MAX_DEPTH):
                 key = Key(clean_name(tag), node)
                 if (rows := self.collector.rows(key)) is not None:
-                    rows += (self._next_step(key, counters) if step is None else step, time, number)
+                    rows += (
+                        self._next_step(key, counters) if step is None else step,
+                        index,
+                        number,
+                    )
 
     def _next_step(self, key: Key, counters: list[int | None]) -> int:
         running, last_outer = self._running.get(key) or (RunningStep(), None)
@@ -116,6 +173,17 @@ class _Curves:
             return running.count()
         # A repeated iteration is a new epoch; a repeated epoch or round is one more point of it.
         return running.advance(given[0], same_pass=counters[0] is None and given[1:] == last_outer)
+
+    def points(self) -> dict[Key, Points]:
+        found = self.collector.points()
+        times, epochs = np.array(self._times), np.array(self._epochs, np.int64)
+        for key, points in found.items():
+            records = points["time"].astype(np.int64)
+            points["time"] = times[records]
+            given = epochs[records] != _NO_STEP
+            steps = points["step"]
+            steps[given] = self._offsets[key].shift_all(steps[given], epochs[records[given]])
+        return found
 
     def is_counted(self, key: Key, points: Points) -> bool:
         if key not in self._running or (running := self._running[key][0]).counter is not None:
@@ -127,7 +195,7 @@ class _Curves:
             [key.tag, key.node, steps.counter, steps.step, outer]
             for key, (steps, outer) in self._running.items()
         ]
-        return self.collector.state() | {"running": running}
+        return self.collector.state() | self._offsets.state() | {"running": running}
 
 
 def _numbers(tag: str, value: object, depth: int) -> Iterator[tuple[str, float]]:
@@ -158,6 +226,15 @@ def _step(value: object) -> int:
 def _counters(record: dict[str, Any]) -> list[int | None]:
     numbers = [_number(record.get(name)) for name in _COUNTERS]
     return [math.floor(n) if n is not None and 0 <= n <= MAX_STEP else None for n in numbers]
+
+
+def _epoch(record: dict[str, Any]) -> int:
+    """One number that rises with the round, and with the epoch inside it."""
+    epoch = record.get("epoch")
+    if type(epoch) is int and 0 <= epoch <= _MAX_EPOCH and "round" not in record:
+        return epoch
+    _, epoch, round_ = _counters(record)
+    return min(round_ or 0, _MAX_EPOCH) * (_MAX_EPOCH + 1) + min(epoch or 0, _MAX_EPOCH)
 
 
 def _time(value: object, now: float) -> float:

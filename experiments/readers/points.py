@@ -34,6 +34,8 @@ class Reading:
     records: bytes = b""  # event files: the non-scalar records, framed as in an event file
     result: float | None = None  # logs: the last `result:` line so far
     counted: frozenset[Key] = frozenset()  # curves whose steps only count the file's points
+    # A tracker's configuration, flat. It is merged into that of earlier readings.
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def joined(parts: Iterable[Points]) -> Points:

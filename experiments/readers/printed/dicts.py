@@ -5,7 +5,6 @@ import re
 from experiments.readers.printed.counters import position_in
 from experiments.readers.printed.logs import Log
 from experiments.readers.printed.names import (
-    MAX_VALUES,
     NAME,
     NUMBER,
     WRAPPER,
@@ -13,7 +12,7 @@ from experiments.readers.printed.names import (
     held_out_phase,
     in_phase,
     is_aside,
-    is_fraction,
+    is_measured,
     kind_of,
 )
 
@@ -29,17 +28,12 @@ def read_line(line: str, log: Log) -> str:
         return line
     if line.count("{") > 1 or line.startswith("    ") or is_aside(line[:start]):
         return ""  # a configuration, or a traceback's source
-    items = dict(_ITEM.findall(line)[:MAX_VALUES])
+    items = dict(_ITEM.findall(line))
     step = next((items[name] for name in _STEPS if items.get(name, "").isdigit()), None)
     configures = any(kind_of(name) is Kind.SETTING for name in _KEY.findall(line))
     if configures and step is None and "epoch" not in items:
         return ""
-    # Transformers 5 prints a whole loss without its point.
-    if any(
-        kind_of(name) is Kind.METRIC
-        and (is_fraction(number) or (name.endswith("loss") and "epoch" in items))
-        for name, number in items.items()
-    ):
+    if any(is_measured(name, number) for name, number in items.items()):
         before = position_in(line[:start])
         phase = held_out_phase(before.rest[-_PHASE_REACH:])
         for name, number in items.items():
@@ -47,9 +41,14 @@ def read_line(line: str, log: Log) -> str:
                 continue
             tag, value = in_phase(phase, name), float(number)
             if step is not None:
-                log.add(tag, value, int(step))
+                log.add_counted(tag, value, int(step), _whole(items.get("epoch", "")), None)
             elif before.step is not None:
                 log.add_counted(tag, value, before.step, before.epoch, before.total)
             else:
-                log.add_next(tag, value, before.epoch)
+                log.add_next(tag, value, log.label if before.epoch is None else before.epoch)
     return ""
+
+
+def _whole(number: str) -> int | None:
+    whole = number.partition(".")[0]
+    return int(whole) if whole.isdigit() and len(whole) < 16 and "e" not in number else None

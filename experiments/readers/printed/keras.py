@@ -3,7 +3,7 @@
 import re
 
 from experiments.readers.printed.logs import Log, Numbering
-from experiments.readers.printed.names import MAX_VALUES, NAME, NUMBER
+from experiments.readers.printed.names import NAME, NUMBER
 
 _HEADER = re.compile(r"\s{0,8}Epoch (\d{1,9})/\d{1,9}$")
 _BAR = re.compile(
@@ -23,7 +23,7 @@ def read_line(line: str, log: Log) -> str:
     bar = _BAR.match(line)
     if not bar or not (bar["done"] or " - " in line):
         return line
-    values = _VALUE.findall(line)[:MAX_VALUES]
+    values = _VALUE.findall(line)
     validated = any(name.startswith("val_") for name, _ in values)
     epoch = log.memory.get("keras", {})
     if not (values and _is_finished(bar)):

@@ -11,7 +11,7 @@ NUMBER = (
 )
 # What printing a one-element tensor or array puts before its number.
 WRAPPER = r"(?:tensor\(|tf\.Tensor\(|(?:np\.float\d\d|[aA]rray)\()\[?"
-MAX_VALUES = 50  # on one line
+WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
 
 
 class Kind(Enum):
@@ -48,6 +48,9 @@ _KINDS = {
         "|elbo|kld?|r2|top[15]|prec|score|fid|bpc|(?:cross)?entropy"
     ),
 }
+_ALSO_OTHER_THINGS = re.compile(
+    r"(?i)(?!train|val|test|eval).*(?:err|error|precision|prec|map|cost)"
+)
 _HELD_OUT = re.compile(
     r"(?ai)(?<![a-z])(?:(val)(?:id(?:at(?:ion|ing|e))?)?|(test|eval))(?:ing|uating|uation)?(?![a-z_])"
 )
@@ -71,6 +74,17 @@ def kind_of(name: str) -> Kind:
         if pattern.search(whole) or pattern.search(without_digits):
             return kind
     return Kind.UNKNOWN
+
+
+def names_a_metric(text: str) -> bool:
+    return Kind.METRIC in map(kind_of, WORD.findall(text))
+
+
+def is_measured(name: str, number: str) -> bool:
+    """Whether this is a metric's value. `Error: 404` and `precision: 16` are not."""
+    if kind_of(name) is not Kind.METRIC:
+        return False
+    return is_fraction(number) or not _ALSO_OTHER_THINGS.fullmatch(name)
 
 
 def held_out_phase(text: str) -> str | None:

@@ -10,16 +10,18 @@ from decimal import Decimal
 from experiments.readers.printed.counters import may_have_position, position_in
 from experiments.readers.printed.logs import Log, Numbering
 from experiments.readers.printed.names import (
-    MAX_VALUES,
     NAME,
     NUMBER,
+    WORD,
     WRAPPER,
     Kind,
     held_out_phase,
     in_phase,
     is_aside,
     is_fraction,
+    is_measured,
     kind_of,
+    names_a_metric,
 )
 
 _PHASES = {"training": "train", "validation": "val", "valid": "val", "testing": "test"} | {
@@ -35,7 +37,7 @@ _PAIR = re.compile(
     rf"(?<![\w/@.-])(?P<words>(?:(?i:{_WORDS}) ){{0,3}})(?!is\b)(?P<name>{NAME})"
     rf"(?P<sign>(?: is)? {{0,20}}[:=]\s{{0,20}}|(?: is)?\s{{1,20}})"
     rf"(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?"
-    rf"(?P<number>(?>{NUMBER}))(?P<percent> ?%)?(?![\w/:]|[.-]\w|,\d| ?[*+] )"
+    rf"(?P<number>(?>{NUMBER}))(?P<percent> ?%)?(?![\w/:]|[.-]\w|,\d| ?[*+] |(?<=\.)$)"
 )
 _EPOCH_HEADING = re.compile(
     r"[\W_]{0,40}(?:start(?:ing| of)? )?epoch[\s:#\[]{0,4}([0-9]{1,9})(?![\w.])", re.IGNORECASE
@@ -49,7 +51,6 @@ _REPORT = re.compile(r"\s+(?:[A-Z][a-z][\w .]{0,40}|[a-z]{3,10} [a-z]{2,12}): ")
 _SOURCE_FILE = re.compile(r"\.(?:py|cc|cpp|cu)$")
 # A logger's heading: dates, levels, anything in brackets, and dotted or colon-ended names.
 _LOGGER = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\b[A-Z]{4,8}\b|\w{1,40}(?:[.:]| - )")
-_WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
 
 
 def read_line(line: str, log: Log) -> str:
@@ -63,9 +64,13 @@ def read_line(line: str, log: Log) -> str:
     above, step_above = log.memory.pop("phase", None), log.memory.pop("step", None)
     if heading := _EPOCH_HEADING.match(line):
         log.memory["epoch"] = int(heading[1])
-    if not (may_have_position(line) or Kind.METRIC in map(kind_of, _WORD.findall(line))):
+    if not (may_have_position(line) or log.label is not None or names_a_metric(line)):
         return line
     epoch, step, total, rest = position_in(line)
+    if epoch is None and step is None:
+        step_above = step_above if log.label is None else log.label
+    elif epoch is None:
+        epoch = log.label
     values = values_in(rest)
     counted = epoch is not None or step is not None
     if (above or "epoch" in log.memory) and _REPORT.match(rest):
@@ -116,7 +121,7 @@ def values_in(text: str) -> dict[str, str]:
         words = [word for word in words if word not in _PHASES and word not in _AVERAGES]
         tag = in_phase(phase, "_".join([*words, name]))
         kind = kind_of(tag)
-        if kind is Kind.BOOKKEEPING or len(values) == MAX_VALUES:
+        if kind is Kind.BOOKKEEPING:
             continue
         named = pair["sign"].strip() not in ("", "is")
         if (named or kind in (Kind.METRIC, Kind.SCHEDULE)) and not _SOURCE_FILE.search(name):
@@ -137,13 +142,13 @@ def from_percent(number: str) -> str:
 def _earns(values: dict[str, str], rest: str, *, counted: bool) -> bool:
     kinds = {kind_of(tag) for tag, number in values.items() if is_fraction(number)}
     configures = any(kind_of(tag) is Kind.SETTING for tag in values)
-    if counted and (
-        Kind.METRIC in kinds or (values.keys() & {"loss", "reward"} and not configures)
-    ):
+    if not configures and any(is_measured(tag, number) for tag, number in values.items()):
+        kinds.add(Kind.METRIC)
+    if counted and Kind.METRIC in kinds:
         return True
     if configures or (Kind.UNKNOWN if counted else Kind.METRIC) not in kinds:
         return False
     if not counted and ((rest.startswith(("  ", "\t")) and len(values) == 1) or rest.endswith(",")):
         return False  # a line of source code, or of a configuration that is laid out
-    words = _WORD.findall(_LOGGER.sub("", _PAIR.sub("", rest)))
+    words = WORD.findall(_LOGGER.sub("", _PAIR.sub("", rest)))
     return all(word.lower() in _PHASES or word in ("set", "sec") for word in words)

@@ -21,7 +21,7 @@ def read_line(line: str, log: Log) -> str:
         first = log.memory["first_epoch"] = min(log.memory.get("first_epoch", 1), epoch)
         step = log.memory["samples"] = (epoch - first) * total + seen
         for tag, number in pairs.values_in(line[train.end() :]).items():
-            log.add(tag, float(number), step)
+            log.add_counted(tag, float(number), step, None, None)
         return ""
     if " set: " in line and (test := _TEST.search(line)):
         name, loss, right, asked, percent = test.groups()
@@ -29,7 +29,7 @@ def read_line(line: str, log: Log) -> str:
         accuracy = pairs.from_percent(percent) if percent else int(right) / int(asked)
         for tag, value in ((f"{phase}_loss", loss), (f"{phase}_accuracy", accuracy)):
             if "samples" in log.memory:
-                log.add(tag, float(value), log.memory["samples"])
+                log.add(tag, float(value), log.offset_of("loss") + log.memory["samples"])
             else:
                 log.add_next(tag, float(value))
         return ""

@@ -216,7 +216,7 @@ def test_passing_a_cap_gives_a_warning_while_another_run_goes_on(live, monkeypat
     run = greedy.finish()
     assert (run.state, run.objective, run.series.count()) == ("succeeded", 0.25, MAX_TAGS)
     assert len(run.warnings) == 3
-    for cap in (f"{MAX_TAGS} curves", f"longer than {MAX_LINE_BYTES}", "first 1 MB and its end"):
+    for cap in (f"{MAX_TAGS} curves", "not a JSON object", "first 1 MB and its end"):
         assert cap in " ".join(run.warnings)
     log = greedy.stream("log")
     assert log.stored == 2**20
@@ -258,3 +258,32 @@ def test_counted_steps_run_on_in_a_continuation_but_not_in_a_rerun(submit, drive
     drive()
     steps = {tag: [step for step, _ in pairs] for (_, tag), pairs in curves(run).items()}
     assert steps == {"reward": counted, "loss": counted, "error": [1, 2], "accuracy": [1, 2]}
+
+
+def test_a_run_is_ranked_by_its_true_last_value(submit, drive):
+    many = "import json; print(json.dumps({f't{n:040}': 1 for n in range(2100)} | {'loss': 0.25}))"
+    commands = [
+        r"printf '[0] loss: 0.9\n[1] loss: 0.5\n[2] loss: 0.25'",
+        r"printf 'step 1 loss 0.25\nstep 2 loss 0.'",
+        """printf '{"step": %s, "loss": %s}\\n' 0 3 1 2 2 1.5 0 1 1 0.25 >>"$QBOARD_METRICS" """,
+        f'python3 -c "{many}" >>"$QBOARD_METRICS"',
+    ]
+    experiments = [submit(command, objective={"metric": "loss"}) for command in commands]
+    killed = submit(r"printf 'step 1 loss 0.25\nstep 2 loss 0.1'; exit 1")
+    drive()
+    assert [experiment.runs.get().objective for experiment in experiments] == [0.25] * 4
+    assert list(curves(killed.runs.get()).values()) == [[(1, 0.25)]]
+
+
+def test_a_continuation_replaces_only_the_epoch_that_it_repeats(submit, drive):
+    command = """echo >>"$QBOARD_CHECKPOINT_DIR/n"; n=$(wc -l <"$QBOARD_CHECKPOINT_DIR/n")
+    for epoch in $n $((n + 1)); do for step in 1 2; do
+        echo "epoch $epoch step $step loss $n.5"
+    done; done; exit 1"""
+    experiment = submit(command)
+    drive()
+    run = experiment.runs.get()
+    run.attempts.update(outcome="continuation")
+    actions.rerun_failed(experiment, experiment.account.user, [run.pk])
+    drive()
+    assert list(curves(run).values()) == [list(enumerate([1.5] * 2 + [2.5] * 4, 1))]

@@ -104,9 +104,10 @@ _scalars = st.tuples(
 @seeded
 @given(st.lists(_scalars, max_size=30), cuts)
 def test_bulk_decoding_and_protobuf_agree(rows, fractions):
-    records = [scalar(*row) for row in rows] * 3
+    rows = sorted(rows * 3, key=lambda row: row[0])
+    records = [scalar(*row) for row in rows]
     expected = {}
-    for step, value, tag, _ in rows * 3:
+    for step, value, tag, _ in rows:
         expected.setdefault(Key(tag), []).append((step, 1e9, repr(value)))
     alone = {}  # a single record is always left to protobuf
     for record in records:

@@ -20,6 +20,7 @@ def steps(records, name="loss"):
 @seeded
 @given(st.lists(st.tuples(st.integers(-(2**63) + 1, 2**63 - 1), st.floats()), min_size=1), cuts)
 def test_values_arrive_exactly_as_written_wherever_the_file_is_cut(rows, fractions):
+    rows.sort(key=lambda row: row[0])
     text = written(*({"step": step, "pérdida": value} for step, value in rows))
     assert poll(read, text, fractions).points == {
         Key("pérdida"): [(step, NOW, repr(value)) for step, value in rows]
@@ -75,7 +76,7 @@ def test_steps_run_on_across_epochs_and_rounds_for_each_node():
         (("epoch", "iteration"), [(1, 10), (1, 20), (2, 30)], [10, 20, 30]),
         (("round", "epoch"), [(1, 1), (1, 2), (2, 1), (2, 2)], [1, 2, 3, 4]),
         (("round",), [(3,), (3,), (4,)], [3, 4, 5]),
-        (("epoch", "step"), [(1, 7), (2, 7)], [7, 7]),
+        (("epoch", "step"), [(1, 7), (2, 7)], [7, 14]),
     ],
 )
 def test_any_of_the_counters_may_stand_for_the_step(names, counters, expected):
@@ -133,3 +134,22 @@ _values = st.recursive(
 @given(st.lists(st.binary() | st.dictionaries(_names, _values).map(written).map(str.encode)), cuts)
 def test_any_bytes_give_the_same_points_wherever_they_are_cut(pieces, fractions):
     assert poll(read, b"".join(pieces), fractions) == poll(read, b"".join(pieces))
+
+
+@pytest.mark.parametrize("every", [None, 997, 50000])
+def test_a_long_line_gives_its_numbers(every):
+    record = {"note": 'a\\"}' * 20000, "rows": [[{"a": "]"}, 0.5]] * 2000, "val": {"loss": 0.25}}
+    polled = poll(read, written(record | {"step": 7}, {"step": 8, "a": 1}), every=every)
+    assert (polled.curves(), polled.warnings) == ({"val/loss": [(7, 0.25)], "a": [(8, 1)]}, [])
+
+
+def test_a_long_line_that_is_torn_gives_nothing():
+    polled = poll(read, written({"a": 1, "b": "x" * 70000, "loss": 0.25})[:-3], every=9000)
+    assert (polled.points, len(polled.warnings)) == ({}, 1)
+
+
+@pytest.mark.parametrize("width", [5, 50])
+def test_tags_with_priority_are_kept_beyond_the_cap(width):
+    record = {f"loss{n:0{width}}": 1 for n in range(2 * MAX_TAGS + 9)} | {"val": 2, "step": 3}
+    found = poll(read, written(record), priority=lambda tag: 1 + (tag == "val")).curves()
+    assert (len(found), found["val"]) == (2 * MAX_TAGS + 1, [(3, 2)])

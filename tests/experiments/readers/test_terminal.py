@@ -32,7 +32,7 @@ def test_shows_what_a_terminal_would(data, shown):
 
 
 def test_a_real_bar_collapses_to_its_last_redraw():
-    shown = collapse((Path(__file__).parent / "readers/recorded/lightning2.txt").read_bytes())
+    shown = collapse((Path(__file__).parent / "recorded/lightning2.txt").read_bytes())
     assert set(re.findall(r"Epoch \d: +\d+%|val_loss=[\d.]+", shown)) == {
         "Epoch 1: 100%",
         "val_loss=0.255",
