@@ -68,5 +68,5 @@ def spread(cluster: Cluster) -> None:
     gap = max(cluster.poll_interval / len(ids), 60 / cluster.max_polls_per_minute)
     now = timezone.now()
     for turn, pk in enumerate(ids, start=1):
-        due_at = now + timedelta(seconds=turn * gap)
-        Lease.objects.update_or_create(account_id=pk, defaults={"due_at": due_at, "failures": 0})
+        fields = {"due_at": now + timedelta(seconds=turn * gap), "scheduled_at": now, "failures": 0}
+        Lease.objects.update_or_create(account_id=pk, defaults=fields)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from clusters import accounts, vault, workers
 from clusters.errors import ClusterError, HostKeyRejected, LoginRefused, SignInNeeded, Unreachable
-from clusters.models import Account, Cluster, Usage
+from clusters.models import Account, Cluster, Lease, Usage
 from clusters.models.site import lines
 from clusters.transports.base import Transport
 from clusters.transports.local import LocalTransport
@@ -36,7 +36,7 @@ class Route:
 
 
 def check_allowed(account: Account, *, by_person: bool) -> None:
-    if why := account.forbidden:
+    if (why := account.forbidden) and (by_person or not _is_ending_jobs(account)):
         raise LoginRefused(why)
     if account.cluster.maintenance:
         raise Unreachable(f"Cluster {account.cluster} is in maintenance.")
@@ -45,6 +45,11 @@ def check_allowed(account: Account, *, by_person: bool) -> None:
     if account.is_blocked and not by_person:
         error = LoginRefused if account.status == Status.REFUSED else SignInNeeded
         raise error(account.problem)
+
+
+def _is_ending_jobs(account: Account) -> bool:
+    ending = Lease.objects.filter(account=account, is_ending_jobs=True)
+    return not account.lacks_privilege and ending.exists()
 
 
 def log_in(account: Account, ask: Ask | None) -> Transport:

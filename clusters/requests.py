@@ -31,6 +31,7 @@ from django.utils import timezone
 from clusters import connections, workers
 from clusters.errors import ClusterError
 from clusters.models import Account, Cluster, Request, Worker
+from clusters.models.work import CLOCK_TOLERANCE
 from clusters.schedulers import SchedulerUnavailable
 from clusters.transports.base import Transport
 
@@ -132,6 +133,8 @@ def resend_lost() -> None:
                 fail(row, "The worker stopped before it had finished. Try again.")
             elif request.deadline <= now:
                 fail(row, "This took too long and was given up. Try again.")
+        elif request.sent_at > now + CLOCK_TOLERANCE:  # the clock was set back
+            row.update(due_at=now, sent_at=now, deadline=now + PATIENCE)
         elif request.deadline <= now:
             fail(row, "No worker was free to do this. Try again.")
         elif max(request.due_at, request.sent_at + RESEND_AFTER) <= now and row.update(sent_at=now):

@@ -50,5 +50,8 @@ def send(task: str, account_id: int, *args: int) -> None:
 
 def wake(account_id: int) -> None:
     """Have the account's sync cycle run as soon as the current transaction commits."""
-    Lease.objects.update_or_create(account_id=account_id, defaults={"due_at": timezone.now()})
+    now = timezone.now()
+    Lease.objects.update_or_create(
+        account_id=account_id, defaults={"due_at": now, "scheduled_at": now}
+    )
     transaction.on_commit(lambda: send(SYNC_TASK, account_id))

@@ -15,8 +15,7 @@ from experiments.models.notice import Notice
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size
-from experiments.states import LIVE, RERUNNABLE, ExperimentState, Reason, RunState
-from experiments.submission import resolve_site
+from experiments.states import FINAL, LIVE, RERUNNABLE, ExperimentState, Reason, RunState
 
 
 class ActionError(Exception):
@@ -136,6 +135,9 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
         runs = runs if ids is None else runs.filter(pk__in=ids)
         if not runs.exists():
             raise ActionError("No run has failed, been lost or been cancelled.")
+        if ids is not None and (experiment.finished or experiment.reason):
+            # A search that was stopped proposes no more for the sake of a few chosen runs.
+            experiment.budget = min(experiment.budget, experiment.runs.count())
         _reopen(experiment)
         runs.update(
             exit_code=None,
@@ -145,6 +147,8 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
             cut_offs=0,
             retries=0,
             continuations=0,
+            requeues=0,
+            predates_reopening=False,
             is_paused=False,
         )
         progress.move_all(experiment, runs, RunState.WAITING, "", "", user=user)
@@ -162,8 +166,7 @@ def _reopen(experiment: Experiment) -> None:
         raise ActionError("Its node-hours are spent. Clone it with a higher max_node_hours.")
     if experiment.finished:
         try:  # the admin may have mended what made it fail
-            runs = max(experiment.budget, experiment.runs.count())
-            experiment.site = resolve_site(experiment.spec, experiment.account, runs)
+            progress.renew_site(experiment)
         except SpecError as error:
             raise ActionError(str(error)) from None
         experiment.state, experiment.finished_at = ExperimentState.WAITING, None
@@ -171,5 +174,6 @@ def _reopen(experiment: Experiment) -> None:
         experiment.freeze_tries += 1
     experiment.reason = experiment.message = ""
     Notice.objects.filter(experiment=experiment).update(is_current=False)
+    experiment.runs.filter(state__in=FINAL).update(predates_reopening=True)
     experiment.barren_jobs, experiment.archived_at = 0, None
     experiment.save()

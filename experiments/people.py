@@ -9,11 +9,12 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
+from clusters.models import Account, Lease
 from clusters.workers import wake
 from experiments import progress
-from experiments.models import Experiment, Project
+from experiments.models import Event, Job, Project
 from experiments.models.api import Token
-from experiments.states import UNFINISHED, Reason
+from experiments.states import LIVE, UNFINISHED, JobPhase, Reason
 
 
 @receiver(post_save, sender=User)
@@ -28,13 +29,24 @@ def user_saved(instance: User, created: bool, raw: bool, **kwargs: Any) -> None:
 
 @transaction.atomic
 def _shut_out(user: User) -> None:
-    """End their sessions, tokens and waiting runs. Workers close their connections."""
+    """End their sessions and tokens at once. The sync cycle ends their jobs."""
     for session in Session.objects.iterator():
         if session.get_decoded().get(SESSION_KEY) == str(user.pk):
             session.delete()
     Token.objects.filter(user=user).delete()
     for account in user.accounts.all():
         wake(account.pk)
-    for experiment in Experiment.objects.filter(account__user=user, state__in=UNFINISHED):
-        progress.halt(experiment, Reason.CANCELLED, f"{user} was deactivated.")
+        end_work(account)
+
+
+def end_work(account: Account) -> None:
+    """Cancel all of a deactivated user's runs, and keep the login for as long as it has jobs."""
+    message = f"{account.user} was deactivated."
+    for experiment in account.experiments.filter(state__in=UNFINISHED):
+        progress.halt(experiment, Reason.CANCELLED, message)
+        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+        if live.update(stop_reason=Reason.CANCELLED, stop_message=message):
+            Event.objects.create(experiment=experiment, kind="cancel", message=message)
         progress.update(experiment)
+    jobs = Job.objects.filter(experiment__account=account).exclude(phase=JobPhase.CLOSED)
+    Lease.objects.filter(account=account).update(is_ending_jobs=jobs.exists())

@@ -4,11 +4,13 @@ Callers hold the account's lock.
 """
 
 from django.contrib.auth.models import User
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Max, QuerySet, Sum
 from django.utils import timezone
 
+from experiments import masking
 from experiments.models import Attempt, Event, Experiment, Run
 from experiments.states import FINAL, LIVE, TRANSITIONS, ExperimentState, Reason, RunState
+from experiments.submission import resolve_site
 
 
 def unplaced(experiment: Experiment) -> QuerySet[Run]:
@@ -25,6 +27,7 @@ def ready(experiment: Experiment) -> QuerySet[Run]:
 
 def hold_back(experiment: Experiment, reason: str, message: str) -> None:
     """Say why its unplaced runs wait."""
+    message = masking.message(message, experiment)
     stale = unplaced(experiment).filter(is_paused=False).exclude(reason=reason, message=message)
     stale.update(reason=reason, message=message)
 
@@ -55,10 +58,20 @@ def halt(
     experiment: Experiment, reason: str, message: str, state: RunState = RunState.CANCELLED
 ) -> None:
     """Start no more of its runs. Those that are in no job end in `state`."""
+    message = masking.message(message, experiment)
     if experiment.reason != Reason.CANCELLED:
         experiment.reason, experiment.message = reason, message
         experiment.save(update_fields=["reason", "message"])
     move_all(experiment, unplaced(experiment), state, reason, message)
+
+
+def renew_site(experiment: Experiment) -> None:
+    """Apply the cluster's present description to its further jobs. Raises `SpecError`."""
+    former, runs = experiment.site["scheduler"], max(experiment.budget, experiment.runs.count())
+    experiment.site = resolve_site(experiment.spec, experiment.account, runs)
+    experiment.save(update_fields=["site"])
+    if experiment.site["scheduler"] != former:
+        experiment.jobs.filter(former_scheduler="").update(former_scheduler=former)
 
 
 def node_hours(experiment: Experiment) -> float:
@@ -89,7 +102,9 @@ def update(experiment: Experiment) -> None:
     experiment.state, reason, message = _verdict(experiment, counts)
     if not experiment.reason:
         experiment.reason, experiment.message = reason, message
-    experiment.finished_at = timezone.now()
+    last_end = experiment.runs.aggregate(last=Max("finished_at"))["last"]
+    was_idle = experiment.reason == Reason.CANCELLED and RunState.CANCELLED not in counts
+    experiment.finished_at = last_end if last_end and not was_idle else timezone.now()
     experiment.save(update_fields=["state", "reason", "message", "finished_at"])
     Event.objects.create(experiment=experiment, kind=experiment.state, message=experiment.message)
 

@@ -56,6 +56,7 @@ class Reason(TextChoices):
     EXIT_CODE = "exit_code"
     SIGNAL = "signal"
     JOB_FAILED = "job_failed"
+    OUTPUT_LOST = "output_lost"
     NO_RECORD = "no_record"
     CANCELLED = "cancelled"
     EARLY_STOP = "early_stop"

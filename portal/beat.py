@@ -9,12 +9,11 @@ from typing import Any
 
 from celery import beat
 from django.db import Error, connection
-from django.db.models import Q
 from django.utils import timezone
 
 from clusters.models import Lease, Request
 from experiments.engine import lease
-from experiments.models import Experiment
+from experiments.models import Event, Experiment
 from experiments.models.notice import Delivery
 
 
@@ -36,9 +35,10 @@ def _has_due_work() -> bool:
 
 def _may_have_news() -> bool:
     now = timezone.now()
-    lively = Q(finished_at=None) | Q(finished_at__gt=now - timedelta(seconds=30))
+    latest = Event.objects.values_list("at", flat=True).last()  # an experiment's end is one
     return (
-        Experiment.objects.filter(lively).exists()
+        Experiment.objects.filter(finished_at=None).exists()
+        or (latest is not None and abs(now - latest) < timedelta(seconds=30))
         or Delivery.objects.filter(due_at__lte=now).exists()
     )
 
@@ -53,11 +53,20 @@ NEEDS: dict[str, tuple[Callable[[], bool], float]] = {
 class Scheduler(beat.Scheduler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._sent: dict[str, float] = {}
+        self._due: dict[str, float] = {}
         super().__init__(*args, **kwargs)
 
-    def adjust(self, n: Any, drift: float = 0) -> Any:
-        """Celery's own wakes 10 ms early, and spends them in a busy loop."""
-        return n
+    def install_default_entries(self, data: Any) -> None:
+        """No results are kept, so there are none to clean up."""
+
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        """Celery's own goes by the wall clock, and stalls when that is set back."""
+        for name, entry in self.schedule.items():
+            if (now := time.monotonic()) >= self._due.get(name, -math.inf):
+                if name in self._due:
+                    self.apply_entry(entry, producer=self.producer)
+                self._due[name] = now + entry.schedule.seconds
+        return min(self._due.values()) - time.monotonic()
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         if self._is_needed(entry.task):

@@ -64,11 +64,15 @@ class Account(models.Model):
         return (self.workdir or self.cluster.workdir).replace("{user}", self.username)
 
     @property
+    def lacks_privilege(self) -> bool:
+        return self.cluster.acts_as_portal and not self.user.is_superuser
+
+    @property
     def forbidden(self) -> str:
-        """Why nothing may be done under this login, if so."""
+        """Why no work may be started under this login, if so."""
         if not self.user.is_active:
             return "Its user has been deactivated."
-        if self.cluster.acts_as_portal and not self.user.is_superuser:
+        if self.lacks_privilege:
             return (
                 f"Cluster {self.cluster} runs jobs as the portal's own Unix user, "
                 "so only superusers may use it."

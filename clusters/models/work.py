@@ -10,11 +10,13 @@ from clusters.models.account import Account
 from clusters.models.site import Cluster
 
 WORKER_SILENCE = timedelta(seconds=30)
+CLOCK_TOLERANCE = timedelta(seconds=5)  # a time stamp further ahead shows that a clock was set back
 
 
 class WorkerQuerySet(models.QuerySet["Worker"]):
     def alive(self) -> "WorkerQuerySet":
-        return self.filter(seen_at__gt=timezone.now() - WORKER_SILENCE)
+        now = timezone.now()
+        return self.filter(seen_at__range=(now - WORKER_SILENCE, now + WORKER_SILENCE))
 
 
 class Worker(models.Model):
@@ -37,9 +39,15 @@ class Lease(models.Model):
     epoch = models.PositiveBigIntegerField(default=0)
     until = models.DateTimeField(null=True)  # set while a cycle runs
     due_at = models.DateTimeField(null=True, db_index=True)
-    polled_at = models.DateTimeField(null=True)
+    scheduled_at = models.DateTimeField(null=True)  # when `due_at` was set
+    polled_at = models.DateTimeField(null=True)  # answered or not
+    answered_at = models.DateTimeField(null=True)
     poll_problem = models.TextField(blank=True)
     failures = models.PositiveIntegerField(default=0)  # cycles in a row
+    clock_origin = models.FloatField(null=True)  # see `experiments.engine.clocks`
+    clock_offset = models.DurationField(default=timedelta)  # the cluster's clock less the portal's
+    # Its user is deactivated, and the login is kept only to end and account for their jobs.
+    is_ending_jobs = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"lease of {self.account_id}"

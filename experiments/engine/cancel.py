@@ -32,8 +32,9 @@ def cancel(cycle: Cycle) -> None:
     lines = [remote.source("control.sh")]
     lines += [f"mark_cancelled {join([job.token, job.directory])}" for job in unmarked]
     lines += [f"stop_run {join([str(a.pk), a.job.directory, a.task])}" for a in stopping]
-    if deletable:
-        command = cycle.scheduler.cancel_command([job.ref for job in deletable])
+    by_scheduler = job_moves.by_scheduler(deletable)
+    for its in by_scheduler:
+        command = its[0].scheduler.cancel_command([job.ref for job in its])
         lines.append(f"(\n{command}\n) >&2 </dev/null")
     result = cycle.run("\n".join(lines), login=bool(deletable), timeout=120)
     rows = (line.partition(" ") for line in readable(result.stdout).splitlines())
@@ -44,7 +45,7 @@ def cancel(cycle: Cycle) -> None:
             Job.objects.filter(pk=job.pk).update(cancel_sent_at=timezone.now())
             job.note("cancel", f"Asked the scheduler to end job {job}.")
         if deletable:
-            Usage.add(cycle.cluster, scheduler_calls=1)
+            Usage.add(cycle.cluster, scheduler_calls=len(by_scheduler))
 
 
 def _choose_jobs(cycle: Cycle) -> None:

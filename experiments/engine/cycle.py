@@ -90,6 +90,8 @@ def _work(cycle: Cycle) -> None:
         cycle.lease.update(failures=F("failures") + 1 if failed else 0)
         failures = cycle.lease.get().failures
         has_jobs = cycle.jobs().exists()
+        if not (has_jobs or cycle.account.user.is_active):
+            cycle.lease.update(is_ending_jobs=False)
         if not (failed or has_jobs):  # no poll is coming that would clear it
             cycle.lease.update(poll_problem="")
     if not (has_jobs or cycle.experiments().exists()):
@@ -110,6 +112,7 @@ def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
     failed = False
     for step in steps:
         try:
+            cycle.follow_clock()
             step(cycle)
         except CommandInterrupted as error:
             failed = True

@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import F, Max
+from django.db.models import F, Max, Q
 
 from clusters.models import Cluster
 from clusters.resources import ResourceError
 from experiments import jobscript, progress
+from experiments.engine import retrying
 from experiments.engine.lease import Cycle
 from experiments.layout import JOB_LOG, JOURNAL
 from experiments.models import Attempt, Experiment, Job, Run, Stream
 from experiments.site import Site
+from experiments.spec import SpecError
 from experiments.states import ExperimentState, JobPhase, Reason, RunState
 
 BATCH = 25  # new jobs in one cycle
@@ -43,8 +45,9 @@ class Load:
             # Writing the cluster's row keeps two accounts from taking the same slots.
             Cluster.objects.filter(pk=self.cluster.pk).update(slots=F("slots"))
             others = Job.objects.filter(experiment__account__cluster=self.cluster, ended_at=None)
-            # Nobody follows a deactivated user's jobs, so they would hold their slots for ever.
-            others = others.filter(experiment__account__user__is_active=True)
+            # A deactivated user's job that the portal could not end would hold its slots for ever.
+            followed = Q(pk__in=Attempt.objects.filter(is_open=True).values("job"))
+            others = others.filter(followed | Q(experiment__account__user__is_active=True))
             self.cpus = sum(others.exclude(phase=JobPhase.CLOSED).values_list("cpus", flat=True))
 
     def add(self, job: Job, cpus: int) -> None:
@@ -88,6 +91,9 @@ def dispatch(cycle: Cycle) -> None:
                 message = f"An admin has paused submissions to {cycle.cluster}."
                 progress.hold_back(experiment, Reason.PAUSED, message)
             return
+        for experiment in ready.filter(reason="").exclude(site__scheduler=cycle.cluster.scheduler):
+            with cycle.apart(experiment):
+                _change_scheduler(cycle, experiment)
         load = Load(cycle)
         candidates = [
             Candidate(one, iter(progress.ready(one)[: BATCH + 1]))
@@ -106,6 +112,18 @@ def dispatch(cycle: Cycle) -> None:
         cycle.again()
 
 
+def _change_scheduler(cycle: Cycle, experiment: Experiment) -> None:
+    """Its further jobs go to the cluster's new scheduler. A packed job is used up first."""
+    in_use = experiment.spec.pack and cycle.jobs().filter(experiment=experiment).exists()
+    if in_use or not progress.ready(experiment).exists():
+        return
+    try:
+        progress.renew_site(experiment)
+    except SpecError as error:
+        message = f"The cluster's scheduler has changed. {error}"
+        progress.halt(experiment, Reason.REFUSED, message, RunState.FAILED)
+
+
 def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
     experiment, site = candidate.experiment, Site.from_json(candidate.experiment.site)
     run = next(candidate.runs, None)
@@ -116,7 +134,8 @@ def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
         if load.out_of_slots:  # another account's job may free them, which wakes nobody here
             cycle.again(cycle.cluster.file_interval)
         return False
-    task = jobscript.Task(run.number, next_attempt(run), run.label, run.params)
+    starts = max(retrying.starts_left(run, experiment.spec), 1)
+    task = jobscript.Task(run.number, next_attempt(run), run.label, run.params, starts)
     job = new_job(experiment)
     try:
         job.script = jobscript.script(

@@ -1,9 +1,22 @@
 """Changes to a job that several steps make. Callers are inside `cycle.write()`."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.db.models import F
 from django.utils import timezone
 
-from experiments.models import Attempt, Job
+from experiments.engine import timing
+from experiments.models import Attempt, Job, Run
 from experiments.states import JobPhase, Reason, RunState
+
+
+def by_scheduler(jobs: Iterable[Job]) -> list[list[Job]]:
+    """One group, unless the cluster's scheduler was changed while it had jobs."""
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[job.scheduler.name].append(job)
+    return list(groups.values())
 
 
 def accept(job: Job, scheduler_id: str, said: str = "") -> None:
@@ -45,15 +58,18 @@ def close(attempt: Attempt, state: RunState, reason: str, message: str) -> None:
     attempt.save(update_fields=["is_open", "outcome"])
     if attempt.started_at:
         drain(attempt)
+        timing.cut_off(attempt)
     run.refresh_from_db(fields=["stop_reason", "stop_message"])
     if run.stop_reason and state in (RunState.WAITING, RunState.CANCELLED):
         state, reason, message = RunState.CANCELLED, run.stop_reason, run.stop_message
-    run.move(state, reason, message)
+    run.move(state, reason, message, at=attempt.ran_until or attempt.job.ended_at)
 
 
 def reopen(attempt: Attempt, message: str) -> Attempt:
     """The scheduler has requeued the job: its run goes on in a new attempt."""
     close(attempt, RunState.QUEUED, Reason.REQUEUED, message)
+    counter = "continuations" if attempt.job.experiment.spec.continuation else "requeues"
+    Run.objects.filter(pk=attempt.run_id).update(**{counter: F(counter) + 1})
     return Attempt.objects.create(run=attempt.run, job=attempt.job, number=attempt.number + 1)
 
 
@@ -66,11 +82,12 @@ def drain(attempt: Attempt) -> None:
 def requeue(job: Job) -> None:
     """The job's present life is over, and the scheduler will start it again."""
     job.note("requeued", job.comment)
-    job.started_at = job.ended_at = job.seen_at = job.counted_to = None
-    job.signal = ""
-    job.save()
     for attempt in job.attempts.filter(is_open=True).exclude(started_at=None):
         if job.experiment.spec.pack:
+            timing.cut_off(attempt)
             drain(attempt)  # it is settled as cut off, and delivered again
         elif attempt.ended_at is None or attempt.signal:
             reopen(attempt, "The scheduler requeued the job.")
+    job.started_at = job.ended_at = job.seen_at = job.counted_to = None
+    job.signal = ""
+    job.save()

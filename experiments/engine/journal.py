@@ -1,22 +1,24 @@
 """Apply what a job wrote in its journal. `remote/job.sh` gives the format."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 
 from django.utils import timezone
 
 from clusters.shell import readable
+from experiments import masking
+from experiments.engine import clocks, retrying, streams, timing
 from experiments.engine import jobs as job_moves
-from experiments.engine import streams
 from experiments.models import Attempt, Job
 from experiments.states import JobPhase, RunState
 
-_TIME = r"(?P<time>\d{9,10}(?:\.\d+)?)"
+_TIME = rf"(?P<time>{clocks.TIME})"
 _TASK = r"(?P<run>\d{1,7}) (?P<attempt>\d{1,4})"
 _LINES = {
     kind: re.compile(f"{kind} {rest}", re.ASCII)
     for kind, rest in {
         "start": rf"{_TIME} (?P<id>\S{{1,200}})",
+        "alive": _TIME,
         "begin": rf"{_TASK} {_TIME} ?(?P<hosts>.*)",
         "rank": rf"{_TASK} (?P<rank>\d{{1,7}}) (?P<code>\d{{1,3}})",
         "file": rf"{_TASK} (?P<size>\d{{1,15}}) (?P<path>.+)",
@@ -32,14 +34,19 @@ def apply(job: Job, data: bytes) -> None:
     """`data` is whole lines. One that a full disk has garbled is passed over."""
     attempts: dict[tuple[int, int], Attempt | None] = {}
     files: dict[Attempt, dict[str, int]] = {}
+    was_requeued = False
     for written in readable(data).split("\n"):
         line = written.rpartition("\x1e")[2]  # after what is left of a torn one
         kind = line.partition(" ")[0]
         if kind not in _LINES or not (found := _LINES[kind].fullmatch(line)):
             continue
         if kind == "start":
+            was_requeued |= job.started_at is not None
             _start(job, found)
             attempts.clear()
+        elif kind == "alive":
+            if not job.ended_at:  # a poll may have taken the next life's heartbeat for this one's
+                job.count_to(_moment(found))
         elif kind == "close":
             _close(job, found)
         else:
@@ -48,6 +55,8 @@ def apply(job: Job, data: bytes) -> None:
                 attempts[key] = _attempt(job, *key, begins=kind == "begin")
             if (attempt := attempts[key]) is None:
                 continue
+            if kind in ("begin", "end"):
+                job.ran_at(_moment(found))
             if kind == "begin":
                 _begin(attempt, _moment(found), found["hosts"].split())
             elif kind == "rank":
@@ -59,11 +68,14 @@ def apply(job: Job, data: bytes) -> None:
                 _end(attempt, found)
     for attempt, sizes in files.items():
         streams.discover(attempt, sizes, final=True)
+    job.ran_at(job.alive_at)
     job.save()
+    if was_requeued:
+        retrying.enforce_requeue_limit(job)
 
 
 def _moment(found: re.Match[str]) -> datetime:
-    return datetime.fromtimestamp(float(found["time"]), UTC)
+    return clocks.moment(found["time"])
 
 
 def _start(job: Job, found: re.Match[str]) -> None:
@@ -75,6 +87,7 @@ def _start(job: Job, found: re.Match[str]) -> None:
         if job.has_left:  # what the scheduler said may be of the life before, so ask again
             job.state = job.cause = ""
             job.exit_code = job.left_at = job.checked_at = None
+        job.count_to(min(job.counted_to or job.started_at, _moment(found)))
         job_moves.requeue(job)
     job.started_at = job.counted_to = _moment(found)
     job.seen_at = timezone.now()
@@ -105,11 +118,9 @@ def _begin(attempt: Attempt, moment: datetime, hosts: list[str]) -> None:
     if not attempt.is_open:
         job_moves.drain(attempt)
         return
-    run = attempt.run
-    run.started_at = run.started_at or attempt.started_at
-    run.save(update_fields=["started_at"])
+    timing.begin(attempt)
     where = ", ".join(hosts[:4]) + (" and more" if len(hosts) > 4 else "")
-    run.move(RunState.RUNNING, "", f"On {where}." if where else "")
+    attempt.run.move(RunState.RUNNING, "", f"On {where}." if where else "")
 
 
 def _end(attempt: Attempt, found: re.Match[str]) -> None:
@@ -124,5 +135,6 @@ def _end(attempt: Attempt, found: re.Match[str]) -> None:
         signal=found["signal"].strip("-"),
         failed_rank=None if found["rank"] == "-" else int(found["rank"]),
         failure=found["failure"].strip("-"),
-        failure_detail=found["detail"],
+        failure_detail=masking.message(found["detail"], attempt.job.experiment),
     )
+    timing.add_up(attempt.run)

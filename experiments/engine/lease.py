@@ -11,9 +11,11 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Model, Q, QuerySet
 from django.utils import timezone
 
-from clusters import connections, schedulers, shell, workers
+from clusters import connections, shell, workers
 from clusters.errors import ClusterError
 from clusters.models import Account, Lease
+from clusters.models.work import CLOCK_TOLERANCE
+from experiments.engine import clocks
 from experiments.models import Attempt, Experiment, Job
 from experiments.states import UNFINISHED, JobPhase
 
@@ -32,9 +34,9 @@ class LeaseLost(Exception):
 class Cycle:
     """One turn of work for one account."""
 
-    def __init__(self, account: Account, epoch: int) -> None:
+    def __init__(self, account: Account, epoch: int, clock_origin: float | None = None) -> None:
         self.account, self.cluster, self.epoch = account, account.cluster, epoch
-        self.scheduler = schedulers.get(self.cluster.scheduler)
+        self.clock_origin = clocks.origin() if clock_origin is None else clock_origin
         self.started_at = timezone.now()
         self.next_at: datetime | None = None
         self.read_at: datetime | None = None  # when it began a reading of the files that succeeded
@@ -74,6 +76,14 @@ class Cycle:
         except Exception:
             log.exception("The work for %s %s failed.", type(subject).__name__, subject.pk)
 
+    def follow_clock(self) -> None:
+        """If the portal's clock has jumped, nothing that was timed before the jump holds."""
+        if clocks.has_jumped(self.clock_origin):
+            with self.write():
+                clocks.restart_waits(self.account)
+            self.clock_origin, self.started_at = clocks.origin(), timezone.now()
+            self.read_at = self.next_at = None
+
     def run(self, script: str, **options: Any) -> shell.Result:
         return shell.run(connections.connect(self.account), script, **options)
 
@@ -96,9 +106,12 @@ class Cycle:
 
 
 def due() -> QuerySet[Lease]:
-    """Those whose turn has come, and those whose cycle died."""
+    """Those whose turn has come, those whose cycle died, and those timed before a jump back."""
     now = timezone.now()
-    return Lease.objects.filter(Q(until=None, due_at__lte=now + EARLY) | Q(until__lt=now))
+    future = now + CLOCK_TOLERANCE
+    turn = Q(due_at__lte=now + EARLY) | Q(due_at__isnull=False, scheduled_at__gt=future)
+    dead = Q(until__lt=now) | Q(until__gt=future + DURATION)
+    return Lease.objects.filter((Q(until=None) & turn) | dead)
 
 
 def acquire(account: Account) -> Cycle | None:
@@ -107,7 +120,11 @@ def acquire(account: Account) -> Cycle | None:
         until = timezone.now() + DURATION
         if not (due() & mine).update(epoch=F("epoch") + 1, until=until, due_at=None):
             return None
-        cycle = Cycle(account, mine.get().epoch)
+        row = mine.get()
+        cycle = Cycle(account, row.epoch, row.clock_origin)
+        # A monotonic clock starts afresh with its machine, so it does not show every jump.
+        if max(row.scheduled_at or until, row.polled_at or until) > until:
+            clocks.restart_waits(account)
     with _held_lock:
         _held[account.pk] = cycle.epoch
     return cycle
@@ -119,10 +136,11 @@ def release(cycle: Cycle) -> bool:
         if _held.get(cycle.account.pk) == cycle.epoch:
             del _held[cycle.account.pk]
     with transaction.atomic():
-        if not cycle.lease.update(until=None):
+        if not cycle.lease.update(until=None, clock_origin=cycle.clock_origin):
             return False
         if cycle.next_at:
-            cycle.lease.exclude(due_at__lt=cycle.next_at).update(due_at=cycle.next_at)
+            later = cycle.lease.exclude(due_at__lt=cycle.next_at)
+            later.update(due_at=cycle.next_at, scheduled_at=cycle.started_at)
         return cycle.lease.filter(due_at__lte=timezone.now()).exists()
 
 

@@ -1,26 +1,29 @@
 """Ask the scheduler one question about all of an account's jobs. A failed poll is no news."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q
+from django.db.models import Q
 from django.utils import timezone
 
+from clusters import connections
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Usage
+from clusters.models.work import CLOCK_TOLERANCE
 from clusters.schedulers import JobState, JobStatus, SchedulerUnavailable
 from clusters.shell import Result
+from experiments import masking
+from experiments.engine import clocks
 from experiments.engine import jobs as job_moves
 from experiments.engine.lease import Cycle
-from experiments.models import Job
+from experiments.models import Job, Run
 from experiments.states import JobPhase, Reason, RunState
 
 Question = Callable[[Cycle, list[Job], datetime], None]
 
 MOST_UNANSWERED = 3
 TIMEOUT = 120
-CHARGE_EVERY = timedelta(seconds=20)
+OFFSET_ERROR = timedelta(seconds=1)  # of measuring the cluster's clock over the connection
 
 
 def poll(cycle: Cycle) -> None:
@@ -29,17 +32,21 @@ def poll(cycle: Cycle) -> None:
     if cycle.lease.filter(polled_at__gt=recently).exists():
         return
     chosen = _most_overdue(list(cycle.jobs()))
-    if chosen is None or not _take_turn(cycle, *chosen, now):
+    if chosen is None:
+        return
+    connections.connect(cycle.account)  # a question that cannot leave must not count as asked
+    if not _take_turn(cycle, *chosen, now):
         return
     question, jobs = chosen
     try:
         question(cycle, jobs, now)
         problem = ""
     except (SchedulerUnavailable, CommandInterrupted) as error:
-        problem = f"The scheduler does not answer: {error}".replace("\0", "")[:2000]
+        problem = masking.text(f"The scheduler does not answer: {error}").replace("\0", "")[:2000]
     with cycle.write():
         # After a question that hung, the files get a whole interval before the next one.
-        cycle.lease.update(poll_problem=problem, polled_at=timezone.now() if problem else now)
+        stamp = "polled_at" if problem else "answered_at"
+        cycle.lease.update(poll_problem=problem, **{stamp: timezone.now()})
 
 
 def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
@@ -50,22 +57,23 @@ def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
         _status: [job for job in accepted if job.state != JobState.ENDED],
     }
 
-    def last_asked(question: Question) -> datetime:
+    def last_asked(choice: tuple[Question, list[Job]]) -> datetime:
         return min(
-            (job.history_asked_at if question is _history else job.asked_at) or job.created_at
-            for job in questions[question]
+            (job.history_asked_at if choice[0] is _history else job.asked_at) or job.created_at
+            for job in choice[1]
         )
 
-    question = min((one for one in questions if questions[one]), key=last_asked, default=None)
-    return (question, questions[question]) if question else None
+    choices = [(one, its) for one in questions for its in job_moves.by_scheduler(questions[one])]
+    return min(choices, key=last_asked, default=None)
 
 
 def _take_turn(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
     """It is spent before asking, so a question that fails is not repeated ahead of the others."""
     stamp = "history_asked_at" if question is _history else "asked_at"
     gap = timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
-    free = Cluster.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now))
     with cycle.write():
+        set_back = Q(next_poll_at__gt=timezone.now() + gap + CLOCK_TOLERANCE)
+        free = Cluster.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now) | set_back)
         if not free.filter(pk=cycle.cluster.pk).update(next_poll_at=now + gap):
             return False
         cycle.lease.update(polled_at=now)
@@ -80,33 +88,52 @@ def _ask(cycle: Cycle, command: str) -> tuple[int, bytes, bytes]:
 
 
 def _status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
-    ids = [job.scheduler_id for job in jobs]
-    found = cycle.scheduler.parse_status(ids, *_ask(cycle, cycle.scheduler.status_command(ids)))
-    with cycle.write():
-        for job in jobs:
-            if status := found.get(job.scheduler_id):
+    ids, scheduler = [job.scheduler_id for job in jobs], jobs[0].scheduler
+    code, stdout, stderr = _ask(cycle, clocks.with_times(scheduler.status_command(ids), jobs))
+    stdout, times = clocks.split_times(stdout, jobs)
+    found: dict[str, JobStatus] = {}
+    try:
+        found = scheduler.parse_status(ids, code, stdout, stderr)
+    finally:  # jobs go on spending while their scheduler does not answer
+        with cycle.write():
+            if times.now:
+                _note_offset(cycle, times.now - timezone.now())
+            checked = [job for job in jobs if job.scheduler_id in found]
+            for job in checked:
+                status = found[job.scheduler_id]
                 ours = status.name in (None, job.name)  # or the id has been recycled
                 _record(job, status if ours else JobStatus(JobState.GONE), now)
-        checked = [job.pk for job in jobs if job.scheduler_id in found]
-        Job.objects.filter(pk__in=checked).update(checked_at=now)
-        _charge([job for job in jobs if job.scheduler_id in found], now)
+            Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
+            _charge(jobs, found, times, now)
 
 
-def _charge(jobs: list[Job], now: datetime) -> None:
-    """`Job.count_to` for those that are running. Jobs once charged together take one query."""
-    since: dict[datetime, list[int]] = defaultdict(list)
+def _note_offset(cycle: Cycle, offset: timedelta) -> None:
+    near = (offset - OFFSET_ERROR, offset + OFFSET_ERROR)
+    if cycle.lease.exclude(clock_offset__range=near).update(clock_offset=offset):
+        running = Run.objects.filter(experiment__account=cycle.account, state=RunState.RUNNING)
+        running.update(clock_offset=offset)
+
+
+def _charge(
+    jobs: list[Job], found: dict[str, JobStatus], times: clocks.ClusterTimes, now: datetime
+) -> None:
+    alive = []
     for job in jobs:
-        running = job.state == JobState.RUNNING and not job.ended_at
-        if running and job.counted_to and now - job.counted_to > CHARGE_EVERY:
-            since[job.counted_to].append(job.pk)
-    for moment, ids in since.items():
-        spent = F("node_seconds") + F("nodes") * (now - moment).total_seconds()
-        Job.objects.filter(pk__in=ids).update(node_seconds=spent, counted_to=now)
+        is_running = job.scheduler_id in found and job.state == JobState.RUNNING
+        moment = times.alive_at(job, is_running=is_running)
+        if moment and (job.alive_at is None or moment > job.alive_at):
+            job.alive_at = moment
+            job.ran_at(moment)
+            alive.append(job)
+    Job.objects.bulk_update(alive, ["alive_at", "counted_to", "node_seconds"])
+    # A job whose heartbeat goes on is not lost, though this host's scheduler does not list it.
+    if unlisted := [j.pk for j in alive if j.state == JobState.GONE and not j.cancel_wanted]:
+        Job.objects.filter(pk__in=unlisted).update(left_at=now)
 
 
 def _history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
-    refs = [job.ref for job in jobs]
-    found = cycle.scheduler.parse_history(refs, *_ask(cycle, cycle.scheduler.history_command(refs)))
+    refs, scheduler = [job.ref for job in jobs], jobs[0].scheduler
+    found = scheduler.parse_history(refs, *_ask(cycle, scheduler.history_command(refs)))
     with cycle.write():
         for job in jobs:
             status = found.get(job.scheduler_id)
@@ -115,8 +142,8 @@ def _history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
 
 
 def _find(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
-    refs = [job.ref for job in jobs]
-    found = cycle.scheduler.parse_find(refs, *_ask(cycle, cycle.scheduler.find_command(refs)))
+    refs, scheduler = [job.ref for job in jobs], jobs[0].scheduler
+    found = scheduler.parse_find(refs, *_ask(cycle, scheduler.find_command(refs)))
     with cycle.write():
         for job in jobs:
             if job.name in found:
@@ -136,14 +163,15 @@ def _try_again(job: Job) -> None:
 
 
 def _record(job: Job, status: JobStatus, now: datetime) -> None:
-    comment = status.comment.replace("\0", "")[:2000]
+    comment = masking.message(status.comment, job.experiment).replace("\0", "")[:2000]
     if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
         return
     if status.state != job.state:
         job.note(f"job {status.state}", comment)
     job.state, job.cause, job.comment = status.state, status.cause or "", comment
     job.exit_code = status.exit_code if _is_sane(status.exit_code) else None
-    job.answer = status.raw.replace("\0", "")[:20_000] or job.answer
+    answer = masking.message(status.raw, job.experiment)
+    job.answer = answer.replace("\0", "")[:20_000] or job.answer
     job.left_at = (job.left_at or now) if job.has_left else None
     if status.state in (JobState.QUEUED, JobState.HELD):
         reason = Reason.HELD if status.state == JobState.HELD else Reason.PENDING

@@ -28,6 +28,7 @@ def settle(cycle: Cycle) -> None:
     for job in cycle.jobs().filter(back_in_queue):
         with cycle.write(), cycle.apart(job):
             job_moves.requeue(job)
+            retrying.enforce_requeue_limit(job)
             if job.state == JobState.HELD:
                 job_moves.tell_unstarted(job, RunState.QUEUED, Reason.HELD, job.comment)
     _settle_attempts(cycle, now)
@@ -87,6 +88,9 @@ def _finish(attempt: Attempt, outcome: Outcome) -> None:
         fields = {"continuations": run.continuations + 1}
     Run.objects.filter(pk=run.pk).update(**fields)
     job_moves.close(attempt, outcome.state, outcome.reason, message)
+    if outcome.reason == Reason.CODE:  # no other run can start on damaged code
+        experiment = Experiment.objects.get(pk=run.experiment_id)
+        progress.halt(experiment, Reason.CODE, outcome.message, RunState.FAILED)
 
 
 def _wind_up(cycle: Cycle, job: Job) -> None:

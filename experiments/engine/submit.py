@@ -10,7 +10,7 @@ from clusters import connections
 from clusters.models import Usage
 from clusters.schedulers.base import Submission, Verdict
 from clusters.shell import join, quote, readable
-from experiments import jobscript, progress, remote
+from experiments import jobscript, masking, progress, remote
 from experiments.engine import jobs as job_moves
 from experiments.engine.dispatch import BATCH
 from experiments.engine.lease import Cycle
@@ -57,7 +57,7 @@ def submit(cycle: Cycle) -> None:
 def _command(cycle: Cycle, job: Job) -> str:
     experiment = job.experiment
     request = jobscript.request(Site.from_json(experiment.site), experiment.directory, job.token)
-    command = "" if job.cancel_wanted else cycle.scheduler.submit_command(request)
+    command = "" if job.cancel_wanted else job.scheduler.submit_command(request)
     line = f"submit {join([job.token, job.directory, str(job.tries), job.script, command])} || exit"
     return f"open_spool {quote(job.directory)}\n{line}" if experiment.spec.pack else line
 
@@ -83,13 +83,13 @@ def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
             _defer(cycle, job, Reason.WORKDIR, message)
         case ["answered", code, stdout, stderr]:
             streams = base64.b64decode(stdout), base64.b64decode(stderr)
-            _follow(cycle, job, cycle.scheduler.parse_submit(int(code), *streams))
+            _follow(cycle, job, job.scheduler.parse_submit(int(code), *streams))
         case _:
             _follow(cycle, job, LOST_ANSWER)
 
 
 def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
-    said = answer.message.replace("\0", "")[:2000]
+    said = masking.message(answer.message, job.experiment).replace("\0", "")[:2000]
     if answer.verdict == Verdict.ACCEPTED:
         job_moves.accept(job, answer.job_id, said)
     elif answer.verdict == Verdict.DEFERRED:

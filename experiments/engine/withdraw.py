@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from experiments import people
 from experiments.engine import jobs as job_moves
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Event, Job, Run
@@ -14,23 +15,27 @@ PATIENCE = timedelta(hours=1)  # of a cancelled run with a cluster that is out o
 
 
 def withdraw(cycle: Cycle) -> None:
+    if not cycle.account.user.is_active:  # also if no signal said so
+        with cycle.write():
+            people.end_work(cycle.account)
     unsent = cycle.jobs().filter(phase=JobPhase.UNSENT, sent_at=None, unanswered=0)
     if not cycle.cluster.paused:
         told = cycle.attempts().exclude(run__stop_reason="").values("job")
         halted = ~Q(experiment__reason="") | Q(experiment__state=ExperimentState.PAUSED)
-        unsent = unsent.filter(halted | Q(pk__in=told) | Q(cancel_wanted=True))
+        outdated = ~Q(experiment__site__scheduler=cycle.cluster.scheduler) | ~Q(former_scheduler="")
+        unsent = unsent.filter(halted | outdated | Q(pk__in=told) | Q(cancel_wanted=True))
     if unsent.exists():
         with cycle.write():
             for job in unsent:
                 with cycle.apart(job):
-                    _take_back(job)
-    if cycle.account.forbidden:
+                    _take_back(job, cycle.cluster.scheduler)
+    if cycle.account.lacks_privilege:
         why = f"the portal cannot log in as {cycle.account}: {cycle.account.forbidden}"
         with cycle.write():
             _let_go(cycle.attempts().exclude(run__stop_reason=""), why)
 
 
-def _take_back(job: Job) -> None:
+def _take_back(job: Job, scheduler: str) -> None:
     """Nothing of it has reached the scheduler. Left open, it would hold a place for nothing."""
     experiment, attempts = job.experiment, job.attempts.filter(is_open=True)
     if experiment.reason or attempts.exclude(run__stop_reason="").exists():
@@ -39,6 +44,8 @@ def _take_back(job: Job) -> None:
         job_moves.abandon(job, RunState.CANCELLED, reason, message)
         return
     message = "Submissions were paused before its job was sent."
+    if job.scheduler.name != scheduler:
+        message = "The cluster's scheduler was changed before its job was sent."
     job_moves.tell_unstarted(job, RunState.WAITING, Reason.PAUSED, message)
     attempts.delete()
     job_moves.abandon(job, RunState.WAITING, Reason.PAUSED, message)

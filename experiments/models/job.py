@@ -7,8 +7,9 @@ from typing import ClassVar
 from django.db import models
 from django.utils import timezone
 
+from clusters import schedulers
 from clusters.schedulers import JobState
-from clusters.schedulers.base import JobRef
+from clusters.schedulers.base import JobRef, Scheduler
 from experiments import layout
 from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
@@ -28,6 +29,8 @@ class Job(models.Model):
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="jobs")
     token = models.CharField(max_length=12, unique=True, default=new_token)
     script = models.TextField()
+    # Set once its experiment has moved on to another scheduler
+    former_scheduler = models.CharField(max_length=20, blank=True)
     cpus = models.PositiveIntegerField()
     nodes = models.PositiveIntegerField()
     created_at = models.DateTimeField(default=timezone.now)
@@ -61,6 +64,7 @@ class Job(models.Model):
     ended_at = models.DateTimeField(null=True)
     signal = models.CharField(max_length=10, blank=True)
     seen_at = models.DateTimeField(null=True)  # when the portal learnt of the start
+    alive_at = models.DateTimeField(null=True)  # when a poll last knew it to run
     counted_to = models.DateTimeField(null=True)
     node_seconds = models.FloatField(default=0)
 
@@ -83,7 +87,13 @@ class Job(models.Model):
 
     @property
     def ref(self) -> JobRef:
-        return JobRef(self.scheduler_id, self.name, self.directory, self.created_at)
+        earliest = min(self.created_at, self.started_at or self.created_at)  # of the two clocks
+        return JobRef(self.scheduler_id, self.name, self.directory, earliest)
+
+    @property
+    def scheduler(self) -> Scheduler:
+        """The one that it was written for, whatever the cluster has now."""
+        return schedulers.get(self.former_scheduler or self.experiment.site["scheduler"])
 
     @property
     def has_left(self) -> bool:
@@ -100,6 +110,11 @@ class Job(models.Model):
             seconds = (moment - self.counted_to).total_seconds()
             self.node_seconds = max(self.node_seconds + self.nodes * seconds, 0)
             self.counted_to = moment
+
+    def ran_at(self, moment: datetime | None) -> None:
+        """Charge it until a moment at which it was known to run. The caller saves."""
+        if moment and self.counted_to and moment > self.counted_to and not self.ended_at:
+            self.count_to(moment)
 
     def note(self, kind: str, message: str) -> None:
         Event.objects.create(experiment_id=self.experiment_id, job=self, kind=kind, message=message)
@@ -121,6 +136,7 @@ class Attempt(models.Model):
     hosts = models.JSONField(default=list)
     started_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(null=True)  # when the portal learnt of the start
+    cut_off_at = models.DateTimeField(null=True)  # its end, if it has left no exit record
     hunt_at = models.DateTimeField(null=True)  # when to look for new files next
     hunted_at = models.DateTimeField(null=True)
 
@@ -148,6 +164,17 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"attempt {self.number}"
+
+    @property
+    def ran_until(self) -> datetime | None:
+        return self.ended_at or self.cut_off_at
+
+    @property
+    def seconds(self) -> float | None:
+        end = self.ran_until or (self.run.cluster_now if self.is_open else None)
+        if not (self.started_at and end):
+            return None
+        return round(max((end - self.started_at).total_seconds(), 0), 3)
 
     @property
     def task(self) -> str:

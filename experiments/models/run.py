@@ -1,13 +1,16 @@
 import json
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, ClassVar
 
 from django.contrib.auth.models import User
 from django.db import models
+from django.db.models import Case, F, Value, When
 from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 
+from experiments import masking
 from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
 from experiments.states import FINAL, TRANSITIONS, RunState
@@ -39,7 +42,10 @@ class Run(models.Model):
     stop_message = models.TextField(blank=True)
     cut_offs = models.PositiveIntegerField(default=0)  # by the end of a packed job
     retries = models.PositiveIntegerField(default=0)  # used of the file's `retries`
-    continuations = models.PositiveIntegerField(default=0)  # past a walltime
+    continuations = models.PositiveIntegerField(default=0)  # past a walltime, or after a requeue
+    requeues = models.PositiveIntegerField(default=0)  # counted here without `continuation`
+    # It had ended when its experiment was last extended or rerun, so it is no longer news.
+    predates_reopening = models.BooleanField(default=False)
     is_paused = models.BooleanField(default=False)  # it gets no job until it is resumed
     warnings = models.JSONField(default=list)
     notes = models.TextField(blank=True)
@@ -48,8 +54,12 @@ class Run(models.Model):
     objective_text = models.CharField(max_length=32, blank=True)  # SQLite turns NaN into NULL
     score = models.FloatField(null=True)  # the objective if finite, signed so that less is better
 
-    started_at = models.DateTimeField(null=True)
+    # By its jobs' clocks; see `experiments.engine.timing`
+    started_at = models.DateTimeField(null=True)  # of its first attempt
     finished_at = models.DateTimeField(null=True)
+    time_spent = models.DurationField(null=True)  # in attempts that have ended, once one has
+    running_since = models.DateTimeField(null=True)  # the start of a later attempt, while it runs
+    clock_offset = models.DurationField(default=timedelta)  # the cluster's clock less the portal's
 
     objects: ClassVar[Restricted["Run"]] = Restricted.as_manager()  # type: ignore[assignment]
 
@@ -82,16 +92,45 @@ class Run(models.Model):
         return self.state in FINAL
 
     @property
+    def cluster_now(self) -> datetime:
+        return timezone.now() + self.clock_offset
+
+    @property
     def seconds(self) -> float | None:
-        """From its start to its end, or to now while it runs."""
-        if self.started_at is None or not (self.finished or self.state == RunState.RUNNING):
+        """The time that its attempts have run, without the waits between them."""
+        if self.started_at is None:
             return None
-        return round(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 3)
+        if self.time_spent is None:
+            spent = (self.finished_at or self.cluster_now) - self.started_at
+        elif self.running_since is None:
+            spent = self.time_spent
+        else:
+            spent = self.time_spent + (self.cluster_now - self.running_since)
+        return round(max(spent.total_seconds(), 0), 3)
+
+    @staticmethod
+    def seconds_expression() -> Case:
+        """`seconds` as a duration that the database can sort by."""
+        now, offset = Value(timezone.now()), F("clock_offset")
+        return Case(
+            When(time_spent=None, finished_at=None, then=now - F("started_at") + offset),
+            When(time_spent=None, then=F("finished_at") - F("started_at")),
+            When(running_since=None, then=F("time_spent")),
+            default=now - F("running_since") + offset + F("time_spent"),
+            output_field=models.DurationField(),
+        )
 
     def move(
-        self, state: RunState, reason: str = "", message: str = "", *, user: User | None = None
+        self,
+        state: RunState,
+        reason: str = "",
+        message: str = "",
+        *,
+        user: User | None = None,
+        at: datetime | None = None,
     ) -> None:
         """Change state, or only the reason for it. The caller holds the account's lock."""
+        message = masking.text(message)
         if (state, reason, message) == (self.state, self.reason, self.message):
             return
         if state != self.state and state not in TRANSITIONS[self.state]:
@@ -101,7 +140,7 @@ class Run(models.Model):
                 experiment_id=self.experiment_id, run=self, user=user, kind=state, message=message
             )
         self.state, self.reason, self.message = state, reason, message
-        self.finished_at = timezone.now() if state in FINAL else None
+        self.finished_at = (at or timezone.now()) if state in FINAL else None
         self.save(update_fields=["state", "reason", "message", "finished_at"])
 
     def stop(self, reason: str, message: str) -> None:

@@ -41,7 +41,7 @@ class Health:
     @property
     def checked_at(self) -> datetime | None:
         lease = getattr(self.account, "lease", None)
-        return lease.polled_at if lease else None
+        return lease.answered_at if lease else None
 
 
 @dataclass(frozen=True)

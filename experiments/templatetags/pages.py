@@ -37,8 +37,10 @@ def brief(value: object) -> str:
 
 
 @register.filter
-def duration(seconds: float) -> str:
+def duration(seconds: float | None) -> str:
     """The largest unit and the one below it, as in `2 h 5 min`."""
+    if seconds is None:
+        return "\N{EN DASH}"
     left = max(int(seconds), 0)
     parts: list[str] = []
     for size, unit in _UNITS:

@@ -1,6 +1,7 @@
 """The engine in this process, a step at a time, on a stand-in Slurm and with a clock of its own."""
 
 import signal
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -10,7 +11,7 @@ from clusters import shell
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Lease
 from experiments import submission
-from experiments.engine import lease
+from experiments.engine import clocks, lease
 from experiments.models import Run
 from tests.campaign import verdict
 from tests.campaign.ledgers import Truth, key_of
@@ -42,6 +43,7 @@ class Model:
                 return datetime.now(tz) + model._ahead
 
         patch.setattr(timezone, "datetime", Clock)
+        patch.setattr(clocks, "monotonic", lambda: time.monotonic() + self._ahead.total_seconds())
         patch.setattr(shell, "run", self._run)
 
     def submit(self, codes, *, packed=False, retries=0):

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
 from experiments import actions, submission
+from experiments.engine import journal
 from experiments.metrics import store
 from experiments.models import Job
 from experiments.spec import SpecError, parse
@@ -145,3 +147,41 @@ def test_the_cost_counts_every_attempt_and_needs_a_walltime(account):
         submission.preview(account.user, document)
     with pytest.raises(SpecError, match=r'continuation\.signal: "KILL" is not one of'):
         parse(priced | {"continuation": {"signal": "KILL"}})
+
+
+@pytest.mark.service
+def test_a_program_that_requeues_its_own_job_gets_no_more_than_max_attempts(
+    submit, drive, connect, slurm
+):
+    connect(slurm)
+    command = "trap 'scontrol requeue $SLURM_JOB_ID' USR1; echo up; while :; do sleep 0.2; done"
+    setup = "export QBOARD_DEADLINE=$(($(date +%s) + 122))"
+    keys = {"resources": {"walltime": "10m"}, "continuation": {"max_attempts": 2}}
+    run = submit(command, cluster="slurm", setup=setup, **keys).runs.get()
+    drive(lambda: run.attempts.count() == 2)
+    time.sleep(1.5)  # slurmd refuses a job in the second in which it ended it
+    hurry = f"scontrol update job={Job.objects.get().scheduler_id} StartTime=now"
+    drive(lambda: slurm.cluster.admin(hurry, check=False) and len(logs(run)) == 2)
+    drive()
+    run.refresh_from_db()
+    assert (run.state, run.reason, outcomes(run)) == ("failed", "walltime", ["requeued"] * 2)
+    assert "continuation.max_attempts is 2" in run.message
+    assert run.finished_at == run.attempts.last().ran_until
+    assert Job.objects.get().cancel_sent_at
+
+
+@pytest.mark.parametrize(
+    ("keys", "most"), [({}, 21), ({"continuation": {"max_attempts": 3}}, 3)], ids=["plain", "long"]
+)
+def test_requeues_that_the_portal_has_missed_count_too(submit, keys, most):
+    experiment = submit("true", resources={"walltime": "1h"}, **keys)
+    run = experiment.runs.get()
+    job = Job.objects.create(experiment=experiment, cpus=1, nodes=1, scheduler_id="7")
+    job.attempts.create(run=run, number=1)
+    starts = (f"start 1700000000 7\nbegin 1 {n + 1} 1700000001 n1\n" for n in range(most))
+    journal.apply(job, "".join(starts).encode())
+    assert experiment.runs.get().state == "running"
+    journal.apply(job, b"start 1700000000 7\n")
+    run.refresh_from_db()
+    assert (run.state, run.reason, outcomes(run)) == ("failed", "requeued", ["requeued"] * most)
+    assert Job.objects.get().cancel_wanted

@@ -6,15 +6,13 @@ import signal
 from pathlib import Path
 
 import pytest
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters import connections, schedulers
-from clusters.accounts import create_account
 from clusters.errors import Unreachable
 from clusters.models import Cluster, Lease
 from clusters.schedulers import JobState, JobStatus
-from experiments import actions, submission
+from experiments import actions
 from experiments.engine import dispatch, freeze, journal, lease
 from experiments.models import Job
 from tests.cast import logs, turn
@@ -141,31 +139,3 @@ def test_a_job_that_starts_again_is_not_judged_by_its_last_ending(submit, drive,
     for _ in range(3):
         turn()
     assert (standing(experiment), Job.objects.get().state) == (("running", ""), "running")
-
-
-def test_a_deactivated_user_s_runs_free_their_slots_and_can_be_cancelled(
-    submit, drive, account, owner
-):
-    admin = User.objects.create_superuser("admin")
-    create_account(admin, account.cluster, "admin")
-    running = submit("sleep 600", resources={"ranks_per_node": 3})
-    drive(lambda: standing(running)[0] == "running")
-    unsent = submit("true")
-    commit_jobs(account)
-    owner.is_active = False
-    owner.save()
-    document = {"name": "next", "cluster": "local", "command": "true"}
-    other = submission.submit(admin, document | {"resources": {"ranks_per_node": 2}})
-    drive(lambda: other.runs.get().finished)
-    assert (standing(unsent)[0], standing(running)[0]) == ("cancelled", "running")
-
-    actions.cancel(running, admin)
-    turn()
-    running.refresh_from_db()
-    assert running.state == "cancelled"
-    assert "may still be running" in running.runs.get().message
-
-    owner.is_active = True
-    owner.save()
-    drive()
-    assert running.jobs.get().cancel_sent_at

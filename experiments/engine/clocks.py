@@ -1,0 +1,92 @@
+"""The portal's clock may be set forwards or back at any time, and may differ from the cluster's.
+
+Durations and costs therefore come from the cluster's clock. The portal's only times its own waits,
+and these begin again after a jump.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from time import monotonic
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from clusters.models import Account, Lease
+from clusters.models.work import CLOCK_TOLERANCE
+from clusters.shell import join
+from experiments.models import Attempt, Job, Stream
+from experiments.states import JobPhase
+
+TIME = r"\d{9,10}(?:\.\d+)?"  # as a job writes it
+FRESH = timedelta(seconds=30)  # a running job writes its heartbeat at least every 10 s
+_MARK = "qboard-clocks"
+
+
+@dataclass(frozen=True)
+class ClusterTimes:
+    now: datetime | None  # on the login node
+    heartbeats: dict[int, datetime]  # by job
+
+    def alive_at(self, job: Job, *, is_running: bool) -> datetime | None:
+        """The latest time at which the job is known to have run."""
+        beat = self.heartbeats.get(job.pk)
+        if is_running and self.now and (beat is None or abs(self.now - beat) < FRESH):
+            return self.now
+        return beat
+
+
+def moment(text: str) -> datetime:
+    return datetime.fromtimestamp(float(text), UTC)
+
+
+def with_times(command: str, jobs: Sequence[Job]) -> str:
+    """After its output, the command also prints the cluster's time and the jobs' heartbeats."""
+    files = join(f"{job.directory}/alive" for job in jobs)
+    return (
+        f"(\n{command}\n)\ncode=$?\nprintf '{_MARK} %s' \"$(date +%s.%N)\"\n"
+        f"for file in {files}; do\n"
+        '  beat=; { [[ -f $file ]] && read -rn 30 beat _ <"$file"; } 2>/dev/null\n'
+        "  printf ' %s' \"${beat:--}\"\n"
+        'done\nexit "$code"'
+    )
+
+
+def split_times(stdout: bytes, jobs: Sequence[Job]) -> tuple[bytes, ClusterTimes]:
+    own, mark, rest = stdout.rpartition(f"{_MARK} ".encode())
+    if not mark:
+        return stdout, ClusterTimes(None, {})
+    words = rest.decode(errors="replace").split(" ")
+    now, *beats = (moment(it) if re.fullmatch(TIME, it, re.ASCII) else None for it in words)
+    return own, ClusterTimes(now, {j.pk: it for j, it in zip(jobs, beats, strict=False) if it})
+
+
+def origin() -> float:
+    """The portal's time at which the monotonic clock read zero. It changes only with a jump."""
+    return timezone.now().timestamp() - monotonic()
+
+
+def has_jumped(earlier_origin: float) -> bool:
+    return abs(origin() - earlier_origin) > CLOCK_TOLERANCE.total_seconds()
+
+
+def restart_waits(account: Account) -> None:
+    """Nobody can tell how long they have lasted: what was put off is due, and time-outs restart."""
+    now = timezone.now()
+    jobs = Job.objects.filter(experiment__account=account).exclude(phase=JobPhase.CLOSED)
+    Lease.objects.filter(account=account).update(polled_at=None, clock_origin=origin())
+    jobs.update(checked_at=None, asked_at=now, history_asked_at=now)
+    _reset(jobs, now, "retry_at", "left_at", "seen_at", "cancel_sent_at")
+    _reset(jobs.filter(phase=JobPhase.UNKNOWN), now, "sent_at")
+    attempts = Attempt.objects.filter(job__in=jobs)
+    _reset(attempts, now, "seen_at", "end_seen_at", "hunt_at", "hunted_at")
+    streams = Stream.objects.filter(job__in=jobs, is_done=False)
+    _reset(streams, now, "found_at", "grew_at", "tried_at")
+
+
+def _reset(
+    rows: QuerySet[Job] | QuerySet[Attempt] | QuerySet[Stream], now: datetime, *fields: str
+) -> None:
+    for field in fields:
+        rows.exclude(**{field: None}).update(**{field: now})
