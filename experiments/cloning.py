@@ -42,9 +42,25 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
         document |= {"search": None, "plan": _seeded(spec, rows, seeds) if seeds else rows}
         if spec.code and spec.code.git and experiment.commit:  # the branch may have moved on
             document["code"]["ref"] = experiment.commit
+        if spec.code and spec.code.path and experiment.directory:
+            document["code"]["frozen_by"] = experiment.pk
     elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
         document["plan"] = [_row(spec, run) for run in experiment.runs.only(*_NEEDED)]
     return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
+
+
+def check_original(user: User, spec: Spec) -> Experiment | None:
+    """The experiment whose frozen code `code.frozen_by` asks for. Raises `SpecError`."""
+    if not (spec.code and (pk := spec.code.frozen_by)):
+        return None
+    original = Experiment.objects.restrict(user).filter(pk=pk).first()
+    if original is None:
+        cause = f"You can see no experiment {pk}."
+    elif not (original.directory and (code := original.spec.code) and code.path == spec.code.path):
+        cause = f"Experiment {pk} has frozen no copy of {spec.code.path}."
+    else:
+        return original
+    raise SpecError.at("code.frozen_by", f"{cause} Leave this out to copy the directory as it is.")
 
 
 def _compact(spec: Spec) -> dict[str, Any]:

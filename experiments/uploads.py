@@ -3,6 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import IO
 
@@ -14,6 +15,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from experiments.models import Experiment, Template, Upload
+from experiments.spec import content
+from experiments.spec.archives import DAMAGE
 from experiments.spec.bundle import MAX_CODE_BYTES, BundleInfo
 
 UNUSED_KEPT_FOR = timedelta(days=7)
@@ -41,8 +44,20 @@ def store(user: User, pack: Callable[[IO[bytes]], BundleInfo]) -> Upload:
     with tempfile.TemporaryFile() as archive:
         info = pack(archive)
         upload = Upload(user=user, files=info.files, size=info.size)
+        upload.left_out = list(info.left_out)
+        archive.seek(0)
+        upload.content_hash = content.content_hash(archive)
         upload.archive.save(f"{upload.id}.tar.gz", File(archive))
     return upload
+
+
+def content_hash(upload: Upload) -> str:
+    """An upload that was stored without one is read once. Empty if its archive is lost."""
+    if not upload.content_hash:
+        with suppress(OSError, *DAMAGE), upload.archive.open("rb") as archive:
+            upload.content_hash = content.content_hash(archive)
+            upload.save(update_fields=["content_hash"])
+    return upload.content_hash
 
 
 def find(user: User, key: str) -> Upload | None:

@@ -58,7 +58,8 @@ class Connection:
 
     def upload(self, archive: IO[bytes]) -> str:
         archive.flush()  # httpx asks the disk for its size
-        reply = self._send("POST", "uploads/", {}, {}, files={"file": ("code", archive)})
+        chosen = {"as_is": "true"}  # git has chosen the files, which the portal cannot ask
+        reply = self._send("POST", "uploads/", chosen, {}, files={"file": ("code", archive)})
         return str(self._object(reply)["id"])
 
     def rows(self, route: str, /, limit: int | None = None, **query: Any) -> Iterator[Json]:

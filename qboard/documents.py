@@ -1,6 +1,7 @@
 """An experiment, from a file or a mapping, as the body that the portal takes."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -13,18 +14,23 @@ from experiments.spec.attachments import read_file
 from experiments.spec.bundle import pack_directory
 from experiments.spec.documents import with_files
 from experiments.spec.fields import plain_key
+from experiments.spec.ignoring import describe_left_out
 from qboard.errors import Invalid
 
 _UPLOAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OWN_NAMES = ("params", "env", "space")  # below these, the user chooses the keys
+
+log = logging.getLogger(__name__)
 
 
 def prepare(
     source: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Mapping[str, Any],
     code: IO[bytes],
+    notes: list[str] | None = None,
 ) -> dict[str, Any]:
-    """The checked document. Code that must be uploaded first is packed into `code`."""
+    """The checked document. Code that must be uploaded first is packed into `code`, and
+    `notes` gets what was left out of it."""
     with _refusing():
         if isinstance(source, Mapping):
             document, folder = _as_json(source), Path()
@@ -41,8 +47,17 @@ def prepare(
             section["upload"] = stored
         spec = parse(document)
         if spec.code and spec.code.upload and not stored:
-            pack_directory(spec.code.upload, code)
+            info = pack_directory(spec.code.upload, code)
+            if notes is not None:
+                notes += filter(None, [*info.warnings, describe_left_out(info.left_out)])
     return dict(document)
+
+
+def with_warnings(answer: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    """The portal's answer, with what only this machine knows. A script may never look there."""
+    for note in notes:
+        log.warning("%s", note)
+    return answer | {"warnings": [*answer["warnings"], *notes]} if notes else answer
 
 
 def typed_value(key: str, text: str) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Q
 
+from experiments.analysis import setup
 from experiments.analysis.columns import written
 from experiments.models import Experiment, Run
 from experiments.spec.spaces.definitions import identity
-from experiments.spec.units import write_duration
 
 MAX_RUNS = 100
 CANDIDATES = 12
@@ -40,9 +40,9 @@ def visible(user: User, ids: Iterable[int]) -> list[Run]:
 def compare(runs: Sequence[Run]) -> Comparison:
     params = [run.params for run in runs]
     parameters = _differences(params)
-    experiments = Experiment.objects.select_related("account__cluster", "upload")
+    experiments = Experiment.objects.select_related("account__cluster", "account__user", "upload")
     ids = {run.experiment_id for run in runs}
-    setups = {it.pk: _setup(it) for it in experiments.filter(pk__in=ids)}
+    setups = setup.describe(list(experiments.filter(pk__in=ids).order_by("pk")))
     return Comparison(
         runs=runs,
         parameters=parameters,
@@ -79,41 +79,3 @@ def _differences(rows: Sequence[Mapping[str, Any]]) -> list[Difference]:
 
 def _text(value: object, *, quoted: bool) -> str:
     return written([value])[1:-1] if quoted else written(value)
-
-
-def _setup(experiment: Experiment) -> dict[str, Any]:
-    """All that members may see. The values of `env` are the submitter's alone."""
-    spec, size = experiment.spec, experiment.site["run"]
-    setup = {
-        "Command": spec.command,
-        "CANDLE model": spec.candle and f"{spec.candle.dir}/{spec.candle.script}",
-        "Code": _code(experiment),
-        "Commit": experiment.commit,
-        "Cluster": experiment.account.cluster.name,
-        "Queue": size["queue"],
-        "Nodes": size["nodes"],
-        "Ranks per node": size["ranks_per_node"],
-        "CPUs per rank": size["cpus_per_rank"],
-        "GPUs per node": size["gpus_per_node"],
-        "Memory": size["memory_mb"] and f"{size['memory_mb']} MB",
-        "Walltime": size["walltime"] and write_duration(size["walltime"]),
-        "Hosts": " ".join(size["hosts"]),
-        "Directives": "\n".join(size["directives"]),
-        "Environment": spec.environment,
-        "Modules": " ".join([*experiment.site["modules"], *spec.modules]),
-        "Setup": spec.setup,
-        "Launcher": " ".join([spec.launcher, *spec.launcher_args]),
-        "Ranked by": "{goal} {metric} (pick: {pick}, across: {across})".format_map(
-            vars(spec.objective) | {"metric": spec.objective.metric or "objective"}
-        ),
-    }
-    return {name: value for name, value in setup.items() if value not in (None, "")}
-
-
-def _code(experiment: Experiment) -> str | None:
-    code, upload = experiment.spec.code, experiment.upload
-    if upload:
-        return f"upload {upload.id.hex[:8]} ({upload.files} files, {upload.size:,} bytes)"
-    if code and code.git:
-        return f"{code.git} at {code.ref}" if code.ref else code.git
-    return code.path if code else None

@@ -22,13 +22,23 @@ from experiments.spec.bundle import repack_archive
 
 
 class UploadSerializer(serializers.ModelSerializer[Upload]):
+    left_out = serializers.ListField(
+        child=serializers.CharField(), help_text="Ignored files, and folders, which end in `/`."
+    )
+
     class Meta:
         model = Upload
-        fields = ["id", "files", "size", "created_at"]
+        fields = ["id", "files", "size", "content_hash", "left_out", "created_at"]
 
 
 class ArchiveSerializer(serializers.Serializer[Any]):
     file = serializers.FileField()
+
+
+class UploadQuerySerializer(serializers.Serializer[Any]):
+    as_is = serializers.BooleanField(
+        default=False, help_text="Keep every file: also `.env`, and what `.gitignore` names."
+    )
 
 
 class Uploads(Route):
@@ -36,6 +46,7 @@ class Uploads(Route):
     slow_actions = ("post",)  # a repeat's own copy is never named, and is removed as unused
 
     @extend_schema(
+        parameters=[UploadQuerySerializer],
         request={
             "multipart/form-data": ArchiveSerializer,
             "application/octet-stream": OpenApiTypes.BINARY,
@@ -44,7 +55,8 @@ class Uploads(Route):
     )
     def post(self, request: Request) -> Response:
         """Store a tar or zip of code. Its id goes into an experiment's `code.upload`."""
-        pack = partial(repack_archive, *self._archive, drop_top=False)
+        as_is = checked(UploadQuerySerializer, request.query_params)["as_is"]
+        pack = partial(repack_archive, *self._archive, drop_top=False, as_is=as_is)
         return Response(UploadSerializer(uploads.store(self.user, pack)).data, 201)
 
     def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:

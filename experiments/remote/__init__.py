@@ -7,9 +7,12 @@ from importlib.resources import files
 INSTALLED = (
     "candle_runner.py",
     "code.sh",
+    "command.sh",
     "job.sh",
     "pack.sh",
     "rank.sh",
+    "record.sh",
+    "relay.sh",
     "signals.sh",
     "slot.sh",
     "snapshot.sh",

@@ -1,13 +1,147 @@
-# shellcheck shell=bash
-# Putting the frozen code into a run's working directory. Sourced by job.sh.
+# shellcheck shell=bash disable=SC2016,SC2154
+# Checking the frozen code, and giving each run its own copy. Sourced by job.sh and snapshot.sh.
+#
+# A run gets real files, so it may rewrite any of them, as root too. When it ends, those that it
+# has not changed go to spare/ for the next run, and read-only links to code/ take their place.
+# So the code is copied once for each of the runs that go on at one time, and not for every run.
 
-# The run's directories are its own; its files are links to the frozen code. Hard links keep
-# `__file__` inside the run, where a program may write.
-qboard_link_code() {
-  local code=$QBOARD_EXPERIMENT_DIR/code
-  [[ -e $QBOARD_EXPERIMENT_DIR/no-code ]] && return
-  if ! cp -al "$code/." . 2>/dev/null; then
-    chmod u+w . && find . -type d -exec chmod u+w {} + && cp -asf "$code/." . || return
-  fi
-  find . -type d -exec chmod u+w {} +
+# Two files beside code/ say what it must hold:
+#   checksums  a sorted line for each file (as sha256sum prints it), link and folder
+#   manifest   the sizes and times that they had when they last matched, for a quick check
+
+qboard_checksums() ( # DIRECTORY
+  cd "$1" || exit
+  find . -mindepth 1 -type l -printf 'link  %p\t%l\n' -o -type d -printf 'folder  %p/\n' |
+    LC_ALL=C sort - <(find . -type f -exec sha256sum {} +)
+)
+
+# Folders are left out, since git keeps no empty ones. `spec/content.py` gives the same for uploads.
+qboard_code_hash() { LC_ALL=C grep -av '^folder  ' | sha256sum | cut -c-64; } # <CHECKSUMS
+
+qboard_manifest() { # DIRECTORY
+  find "$1/" -mindepth 1 -type f -printf '%m %s %T@ %P\n' -o -printf '%y %P %l\n' | LC_ALL=C sort
 }
+
+qboard_replace() { # PATH COMMAND...
+  local draft=$1.$HOSTNAME.$BASHPID
+  "${@:2}" >"$draft" && mv -f "$draft" "$1"
+}
+
+qboard_record_code() { # EXPERIMENT_DIR
+  qboard_replace "$1/checksums" qboard_checksums "$1/code" &&
+    qboard_replace "$1/manifest" qboard_manifest "$1/code"
+}
+
+qboard_names() { LC_ALL=C sed 's|^[^ ]*  \./||; s|\t.*||' | LC_ALL=C sort -u; } # <CHECKSUMS
+
+# Fails with the names of the files that are missing, changed or new. It reads no file of the
+# code unless a size or a time has changed.
+qboard_check_code() { # EXPERIMENT_DIR
+  local now wrong
+  [[ -e $1/checksums ]] || { echo "its list of checksums"; return 1; }
+  now=$(qboard_manifest "$1/code")
+  [[ -e $1/manifest && $now == "$(<"$1/manifest")" ]] && return
+  wrong=$(qboard_checksums "$1/code" | LC_ALL=C sort - "$1/checksums" | LC_ALL=C uniq -u)
+  [[ -z $wrong ]] || { qboard_names <<<"$wrong"; return 1; }
+  chmod -R a-w "$1/code"
+  qboard_replace "$1/manifest" qboard_manifest "$1/code" || true
+} 2>/dev/null
+
+qboard_summarise() { # NAMES
+  local names shown='' count
+  mapfile -t names <<<"$1"
+  for ((count = 0; count < ${#names[@]} && ${#shown} < 100; count++)); do
+    shown+=${shown:+, }${names[count]:0:100}
+  done
+  ((count == ${#names[@]})) || shown+=" and $((${#names[@]} - count)) more"
+  ((${#names[@]} == 1)) && echo "$shown is missing or changed." || echo "$shown are missing or changed."
+}
+
+# Fills the current directory.
+qboard_copy_code() {
+  local top=$QBOARD_EXPERIMENT_DIR damaged copy spare
+  [[ ! -e $top/no-code ]] || return 0
+  # Code that was frozen before there were checksums is taken as it is now.
+  [[ -e $top/checksums || -e $top/bin/code.sh ]] || qboard_record_code "$top"
+  if damaged=$(qboard_check_code "$top"); then
+    [[ -d $top/spare ]] || qboard_patiently mkdir -p "$top/spare" || return
+    qboard_name_copy
+    for spare in "$top"/spare/ready.*; do
+      [[ -e $spare ]] && mv -T "$spare" "$copy" 2>/dev/null && break
+    done
+    qboard_patiently qboard_fill_copy "$copy" || return
+    damaged=$(qboard_check_copy "$copy") && { qboard_move_in "$copy"; return; }
+    rm -f "$top/manifest" # it has vouched for a changed file
+  fi
+  printf 'qboard: frozen files that are missing or changed:\n%s\n' "$damaged" >&2
+  qboard_stage code "$(qboard_summarise "$damaged") Rerun to restore it."
+  return 1
+}
+
+qboard_link_code() { qboard_copy_code; }
+
+qboard_name_copy() {
+  copy=${QBOARD_RUN_DIR#"$QBOARD_EXPERIMENT_DIR/"}
+  copy=$QBOARD_EXPERIMENT_DIR/spare/busy.${copy//\//.}
+}
+
+# Frozen files are older than the manifest. A newer one was cut short by a full disk, or written
+# by a process that outlived its run.
+qboard_fill_copy() { # COPY
+  [[ ! -d $1 ]] || find "$1" -type f \( -newer "$QBOARD_EXPERIMENT_DIR/manifest" -o -links +1 \) -delete
+  cp -RPuT --reflink=auto --preserve=timestamps "$QBOARD_EXPERIMENT_DIR/code" "$1" && return
+  chmod -R u+w "$1" 2>/dev/null && rm -rf "$1"
+  return 1
+}
+
+# The files that have just been copied are still read-only. Fails with the names of wrong ones.
+qboard_check_copy() { # COPY
+  local sums
+  sums=$(cd "$1" && find . -type f ! -perm -u+w -exec sha256sum {} +)
+  [[ $sums ]] && sums=$(LC_ALL=C grep -avxFf "$QBOARD_EXPERIMENT_DIR/checksums" <<<"$sums") || return 0
+  qboard_names <<<"$sums"
+  return 1
+}
+
+# Event files stay read-only, which tells the portal that the run did not write them.
+qboard_move_in() { # COPY
+  local list=$PWD/.qboard/code-files pause
+  find "$1" ! -perm -u+w \( -type d -o -type f ! -name '*tfevents*' \) -exec chmod u+w {} + &&
+    find "$1" -mindepth 1 -maxdepth 1 -exec mv -t . {} + && rmdir "$1" &&
+    qboard_patiently qboard_list_code "$list" || return
+  # The file system's clock may tick as seldom as once a second. Whatever the run does to a file
+  # must get a later time than the list has.
+  for pause in 0.003 0.01 0.1 0.2 0.3 0.5 1; do
+    : >"$list.later"
+    [[ -z $(find "$list.later" -newer "$list") ]] || break
+    sleep "$pause"
+  done
+}
+
+QBOARD_FILE_STATE='%i,%s,%T@,%C@ %p\0'
+
+qboard_list_code() { find . -path ./.qboard -prune -o -type f -printf "$QBOARD_FILE_STATE" >"$1"; } # LIST
+
+qboard_listed() { LC_ALL=C sed -z 's/^[^ ]* //' "$@"; }
+
+# Prints the names of the code's files that the run has left as they were.
+qboard_unchanged() { # LIST
+  # NFS shows what another host has done to a file only once the file is opened.
+  if [[ ${qboard_run_hosts[*]} != "${HOSTNAME%%.*}" ]]; then
+    qboard_listed "$1" | xargs -0r sh -c 'find "$@" -maxdepth 0 -type f -exec head -qc0 {} +' sh
+  fi
+  qboard_listed "$1" | xargs -0r sh -c 'find "$@" -maxdepth 0 -type f -printf "$0"' "$QBOARD_FILE_STATE" |
+    LC_ALL=C sort -z - "$1" | LC_ALL=C uniq -zd | qboard_listed
+}
+
+qboard_return_code() (
+  list=$QBOARD_RUN_DIR/.qboard/code-files
+  [[ -s $list ]] && cd "$QBOARD_RUN_DIR" && qboard_unchanged "$list" >"$list.unchanged" || exit 0
+  qboard_name_copy
+  # The portal removes spare/ once no run is left to start.
+  mkdir "$copy" && xargs -0r cp -l --parents -t "$copy" <"$list.unchanged"
+  cd "$QBOARD_EXPERIMENT_DIR/code" &&
+    xargs -0r cp -l --parents --remove-destination -t "$QBOARD_RUN_DIR" <"$list.unchanged"
+  mv -T "$copy" "${copy%/*}/ready.${copy##*/busy.}"
+  rm -f "$list".{later,unchanged}
+) 2>/dev/null

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Make an experiment's directory. Every step may be repeated. The first line printed is `frozen`
-# (then the directory and the commit), `pending`, `code` (it cannot be had) or `workdir`.
+# (then the directory, the code's hash and the commit), `pending`, `code` (it cannot be had),
+# `damaged` (then the hash that it had) or `workdir`.
 
 FREEZE_MINUTES=30
 
@@ -18,6 +19,18 @@ put() { # NAME MODE TEXT
   exit
 }
 
+put_missing() { [[ -s $1 ]] || put "$@"; }
+
+# Before more runs of code that was frozen earlier. Once it is found damaged, it is not read again.
+check() { # TRY
+  # shellcheck source=experiments/remote/code.sh
+  source bin/code.sh
+  if [[ ! -e damaged-$1 ]] && qboard_check_code "$PWD" >/dev/null; then report code 0; return; fi
+  : >"damaged-$1"
+  echo damaged
+  [[ ! -e checksums ]] || qboard_code_hash <checksums
+}
+
 # A big upload arrives in parts. This prints how many of its bytes are here.
 received() { # TRY SIZE
   local size
@@ -33,15 +46,20 @@ receive() { # OFFSET
   exit 1
 }
 
-report() {
-  [[ -d code ]] || { echo "$1"; return; }
+report() { # FAILURE EXIT_CODE_OF_SNAPSHOT
+  [[ $2 == 0 && -d code ]] || { echo "$1"; return; }
+  # shellcheck source=experiments/remote/code.sh
+  source bin/code.sh
+  # The copy may have been begun by a release that wrote none.
+  [[ -e checksums ]] || qboard_record_code "$PWD" || { echo workdir; return; }
   printf 'frozen\n%s\n' "$PWD"
+  qboard_code_hash <checksums
   [[ ! -e commit ]] || cat commit
 }
 
 freeze_now() { # the arguments of snapshot.sh
-  [[ -d code ]] || bash bin/snapshot.sh "$@"
-  report code
+  [[ -d code && -z $2 ]] || bash bin/snapshot.sh "$@"
+  report code $?
 }
 
 # A clone, a copy or a big upload can be slow, so it runs apart from the connection, once for each try.
@@ -57,10 +75,10 @@ freeze_apart() { # TRY, then the arguments of snapshot.sh
   if [[ -e $try/exit || $(find "$try" -maxdepth 0 -mmin +"$((FREEZE_MINUTES + 1))") ]]; then
     [[ -s $try/log ]] && tail -c 2000 "$try/log" >&2 ||
       echo "It did not finish within $FREEZE_MINUTES minutes." >&2
-    report code
+    report code "$(cat "$try/exit" 2>/dev/null)"
   elif [[ -d $try ]]; then
-    report pending
+    echo pending
   else
-    report workdir
+    echo workdir
   fi
 }

@@ -13,10 +13,16 @@ enter() { # EXPERIMENT_DIR FOLDER
   [[ $PWD == "$top/$2" ]] || refuse "its path holds a link"
 }
 
-# Prints `SIZE TIME PATH\0` for each. The frozen code is read-only, and is left out.
+# Prints `SIZE TIME PATH\0` for each. Code that the run has not changed is left out: it is
+# read-only once the attempt has ended, and until then no newer than the list of its files.
 list_files() { # TEXT_IN_PATH MOST_BYTES
+  local list changed=()
+  for list in ./[0-9]*/.qboard/code-files; do
+    [[ ! -f $list ]] || changed+=(\( ! -path "${list%/.qboard/*}/*" -o -cnewer "$list" \))
+  done
   timeout 60 find . -path './*/.qboard/*' ! -name timeline.json -prune -o \
-    -type f -perm -u+w -ipath "./*$1*" -printf '%s %T@ %P\0' 2>/dev/null | head -c "$2"
+    -type f -perm -u+w "${changed[@]}" -ipath "./*$1*" -printf '%s %T@ %P\0' 2>/dev/null |
+    head -c "$2"
   ((PIPESTATUS[0] != 124)) || printf 'cut'
 }
 

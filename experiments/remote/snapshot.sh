@@ -1,14 +1,17 @@
 #!/bin/bash
 # Freeze an experiment's code as the read-only directory code/, which appears whole or not at all.
 # Run in the experiment's directory:
-#   snapshot.sh MAX_BYTES none | upload (a gzip tar on stdin) | parts (the same in upload.tgz)
-#                         | git URL REF | path DIRECTORY
+#   snapshot.sh MAX_BYTES HASH none | upload (a gzip tar on stdin) | parts (the same in upload.tgz)
+#                              | git URL REF | path DIRECTORY... | snapshot EXPERIMENT_DIR
+# With a HASH, only code that has it is taken, and it replaces a damaged code/.
 
 set -eo pipefail +Cfu
-limit=$1 kind=$2 origin=${3-} ref=${4-}
-[[ $origin != \~/* ]] || origin=$HOME/${origin:2}
+limit=$1 wanted=$2 kind=$3 origin=${4-} ref=${5-}
+# shellcheck source=experiments/remote/code.sh
+source "${BASH_SOURCE[0]%/*}/code.sh"
 draft=$(mktemp -d "$PWD/code.XXXXXX")
-trap '[[ ! -d $draft ]] || { chmod -R u+w "$draft"; rm -rf "$draft"; }' EXIT
+discard() { [[ ! -d $1 ]] || { find "$1" -type d -exec chmod u+rwx {} \; && rm -rf "$1"; }; }
+trap 'discard "$draft"; discard "$draft.old"; rm -f "$draft.sums"' EXIT
 
 check_size() {
   local size
@@ -21,6 +24,7 @@ check_size() {
 }
 
 clone() {
+  [[ $origin != \~/* ]] || origin=$HOME/${origin:2}
   export GIT_TERMINAL_PROMPT=0
   if ! git clone -q --depth 1 ${ref:+--branch "$ref"} -- "$origin" "$draft" 2>/dev/null; then
     # A commit cannot be cloned by name, and not every server gives shallow clones.
@@ -36,6 +40,7 @@ clone() {
 
 copy() {
   local link
+  [[ $origin != \~/* ]] || origin=$HOME/${origin:2}
   [[ -d $origin ]] || { echo "$origin is not a directory on the cluster." >&2; exit 1; }
   if [[ $(pwd -P)/ == "$(cd "$origin" && pwd -P)"/* ]]; then
     echo "$origin contains qboard's own work directory. Name the project's directory." >&2
@@ -50,15 +55,65 @@ copy() {
   done
 }
 
+# The first of the directories that still holds the wanted code.
+copy_wanted() { # DIRECTORY...
+  for origin; do
+    set +e
+    (set -e; copy; rm -rf "$draft/.qboard"; [[ $(qboard_checksums "$draft" | qboard_code_hash) == "$wanted" ]]) 2>/dev/null
+    local status=$?
+    set -e
+    ((status)) || return 0
+    discard "$draft" && mkdir -m 700 "$draft"
+  done
+  echo "Its frozen copy is damaged, gone or closed to this login, and $origin no longer holds the same files." >&2
+  exit 1
+}
+
+# Code that was frozen without checksums. Removing a file changes its folder's time.
+copy_snapshot() {
+  local ended=("$origin"/freeze-*/exit) changed
+  if ! changed=$(find "$origin/code" -newer "${ended[-1]}" -print -quit 2>/dev/null) || [[ $changed ]]; then
+    echo "Its frozen copy in $origin is damaged, gone or closed to this login." >&2
+    exit 1
+  fi
+  origin=$origin/code
+  copy
+}
+
+# Scratch purges go by a file's date. The order of the dates is kept, since make goes by that.
+# The latest is in the past, so that any write gives a file a later one.
+date_today() {
+  local time entry last='' group=()
+  touch "$draft" && time=$(($(stat -c %Y "$draft") - 1))
+  { find "$draft" -mindepth 1 -printf '%Ts %p\0' | sort -zrn; printf 'end\0'; } |
+    while IFS= read -rd '' entry; do
+      if [[ $last && ${entry%% *} != "$last" ]]; then
+        printf '%s\0' "${group[@]}" | xargs -0 touch -hd "@$time"
+        time=$((time - 1)) group=()
+      fi
+      last=${entry%% *} group+=("${entry#* }")
+    done
+}
+
 case $kind in
   none) : >no-code ;;
-  upload) tar -xzmf - -C "$draft" --no-same-owner ;;
-  parts) exec <upload.tgz; rm upload.tgz; tar -xzmf - -C "$draft" --no-same-owner ;;
+  upload) tar -xzf - -C "$draft" --no-same-owner --warning=no-timestamp ;;
+  parts) exec <upload.tgz; rm upload.tgz; tar -xzf - -C "$draft" --no-same-owner --warning=no-timestamp ;;
   git) clone ;;
-  path) copy ;;
+  path) if [[ $wanted ]]; then copy_wanted "${@:4}"; else copy; fi ;;
+  snapshot) copy_snapshot ;;
 esac
 check_size "$draft"
 rm -rf "$draft/.qboard"
+date_today
 chmod --reference=. "$draft"
 chmod -R a-w "$draft"
+qboard_checksums "$draft" >"$draft.sums"
+if [[ $wanted ]]; then
+  [[ $(qboard_code_hash <"$draft.sums") == "$wanted" ]] ||
+    { echo "Its source no longer gives the same files." >&2; exit 1; }
+  [[ ! -d code ]] || mv -T code "$draft.old"
+fi
+[[ -d code ]] || mv -f "$draft.sums" checksums
 mv -T "$draft" code 2>/dev/null || [[ -d code ]]
+qboard_replace manifest qboard_manifest code

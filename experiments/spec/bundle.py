@@ -4,11 +4,10 @@ import gzip
 import os
 import posixpath
 import shutil
-import stat
 import tarfile
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,8 +16,10 @@ from typing import IO
 
 from experiments.spec.archives import DAMAGE, SUFFIXES, list_archive
 from experiments.spec.errors import SpecError
-from experiments.spec.ignoring import IGNORE_FILE, MAX_IGNORE_BYTES, Ignores, inherited, read_rules
-from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
+from experiments.spec.folders import Folder, local_member
+from experiments.spec.ignoring import IGNORE_FILE, MAX_IGNORE_BYTES, Ignores, in_order
+from experiments.spec.limits import MAX_CODE_BYTES
+from experiments.spec.line_ends import with_unix_line_ends
 from experiments.spec.members import Kind, Member, check_members, reading, relative_name
 from experiments.spec.text import shown
 
@@ -38,6 +39,8 @@ _EXCLUDE_FILE = ".git/info/exclude"
 class BundleInfo:
     files: int
     size: int  # bytes, unpacked
+    left_out: Sequence[str] = ()  # a folder ends in a slash
+    warnings: Sequence[str] = ()
 
 
 def is_archive(filename: str) -> bool:
@@ -52,8 +55,10 @@ def pack_directory(path: str | os.PathLike[str], out: IO[bytes]) -> BundleInfo:
             with source.open("rb") as archive:
                 return repack_archive(archive, source.name, out, drop_top=True)
         if source.is_file():
-            return _write([_local_member(source, source.name)], out)
-        return _write(list(_walk(source)), out)
+            return _write([local_member(source, source.name)], out)
+        folder = Folder(source)
+        info = _write(folder.members, out)
+        return replace(info, left_out=in_order(folder.left_out), warnings=folder.warnings)
 
 
 def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> BundleInfo:
@@ -70,20 +75,24 @@ def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> Bundle
         ]
         if not all(member.name for member in members):
             raise ValueError("a file has no name")
-        return _write(_not_ignored(_without_top(members)), out)
+        return _write_unignored(_without_top(members), out)
 
 
 def repack_archive(
-    archive: IO[bytes], filename: str, out: IO[bytes], *, drop_top: bool
+    archive: IO[bytes], filename: str, out: IO[bytes], *, drop_top: bool, as_is: bool = False
 ) -> BundleInfo:
-    """Repack a tar or zip. With `drop_top`, a folder that holds everything becomes the top."""
+    """Repack a tar or zip. With `drop_top`, a folder that holds everything becomes the top.
+
+    `as_is` is for a sender that has chosen the files already.
+    """
     if not archive.seekable():  # a .gitignore may come last, so the archive is read twice
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(archive, copy)
-            return repack_archive(copy, filename, out, drop_top=drop_top)
+            return repack_archive(copy, filename, out, drop_top=drop_top, as_is=as_is)
     with _refusing(filename):
         members = [it for it in list_archive(archive) if it.name.split("/")[0] != "__MACOSX"]
-        return _write(_not_ignored(_without_top(members) if drop_top else members), out)
+        members = _without_top(members) if drop_top else members
+        return (_write if as_is else _write_unignored)(members, out)
 
 
 @contextmanager
@@ -102,34 +111,6 @@ def _refusing(source: str) -> Iterator[None]:
         raise SpecError.at("code.upload", str(error)) from None
 
 
-def _walk(top: Path) -> Iterator[Member]:
-    ignores, prefix = inherited(top)
-    folders, found = [""], 0
-    while folders and found <= MAX_CODE_FILES:
-        folder = folders.pop()
-        inside = posixpath.join(prefix, folder).rstrip("/")
-        ignores.add(inside, read_rules(top / folder / IGNORE_FILE))
-        for entry in sorted(os.scandir(top / folder), key=lambda entry: entry.name):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if ignores.ignores(posixpath.join(inside, entry.name), is_folder):
-                continue
-            name = relative_name(posixpath.join(folder, entry.name))
-            if is_folder:
-                folders.append(name)
-            if is_folder or entry.is_symlink() or entry.is_file():  # like git, no sockets or pipes
-                found += 1
-                yield _local_member(Path(entry.path), name)
-
-
-def _local_member(path: Path, name: str) -> Member:
-    status = path.lstat()
-    if stat.S_ISLNK(status.st_mode):
-        return Member(name, Kind.LINK, target=os.readlink(path))
-    if stat.S_ISDIR(status.st_mode):
-        return Member(name, Kind.FOLDER, mode=status.st_mode)
-    return Member(name, Kind.FILE, status.st_size, status.st_mode, open=lambda: path.open("rb"))
-
-
 def _without_top(members: list[Member]) -> list[Member]:
     tops = {member.name.partition("/")[0] for member in members}
     if len(tops) != 1 or any(it.name in tops and it.kind is not Kind.FOLDER for it in members):
@@ -146,7 +127,7 @@ def _without_top(members: list[Member]) -> list[Member]:
     ]
 
 
-def _not_ignored(members: list[Member]) -> list[Member]:
+def _write_unignored(members: list[Member], out: IO[bytes]) -> BundleInfo:
     ignores = Ignores()
     files = [member for member in members if member.kind is Kind.FILE]
     excludes = [("", it) for it in files if it.name == _EXCLUDE_FILE][:1]
@@ -158,12 +139,20 @@ def _not_ignored(members: list[Member]) -> list[Member]:
     for folder, member in excludes + rules:
         with member.open() as file:
             ignores.add(folder, file.read(min(member.size, MAX_IGNORE_BYTES + 1)))
-    return [it for it in members if not ignores.ignores(it.name, it.kind is Kind.FOLDER)]
+    kept, ignored = [], []
+    for member in members:
+        is_folder = member.kind is Kind.FOLDER
+        if ignores.ignores(member.name, is_folder):
+            ignored.append(member.name + "/" * is_folder)
+        else:
+            kept.append(member)
+    return replace(_write(kept, out), left_out=ignores.left_out(ignored))
 
 
 def _write(members: list[Member], out: IO[bytes]) -> BundleInfo:
     check_members(members)
-    now = int(time.time())  # clusters purge files with old dates from scratch
+    members = [with_unix_line_ends(member) for member in members]
+    now = int(time.time())
     with (
         gzip.GzipFile("", "wb", 6, out) as compressed,
         tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as tar,

@@ -1,14 +1,11 @@
 """The `code` section of an experiment file."""
 
 import re
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from experiments.spec.fields import (
-    Line,
-    Section,
-)
+from experiments.spec.fields import NUMBER, Line, Section
 from experiments.spec.text import shown
 
 _GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
@@ -19,6 +16,8 @@ class Code(Section):
     git: Line | None = None
     ref: Line | None = None
     path: Line | None = None
+    # The experiment whose copy of `path` is wanted
+    frozen_by: Annotated[int, Field(ge=1, le=10**18), NUMBER] | None = None
 
     @field_validator("git")
     @classmethod
@@ -60,4 +59,6 @@ class Code(Section):
             raise ValueError("give exactly one of upload, git and path")
         if self.ref and not self.git:
             raise ValueError("ref goes with git only")
+        if self.frozen_by and not self.path:
+            raise ValueError("frozen_by goes with path only")
         return self

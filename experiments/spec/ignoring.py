@@ -1,19 +1,25 @@
-"""Which files git would leave out."""
+"""Which files to leave out of an upload where git itself cannot be asked."""
 
 import os
 import re
 import time
 import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import regex
 from pathspec import GitIgnoreSpec
 
+from experiments.spec.repository import global_ignore_file, root_of
 from experiments.spec.text import decode
 
 IGNORE_FILE = ".gitignore"
 MAX_IGNORE_BYTES = 2**20
+# Many keep these out of git by a global ignore file, which no archive holds. Any other rule,
+# such as `!.env`, beats them.
+_SECRET_FILES = b".env\n.env.*\n.envrc\n!.env.example\n!.env.sample\n!.env.template\n"
+_NAMES_SHOWN = 12
 _MAX_RULES = 20_000
 _SECONDS = 60.0
 # pathspec lets a pattern match a path through any of its parents, and git does not. Ending both
@@ -44,6 +50,7 @@ class Ignores:
         self._folders = {"": False}
         self._lines = 0
         self._seconds_left = _SECONDS
+        self.add("", _SECRET_FILES)
 
     def add(self, folder: str, content: bytes) -> None:
         """Rules added later for a folder beat earlier ones."""
@@ -69,6 +76,16 @@ class Ignores:
         if is_folder:
             self._folders[path] = ignored
         return ignored
+
+    def left_out(self, paths: Iterable[str]) -> list[str]:
+        """Names for ignored paths: an ignored folder stands for all that is in it."""
+        names = set()
+        for name in paths:
+            parent = name.rstrip("/")
+            while (parent := parent.rpartition("/")[0]) and self.ignores(parent, True):
+                name = f"{parent}/"
+            names.add(name)
+        return in_order(names)
 
     def _matches(self, path: str, is_folder: bool) -> bool:
         folder = path
@@ -96,13 +113,29 @@ class Ignores:
 def inherited(folder: Path) -> tuple[Ignores, str]:
     """The rules that reach `folder` from its repository, and its path in that repository."""
     ignores = Ignores()
-    top = next((it for it in (folder, *folder.parents) if os.path.exists(it / ".git")), folder)
+    top = root_of(folder) or folder
+    if root_of(folder):
+        ignores.add("", read_rules(global_ignore_file().resolve()))
     ignores.add("", read_rules(_git_directory(top) / "info" / "exclude"))
     names = folder.relative_to(top).parts
     for depth in range(len(names)):
         ignores.add("/".join(names[:depth]), read_rules(top.joinpath(*names[:depth], IGNORE_FILE)))
     ignores.enter("/".join(names))
     return ignores, "/".join(names)
+
+
+def in_order(left_out: Iterable[str]) -> list[str]:
+    """Without `.git`, and with caches last, as nobody misses those."""
+    names = (it for it in left_out if ".git" not in it.split("/"))
+    return sorted(names, key=lambda it: ("__pycache__" in it, ".env" not in it, it.count("/"), it))
+
+
+def describe_left_out(names: Sequence[str]) -> str:
+    if not names:
+        return ""
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    listed = ", ".join(it if it.isprintable() else ascii(it) for it in names[:_NAMES_SHOWN])
+    return f"Left out of the upload, as ignored or as likely to hold secrets: {listed}{more}."
 
 
 def read_rules(path: Path) -> bytes:

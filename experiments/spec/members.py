@@ -67,7 +67,8 @@ def check_members(members: Sequence[Member]) -> None:
         if member.kind is Kind.LINK and not _stays_inside(member.name, links):
             raise ValueError(
                 f"{shown(member.name)} is a link to {shown(member.target)}, which is not inside "
-                "the upload. List it in .gitignore, and name the data by its path on the cluster"
+                "the upload. List it in .gitignore, untrack it with `git rm --cached`, "
+                "and name the data by its path on the cluster"
             )
 
 
@@ -79,7 +80,7 @@ def _check_name(name: str) -> None:
 
 
 def _check_size(members: Sequence[Member]) -> None:
-    advice = "List data and environments in .gitignore, and keep them on the cluster"
+    advice = "List data and environments in .gitignore, untrack them, and keep them on the cluster"
     if all(member.kind is Kind.FOLDER for member in members):
         raise ValueError("there are no files to upload, or .gitignore leaves all of them out")
     if len(members) > MAX_CODE_FILES:

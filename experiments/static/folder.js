@@ -52,9 +52,9 @@
     if (!response.ok || response.redirected) {
       throw new Error("The portal did not take the folder's list of files. Send an archive.");
     }
-    const { paths, error } = await response.json();
+    const { paths, note: leftOut, error } = await response.json();
     if (error) throw new Error(error);
-    return paths.map((path) => files.get(path));
+    return { kept: paths.map((path) => files.get(path)), leftOut };
   }
 
   async function pack(chosen) {
@@ -63,13 +63,14 @@
     note.textContent = "Reading the folder…";
     try {
       const below = (file) => file.webkitRelativePath.split("/").slice(1).join("/");
-      const kept = await sift(new Map(chosen.map((file) => [below(file), file])));
+      const { kept, leftOut } = await sift(new Map(chosen.map((file) => [below(file), file])));
       const parts = [];
       for (const file of kept) parts.push(...(await entry(file)));
       const top = kept[0].webkitRelativePath.split("/")[0];
       transfer.items.add(new File([...parts, new Uint8Array(2 * BLOCK)], `${top}.tar`));
       form.elements.files.files = transfer.files;
-      note.textContent = `Packed ${kept.length} of its ${chosen.length} files as ${top}.tar.`;
+      const packed = `Packed ${kept.length} of its ${chosen.length} files as ${top}.tar.`;
+      note.textContent = `${packed} ${leftOut}`.trim();
       return true;
     } catch (error) {
       picker.value = note.textContent = "";

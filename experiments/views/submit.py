@@ -16,7 +16,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from experiments import submission
 from experiments.models import Experiment, Template
 from experiments.spec import SpecError
-from experiments.spec.ignoring import Ignores
+from experiments.spec.ignoring import Ignores, describe_left_out
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_FILE_BYTES, MAX_PROBLEMS
 from experiments.spec.values import faults
 from experiments.views import templates
@@ -84,6 +84,7 @@ def sift(request: HttpRequest) -> HttpResponse:
         for home, text in folder["rules"]:
             ignores.add(home, text.encode())
         kept = {path: size for path, size in folder["files"] if not ignores.ignores(path, False)}
+        left_out = ignores.left_out(path for path, _ in folder["files"] if path not in kept)
         if not kept:
             raise ValueError("it has no files, or .gitignore leaves out all of them")
         if len(kept) > MAX_CODE_FILES or sum(kept.values()) > MAX_CODE_BYTES:
@@ -93,7 +94,7 @@ def sift(request: HttpRequest) -> HttpResponse:
             )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         return JsonResponse({"error": f"The folder cannot be sent: {error}."})
-    return JsonResponse({"paths": list(kept)})
+    return JsonResponse({"paths": list(kept), "note": describe_left_out(left_out)})
 
 
 def _page(request: HttpRequest, form: SubmissionForm, **context: Any) -> HttpResponse:

@@ -37,8 +37,9 @@ def command(
     file: Path, pairs: list[tuple[str, str]], dry_run: bool, wait: bool, as_json: bool
 ) -> None:
     """Submit an experiment file."""
-    from qboard.documents import typed_value
+    from qboard.documents import log, typed_value
 
+    log.disabled = True  # the answer has the same warnings
     with connected() as client:
         overrides = {key: typed_value(key, value) for key, value in pairs}
         with _naming(file):

@@ -13,6 +13,7 @@ from experiments.models import Experiment, Run, Upload
 from qboard import Client, polling
 from tests.cast import turn
 from tests.experiments.board.stored import add_run
+from tests.experiments.engine.test_code import git
 from tests.services.portal import QBOARD
 
 
@@ -31,6 +32,16 @@ def test_the_file_and_its_code_are_sent(web, file):
     assert (result.exit_code, json.loads(result.stdout)["id"]) == (0, experiment.pk)
     with tarfile.open(experiment.upload.archive.path) as code:
         assert set(code.getnames()) == {".gitignore", "a.yaml", "src", "src/a.py"}
+
+
+def test_a_file_that_git_tracks_is_sent_and_the_ignored_are_named(web, file):
+    (file.parent / "small.bin").touch()
+    git(file.parent, "init", "-b", "main")
+    git(file.parent, "add", "-f", "small.bin")
+    said = web.qboard("submit", file).stderr
+    assert (said.count("Left out"), said.count(": big.bin.")) == (1, 1)
+    with tarfile.open(Upload.objects.get().archive.path) as code:
+        assert "small.bin" in code.getnames()
 
 
 def test_wait_says_why_runs_wait_and_rides_out_a_restart(web, file):

@@ -29,7 +29,9 @@ def build() -> dict[str, forms.Field]:
         },
         **{it: field("", forms.HiddenInput) for it in ("token", "view", "template", "withheld")},
         "notify_on": field("", forms.CheckboxSelectMultiple(choices=list(OCCASIONS.items()))),
-        "files": field("Files, or a zip or tar", _Files, "What .gitignore names is left out."),
+        "files": field(
+            "Files, or a zip or tar", _Files, "Leaves out .env, and what .gitignore names."
+        ),
         "params": field("Parameters", forms.HiddenInput),
         "plan": field("Plan", forms.HiddenInput),
         "space": field("Search space", forms.HiddenInput),

@@ -2,7 +2,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from clusters.models import Account
+from experiments.models import Upload
 from tests.experiments.board.stored import add_experiment, add_run, client_of, session_of
+from tests.experiments.views.made import change
 
 
 @pytest.fixture
@@ -36,8 +39,52 @@ def test_only_what_differs_is_listed(account, project, experiment, viewer):
     assert {row["name"]: row["values"] for row in found["setup"]} == {
         "Command": ["false", "true"],
         "Walltime": ["02:00:00", None],
+        "Variable KEY": ["hidden value 1", None],
     }
     assert "hush" not in response.text
+
+
+def differences(user, *experiments):
+    runs = [add_run(it, f"r{it.runs.count()}").pk for it in experiments]
+    found = client_of(user).get("/api/v1/comparison/", {"run": runs}).json()
+    return {row["name"]: row["values"] for row in found["setup"]}
+
+
+def test_uploads_are_compared_by_content_also_if_stored_without_a_hash(submit, owner):
+    first = submit("true", {"a": "1", "b": "2"})
+    Upload.objects.update(content_hash="")
+    assert differences(owner, first, submit("true", {"b": "2", "a": "1"})) == {}
+    assert list(differences(owner, first, submit("true", {"a": "2", "b": "1"}))) == ["Code"]
+
+
+@pytest.mark.parametrize(
+    ("hashes", "differs"), [("aa", False), ("ab", True), (("a", ""), True), (("", ""), True)]
+)
+def test_one_path_is_the_same_code_only_if_that_is_known(submit, owner, hashes, differs):
+    pair = [change(submit("true", code={"path": "/p"}), code_hash=it * 64) for it in hashes]
+    assert ("Code" in differences(owner, *pair)) == differs
+    assert differences(owner, pair[1], pair[1]) == {}
+
+
+def test_variables_differ_by_name_and_a_guess_is_never_confirmed(account, project, teammate):
+    first, second = (add_experiment(account, project, env={"A": "x", "B": it}) for it in "12")
+    expected = {"Variable B": ["hidden value 1", "hidden value 2"]}
+    assert differences(teammate, first, second) == expected
+    theirs = Account.objects.create(user=teammate, cluster=account.cluster, username="teammate")
+    right, wrong = (
+        change(add_experiment(account, project, env={"A": it}), account=theirs) for it in "xy"
+    )
+    assert differences(teammate, first, right) == differences(teammate, first, wrong)
+    assert "not compared" in differences(teammate, first, right)["Variable A"][0]
+
+
+def test_a_change_to_the_admins_environment_is_a_difference(account, submit, owner):
+    account.cluster.environments.create(name="torch", is_default=True, container="/one.sif")
+    first = submit("true")
+    account.cluster.environments.update(container="/two.sif")
+    found = differences(owner, first, submit("true"))
+    assert list(found) == ["Environment's setup", "Container"]
+    assert found["Container"] == ["/one.sif", "/two.sif"]
 
 
 def test_a_hidden_run_looks_like_one_that_does_not_exist(experiment, secret, show):

@@ -232,6 +232,7 @@ def test_a_folder_is_sifted_by_its_ignore_files(client):
 
     files = [["a.py", 1], [".git/HEAD", 1], ["data/big", 2**40], ["src/b.tmp", 1], ["c.tmp", 1]]
     rules = [["", "data/"], ["src", "*.tmp"]]
-    assert sift({"files": files, "rules": rules}) == {"paths": ["a.py", "c.tmp"]}
+    answer = sift({"files": [*files, [".env", 1]], "rules": rules})
+    assert (answer["paths"], ": .env, " in answer["note"]) == (["a.py", "c.tmp"], True)
     assert "512 MB" in sift({"files": files, "rules": []})["error"]
     assert "error" in sift([1])
