@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 
 from experiments.models.experiment import Upload
-from experiments.models.fields import ExactJSONField
+from experiments.models.fields import DocumentField
 from experiments.models.project import Action
 
 
@@ -28,7 +28,7 @@ class Template(models.Model):
     )
     name = models.CharField(max_length=200)
     description = models.CharField(max_length=300, blank=True)
-    document = ExactJSONField()
+    document = DocumentField()
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)  # the document's
     updated_at = models.DateTimeField(auto_now=True)
 
