@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.views.decorators.debug import sensitive_variables
 
 from clusters import accounts, requests, selftest
+from clusters.edits import MergingForm
 from clusters.models import Account, Cluster
 from clusters.transports import keys
 from clusters.validation import check_name
@@ -22,7 +23,7 @@ def open_to(user: User) -> QuerySet[Cluster]:
     return clusters if user.is_superuser else clusters.filter(transport=Cluster.Transport.SSH)
 
 
-class SettingsForm(forms.ModelForm[Account]):
+class SettingsForm(MergingForm, forms.ModelForm[Account]):
     class Meta:
         model = Account
         fields = ["username", "allocation", "workdir"]
@@ -73,7 +74,7 @@ class KeyForm(forms.Form):
             raise forms.ValidationError({"private_key": str(error)}) from None
 
 
-class CertificateForm(forms.Form):
+class CertificateForm(MergingForm, forms.Form):
     certificate = forms.CharField(
         required=False,
         max_length=keys.MAX_KEY_LENGTH,

@@ -44,6 +44,17 @@ def find(secret: str) -> Token | None:
     return usable.filter(digest=_digest(secret)).first()
 
 
+def keep_for_own_password(user: User) -> None:
+    """Say that a password which is saved through this object is the user's own choice."""
+    user.chooses_own_password = True  # type: ignore[attr-defined]
+
+
+def end_for_new_password(user: User) -> None:
+    """A reset, by whatever route, also ends the tokens that were made with the old password."""
+    if not getattr(user, "chooses_own_password", False):
+        Token.objects.filter(user=user).delete()
+
+
 def note_use(token: Token) -> None:
     """Coarsely, so that most requests write nothing."""
     now = timezone.now()

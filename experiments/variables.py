@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from cryptography.fernet import InvalidToken
+from cryptography.fernet import InvalidToken, MultiFernet
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from clusters import vault
@@ -73,6 +73,10 @@ def decrypt_or_fail(value: Any) -> Any:
     return plain
 
 
+def rotate(value: Any, cipher: MultiFernet) -> Any:
+    return {"encrypted": cipher.rotate(encrypt(value)["encrypted"]).decode()}
+
+
 def hidden(document: Any) -> Any:
     return map_values(document, lambda value: HIDDEN)
 
@@ -90,8 +94,10 @@ def require_values(env: Mapping[str, str]) -> None:
         )
 
 
-def stored_rows(database: BaseDatabaseWrapper, table: str) -> Iterator[tuple[int, str]]:
+def _stored_rows(database: BaseDatabaseWrapper, table: str) -> Iterator[tuple[int, str]]:
     """The id and the JSON text of each row that may have values, whatever release wrote it."""
+    if table not in database.introspection.table_names():
+        return
     last, column = 0, COLUMNS[table]
     query = (
         f"SELECT id, {column} FROM {table} WHERE id > %s AND {column} <> '' ORDER BY id LIMIT 100"
@@ -106,11 +112,22 @@ def stored_rows(database: BaseDatabaseWrapper, table: str) -> Iterator[tuple[int
         last = rows[-1][0]
 
 
+def any_encrypted(database: BaseDatabaseWrapper) -> bool:
+    values: list[Any] = []
+    for table in COLUMNS:
+        for _, text in _stored_rows(database, table):
+            map_values(json.loads(text), values.append)
+            if any(isinstance(value, dict) for value in values):
+                return True
+            values.clear()
+    return False
+
+
 def change_stored(database: BaseDatabaseWrapper, change: Change) -> None:
     """Change every stored value. A row that is saved meanwhile is left as it was saved."""
     for table, column in COLUMNS.items():
         update = f"UPDATE {table} SET {column} = %s WHERE id = %s AND {column} = %s"
-        for pk, text in stored_rows(database, table):
+        for pk, text in _stored_rows(database, table):
             data = json.loads(text)
             if (changed := map_values(data, change)) != data:
                 with database.cursor() as cursor:

@@ -11,4 +11,5 @@ class PortalConfig(AppConfig):
         from portal.monitoring import health
 
         import_module("portal.celery")
+        import_module("portal.revocations")
         signals.task_success.connect(health.note_tick)

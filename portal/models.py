@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 
 class SignInLink(models.Model):
@@ -19,6 +20,10 @@ class Identity(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=400)
     subject = models.CharField(max_length=255, help_text="The provider's `sub` claim.")
+    # The last sign-in or successful recheck. Null once the provider has refused.
+    confirmed_at = models.DateTimeField(null=True, default=timezone.now, editable=False)
+    encrypted_refresh_token = models.TextField(blank=True, editable=False)
+    refresh_expires_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         verbose_name = "single sign-on identity"

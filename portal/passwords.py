@@ -8,8 +8,10 @@ from django.contrib.auth.views import PasswordChangeView
 from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import PermissionDenied
 from django.forms import BaseForm
+from django.http import HttpResponse
 from django.urls import reverse_lazy
 
+from experiments import tokens
 from portal.models import Identity
 
 
@@ -25,3 +27,7 @@ class PasswordView(SuccessMessageMixin[Any], PasswordChangeView):
             # It would still open the door after the provider has shut it.
             raise PermissionDenied("You sign in through single sign-on, and need no password here.")
         return PasswordChangeForm if has_one else SetPasswordForm
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        tokens.keep_for_own_password(form.user)
+        return super().form_valid(form)

@@ -19,6 +19,7 @@ from django.views.decorators.http import require_GET
 
 from portal import attempts
 from portal.models import SignInLink
+from portal.sso import SIGNED_IN_BY
 
 LIFETIME = timedelta(hours=24)
 
@@ -54,6 +55,7 @@ def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
     link = links.filter(user__is_active=True).first()
     if link and links.delete()[0]:  # of two requests at once, only one deletes it
         login(request, link.user, "django.contrib.auth.backends.ModelBackend")
+        request.session[SIGNED_IN_BY] = "link"
     elif not request.user.is_authenticated:
         attempts.note_failure(request, attempts.LINK)
         messages.error(

@@ -24,6 +24,7 @@ urlpatterns = [
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("password/", passwords.PasswordView.as_view(), name="password_change"),
     path("admin/login/", sign_in),  # one form, with one set of limits and single sign-on
+    path("admin/password_change/", admin.site.admin_view(passwords.PasswordView.as_view())),
     path("admin/", admin.site.urls),
     path("accounts/", include("clusters.urls")),
     path("api/v1/", include("experiments.api.urls")),

@@ -12,6 +12,7 @@ from django.db import models
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
+from clusters.edits import MergingForm
 from clusters.schedulers.checks import clock
 from clusters.validation import read_walltime
 from clusters.views import signed_in
@@ -32,7 +33,26 @@ class WalltimeField(forms.DurationField):
         return read_walltime(value) if value and value.strip() else None
 
 
-class GuardedAdmin(admin.ModelAdmin[M]):
+class MergingAdmin(admin.ModelAdmin[M]):
+    """Writes only what the person changed, since workers and other people write the rest."""
+
+    def get_form(
+        self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any
+    ) -> type[forms.ModelForm[M]]:
+        if obj is not None and not issubclass(self.form, MergingForm):
+            kwargs["form"] = type(self.form.__name__, (self.form, MergingForm), {})
+        return super().get_form(request, obj, change=change, **kwargs)
+
+    def changed_columns(self, form: forms.ModelForm[M]) -> list[str]:
+        return [it.name for it in self.opts.concrete_fields if it.name in form.changed_data]
+
+    def save_model(
+        self, request: HttpRequest, obj: M, form: forms.ModelForm[M], change: bool
+    ) -> None:
+        obj.save(update_fields=self.changed_columns(form) if change else None)
+
+
+class GuardedAdmin(MergingAdmin[M]):
     """Staff may change `staff_fields`. The others decide what runs where, under users' logins."""
 
     staff_fields: tuple[str, ...] = ()
@@ -52,11 +72,6 @@ class GuardedAdmin(admin.ModelAdmin[M]):
             is_open = signed_in(request).is_superuser or name in self.staff_fields
             field.disabled = not is_open or (obj is not None and name in self.fixed_fields)
         return form
-
-    def save_model(
-        self, request: HttpRequest, obj: M, form: forms.ModelForm[M], change: bool
-    ) -> None:
-        obj.save(update_fields=form.changed_data if change else None)  # workers write the rest
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return signed_in(request).is_superuser

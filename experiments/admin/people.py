@@ -6,16 +6,18 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
 from django.contrib.auth import admin as auth
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from clusters import accounts
-from clusters.admin.base import ReadOnly
+from clusters.admin.base import MergingAdmin, ReadOnly
+from clusters.edits import MergingForm
 from clusters.transports import keys
 from clusters.views import signed_in
+from experiments import tokens
 from experiments.models import Membership, Project, Role
 from experiments.models.deletion import DeletedExperiment
 from experiments.sharing import locks, projects
@@ -41,8 +43,13 @@ class MemberForms(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[M
             raise forms.ValidationError("A project needs an owner who is an active user.")
 
 
+class MemberForm(MergingForm, forms.ModelForm[Membership]):
+    pass
+
+
 class MemberInline(admin.TabularInline[Membership, Project]):
     model = Membership
+    form = MemberForm
     formset = MemberForms
     autocomplete_fields = ["user"]
     extra = 1
@@ -56,7 +63,7 @@ class ProjectForm(forms.ModelForm[Project]):
             raise forms.ValidationError(error.problems[0].message) from None
 
 
-class ProjectAdmin(admin.ModelAdmin[Project]):
+class ProjectAdmin(MergingAdmin[Project]):
     form = ProjectForm
     fields = ["name", "description"]
     view_on_site = False  # its page is for its members
@@ -73,10 +80,20 @@ class ProjectAdmin(admin.ModelAdmin[Project]):
         return ", ".join(f"{member.user} ({member.role})" for member in project.memberships.all())
 
 
-class UserAdmin(auth.UserAdmin[User]):
+class GroupAdmin(MergingAdmin[Group], auth.GroupAdmin):
+    pass
+
+
+class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> User | None:
+        user = super().get_object(request, *args, **kwargs)
+        if user is not None and user == request.user:
+            tokens.keep_for_own_password(user)
+        return user
+
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         rights = ["is_staff", "is_superuser", "groups", "user_permissions"]
-        return [] if signed_in(request).is_superuser else rights
+        return ["date_joined", *([] if signed_in(request).is_superuser else rights)]
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         outranked = obj is not None and obj.is_superuser and not signed_in(request).is_superuser
@@ -100,6 +117,7 @@ class UserAdmin(auth.UserAdmin[User]):
             raise PermissionDenied
         response = super().user_change_password(request, id, form_url)
         if user.password != User.objects.get(pk=user.pk).password:
+            messages.info(request, f"The sessions and API tokens of {user} have ended.")
             replace_keys(request, user)
         elif request.method == "GET" and user.accounts.exists():
             messages.warning(request, f"A new password replaces the keys of {user}'s accounts.")

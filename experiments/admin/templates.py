@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from clusters.admin.base import MergingAdmin
 from experiments import templating
 from experiments.models import Template
 from experiments.spec import SpecError, loads
@@ -53,7 +54,7 @@ class TemplateForm(forms.ModelForm[Template]):
 
 
 @admin.register(Template)
-class TemplateAdmin(admin.ModelAdmin[Template]):
+class TemplateAdmin(MergingAdmin[Template]):
     """For superusers alone, as whoever submits a template runs its command under their login."""
 
     form = TemplateForm
@@ -67,6 +68,10 @@ class TemplateAdmin(admin.ModelAdmin[Template]):
         form: Any = super().get_form(request, *args, **kwargs)  # a new class for each request
         form.admin = request.user
         return form
+
+    def changed_columns(self, form: forms.ModelForm[Template]) -> list[str]:
+        from_text = ["document", "upload"] if "text" in form.changed_data else []
+        return [*super().changed_columns(form), *from_text, "updated_at"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return bool(request.user.is_superuser)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import User
+from django.utils.module_loading import import_string
 from drf_spectacular.authentication import SessionScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication, SessionAuthentication
@@ -25,6 +27,8 @@ class BearerToken(BaseAuthentication):
             throttling.count_failure(request)
             why = "has expired" if token else "is wrong, or was revoked"
             raise AuthenticationFailed(f"The token {why}.")
+        if refusal := import_string(settings.API_TOKEN_REFUSAL)(token.user):
+            raise AuthenticationFailed(refusal)
         tokens.note_use(token)
         return token.user, token
 

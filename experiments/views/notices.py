@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from clusters.edits import MergingForm
 from experiments.actions import ActionError
 from experiments.models.notice import Notice, Occasion
 from experiments.notices import subscriptions, telling
@@ -16,7 +17,7 @@ from experiments.views.sharing.refusals import at_fields
 SHOWN = 20
 
 
-class SubscriptionForm(forms.Form):
+class SubscriptionForm(MergingForm, forms.Form):
     occasions = forms.MultipleChoiceField(
         choices=Occasion.choices, required=False, widget=forms.CheckboxSelectMultiple
     )
@@ -33,7 +34,7 @@ def notifications_page(request: HttpRequest) -> HttpResponse:
     present = subscriptions.read(user)
     if request.method != "POST":
         form = SubscriptionForm(initial=present)
-    elif (form := SubscriptionForm(request.POST)).is_valid():
+    elif (form := SubscriptionForm(request.POST, initial=present)).is_valid():
         given = dict(form.cleaned_data)
         if not (given["webhook"] or given["remove_webhook"]):
             del given["webhook"]

@@ -1,11 +1,13 @@
 """Saving the form as a template, and the page that renames and deletes templates."""
 
+from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from clusters.edits import MergingForm
 from experiments import templating
 from experiments.models import Template
 from experiments.spec import Problem, SpecError
@@ -13,6 +15,15 @@ from experiments.spec.fields import plain_key
 from experiments.views.access import user_of
 from experiments.views.form.rows import Mistake
 from experiments.views.form.submission import SubmissionForm
+
+
+class RenameForm(MergingForm, forms.Form):
+    name = forms.CharField()
+    description = forms.CharField(required=False)
+
+    def __init__(self, template: Template, data: QueryDict | None = None) -> None:
+        stored = {"name": template.name, "description": template.description}
+        super().__init__(data, initial=stored, auto_id=False)
 
 
 def save_form(request: HttpRequest, form: SubmissionForm) -> None:
@@ -44,18 +55,20 @@ def save_form(request: HttpRequest, form: SubmissionForm) -> None:
 
 @require_safe
 def listing(request: HttpRequest) -> HttpResponse:
-    return _page(request)
+    return _page(request, {})
 
 
 @require_POST
 def rename(request: HttpRequest, pk: int) -> HttpResponse:
     template = _editable(request, pk)
-    typed = {it: request.POST.get(it, "") for it in ("name", "description")}
-    try:
-        templating.rename(template, **typed)
-    except SpecError as error:
-        return _page(request, refused={"pk": pk, "error": str(error), **typed})
-    return redirect("templates")
+    form = RenameForm(template, request.POST)
+    if form.is_valid():
+        try:
+            templating.rename(template, **form.cleaned_data)
+            return redirect("templates")
+        except SpecError as error:
+            form.add_error(None, str(error))
+    return _page(request, {pk: form})
 
 
 @require_POST
@@ -66,9 +79,10 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("templates")
 
 
-def _page(request: HttpRequest, **context: object) -> HttpResponse:
+def _page(request: HttpRequest, refused: dict[int, RenameForm]) -> HttpResponse:
     saved = Template.objects.restrict(request.user).defer("document")
-    return render(request, "experiments/form/templates.html", {"templates": saved, **context})
+    rows = [(it, refused.get(it.pk) or RenameForm(it)) for it in saved]
+    return render(request, "experiments/form/templates.html", {"templates": rows})
 
 
 def _editable(request: HttpRequest, pk: int) -> Template:

@@ -16,7 +16,7 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from portal.keeping import keys, rows, upgrade
+from portal.keeping import access, keys, rows, upgrade
 from portal.serve import ServeError
 
 FORMAT = 1
@@ -37,7 +37,7 @@ def write(target: Path) -> dict[str, Any]:
             with zipfile.ZipFile(
                 draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
             ) as archive:
-                # The rows come first: a stored file only grows, so it then has all that they name.
+                # The rows come first: a stored file keeps its bytes, so it has all that they name.
                 manifest = _write_tables(archive) | {"files": _write_files(archive, store)}
                 archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
             draft.flush()
@@ -50,6 +50,7 @@ def write(target: Path) -> dict[str, Any]:
 
 
 def _write_tables(archive: zipfile.ZipFile) -> dict[str, Any]:
+    mark = access.mark()
     with _snapshot():
         loader = MigrationLoader(connection)
         upgrade.refuse_newer(loader)
@@ -70,6 +71,7 @@ def _write_tables(archive: zipfile.ZipFile) -> dict[str, Any]:
             "migrations": sorted(applied),
             "tables": counts,
             "key_check": keys.check_value(tables),
+            access.MARK: mark if access.RECORDED_SINCE in applied else "",
         }
 
 

@@ -9,10 +9,12 @@ from typing import Any
 from cryptography.fernet import Fernet, InvalidToken
 from django.apps import apps
 from django.conf import settings
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from clusters import vault
+from experiments import variables
 from portal import environment
 from portal.keeping import rows
 from portal.serve import ServeError, resources
@@ -27,7 +29,8 @@ class Rotation:
 
 def check_value(tables: Mapping[str, rows.Table]) -> str:
     """Something that only the present key decrypts, or nothing if no secret needs that key."""
-    return vault.encrypt("qboard") if any(held.exists() for held, _ in _secrets(tables)) else ""
+    has_secrets = any(held.exists() for held, _ in _secrets(tables))
+    return vault.encrypt("qboard") if has_secrets or variables.any_encrypted(connection) else ""
 
 
 def opens(value: str) -> bool:
@@ -71,11 +74,22 @@ def _encrypt_again(keys: str) -> Rotation:
                 rotation.changed += row.update(**{column: cipher.rotate(value).decode()})
             except InvalidToken:
                 rotation.unreadable += 1
+
+    def rotate_value(value: Any) -> Any:
+        try:
+            rotated = variables.rotate(value, cipher)
+        except InvalidToken:
+            rotation.unreadable += 1
+            return value
+        rotation.changed += 1
+        return rotated
+
+    variables.change_stored(connection, rotate_value)
     return rotation
 
 
 def _secrets(tables: Mapping[str, rows.Table]) -> Iterator[tuple[QuerySet[Any], str]]:
-    """Every column that holds a secret is named `encrypted_...`."""
+    """Apart from `env` values, a secret is in a column named `encrypted_...`."""
     for table in tables.values():
         for field in table._meta.fields:
             if field.name.startswith("encrypted_"):

@@ -18,12 +18,15 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from portal.keeping import backup, keys, rows, upgrade
+from portal.keeping import access, backup, keys, rows, upgrade
 from portal.serve import ServeError, resources
 
 
-def read(source: Path, *, without_key: bool) -> dict[str, Any]:
-    """All of its rows arrive or none, so a restore that fails can be repeated."""
+def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[str, Any]:
+    """All of its rows arrive or none, so a restore that fails can be repeated.
+
+    Returns the manifest, with the `access.Ended` as `ended`.
+    """
     try:
         with resources.sole_use(settings.HOME), zipfile.ZipFile(source) as archive:
             manifest = _manifest(archive, without_key)
@@ -32,12 +35,15 @@ def read(source: Path, *, without_key: bool) -> dict[str, Any]:
             with transaction.atomic():
                 _read_tables(archive, manifest["tables"], rows.tables(apps))
                 _hold_everything(apps)
+                ended = access.end_revoked(apps, manifest, keep_tokens=keep_tokens)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise ServeError(f"{source} is not a whole backup of qboard: {error}.") from None
     except OSError as error:
         raise ServeError(f"{source} cannot be restored: {error}.") from None
     call_command("migrate", verbosity=0)
-    return manifest
+    for user in User.objects.filter(username__in=ended.deactivated):
+        user.save(update_fields=["is_active"])  # which ends their work, as it did before
+    return manifest | {"ended": ended}
 
 
 def _manifest(archive: zipfile.ZipFile, without_key: bool) -> dict[str, Any]:
@@ -51,9 +57,10 @@ def _manifest(archive: zipfile.ZipFile, without_key: bool) -> dict[str, Any]:
     upgrade.require_known(migrations, MigrationLoader(None), "The backup")
     if manifest["key_check"] and not (without_key or keys.opens(manifest["key_check"])):
         raise ServeError(
-            "The backup's SSH keys are encrypted under another key. Copy the old portal's "
+            "The backup's secrets are encrypted under another key. Copy the old portal's "
             f"encryption.key into {settings.HOME}, or give its key in QBOARD_ENCRYPTION_KEY. "
-            "If it is lost, add --without-key: each account then needs a new SSH key."
+            "If it is lost, add --without-key: each account then needs a new SSH key, and `env` "
+            "values must be given again. Results stay readable."
         )
     return manifest
 

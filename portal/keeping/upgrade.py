@@ -1,20 +1,27 @@
 """Bringing the database up to this release."""
 
 import contextlib
+import logging
 import os
+import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from cryptography.fernet import InvalidToken
 from django.core.management import call_command
-from django.db import connection
+from django.db import DatabaseError, connection
+from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
+from experiments import variables
 from portal.serve import ServeError
 
 Migration = tuple[str, str]  # app and name
+
+log = logging.getLogger(__name__)
 
 
 def migrate() -> Path | None:
@@ -26,7 +33,43 @@ def migrate() -> Path | None:
     has_data = connection.vendor == "sqlite" and executor.loader.applied_migrations
     copy = _copy_sqlite() if has_data else None
     call_command("migrate", verbosity=0)
+    if copy:
+        _encrypt_copies(Path(connection.settings_dict["NAME"]))
     return copy
+
+
+def decrypt_copy(path: Path) -> None:
+    try:
+        with _opened(path) as copy:
+            variables.change_stored(copy, variables.decrypt_or_fail)
+    except InvalidToken:
+        raise ServeError(
+            f"{path} is encrypted under another key. Give that one in QBOARD_ENCRYPTION_KEY."
+        ) from None
+    except DatabaseError as error:
+        raise ServeError(f"{path} cannot be changed: {error}.") from None
+
+
+def _encrypt_copies(source: Path) -> None:
+    """Only after the upgrade has worked, so that one that fails leaves a copy fit for use."""
+    for path in source.parent.iterdir():
+        if re.fullmatch(rf"{re.escape(source.name)}\.before-[\d-]+", path.name):
+            try:
+                with _opened(path) as copy:
+                    variables.change_stored(copy, variables.encrypt)
+                    variables.erase_old_rows(copy)
+            except DatabaseError as error:
+                log.error("%s may hold plain `env` values, so delete it: %s.", path, error)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[DatabaseWrapper]:
+    options = {"init_command": "PRAGMA journal_mode=DELETE"}  # so that it stays one file
+    database = DatabaseWrapper(
+        connection.settings_dict | {"NAME": path, "OPTIONS": options}, "copy"
+    )
+    with contextlib.closing(database):
+        yield database
 
 
 def refuse_newer(loader: MigrationLoader | None = None) -> None:

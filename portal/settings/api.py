@@ -3,11 +3,13 @@
 from portal import environment
 from portal.settings.address import FORCE_SCRIPT_NAME
 from portal.settings.base import HOME
+from portal.settings.tasks import REDIS_URL
 
 API_RATE = environment.number("QBOARD_API_RATE", 1200, least=0)
 API_FAILURE_RATE = environment.number("QBOARD_API_FAILURE_RATE", 30, least=0)
-API_COUNTERS_URL = environment.secret("REDIS_URL")
+API_COUNTERS_URL = REDIS_URL
 API_COUNTERS_FILE = HOME / "throttle"
+API_TOKEN_REFUSAL = "portal.sso.recheck.token_refusal"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [

@@ -64,6 +64,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "portal.sso.recheck.end_lapsed_sessions",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "experiments.views.zones.own_time_zone",
     "django.contrib.messages.middleware.MessageMiddleware",

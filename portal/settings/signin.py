@@ -35,6 +35,7 @@ OIDC_REQUIRE = [
     (name.strip(), value.strip())
     for name, _, value in (rule.partition("=") for rule in environment.words("QBOARD_OIDC_REQUIRE"))
 ]
+OIDC_MAX_AGE = timedelta(hours=environment.number("QBOARD_OIDC_MAX_AGE_HOURS", 168, most=100_000))
 OIDC_AUTHENTICATION_CALLBACK_URL = "sso-callback"
 OIDC_USE_PKCE = True
 OIDC_TIMEOUT = 10

@@ -1,13 +1,20 @@
 """Celery: the broker, the workers and beat."""
 
 from typing import Any
+from urllib.parse import parse_qs
 
 from portal import environment
 from portal.settings.base import HOME
+from portal.settings.signin import OIDC_ISSUER
 
 REDIS_URL = environment.secret("REDIS_URL")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise environment.Misconfigured("REDIS_URL must be like redis://:password@host:6379/0.")
+if REDIS_URL.startswith("rediss://"):
+    # Celery verifies nothing unless told to, and redis-py before 6 no host name. Both read these.
+    for _option, _value in (("ssl_cert_reqs", "required"), ("ssl_check_hostname", "true")):
+        if _option not in parse_qs(REDIS_URL.partition("?")[2]):
+            REDIS_URL += f"{'&' if '?' in REDIS_URL else '?'}{_option}={_value}"
 
 CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 if CELERY_BROKER_URL.startswith("filesystem:"):
@@ -38,3 +45,10 @@ CELERY_BEAT_SCHEDULE = {
     "notify": {"task": "notify", "schedule": 10.0, "options": {"expires": 10}},
     "housekeeping": {"task": "housekeeping", "schedule": 3600.0, "options": {"expires": 600}},
 }
+if OIDC_ISSUER:
+    CELERY_IMPORTS.append("portal.sso.recheck")
+    CELERY_BEAT_SCHEDULE["recheck-identities"] = {
+        "task": "recheck-identities",
+        "schedule": 900.0,
+        "options": {"expires": 600},
+    }

@@ -1,5 +1,7 @@
 """Single sign-on through OpenID Connect."""
 
+SIGNED_IN_BY = "signed_in_by"  # in the session: "provider" or "link"
+
 
 class Refused(Exception):
     """Why somebody whom the provider knows may not come in, for that person to read."""

@@ -9,9 +9,11 @@ import requests
 from django.conf import settings
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
-from portal.sso import ProviderError
+from portal.sso import ProviderError, Refused
 
 Claims = dict[str, Any]
+
+FAULTS = (ProviderError, requests.RequestException, jwt.PyJWTError)
 
 _ENDPOINTS = {
     "OIDC_OP_AUTHORIZATION_ENDPOINT": "authorization_endpoint",
@@ -58,6 +60,31 @@ class Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
     """
 
     get_settings = staticmethod(setting)
+    answer: Claims  # the token endpoint's latest
+
+    def get_token(self, payload: dict[str, str]) -> Claims:
+        self.answer = super().get_token(payload)
+        if not (isinstance(self.answer, dict) and self.answer.get("access_token")):
+            raise ProviderError("The token endpoint gave no access token.")
+        return self.answer
+
+    def refresh(self, refresh_token: str) -> Claims:
+        """Raises `Refused` only if the provider turns down this very token."""
+        client = {"client_id": self.OIDC_RP_CLIENT_ID, "client_secret": self.OIDC_RP_CLIENT_SECRET}
+        grant = {"grant_type": "refresh_token", "refresh_token": refresh_token}
+        try:
+            return self.get_token(client | grant)
+        except requests.HTTPError as error:
+            if error.response.status_code < 500 and '"invalid_grant"' in error.response.text:
+                raise Refused("The refresh token is no longer valid.") from None
+            raise
+
+    def refreshed_claims(self, answer: Claims, subject: str) -> Claims:
+        id_token = answer.get("id_token", "")
+        payload = self.verify_token(id_token) if id_token else {"sub": subject}
+        if payload["sub"] != subject:
+            raise ProviderError("The token is about another subject.")
+        return self.get_or_create_user(answer["access_token"], id_token, payload)
 
     def verify_token(self, token: str, **expected: Any) -> Claims:
         # The library checks neither audience nor issuer, and needs a key id that is optional.

@@ -18,9 +18,7 @@ def user_for(claims: dict[str, Any]) -> User:
     subject = claims["sub"]
     if not (0 < len(subject) <= 255 and subject.isprintable()):
         raise ProviderError("The token's subject is not 1 to 255 printable characters.")
-    rules = settings.OIDC_REQUIRE
-    if rules and not any(value in _values(claims, name) for name, value in rules):
-        raise Refused("You are not in a group that may use this portal. Ask its administrator.")
+    require_admitted(claims)
     known = User.objects.filter(identities__issuer=claims["iss"], identities__subject=subject)
     try:
         user = known.first() or _create(claims)
@@ -29,6 +27,18 @@ def user_for(claims: dict[str, Any]) -> User:
     if not user.is_active:
         raise Refused("Your user on this portal has been deactivated. Ask its administrator.")
     return user
+
+
+def require_admitted(claims: dict[str, Any]) -> None:
+    rules = settings.OIDC_REQUIRE
+    if rules and not any(value in _values(claims, name) for name, value in rules):
+        raise Refused("You are not in a group that may use this portal. Ask its administrator.")
+
+
+def has_required_claims(claims: dict[str, Any]) -> bool:
+    """Whether the rule can be judged by these. Some providers put groups in the ID token alone."""
+    names = [name for name, _ in settings.OIDC_REQUIRE]
+    return not names or any(it in claims or it.partition(".")[0] in claims for it in names)
 
 
 def _values(claims: dict[str, Any], name: str) -> list[str]:

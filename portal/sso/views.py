@@ -2,8 +2,6 @@
 
 import logging
 
-import jwt
-import requests
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
@@ -16,9 +14,7 @@ from django.views.decorators.http import require_GET
 from mozilla_django_oidc.views import OIDCAuthenticationRequestView
 
 from portal import attempts
-from portal.sso import ProviderError, Refused, provider, users
-
-_FAULTS = (ProviderError, requests.RequestException, jwt.PyJWTError)
+from portal.sso import SIGNED_IN_BY, Refused, provider, recheck, users
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +31,7 @@ def start(request: HttpRequest) -> HttpResponse:
         raise Http404
     try:
         url: str = _Start().get(request).url
-    except _FAULTS as error:
+    except provider.FAULTS as error:
         return _broken(request, error)
     # The library adds a `?` even to an endpoint that has a query of its own.
     endpoint, _, query = url.rpartition("?")
@@ -57,18 +53,21 @@ def finish(request: HttpRequest) -> HttpResponse:
         return _back(request, "That sign-in was not started here, or is over. Try again.")
     onward = request.session.pop("oidc_login_next", None)
     try:
-        claims = provider.Exchange().authenticate(
+        exchange = provider.Exchange()
+        claims = exchange.authenticate(
             request, nonce=begun["nonce"], code_verifier=begun["code_verifier"]
         )
         user = users.user_for(claims)
-    except _FAULTS as error:
+    except provider.FAULTS as error:
         attempts.note_failure(request, attempts.PROVIDER)
         return _broken(request, error)
     except Refused as refusal:
         attempts.note_failure(request, attempts.PROVIDER)
         log.info("Single sign-on of subject %r was refused: %s", claims["sub"], refusal)
         return _back(request, str(refusal))
+    recheck.confirm(claims, exchange.answer)
     login(request, user, "django.contrib.auth.backends.ModelBackend")
+    request.session[SIGNED_IN_BY] = "provider"
     return HttpResponseRedirect(onward or reverse("home"))
 
 

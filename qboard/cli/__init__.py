@@ -35,6 +35,7 @@ SECTIONS = {
         "backup": "Write everything that the portal stores into one file.",
         "restore": "Fill a new portal from a backup.",
         "rotate-key": "Encrypt the stored secrets under a new key.",
+        "decrypt-copy": "Ready a database's copy for the release before an upgrade.",
     },
     "A shared service": {
         "migrate": "Create or update the tables.",

@@ -5,7 +5,7 @@ from qboard.cli.server import server_errors, setup_django
 
 @click.command("rotate-key")
 def command() -> None:
-    """Encrypt the stored SSH keys and webhooks under a new key."""
+    """Encrypt the stored SSH keys, webhooks and `env` values under a new key."""
     setup_django()
     from portal.keeping import keys
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from datetime import timedelta
 
 import httpx
 import jwt
@@ -10,9 +11,13 @@ import requests
 from django.contrib.auth import get_user
 from django.contrib.auth.models import Permission, User
 from django.test import Client
+from django.utils import timezone
 
+from experiments import tokens
+from portal import signin
 from portal.models import Identity
 from portal.sso import provider as conversation
+from portal.sso import recheck
 from tests.services import free_port
 
 pytestmark = pytest.mark.django_db
@@ -179,3 +184,77 @@ def test_only_a_superuser_edits_identities(client, owner, outsider):
     for user, status in ((owner, 200), (outsider, 403)):
         client.force_login(user, "django.contrib.auth.backends.ModelBackend")
         assert client.get("/admin/portal/identity/add/").status_code == status
+
+
+def access(browser):
+    """A function that gives the API's status for the browser's session, and for a new token."""
+    headers = {"Authorization": f"Bearer {tokens.issue(get_user(browser), 'ci')[1]}"}
+    return lambda: [it.get("/api/v1/me/").status_code for it in (browser, Client(headers=headers))]
+
+
+def confirmed(**ago):
+    Identity.objects.update(confirmed_at=timezone.now() - timedelta(**ago))
+
+
+def test_a_removal_at_the_provider_ends_sessions_and_suspends_tokens(sign_on, provider):
+    leaver, stayer = access(sign_on("leaver")), access(sign_on("stayer"))
+    provider.remove("leaver")
+    recheck.recheck()
+    assert (leaver(), stayer()) == ([401, 401], [200, 200])
+    sign_on("leaver")
+    assert leaver() == [401, 200]
+
+
+def test_leaving_the_required_group_ends_access(sign_on, provider, settings):
+    settings.OIDC_REQUIRE = [("groups", "ml")]
+    statuses = access(sign_on("1", groups=["ml"]))
+    recheck.recheck()
+    assert statuses() == [200, 200]
+    provider.change("1", groups=["other"])
+    recheck.recheck()
+    assert statuses() == [401, 401]
+
+
+def test_a_recheck_extends_access_without_a_sign_in(sign_on):
+    statuses = access(sign_on("1"))
+    confirmed(days=8)
+    recheck.recheck()
+    assert statuses() == [200, 200]
+
+
+@pytest.mark.parametrize("fault", ["outage", "client secret", "no token", "token ran out"])
+def test_with_no_news_access_lasts_a_week(sign_on, provider, settings, monkeypatch, fault):
+    statuses = access(sign_on("1"))
+    provider.remove("1")
+    if fault == "outage":
+        post, closed = requests.post, f"http://127.0.0.1:{free_port()}/"
+        monkeypatch.setattr(requests, "post", lambda url, **options: post(closed, **options))
+    elif fault == "client secret":
+        settings.OIDC_RP_CLIENT_SECRET = "mistyped"
+    elif fault == "no token":
+        Identity.objects.update(encrypted_refresh_token="")
+    else:
+        Identity.objects.update(refresh_expires_at=timezone.now())
+    for days, expected in ((6, [200, 200]), (8, [401, 401])):
+        confirmed(days=days)
+        recheck.recheck()
+        assert statuses() == expected
+
+
+def test_a_link_or_a_password_needs_no_provider(client, provider, owner, outsider):
+    for user in (owner, outsider):
+        Identity.objects.create(user=user, issuer=provider.issuer, subject=user.username)
+    confirmed(days=8)
+    client.get(signin.make_link(owner, ""))
+    assert client.get("/api/v1/me/").status_code == 200
+    outsider.set_password("seven green lanterns")
+    outsider.save()
+    client.post("/login/", {"username": "outsider", "password": "seven green lanterns"})
+    assert access(client)() == [200, 200]
+
+
+def test_deleting_a_users_only_way_in_ends_their_access(sign_on, client, owner):
+    statuses = access(sign_on("1"))
+    client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
+    client.post(f"/admin/portal/identity/{Identity.objects.get().pk}/delete/", {"post": "yes"})
+    assert statuses() == [401, 401]

@@ -19,6 +19,12 @@ class Provider:
         self._request("PUT", f"{self.issuer}/users/{subject}", json=claims)
         return self._request("POST", url, data={"sub": subject}).headers["Location"]
 
+    def change(self, subject, **claims):
+        self._request("PUT", f"{self.issuer}/users/{subject}", json=claims)
+
+    def remove(self, subject):
+        self._request("POST", f"{self.issuer}/users/{subject}/revoke-tokens")
+
     def deny(self, url):
         return self._request("POST", url, data={"action": "deny"}).headers["Location"]
 

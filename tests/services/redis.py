@@ -11,7 +11,8 @@ from tests.services import free_port, program, wait_for
 class Redis:
     """It saves nothing, so a restart loses every message."""
 
-    def __init__(self):
+    def __init__(self, *settings):
+        self._settings = settings
         self._program = program("redis-server", "redis-server")
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
@@ -27,7 +28,8 @@ class Redis:
     def start(self):
         settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", "/"]
         self._process = subprocess.Popen(
-            [self._program, *settings, "--logfile", "/dev/null"], stdin=subprocess.DEVNULL
+            [self._program, *settings, *self._settings, "--logfile", "/dev/null"],
+            stdin=subprocess.DEVNULL,
         )
         wait_for(self._answers, "Redis", pause=0.02)
 

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from clusters.edits import MergingForm
 from experiments.models.profile import zone_names
 from experiments.sharing import profiles
 from experiments.views.access import user_of
@@ -18,7 +19,7 @@ def _zones() -> list[tuple[str, str]]:
     return [("", f"The portal's ({settings.TIME_ZONE})"), *named]
 
 
-class ProfileForm(forms.Form):
+class ProfileForm(MergingForm, forms.Form):
     first_name = forms.CharField(max_length=150, required=False)
     last_name = forms.CharField(max_length=150, required=False)
     email = forms.EmailField(
@@ -34,7 +35,7 @@ def profile_page(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     if request.method != "POST":
         form = ProfileForm(initial=profiles.read(user))
-    elif (form := ProfileForm(request.POST)).is_valid():
+    elif (form := ProfileForm(request.POST, initial=profiles.read(user))).is_valid():
         with at_fields(form):
             given = {name: it for name, it in form.cleaned_data.items() if name in request.POST}
             profiles.change(user, given)

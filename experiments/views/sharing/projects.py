@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from clusters.edits import MergingForm
 from experiments.models import Experiment, Job, Project, Role, Run
 from experiments.sharing import projects, usage
 from experiments.views.access import user_of
@@ -17,7 +18,7 @@ PAGE_SIZE = 25
 DELETIONS_SHOWN = 10
 
 
-class ProjectForm(forms.Form):
+class ProjectForm(MergingForm, forms.Form):
     name = forms.CharField(
         max_length=projects.MAX_NAME, help_text="Experiment files give it as their project."
     )
@@ -54,7 +55,8 @@ def project_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def change(request: HttpRequest, pk: int) -> HttpResponse:
-    project, form = _owned(request, pk), ProjectForm(request.POST)
+    project = _owned(request, pk)
+    form = ProjectForm(request.POST, initial=vars(project).copy())
     if form.is_valid():
         with at_fields(form):
             projects.change(project, user_of(request), **form.cleaned_data)
