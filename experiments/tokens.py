@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.utils import timezone
 
 from experiments.models.api import Token
@@ -33,7 +34,12 @@ def issue(
         raise ValidationError({"expires_at": "Give a time in the next hundred years."})
     secret = secrets.token_hex(32)
     token = Token.objects.create(
-        user=user, name=name, digest=_digest(secret), read_only=read_only, expires_at=expires_at
+        user=user,
+        name=name,
+        digest=_digest(secret),
+        read_only=read_only,
+        expires_at=expires_at,
+        made_by=by,
     )
     return token, secret
 
@@ -42,6 +48,19 @@ def find(secret: str) -> Token | None:
     """The token of an active user. It may have expired."""
     usable = Token.objects.filter(user__is_active=True).select_related("user")
     return usable.filter(digest=_digest(secret)).first()
+
+
+@transaction.atomic
+def revoke(token: Token, by: Token | None = None) -> int:
+    """Gives the number of tokens that ended, which includes those that it made.
+
+    These stay if it or one of them asks, since that is how a program replaces its own token.
+    """
+    while by and by != token:
+        by = by.made_by
+    if by:
+        token.made.update(made_by=token.made_by)
+    return token.delete()[0]
 
 
 def keep_for_own_password(user: User) -> None:

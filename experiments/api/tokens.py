@@ -67,8 +67,9 @@ class Tokens(mixins.DestroyModelMixin, Rows[Token]):
         return Token.objects.filter(user_id=self.user.pk)
 
     def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        """Revoke a token."""
-        return super().destroy(request, *args, **kwargs)
+        """Revoke a token, and those that it made, unless it or one of them asks."""
+        tokens.revoke(self.get_object(), request.auth if isinstance(request.auth, Token) else None)
+        return Response(status=204)
 
     @extend_schema(responses={201: NewTokenSerializer})
     @sensitive_variables()

@@ -11,6 +11,8 @@ class Token(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)  # the secret is kept nowhere
+    # Revoking a token revokes those that it made, or a leaked one could leave a copy behind.
+    made_by = models.ForeignKey("self", models.CASCADE, null=True, related_name="made")
     read_only = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)

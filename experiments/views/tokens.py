@@ -67,6 +67,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(Token, user=signed_in(request), pk=pk)
-    token.delete()
-    messages.success(request, f"Token {token} is revoked.")
+    others = tokens.revoke(token) - 1
+    also = f", with the {others} that it made" if others else ""
+    messages.success(request, f"Token {token} is revoked{also}.")
     return redirect("tokens")

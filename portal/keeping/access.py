@@ -45,6 +45,8 @@ def end_revoked(apps: Apps, manifest: dict[str, Any], *, keep_tokens: bool) -> E
     revoked = {entry.get("token") for entry in entries}
     for token in apps.get_model("experiments.Token")._base_manager.all():
         if ends_all or token.digest in revoked or token.user_id in users:
+            if hasattr(token, "made"):  # those that ended with it are in the record themselves
+                token.made.update(made_by=None)
             token.delete()
             ended.tokens += 1
     removed = {entry.get("identity") for entry in entries}

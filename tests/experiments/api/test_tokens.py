@@ -39,6 +39,18 @@ def test_a_token_works_until_it_is_revoked(viewer):
     assert holder(secret).get(ME).status_code == 401
 
 
+@pytest.mark.parametrize(("asker", "left"), [(0, [0]), (1, [0, 2, 3]), (3, [0, 2, 3])])
+def test_revoking_a_token_ends_those_it_made_unless_it_is_being_replaced(viewer, asker, left):
+    chain = [holder(tokens.issue(viewer, "0")[1])]
+    for name in "123":
+        made = chain[-1].post(TOKENS, {"name": name}, "application/json")
+        chain.append(holder(made.json()["secret"]))
+    assert chain[asker].delete(f"{TOKENS}{Token.objects.get(name='1').pk}/").status_code == 204
+    assert [n for n, it in enumerate(chain) if it.get(ME).status_code == 200] == left
+    tokens.revoke(Token.objects.get(name="0"))
+    assert not Token.objects.exists()
+
+
 def test_an_expired_token_says_so(viewer):
     _, secret = tokens.issue(viewer, "old", expires_at=in_days(1))
     Token.objects.update(expires_at=timezone.now())
