@@ -1,7 +1,7 @@
 """Why a run failed or is going wrong, from its logs and curves."""
 
-from experiments.diagnosis import failures, isolation, losses, pace
-from experiments.diagnosis.errors import final_error, first_error, is_secondary
+from experiments.diagnosis import failures, isolation, losses, pace, startup
+from experiments.diagnosis.errors import final_error, first_error, is_secondary, last_message
 from experiments.diagnosis.evidence import CurveEvidence, RankEvidence, RunEvidence, RunFinding
 from experiments.diagnosis.losses import is_loss
 
@@ -16,6 +16,7 @@ __all__ = [
     "is_echo",
     "is_loss",
     "is_secondary",
+    "last_message",
 ]
 
 is_echo = is_secondary
@@ -30,6 +31,7 @@ RULES = (
     pace.absent_ranks,
     pace.silent_ranks,
     pace.stalled,
+    startup.stuck_before_first_point,
     pace.slow_ranks,
 )
 

@@ -24,7 +24,7 @@ HOST_MEMORY = KnownCause(
     r"|job killed: [pv]?mem|Exceeded (?:job|step) memory limit|OOM when allocating"
     r"|memory allocation of \d+ bytes failed|running low on memory",
     "Ask for more in resources.memory, run fewer ranks on a node, or load less data at once.",
-    ("killed",),
+    ("killed", "lost_worker"),
 )
 MISSING_MODULE = KnownCause(
     "missing_module",
@@ -37,7 +37,8 @@ MISSING_MODULE = KnownCause(
 KILLED = KnownCause(
     "killed",
     "A process was killed, probably for using too much memory",
-    r"(?:^|\d |: )Killed\b|SIGKILL|(?:exitcode:|return code =) -9\b|(?i:signal:? 9\b)",
+    r"(?:^|\d |: )Killed\b|SIGKILL|(?:exitcode:|return code =) -9\b|(?i:signal:? 9\b)"
+    r"|EXIT CODE: (?:9|137)$",
     "The kernel sends SIGKILL when a job's memory runs out. Ask for more in resources.memory, "
     "or use fewer data loader workers or ranks on a node.",
 )
@@ -45,6 +46,7 @@ SEGFAULT = KnownCause(
     "segfault",
     "Native code crashed with a segmentation fault",
     r"Segmentation fault|segfault|SIGSEGV|(?:exitcode:|return code =) -11\b|(?i:signal:? 11\b)"
+    r"|EXIT CODE: (?:11|139)$"
     r"|^(?:free|malloc|realloc|munmap_chunk)\(\): |double free or|^corrupted |stack smashing",
     "A compiled library used memory wrongly, often as it was built for other versions of the "
     "libraries that are loaded. Set PYTHONFAULTHANDLER=1 in `env` to see which call crashed.",
@@ -53,12 +55,12 @@ SEGFAULT = KnownCause(
 CAUSES = (
     KnownCause(
         "windows_line_ends",
-        "A script has Windows line ends",
-        r"\\r'(?:: |$)|\^M|^: (?:command not found|not found|invalid option|No such file)"
-        r"|\\r\u2019: ",
+        "A script or its input has Windows line ends",
+        r"\\r'+(?:: |$)|\^M|^: (?:command not found|not found|invalid option|No such file)"
+        r"|\\r\u2019: |set: Illegal option -$",
         "Convert it with `dos2unix`, or save it with LF line ends. In a git repository, add "
         "`*.sh text eol=lf` to .gitattributes.",
-        (*_NOT_FOUND, "missing_module", "missing_environment", "bad_arguments", "shell_syntax"),
+        (*_NOT_FOUND, "missing_folder", "missing_module", "missing_environment", "shell_syntax"),
     ),
     KnownCause(
         "shared_memory",
@@ -74,7 +76,8 @@ CAUSES = (
         "gpu_memory",
         "Out of GPU memory",
         r"(?i:(?:cuda|hip|gpu|xpu).{0,40}out.of.memory)|CU\w+_STATUS_ALLOC_FAILED"
-        r"|cudaErrorMemoryAllocation|OOM when allocating(?!.*(?i:cpu))|RESOURCE_EXHAUSTED: Out"
+        r"|cudaErrorMemoryAllocation|OOM when allocating(?!.*(?i:cpu))"
+        r"|RESOURCE_EXHAUSTED: Out(?! of memory allocating)"  # JAX's words on a CPU
         r"|ResourceExhaustedError(?!.*(?i:cpu|quota|no space|open files))"
         r"|(?:torch|cuda)[\w.]*\.OutOfMemoryError",
         "Use a smaller batch or model, or mixed precision. Check that each rank has its own GPU.",
@@ -120,7 +123,7 @@ CAUSES = (
         "A package or library is missing",
         r"ModuleNotFoundError|ImportError|No module named|while loading shared librar"
         r"|cannot open shared object|there is no package called|Package \S+ not found in"
-        r"|Can't locate \S+ in @INC|ClassNotFoundException",
+        r"|Can't locate \S+ in @INC|ClassNotFoundException|^Error locating target",
         "Choose an environment that has it, or load or activate one in `modules` or `setup`.",
     ),
     KnownCause(
@@ -248,7 +251,8 @@ CAUSES = (
         "bad_arguments",
         "The program refused its arguments",
         r": error: (?:argument|the following arg|unrecognized)|Could not override '"
-        r"|Error (?:parsing|merging) override|No such option|Unknown command line flag",
+        r"|Error (?:parsing|merging) override|No such option|Unknown command line flag"
+        r"|^(?:no viable alternative at|mismatched|extraneous) input '|^In '.*': Could not find",
         "Check the options in `command`, and the parameters' names and values, against those "
         "that the program takes.",
     ),
@@ -267,9 +271,17 @@ CAUSES = (
         "interpreter, as in `bash train.sh`.",
     ),
     KnownCause(
+        "missing_folder",
+        "A script could not change to a folder",
+        r"\bcd: .*(?:No such file or directory|can't cd to)",
+        "Check that the folder exists on the compute nodes. The script's later commands ran in "
+        "the wrong one.",
+        _NOT_FOUND,
+    ),
+    KnownCause(
         "missing_file",
         "A file or folder was not found",
-        r"FileNotFoundError|No such file or directory|can't cd to",
+        r"FileNotFoundError|No such file or directory",
         "Check that the path exists on the compute nodes. A relative path starts in the run's "
         "folder, which holds only the code that was sent.",
     ),
@@ -288,6 +300,14 @@ CAUSES = (
         r"Bus error|SIGBUS|exitcode: -7\b",
         "Shared memory (/dev/shm) ran out, or a file that the program had mapped, such as a "
         "library or a data set, was changed while it ran.",
+    ),
+    KnownCause(
+        "lost_worker",
+        "A worker process died",
+        r"DataLoader worker .* exited unexpectedly|BrokenProcessPool|TerminatedWorkerError"
+        r"|WorkerCrashedError|actor died unexpectedly",
+        "It was most often killed for using too much memory. Ask for more in resources.memory, "
+        "or use fewer workers. With no workers, an error in their code shows itself.",
     ),
 )
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from experiments.diagnosis.causes import cause_of
-from experiments.diagnosis.scanning import LogError, scan
+from experiments.diagnosis.scanning import LogError, last_output, scan
 from experiments.diagnosis.severity import Severity, secondary_severity
 
 _PROGRESS_AFTER_HANDLED = 3  # lines of training that show that the program survived an error
@@ -22,6 +22,11 @@ def final_error(text: str) -> str:
     """The error that a log ends in, or "". For a program that exited 0, so in doubt it is ""."""
     error = ending_error(text)
     return error.line if error else ""
+
+
+def last_message(text: str) -> str:
+    """For a log with no known error: its last line that is no rule, frame or line of training."""
+    return "".join(last_output(text, 1))
 
 
 def is_secondary(line: str) -> bool:

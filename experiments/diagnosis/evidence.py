@@ -41,6 +41,7 @@ class RunEvidence:
     job_log: str
     ranks: tuple[RankEvidence, ...]
     curves: tuple[CurveEvidence, ...]
+    setup_output_at: float | None = None  # when it started, or its set-up or launcher last wrote
 
     def name_of(self, rank: int) -> str:
         host = next((each.host for each in self.ranks if each.rank == rank), "")

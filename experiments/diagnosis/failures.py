@@ -15,7 +15,7 @@ from experiments.diagnosis.causes import (
 )
 from experiments.diagnosis.errors import ending_error, first_error, root_error
 from experiments.diagnosis.evidence import RankEvidence, RunEvidence, RunFinding
-from experiments.diagnosis.scanning import MAX_LINE, LogError
+from experiments.diagnosis.scanning import MAX_LINE, LogError, last_output
 from experiments.diagnosis.severity import SECONDARY, Severity
 
 # After these, errors in a log come from being killed.
@@ -25,6 +25,7 @@ _CAUSE_OF_SIGNAL: dict[int, KnownCause] = {signal.SIGKILL: KILLED, signal.SIGSEG
 _TIME_LIMIT = re.compile(r"DUE TO TIME LIMIT|job killed: walltime|exceeded hard wallclock time")
 _OOM_KILL = re.compile(r"Detected \d+ oom[-_]kill")
 _MAX_RANKS_READ = 64
+_LAST_LINES_QUOTED = 3
 _READ_THE_LOG = "Read the end of that log: the lines before the error show where it happened."
 
 
@@ -40,8 +41,8 @@ def root_cause(evidence: RunEvidence) -> RunFinding | None:
     error = max(errors, key=_priority_among_ranks, default=None)
     if (error is None or error.severity in SECONDARY) and (silent := _silent_exit(evidence)):
         return silent
-    if error is None:
-        return None
+    if error is None or error.severity <= Severity.ABORT:
+        return _unrecognised_failure(evidence, error)
     quoted = _quote(error, evidence)
     if cause := cause_of(error.line):
         return RunFinding(cause.code, cause.title, quoted, cause.advice, error.rank)
@@ -135,6 +136,18 @@ def _of_rank(error: LogError, rank: RankEvidence) -> LogError:
 def _quote(error: LogError, evidence: RunEvidence) -> str:
     source = "Job log" if error.rank is None else evidence.name_of(error.rank)
     return f"{source}: {error.line}" + (f"\nIt led to: {error.led_to}" if error.led_to else "")
+
+
+def _unrecognised_failure(evidence: RunEvidence, error: LogError | None) -> RunFinding | None:
+    """With no error but a launcher's, the last output may hold the program's own message."""
+    rank = next((it for it in _failed_ranks(evidence) if it.exit_code), None)
+    quoted = [_quote(error, evidence)] if error else []
+    if rank and (lines := last_output(rank.tail, _LAST_LINES_QUOTED)):
+        quoted = [f"{evidence.name_of(rank.rank)} last printed:", *lines, *quoted]
+    elif error is None:
+        return None
+    number = error.rank if error else rank and rank.rank
+    return RunFinding("error", "The program failed", "\n".join(quoted), _READ_THE_LOG, number)
 
 
 def _silent_exit(evidence: RunEvidence) -> RunFinding | None:

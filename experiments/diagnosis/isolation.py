@@ -1,4 +1,4 @@
-"""Ranks that each believe they are the whole job, and so train alone and exit 0."""
+"""A rule for ranks that each see a world size of 1, and so train alone and exit 0."""
 
 import re
 
@@ -13,7 +13,7 @@ _SIZE = re.compile(
     r"(?: is)?\W{1,4}(\d{1,9})\b(?!\.\d)",
     re.IGNORECASE,
 )
-# Arguments are printed with their defaults, before the ranks have met.
+# Arguments are printed with their defaults, before the process group is set up.
 _ARGUMENTS = re.compile(r"Namespace\(|\{['\"]|(?:^|\s)--\w")
 
 

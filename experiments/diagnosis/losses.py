@@ -17,16 +17,16 @@ def is_loss(tag: str) -> bool:
 
 def diverged(evidence: RunEvidence) -> RunFinding | None:
     """A loss that overflowed once and came back has not diverged."""
-    gone = [
+    nonfinite = [
         (curve.first_nonfinite_step, curve)
         for curve in evidence.curves
         if curve.first_nonfinite_step is not None
         and not math.isfinite(curve.last_value)
         and is_loss(curve.tag)
     ]
-    if not gone:
+    if not nonfinite:
         return None
-    step, curve = min(gone, key=lambda pair: pair[0])
+    step, curve = min(nonfinite, key=lambda pair: pair[0])
     return RunFinding(
         "nan_loss",
         "The loss is NaN" if math.isnan(curve.last_value) else "The loss is infinite",

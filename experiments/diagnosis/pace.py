@@ -1,6 +1,6 @@
-"""Ranks that never came, have gone silent or lag far behind.
+"""Rules for ranks that never started, have gone silent or lag far behind.
 
-A rank is judged by its own habits and by curves that others share, as many scripts report from
+A rank is judged by its own usual pace and by curves that others share, as many scripts report from
 rank 0 alone, or from each rank at a rate of its own.
 """
 
@@ -20,7 +20,7 @@ FEWEST_POINTS = 3
 POLL_SECONDS = 5  # printed points are timed as they are read, so no span is known to be shorter
 
 # Horovod's own warning, in the two ways in which it has listed the ranks that are awaited.
-_AWAITED = re.compile(r"\[missing ranks: (\d{1,9})|(?:Missing|Stalled) ranks:\s+(\d{1,9})")
+_HOROVOD_STALL = re.compile(r"\[missing ranks: (\d{1,9})|(?:Missing|Stalled) ranks:\s+(\d{1,9})")
 _LOOK_AT_THE_NODE = "Read the end of its log, and check its node and the network settings."
 
 
@@ -36,7 +36,7 @@ def absent_ranks(evidence: RunEvidence) -> RunFinding | None:
         "absent_rank",
         f"Rank {rank} has not started",
         f"{len(started)} of {evidence.expected_ranks} ranks have started, "
-        f"the last of them {_duration(waited)} ago.",
+        f"the last of them {duration(waited)} ago.",
         "Read the job's log for the launcher's messages, and check its host and network flags.",
         rank,
     )
@@ -45,7 +45,7 @@ def absent_ranks(evidence: RunEvidence) -> RunFinding | None:
 def silent_ranks(evidence: RunEvidence) -> RunFinding | None:
     if evidence.succeeded:
         return None
-    heard = _last_heard(evidence)
+    written_at = last_output_times(evidence)
     # In a finished run every rank has an exit code, and only 0 says that it was meant to stop.
     done = {
         rank.rank
@@ -57,12 +57,12 @@ def silent_ranks(evidence: RunEvidence) -> RunFinding | None:
         for rank, curve in curves.items():
             if rank in done or curve.count < FEWEST_POINTS or curve.last_step == leader.last_step:
                 continue
-            quiet = leader.last_time - heard[rank]
+            quiet = leader.last_time - written_at[rank]
             if quiet > max(SILENT_SECONDS, SILENT_INTERVALS * _interval(curve)):
                 return RunFinding(
                     "silent_rank",
                     f"Rank {rank} has gone silent",
-                    f"{evidence.name_of(rank)} wrote nothing for {_duration(quiet)} after step "
+                    f"{evidence.name_of(rank)} wrote nothing for {duration(quiet)} after step "
                     f"{curve.last_step} of {curve.tag}, while rank {leader.rank} went on to step "
                     f"{leader.last_step}.",
                     _LOOK_AT_THE_NODE,
@@ -75,28 +75,31 @@ def stalled(evidence: RunEvidence) -> RunFinding | None:
     """Where ranks wait for each other, one that hangs silences them all."""
     if evidence.finished:
         return None
-    heard = _last_heard(evidence)
+    written_at = last_output_times(evidence)
     latest_point = max((curve.last_time for curve in evidence.curves), default=0)
     for rank in evidence.ranks:
         last_lines = "\n".join(rank.tail[-4000:].splitlines()[-5:])
-        awaited = _AWAITED.search(last_lines)
+        awaited = _HOROVOD_STALL.search(last_lines)
         if awaited and evidence.now - latest_point > SILENT_SECONDS / 2:
             missing = int(awaited[1] or awaited[2])
-            proof = f"{evidence.name_of(rank.rank)}: Horovod reports a wait for rank {missing}."
+            quoted = f"{evidence.name_of(rank.rank)}: Horovod reports a wait for rank {missing}."
             title = f"The others are waiting for rank {missing}"
-            return RunFinding("stalled", title, proof, _LOOK_AT_THE_NODE, missing)
+            return RunFinding("stalled", title, quoted, _LOOK_AT_THE_NODE, missing)
     intervals = [_interval(curve) for curve in evidence.curves if curve.count >= FEWEST_POINTS]
-    quiet = evidence.now - max([latest_point, *heard.values()])
+    if not intervals and evidence.ranks:  # too few points to have a pace: count from the start
+        started = min(rank.started_at for rank in evidence.ranks)
+        intervals = [max(it.last_time - started, POLL_SECONDS) / it.count for it in evidence.curves]
+    quiet = evidence.now - max([latest_point, *written_at.values()])
     if not intervals or quiet < max(STALLED_SECONDS, SILENT_INTERVALS * min(intervals)):
         return None
-    proof = (
-        f"Nothing has been written for {_duration(quiet)}. "
-        f"Points used to come every {_duration(min(intervals))}."
+    quoted = (
+        f"Nothing has been written for {duration(quiet)}. "
+        f"Points used to come every {duration(min(intervals))}."
     )
     if evidence.expected_ranks == 1:
-        return RunFinding("stalled", "The run has gone silent", proof, "Read the end of its log.")
+        return RunFinding("stalled", "The run has gone silent", quoted, "Read the end of its log.")
     advice = "One rank may hang while the rest wait for it. Compare the ends of their logs."
-    return RunFinding("stalled", "Every rank has gone silent", proof, advice)
+    return RunFinding("stalled", "Every rank has gone silent", quoted, advice)
 
 
 def slow_ranks(evidence: RunEvidence) -> RunFinding | None:
@@ -127,12 +130,14 @@ def _shared_curves(evidence: RunEvidence) -> list[dict[int, CurveEvidence]]:
     return [curves for curves in by_tag.values() if len(curves) > 1]
 
 
-def _last_heard(evidence: RunEvidence) -> dict[int, float]:
-    heard = {rank.rank: max(rank.last_output_at or 0, rank.started_at) for rank in evidence.ranks}
+def last_output_times(evidence: RunEvidence) -> dict[int, float]:
+    written_at = {
+        rank.rank: max(rank.last_output_at or 0, rank.started_at) for rank in evidence.ranks
+    }
     for curve in evidence.curves:
         if curve.rank is not None:
-            heard[curve.rank] = max(heard.get(curve.rank, 0), curve.last_time)
-    return heard
+            written_at[curve.rank] = max(written_at.get(curve.rank, 0), curve.last_time)
+    return written_at
 
 
 def _span(curve: CurveEvidence) -> float:
@@ -147,7 +152,7 @@ def _pace(curve: CurveEvidence) -> float:
     return (curve.last_step - curve.first_step) / _span(curve)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.2g} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -4,7 +4,7 @@ import re
 from bisect import bisect
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from experiments.diagnosis.causes import cause_of
 from experiments.diagnosis.severity import (
@@ -28,12 +28,15 @@ _EXCEPTION_NAME = re.compile(r"(?:(?:[\w<>]+\.)+\w+|_?[A-Z]+[a-z]\w*)(?:\(\w+\))
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct")
 _IGNORED = re.compile(r"Exception ignored|Error in atexit|Error in sys\.exitfunc|--- Logging error")
 _THREAD = re.compile(r"Exception in thread [^\"]")
-_CAUSED_BY = re.compile(r"[Cc]aused by: ")  # Java and Julia print the root cause last
-_HEADING = re.compile(r":$|Exception encountered when calling|^In '.*': Could not load$")
+# Java and Julia print the root cause last.
+_CAUSED_BY = re.compile(r"[Cc]aused by: |\s+nested task error: ")
+_HEADING = re.compile(
+    r":$|Exception encountered when calling|root error\(s\) found|cannot open the connection$"
+)
 _WRAPPED = re.compile(
     r"Lmod has detected|not enough slots|^(?:mpi\w+|prterun|ORTE|PRTE) (?:was|has l)"
 )
-_FRAME = re.compile(r"\s*(?:File \"|Detected at node|Node: '|Stacktrace:|Call arguments|\u2139)")
+_FRAME = re.compile(r"\s*(?:File \"|Detected at node|Node: '|Stacktrace:|Calls: |\u2139)")
 _PROGRESS = re.compile(
     r"(?i)(?:\b|_)(?:loss|epoch|step|iter|iteration|batch|round|episode|acc|accuracy|reward|score"
     r"|auc|f1|rmse|mse|mae|error|result)['\"]?[\s:=\[(#]{1,6}-?\d|\b100%\|"
@@ -65,6 +68,16 @@ def without_prefix(line: str) -> tuple[int | None, str]:
     while prefix := _RANK_PREFIX.match(line):
         rank, line = int(prefix[prefix.lastindex or 0]), line[prefix.end() :]
     return rank, _RAY_PREFIX.sub("", line)
+
+
+def last_output(text: str, count: int) -> list[str]:
+    """The last lines that are no error, stack frame or rule, back to the last line of training."""
+    lines = [without_prefix(line[:MAX_LINE])[1].rstrip() for line in text.splitlines()]
+    errors = scan(text)
+    end = next((it.position for it in errors if not it.progress_after), len(lines))
+    since_training = takewhile(lambda line: not _PROGRESS.search(line), reversed(lines[:end]))
+    messages = (it for it in since_training if not (_FILLER.search(it) or _TRACEBACK.search(it)))
+    return list(islice(messages, count))[::-1]
 
 
 def scan(text: str) -> list[LogError]:
@@ -137,7 +150,8 @@ class _Scanner:
     def _add_exception(self, message: str, position: int) -> None:
         introduction, is_chained = self._introduction, self._is_chained
         self._introduction, self._chain_introduction = "", introduction
-        self._in_traceback = self._is_chained = False
+        # Ray goes on with the worker's frames and exception, under no heading.
+        self._in_traceback, self._is_chained = "RayTaskError" in message, False
         if _IGNORED.search(introduction):
             return
         # A program outlives an exception in one of its threads.
@@ -162,7 +176,7 @@ class _Scanner:
         error = LogError(severity, line[:MAX_LINE], self._rank, position, group=len(self.output))
         if replaces_last:
             last = self.errors.pop()
-            error.led_to = last.led_to or last.line
+            error.led_to = "" if last.severity in SECONDARY else last.led_to or last.line
         self.errors.append(error)
 
     def _message(self, first: str) -> str:
@@ -196,7 +210,7 @@ def _first_detail(lines: list[str]) -> int | None:
     source_indent = None
     for index, line in enumerate(lines):
         indent = len(line) - len(line.lstrip())
-        if _TRACEBACK.search(line) or _CHAINED.search(line):
+        if _TRACEBACK.search(line) or _CHAINED.search(line) or _PROGRESS.match(line):
             return None
         if _FRAME.match(line):
             source_indent = indent + 1 if "File" in line else None

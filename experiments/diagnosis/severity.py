@@ -35,6 +35,7 @@ _LAUNCHER = re.compile(
     r"|(?:mpirun|mpiexec|prterun) (?:has )?detected that|Horovod detected that one or more"
     r"|srun: error: .*(?:Exited with exit code|Terminated)|MPI_ABORT was invoked|BAD TERMINATION"
     r"|called MPI_Abort|\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED|exits with return code = \d"
+    r"|^Primary job +terminated normally|^ERROR: (?:LoadError: )?TaskFailedException"
     r"|^Execution halted|^make(?:\[\d+\])?: \*\*\* \[|`conda run .*` failed"
     r"|^(?:StopIteration|_?queue\.Empty|GeneratorExit|SystemExit(?:: \d+)?)$"
 )
@@ -55,7 +56,8 @@ _SIGNAL = re.compile(
     r"Segmentation fault|Bus error|Illegal instruction|Floating point exception|core dumped"
     r"|(?:^|\d )Killed\b|exited on signal|exitcode: -\d+\)|exits with return code = -\d"
     r"|(?:with|by|received|[Cc]aught) (?:<Signals\.|signal:? )SIG(?:KILL|SEGV|BUS|ILL|FPE)"
-    r"|\*\*\* caught segfault|KILLED BY SIGNAL|(?:CPU time|File size) limit exceeded"
+    r"|\*\*\* caught segfault|KILLED BY SIGNAL|^=  +EXIT CODE: (?:9|11|137|139)$"
+    r"|(?:CPU time|File size) limit exceeded"
 )
 _FATAL = re.compile(
     r"^\s*what\(\): |can't open file|: No module named |error while loading shared libraries"
@@ -67,8 +69,10 @@ _FATAL = re.compile(
     r"|^Fortran runtime error|^(?:free|malloc|realloc|munmap_chunk)\(\): |^double free or corr"
     r"|^corrupted (?:size|double)|\*\*\* (?:stack smashing|buffer overflow)|ERROR: AddressSan"
     r"|Unable to satisfy cpu bind|^\*\*\* An error occurred in MPI_|[Ff]atal error in P?MPI_"
-    r"|^OMP: Error|^LLVM ERROR|^Could not override '|^In '.*': Could not (?:find|load)"
+    r"|^OMP: Error|^LLVM ERROR|^Could not (?:override '|(?:append to|delete from) config)"
+    r"|^In '.*': Could not (?:find|load)"
     r"|^Cannot find primary config|^Primary config \w+ not found|^Error (?:parsing|merging) overr"
+    r"|^(?:no viable alternative at|mismatched|extraneous) input '|^missing \w+ at '"
     r"|^(?:mpirun|mpiexec|prterun) (?:was unable to|has detected an attempt)"
     r"|^(?:ORTE|PRTE) (?:was unable to|has lost)|^An? (?:ORTE|PRTE) daemon has unexpectedly"
     r"|^The application appears to have been direct launched"
@@ -80,6 +84,7 @@ _TOOL_ERROR = re.compile(
     r"|Not a directory|Read-only file system|Argument list too long|Stale file handle)"
     r"|: (?:cannot execute|bad interpreter|unbound variable|parameter not set|[Bb]ad substitution"
     r"|ambiguous redirect|invalid option|Illegal option|[Ss]yntax error|unexpected EOF|can't cd)"
+    r"|^: (?:not found|No such file)"  # a CR in the command's name has hidden the line's start
     r"|Disk quota exceeded|No space left on device|Lmod has detected the following error"
     r"|Unable to locate a modulefile|Could not find conda environment|^srun: .*: Killed$"
     r"|shell has not been properly configured|^Can't locate \S+ in @INC| at \S+\.p[lm] line \d+\.$"
@@ -90,7 +95,8 @@ _LOGGED = re.compile(
 )
 # "test error: 0.12", "ERROR RATE = 3%", "MeanAbsoluteError: tensor(0.3)"
 _MEASUREMENT = re.compile(
-    r"(?i)error(?:[ _]rate)?\s*[:=|]?\s*(?:tensor\(|array\(|np\.float\d+\(|\[)*\s*[-+]?"
+    r"(?i)^error (?:in|on|at|after) [\w ]+[:=] \d*\.\d+\S*$"
+    r"|error(?:[ _]rate)?\s*[:=|]?\s*(?:tensor\(|array\(|np\.float\d+\(|\[)*\s*[-+]?"
     r"(?:\d*\.\d+(?![\d.:])|(?:\d+(?:e-?\d+)?|nan|inf|none|n/a)"
     r"(?:\s*(?:$|[%,;|/±]|\(\d|\+/?-)|\s+\w+\s*[:=]))"
 )
@@ -106,6 +112,7 @@ _KEYWORD = re.compile(
     r"|cancelled|oom |closed|nccl|gloo|unexpected|[ef]\d{3}|: f |time|trace|halted|terminat|\*\*\*"
     r"|panic|forrtl|\(\): |corrupt|critical|directory|variable|not set|option|redirect|too long"
     r"|read-only|stale|configured|return code|rte |launched| line \d|stopiter|empty|exit|broken"
+    r"|input '| at '"
 )
 _SECONDARY_PATTERNS = (
     (re.compile(COLLECTIVE_TIMEOUT), Severity.TIMEOUT),

@@ -1,13 +1,38 @@
+import json
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from experiments.diagnosis import CurveEvidence, RankEvidence, RunEvidence, diagnose
+from experiments.diagnosis import CurveEvidence, RankEvidence, RunEvidence, diagnose, first_error
 
 NOW = 10_000.0
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n'
 ECHO = TRACE + "horovod.common.exceptions.HorovodInternalError: Horovod has been shut down.\n"
+FAILURE_LOGS = json.loads((Path(__file__).parent / "data/failure-logs.json").read_text())
+CODES = {
+    "cuda-oom-under-torchrun": "gpu_memory",
+    "child-error-under-torchrun": "error",
+    "nccl-timeout-under-torchrun": "collective_timeout",
+    "sigkill-under-torchrun": "killed",
+    "segfault-with-faulthandler": "segfault",
+    "cgroup-oom": "host_memory",
+    "loader-worker-bus-error": "shared_memory",
+    "shared-memory-full": "shared_memory",
+    "quota-plain": "quota",
+    "quota-hidden-by-second-exception": "quota",
+    "checkpoint-write-failed": "write_failed",
+    "unknown-module": "missing_module",
+    "unknown-module-then-import": "missing_module",
+    "crlf-bad-interpreter": "windows_line_ends",
+    "crlf-blank-line": "windows_line_ends",
+    "port-in-use": "port_in_use",
+    "mpi-slots": "too_few_slots",
+    "label-out-of-range": "index_out_of_range",
+    "two-ranks-on-one-gpu": "gpu_assignment",
+    "cpu-binding-refused": "cpu_binding",
+}
 
 
 def rank(number, log="", code=None, heard=NOW):
@@ -44,7 +69,9 @@ def found(evidence):
         running(curves=(curve(0, tag="grad_norm", last_value=math.nan, first_nonfinite_step=3),)),
         running(curves=(curve(0, first_nonfinite_step=3),)),
         running((rank(0, TRACE + "RuntimeError: CUDA out of memory\n"), rank(1))),
-        running((rank(0, TRACE + "ImportError: apex\nloss 0.5", 0),), finished=True, succeeded=True),
+        running(
+            (rank(0, TRACE + "ImportError: apex\nloss 0.5", 0),), finished=True, succeeded=True
+        ),
         running((rank(0, "rank 0 of 1"),)),
         running((rank(0, "local rank 0 of 1"), rank(1, "local_rank 0 of 1"))),
         running((rank(0, "Namespace(rank=0, world_size=1)"), rank(1))),
@@ -173,3 +200,60 @@ def test_ranks_that_each_think_they_are_alone_are_found_though_they_succeed(line
     evidence = running((rank(0, line, 0), rank(1, line, 0)), finished=True, succeeded=True)
     (finding,) = diagnose(evidence)
     assert (finding.code, line in finding.evidence) == ("ranks_alone", True)
+
+
+@pytest.mark.parametrize("case", FAILURE_LOGS, ids=lambda case: case["name"])
+def test_the_root_cause_comes_first_with_its_own_advice(case):
+    (finding,) = diagnose(failed(rank(0, case["text"], case["exit_code"])))
+    assert finding.code == CODES[case["name"]]
+    assert case["cause_line"] in finding.evidence.splitlines()[0]
+    assert case["cause_line"] in first_error(case["text"])
+
+
+def test_the_error_that_the_root_cause_led_to_is_quoted_after_it():
+    chained = "\nThe above exception was the direct cause of the following exception:\n\n"
+    log = f"{TRACE}KeyError: 'adm'\n{chained}{TRACE}ValueError: unknown optimizer\n"
+    (finding,) = diagnose(failed(rank(0, log, 1)))
+    assert (
+        finding.evidence
+        == "Rank 0 on n0: KeyError: 'adm'\nIt led to: ValueError: unknown optimizer"
+    )
+
+
+def test_a_message_of_an_unknown_form_is_quoted_before_the_launchers():
+    log = f"step 1 loss 0.5\nno GPUs given, stopping\n{TRACE}errors.ChildFailedError: \n=====\n"
+    (finding,) = diagnose(failed(rank(0, log, 1)))
+    assert finding.evidence.splitlines()[1] == "no GPUs given, stopping"
+
+
+def test_a_succeeded_run_whose_log_ends_in_an_error_shows_it():
+    ranks = rank(0, ECHO, 0), rank(1, TRACE + "KeyError: 3\n", 0)
+    (finding,) = diagnose(running(ranks, finished=True, succeeded=True))
+    assert (finding.code, finding.evidence) == ("error_in_log", "Rank 1 on n1: KeyError: 3")
+
+
+@pytest.mark.parametrize("log", ["", "Downloading weights"])
+def test_a_run_that_hangs_before_its_first_point_has_stalled(log):
+    assert found(running((rank(0, log, heard=NOW - 1700),))) == []
+    (finding,) = diagnose(running((rank(0, log, heard=NOW - 1900),)))
+    assert (finding.code, finding.evidence.endswith(log)) == ("stalled", True)
+
+
+def test_a_run_that_hangs_after_its_first_point_has_stalled():
+    assert found(running((rank(0, heard=60),), (curve(0, 1, until=60),))) == [("stalled", None)]
+    assert found(running((rank(0, heard=3600),), (curve(0, 1, until=3600),))) == []
+
+
+def test_a_run_that_only_repeats_that_it_waits_has_stalled():
+    def repeating(message):
+        return running((rank(0, "".join(f"10:{n}0 {message}\n" for n in range(6))),))
+
+    assert found(repeating("Waiting in store based barrier")) == [("stalled", 0)]
+    assert found(repeating("tokenised a shard")) == []
+
+
+def test_a_run_whose_ranks_never_start_has_stalled():
+    evidence = replace(running(job_log="Solving environment"), ranks=())
+    assert found(replace(evidence, setup_output_at=NOW - 60)) == []
+    (finding,) = diagnose(replace(evidence, setup_output_at=0.0))
+    assert (finding.code, finding.evidence.endswith("Solving environment")) == ("stalled", True)

@@ -10,7 +10,7 @@ from django.db.models import F
 
 from experiments import evidence
 from experiments.engine import streams
-from experiments.models import Stream
+from experiments.models import Attempt, Run, Stream
 from tests.experiments.engine.watching import LiveRun
 
 HEALTHY = """\
@@ -113,6 +113,26 @@ def test_ranks_that_all_hang_are_noticed(live):
     job.poll()
     pass_time(job, 3600)
     assert found(job.run) == [("stalled", None)]
+
+
+def test_a_hang_before_the_first_point_is_noticed(live):
+    job = live(ranks=1)
+    assert found(job.poll()) == []
+    assert not evidence.possibly_silent(Run.objects.all())
+    pass_time(job, 3600)
+    assert found(job.run) == [("stalled", None)]
+    assert list(evidence.possibly_silent(Run.objects.all())) == [job.run]
+
+
+def test_a_hang_in_the_setup_is_noticed(submit, drive):
+    run = submit("true", setup="sleep 600").runs.get()
+    drive(lambda: run.attempts.filter(hunted_at__isnull=False).exists())
+    run.refresh_from_db()
+    assert found(run) == []
+    Attempt.objects.update(seen_at=F("seen_at") - timedelta(hours=1))
+    Stream.objects.update(grew_at=F("grew_at") - timedelta(hours=1))
+    assert found(run) == [("stalled", None)]
+    assert list(evidence.possibly_silent(Run.objects.all())) == [run]
 
 
 def test_ranks_beyond_the_cap_are_not_taken_for_absent(live, monkeypatch):
