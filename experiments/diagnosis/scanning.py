@@ -236,8 +236,9 @@ def _without_traceback_margins(lines: list[str]) -> list[str]:
     for line in lines:
         if start := _TRACEBACK.search(line):
             margin = _shape(line[: start.start()])
-        has_margin = margin and _shape(line[: len(margin)]).ljust(len(margin)) == margin
-        stripped.append(line[len(margin) :] if has_margin else line)
+        elif margin and _shape(line[: len(margin)]).ljust(len(margin)) != margin:
+            margin = ""
+        stripped.append(line[len(margin) :])
     return stripped
 
 

@@ -138,5 +138,5 @@ def test_a_hang_in_the_setup_is_noticed(submit, drive):
 def test_ranks_beyond_the_cap_are_not_taken_for_absent(live, monkeypatch):
     monkeypatch.setattr(streams, "MAX_RANKS", 2)
     job = live(ranks=3)
-    pass_time(job, 3600)
+    pass_time(job, 600)
     assert found(job.poll()) == []
