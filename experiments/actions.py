@@ -170,8 +170,11 @@ def _reopen(experiment: Experiment) -> None:
         except SpecError as error:
             raise ActionError(str(error)) from None
         experiment.state, experiment.finished_at = ExperimentState.WAITING, None
-    if experiment.reason == Reason.CODE:
+    if experiment.reason == Reason.CODE or (
+        experiment.code_hash and not experiment.needs_code_check
+    ):
         experiment.freeze_tries += 1
+        experiment.needs_code_check = bool(experiment.directory)  # a purge may have damaged it
     experiment.reason = experiment.message = ""
     Notice.objects.filter(experiment=experiment).update(is_current=False)
     experiment.runs.filter(state__in=FINAL).update(predates_reopening=True)

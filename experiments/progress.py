@@ -22,7 +22,7 @@ def unplaced(experiment: Experiment) -> QuerySet[Run]:
 def ready(experiment: Experiment) -> QuerySet[Run]:
     """Its runs that may be given a job."""
     runs = unplaced(experiment).filter(is_paused=False)
-    return runs.none() if experiment.is_unreconciled else runs
+    return runs.none() if experiment.is_unreconciled or experiment.needs_code_check else runs
 
 
 def hold_back(experiment: Experiment, reason: str, message: str) -> None:

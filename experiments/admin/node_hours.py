@@ -9,7 +9,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 
@@ -18,6 +18,7 @@ from clusters.models import Cluster
 from clusters.views import signed_in
 from experiments.models import Job
 from experiments.models.deletion import DeletedExperiment, DeletedJob
+from experiments.models.job import CHARGED_AT
 from experiments.tables.export import cell
 
 # What gives the user, the project and the GPUs of a node, for a job and for a deleted one
@@ -60,12 +61,13 @@ def view(request: HttpRequest) -> HttpResponse:
 
 def as_csv(user: User, chosen: dict[str, Any]) -> HttpResponse:
     """`chosen` is what `PeriodForm` cleaned."""
-    kept = Job.objects.restrict(user)
+    kept = Job.objects.restrict(user).alias(charged_at=CHARGED_AT)
     deleted = DeletedJob.objects.filter(experiment__in=DeletedExperiment.visible_to(user))
+    deleted = deleted.alias(charged_at=F("started_at"))
     if cluster := chosen["cluster"]:
         kept = kept.filter(experiment__account__cluster=cluster)
         deleted = deleted.filter(experiment__cluster=cluster)
-    lookups = {"since": "started_at__date__gte", "until": "started_at__date__lte"}
+    lookups = {"since": "charged_at__date__gte", "until": "charged_at__date__lte"}
     period = {lookups[name]: day for name in lookups if (day := chosen[name])}
     sums = _sums(kept.filter(**period), _KEPT) + _sums(deleted.filter(**period), _DELETED)
     response = HttpResponse(

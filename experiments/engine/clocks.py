@@ -6,7 +6,7 @@ and these begin again after a jump.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from time import monotonic
 
@@ -28,6 +28,7 @@ _MARK = "qboard-clocks"
 class ClusterTimes:
     now: datetime | None  # on the login node
     heartbeats: dict[int, datetime]  # by job
+    read_at: datetime = field(default_factory=timezone.now)  # by the portal's clock
 
     def alive_at(self, job: Job, *, is_running: bool) -> datetime | None:
         """The latest time at which the job is known to have run."""
@@ -88,5 +89,5 @@ def restart_waits(account: Account) -> None:
 def _reset(
     rows: QuerySet[Job] | QuerySet[Attempt] | QuerySet[Stream], now: datetime, *fields: str
 ) -> None:
-    for field in fields:
-        rows.exclude(**{field: None}).update(**{field: now})
+    for name in fields:
+        rows.exclude(**{name: None}).update(**{name: now})

@@ -20,6 +20,7 @@ from experiments.engine import (
     propose,
     reconcile,
     settle,
+    spare_copies,
     spool,
     submit,
     withdraw,
@@ -47,7 +48,12 @@ ON_THE_CLUSTER: tuple[Step, ...] = (
     poll.poll,
     _collect,
 )
-IN_THE_PORTAL: tuple[Step, ...] = (settle.settle, propose.propose, settle.conclude)
+IN_THE_PORTAL: tuple[Step, ...] = (
+    settle.settle,
+    propose.propose,
+    spare_copies.remove,
+    settle.conclude,
+)
 
 LONGEST_BACK_OFF = 300
 BLOCKED_CHECK = 60  # costs no connection, and whoever lifts a block wakes the account anyway

@@ -1,5 +1,6 @@
 """Ask the scheduler one question about all of an account's jobs. A failed poll is no news."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
@@ -96,31 +97,41 @@ def _status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
         found = scheduler.parse_status(ids, code, stdout, stderr)
     finally:  # jobs go on spending while their scheduler does not answer
         with cycle.write():
-            if times.now:
-                _note_offset(cycle, times.now - timezone.now())
             checked = [job for job in jobs if job.scheduler_id in found]
             for job in checked:
                 status = found[job.scheduler_id]
                 ours = status.name in (None, job.name)  # or the id has been recycled
                 _record(job, status if ours else JobStatus(JobState.GONE), now)
             Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
-            _charge(jobs, found, times, now)
+            running = {job.pk for job in checked if job.state == JobState.RUNNING}
+            _charge(jobs, running, times, now)
+            _note_offsets(cycle, jobs, running, times)
 
 
-def _note_offset(cycle: Cycle, offset: timedelta) -> None:
-    near = (offset - OFFSET_ERROR, offset + OFFSET_ERROR)
-    if cycle.lease.exclude(clock_offset__range=near).update(clock_offset=offset):
-        running = Run.objects.filter(experiment__account=cycle.account, state=RunState.RUNNING)
-        running.update(clock_offset=offset)
-
-
-def _charge(
-    jobs: list[Job], found: dict[str, JobStatus], times: clocks.ClusterTimes, now: datetime
+def _note_offsets(
+    cycle: Cycle, jobs: list[Job], running: set[int], times: clocks.ClusterTimes
 ) -> None:
+    """A running run's time goes on between polls, by the portal's clock and its offset."""
+    if times.now is None:
+        return
+    cycle.lease.update(clock_offset=times.now - times.read_at)
+    by_clock = defaultdict(list)  # the login node's, unless a job's heartbeat disagrees with it
+    for job in jobs:
+        own = times.alive_at(job, is_running=True) if job.pk in running else None
+        by_clock[own or times.now].append(job.pk)
+    for moment, ids in by_clock.items():
+        offset = moment - times.read_at
+        runs = Run.objects.filter(
+            attempts__job__in=ids, attempts__is_open=True, state=RunState.RUNNING
+        )
+        near = (offset - OFFSET_ERROR, offset + OFFSET_ERROR)
+        runs.exclude(clock_offset__range=near).update(clock_offset=offset)
+
+
+def _charge(jobs: list[Job], running: set[int], times: clocks.ClusterTimes, now: datetime) -> None:
     alive = []
     for job in jobs:
-        is_running = job.scheduler_id in found and job.state == JobState.RUNNING
-        moment = times.alive_at(job, is_running=is_running)
+        moment = times.alive_at(job, is_running=job.pk in running)
         if moment and (job.alive_at is None or moment > job.alive_at):
             job.alive_at = moment
             job.ran_at(moment)

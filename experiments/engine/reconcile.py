@@ -116,7 +116,9 @@ def _resume(experiment: Experiment, run: Run, job: Job, number: int) -> None:
     Attempt.objects.create(run=run, job=job, number=number, delivered=True)
     was_cancelled = run.state == RunState.CANCELLED and experiment.reason
     stop = (Reason.CANCELLED, run.message) if was_cancelled else ("", "")
-    Run.objects.filter(pk=run.pk).update(stop_reason=stop[0], stop_message=stop[1], exit_code=None)
+    Run.objects.filter(pk=run.pk).update(
+        stop_reason=stop[0], stop_message=stop[1], exit_code=None, predates_reopening=False
+    )
     run.move(RunState.WAITING, Reason.SUBMITTING, "Its job was found on the cluster.")
     if job.phase == JobPhase.ACCEPTED:
         run.move(RunState.QUEUED, Reason.PENDING)

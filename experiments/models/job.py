@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import ClassVar
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from clusters import schedulers
@@ -15,6 +16,9 @@ from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
 from experiments.models.run import Run
 from experiments.states import JobPhase
+
+# The day on which a job is charged. A requeue has cleared its start.
+CHARGED_AT = Coalesce("started_at", "alive_at", "created_at")
 
 
 def new_token() -> str:

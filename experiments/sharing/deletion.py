@@ -14,6 +14,7 @@ from clusters import workers
 from experiments.actions import ActionError
 from experiments.models import Experiment
 from experiments.models.deletion import DeletedExperiment, DeletedJob
+from experiments.models.job import CHARGED_AT
 from experiments.sharing import locks
 from experiments.sharing.moving import require_manager
 from experiments.states import JobPhase
@@ -57,8 +58,11 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
         files_removed=files_removed,
         user=user,
     )
-    jobs = experiment.jobs.values("token", "started_at", "node_seconds")
-    DeletedJob.objects.bulk_create((DeletedJob(experiment=record, **job) for job in jobs), 1000)
+    jobs = [
+        DeletedJob(experiment=record, token=token, started_at=at, node_seconds=spent)
+        for token, at, spent in experiment.jobs.values_list("token", CHARGED_AT, "node_seconds")
+    ]
+    DeletedJob.objects.bulk_create(jobs, 1000)
     delete_rows(Experiment.objects.filter(pk=experiment.pk))
     transaction.on_commit(lambda: workers.send(SWEEP_TASK, experiment.account_id))
 

@@ -88,7 +88,7 @@ def test_hours_add_up_and_names_stay_text(boss, ada):
     for gpus, seconds, day in ((4, 3600, 10), (4, 1800, 10), (0, 7200, 10), (4, 3600, 11)):
         document = {"project": "=1+1", "resources": {"gpus_per_node": gpus}}
         job_of(ada, document, node_seconds=seconds, started_at=DAY.replace(day=day))
-    job_of(ada, node_seconds=900, started_at=DAY)
+    job_of(ada, node_seconds=900, alive_at=DAY)  # requeued, and so without a start
     answer = boss.get(reverse("admin:experiments_job_node_hours"), {"until": "2025-03-10"})
     assert sorted(csv.reader(answer.text.splitlines())) == [
         ["'@ada", "'=1+1", "3", "3.5000", "6.0000"],

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from clusters import requests, workers
 from clusters.models import Cluster, Lease, Request, Worker
-from experiments import actions
+from experiments import actions, remote
 from experiments.engine import cycle, journal, lease
 from experiments.models import Job, Run
 from portal import beat
@@ -111,6 +111,23 @@ def test_a_killed_run_ends_with_its_heartbeat_and_a_jump_does_not_lose_it_early(
     assert (run.state, run.finished_at) == ("lost", died_at)
     assert run.seconds == pytest.approx((died_at - run.started_at).total_seconds(), abs=0.001)
     assert fresh(job).node_seconds == pytest.approx(4900)
+
+
+def test_a_running_job_is_timed_by_its_own_clock_where_the_login_node_s_differs(
+    submit, drive, monkeypatch
+):
+    real = remote.source
+    behind = "\nqboard_now() { qboard_time=$(($(date +%s) - 86400)); }\n"
+    monkeypatch.setattr(remote, "source", lambda name: real(name) + behind * (name == "job.sh"))
+    experiment = submit("sleep 600", max_node_hours=1)
+    drive(lambda: states(experiment)["running"] and Job.objects.get().node_seconds >= 1)
+    turn()
+    run = experiment.runs.get()
+    assert (run.state, run.seconds < 600, Job.objects.get().node_seconds < 600) == (
+        "running",
+        True,
+        True,
+    )
 
 
 def test_the_queue_between_two_starts_of_a_job_is_neither_timed_nor_charged(submit):
