@@ -13,10 +13,10 @@ from django.db import transaction
 from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from clusters.workers import wake
-from experiments import jobscript, objective, site, uploads, variables
+from experiments import jobscript, site, uploads, variables
 from experiments.models import Event, Experiment, Project, Run, Tag
+from experiments.objective import warm_start
 from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
-from experiments.states import RunState
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,8 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     variables.require_values(spec.env)
     account, project = _account(user, spec.cluster), _project(user, spec.project)
-    prior = _prior(user, spec)
     # Earlier results stand in for the initial design, so the search proposes from the start.
-    runs = [] if prior else planned_runs(spec)
+    runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
     budget = spec.search.budget if spec.search else 0
     document = spec.to_document()
     document.pop("plan", None)
@@ -100,8 +99,11 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
         site=resolve_site(spec, account, budget or len(runs)),
         warnings=spec_warnings(spec),
         budget=budget,
-        prior=prior,
+        result_metric=(spec.objective.metric or "") if spec.candle else "",
     )
+    experiment.spec = spec
+    warm_start.begin(experiment, user)
+    del experiment.spec  # the stored one has no plan
     return experiment, runs
 
 
@@ -150,25 +152,3 @@ def _hint(name: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(name, names, 1):
         return f" Did you mean {near[0]}?"
     return f" Choose from {', '.join(names[:20])}." if names else ""
-
-
-def _prior(user: User, spec: Spec) -> list[tuple[dict[str, Any], float | None]]:
-    """A warm start's results as (parameters, value to minimise or None for failed)."""
-    start = spec.search.warm_start if spec.search else None
-    if isinstance(start, int):
-        earlier = Experiment.objects.restrict(user).filter(pk=start).first()
-        if earlier is None:
-            raise SpecError.at("search.warm_start", f"You can see no experiment {start}.")
-        if earlier.spec.objective.metric != spec.objective.metric:
-            theirs = earlier.spec.objective.metric or "the default"
-            message = f"Experiment {start} has another objective ({theirs}) than this one."
-            raise SpecError.at("search.warm_start", message)
-        ended = earlier.runs.filter(
-            state__in=(RunState.SUCCEEDED, RunState.STOPPED, RunState.FAILED)
-        )
-        start = [
-            (run.params, math.nan if run.score is None else run.objective or 0) for run in ended
-        ]
-        if not start:
-            raise SpecError.at("search.warm_start", "That experiment has no results yet.")
-    return [(params, objective.score(spec.objective, y)) for params, y in start or []]

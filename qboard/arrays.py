@@ -13,7 +13,16 @@ if TYPE_CHECKING:
 
     from qboard.connection import Connection, Json
 
-_FIELDS = ["id", "label", "state", "reason", "exit_code", "objective"]
+_FIELDS = [
+    "id",
+    "label",
+    "state",
+    "reason",
+    "exit_code",
+    "objective",
+    "objective_metric",
+    "objective_goal",
+]
 _TIMES = ["started_at", "finished_at"]
 
 

@@ -147,6 +147,11 @@ class Client:
         body = {"runs": operator.index(runs)}
         return self._api.post(f"experiments/{_pk(experiment)}/extend/", body)
 
+    def set_objective(self, experiment: Id, metric: str | None = None, **keys: str) -> Json:
+        """Rank its runs again. `keys` are `goal`, `pick` and `across`; what is not given stays."""
+        objective = keys if metric is None else {"metric": metric, **keys}
+        return self.request("PATCH", f"experiments/{_pk(experiment)}/", {"objective": objective})
+
     def request(self, method: str, route: str, /, body: Json | None = None, **query: Any) -> Json:
         """Any route below /api/v1/ that answers with JSON."""
         return self._api.call(method.upper(), route, body, query)

@@ -40,7 +40,7 @@ def sweep(count: int) -> int:
     model = Series(run=runs[0], kind="lines", count=1)
     row = {field.column: getattr(model, field.attname) for field in Series._meta.fields[1:]}
     changes = (
-        {"run_id": run.pk, "tag": tag, "last_text": repr(value), "last_value": value}
+        {"run_id": run.pk, "tag": tag, "name": tag, "last_text": repr(value), "last_value": value}
         for run, (_, metrics) in zip(runs, results, strict=True)
         for tag, value in metrics.items()
     )

@@ -5,4 +5,4 @@ code: {upload: .}
 command: python3 train.py {{args}}
 resources: {walltime: 10m}
 params: {nodes: 3, rounds: 10, epochs: 2, lr: 0.05}
-objective: {metric: val_loss, across: mean}
+objective: {metric: val_loss}

@@ -11,6 +11,7 @@ from django.db.models.lookups import IsNull
 from experiments import objective
 from experiments.board import curves
 from experiments.models import Chunk, Experiment, Run, Series
+from experiments.objective.choice import choose
 from experiments.states import FINAL, RunState
 
 UNRANKED_IN_OVERLAY = 4  # such as Keras's train/ and validation/, which share their tags
@@ -41,12 +42,14 @@ def charts(runs: Sequence[Run], *, marked: bool = False) -> list[Chart]:
     shown = curves.shown(runs).order_by()
     rows = shown.values_list("tag").annotate(Sum("count"), Max("last_time"))
     marks = attempt_marks(shown) if marked else {}
-    goals = {run.experiment_id: run.experiment.spec.objective for run in runs}.values()
+    experiments = {run.experiment_id: run.experiment for run in runs}.values()
+    tags = [tag for tag, *_ in rows]
+    first = {it.objective_metric or choose(it.spec.objective, tags) for it in experiments}
+    goals = [it.spec.objective for it in experiments]
 
-    def place(chart: Chart) -> tuple[bool, bool, str]:
-        named = any(chart.tag == (goal.metric or objective.DEFAULT_METRICS[0]) for goal in goals)
+    def place(chart: Chart) -> tuple[bool, bool, bool, str]:
         akin = any(objective.might_need(goal, chart.tag, "") for goal in goals)
-        return not named, not akin, chart.tag
+        return chart.tag not in first, not akin, "loss" not in chart.tag.lower(), chart.tag
 
     found = (Chart(tag, int(count), time, marks.get(tag, [])) for tag, count, time in rows)
     return sorted(found, key=place)

@@ -65,8 +65,8 @@ def analyse(experiment: Experiment) -> Analysis:
     scores = [math.inf if row["score"] is None else row["score"] for row in sample]
     return Analysis(
         finished=experiment.finished,
-        metric=spec.objective.metric,
-        goal=spec.objective.goal,
+        metric=experiment.objective_metric or None,
+        goal=experiment.objective_goal,
         total=experiment.runs.count(),
         ended=count,
         sampled=len(sample),

@@ -11,6 +11,7 @@ from rest_framework.reverse import reverse
 
 from experiments.api.base import Route, Rows, Strict, checked
 from experiments.models import Experiment, Run
+from experiments.objective import changing
 from experiments.sharing import annotations, deletion, moving, remote_files
 from experiments.spec.limits import MAX_NAME
 
@@ -40,6 +41,10 @@ class ExperimentChangeSerializer(NotesSerializer):
     tags = _tags("Replaces all tags.")
     add_tags = _tags("Leaves the other tags as they are.")
     remove_tags = _tags("Leaves the other tags as they are.")
+    objective = serializers.DictField(
+        required=False,
+        help_text="Keys of the file's `objective`. Runs are ranked again from their stored curves.",
+    )
     archived = serializers.BooleanField(required=False)
     project = serializers.CharField(
         required=False, help_text="A project's name. For the submitter and the project's owners."
@@ -73,7 +78,7 @@ class ChangesExperiments(Rows[Experiment]):
     @extend_schema(request=ExperimentChangeSerializer)
     @transaction.atomic
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Rename, annotate, tag, archive or move it. If one part is refused, none is done."""
+        """Rename, annotate, tag, rank, archive or move it. If one part is refused, none is done."""
         experiment, user = self.permitted("edit"), self.user
         given = checked(ExperimentChangeSerializer, request.data)
         if "name" in given:
@@ -84,6 +89,8 @@ class ChangesExperiments(Rows[Experiment]):
         if given.keys() & {"tags", "add_tags", "remove_tags"}:
             add, remove = given.get("add_tags", ()), given.get("remove_tags", ())
             annotations.retag(experiment, user, tags=given.get("tags"), add=add, remove=remove)
+        if "objective" in given:
+            changing.change(experiment, user, given["objective"])
         if "archived" in given:
             annotations.set_archived(experiment, user, given["archived"])
         changed = self.get_object()  # before a move can take it out of the user's sight

@@ -19,7 +19,7 @@ from experiments.api.annotating import ChangesExperiments
 from experiments.api.authentication import is_read_only
 from experiments.api.base import PageField, Rows, checked
 from experiments.api.filters import ExperimentFilter
-from experiments.api.runs import RunSerializer
+from experiments.api.runs import ABOUT_METRIC, RankedBy, RunSerializer
 from experiments.models import Experiment, Run
 from experiments.models.experiment import new_key
 from experiments.models.project import Action
@@ -38,6 +38,10 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     run_counts = serializers.DictField(child=serializers.IntegerField())
     budget = serializers.IntegerField(help_text="The runs that a search may make in all, or 0.")
     best_run = RunSerializer(allow_null=True)
+    objective_metric = serializers.CharField(
+        source="ranking.metric", allow_null=True, help_text=ABOUT_METRIC
+    )
+    objective_goal = serializers.ChoiceField(["min", "max"])
     tags = serializers.SerializerMethodField()
     archived = serializers.SerializerMethodField()
 
@@ -47,6 +51,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
             *("id", "url", "name", "state", "finished", "reason", "message", "warnings"),
             *("project", "cluster", "user", "commit", "created_at", "finished_at"),
             *("run_counts", "budget", "best_run", "notes", "tags", "archived", "archived_at"),
+            *("objective_metric", "objective_goal"),
         ]
 
     def get_tags(self, experiment: Experiment) -> list[str]:
@@ -186,7 +191,7 @@ def _submit_once(user: User, document: dict[str, Any], key: str) -> Experiment:
 
 
 def _add_runs(experiments: Sequence[Any]) -> None:
-    """Set `run_counts` and `best_run`, in two queries for all."""
+    """Set `run_counts`, `ranking` and `best_run`, in two queries for all."""
     best = Run.objects.in_bulk([it.best_id for it in experiments if it.best_id])
     counts = {it.pk: dict.fromkeys(RunState.values, 0) for it in experiments}
     states = Run.objects.filter(experiment__in=counts).order_by().values_list("experiment", "state")
@@ -194,4 +199,9 @@ def _add_runs(experiments: Sequence[Any]) -> None:
         counts[pk][state] = count
     for experiment in experiments:
         experiment.run_counts = counts[experiment.pk]
+        experiment.ranking = RankedBy(
+            experiment.objective_metric or None, experiment.objective_goal
+        )
         experiment.best_run = best.get(experiment.best_id)
+        if experiment.best_run:
+            experiment.best_run.ranked_by = experiment.ranking

@@ -70,13 +70,13 @@ class RunFilter(filters.FilterSet):  # type: ignore[misc]
         if pk is not None:
             visible = Experiment.objects.restrict(self.request.user).filter(pk=pk)
             # Asking once spares the database the rule of access at each run.
-            experiment = visible.only("document" if given["q"] else "pk").first()
+            experiment = visible.defer("site", "prior", "notes").first()
             rows = Run.objects.filter(experiment=experiment) if experiment else rows.none()
         if given["label"]:
             rows = rows.filter(label=given["label"])
         try:
             rows = RunQuery(given["state"], given["reason"], given["q"]).narrow(rows, experiment)
-            return ranking.rank(rows, given["ordering"], pk) if given["ordering"] else rows
+            return ranking.rank(rows, given["ordering"], experiment) if given["ordering"] else rows
         except FilterError as error:
             raise ValidationError({error.field: str(error)}) from None
 

@@ -1,6 +1,7 @@
 """/runs/"""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
@@ -18,10 +19,34 @@ from experiments.api.base import ID, PageField, Rows, checked
 from experiments.api.filters import RunFilter
 from experiments.api.quick import QuickList
 from experiments.api.timelines import ShowsTimelines
-from experiments.models import Attempt, Run
+from experiments.models import Attempt, Experiment, Run
 from experiments.views.logs import download
 
 _FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
+ABOUT_METRIC = "What all the experiment's runs are ranked by. Null until that is known."
+
+
+class RankedBy(NamedTuple):
+    metric: str | None
+    goal: str
+
+
+def add_ranked_by(runs: Sequence[Any]) -> None:
+    """Set `ranked_by` where it is missing, in one query for all."""
+    lacking = [run for run in runs if not hasattr(run, "ranked_by")]
+    rows = Experiment.objects.filter(pk__in={run.experiment_id for run in lacking}).order_by()
+    found = {
+        pk: RankedBy(metric or None, goal)
+        for pk, metric, goal in rows.values_list("pk", "objective_metric", "objective_goal")
+    }
+    for run in lacking:
+        run.ranked_by = found.get(run.experiment_id, RankedBy(None, "min"))
+
+
+class _RunList(QuickList):
+    def to_representation(self, data: Any) -> list[Any]:
+        add_ranked_by(runs := list(data))
+        return super().to_representation(runs)
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -30,14 +55,22 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     paused = serializers.BooleanField(source="is_paused")
     params = serializers.DictField()
     objective = metrics.NumberField(allow_null=True)
+    objective_metric = serializers.CharField(
+        source="ranked_by.metric", allow_null=True, help_text=ABOUT_METRIC
+    )
+    objective_goal = serializers.ChoiceField(["min", "max"], source="ranked_by.goal")
+
+    def to_representation(self, run: Run) -> dict[str, Any]:
+        add_ranked_by([run])
+        return super().to_representation(run)
 
     class Meta:
         model = Run
-        list_serializer_class = QuickList
+        list_serializer_class = _RunList
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
-            *("paused", "notes"),
+            *("objective_metric", "objective_goal", "paused", "notes"),
         ]
 
 

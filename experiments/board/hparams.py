@@ -79,9 +79,16 @@ class _Table(Curves):
                 (label, metadata.SESSION_END_INFO_TAG, _summary(session_end_info=end)),
             ]
         tags = list(dict.fromkeys(tag for _name, tag, _series in self.curves()))
+        ranked_by = dict.fromkeys(run.experiment.ranked_by for run in selection.runs)
         columns = api_pb2.Experiment(
             hparam_infos=_parameter_columns(params.values()),
-            metric_infos=[{"name": {"tag": tag}} for tag in [OBJECTIVE, *tags[:MAX_METRICS]]],
+            metric_infos=[
+                {
+                    "name": {"tag": OBJECTIVE},
+                    "display_name": f"{OBJECTIVE} ({'; '.join(ranked_by)})",
+                },
+                *({"name": {"tag": tag}} for tag in tags[:MAX_METRICS]),
+            ],
         )
         return nest([*summaries, ("", metadata.EXPERIMENT_TAG, _summary(experiment=columns))])
 

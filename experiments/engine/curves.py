@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from experiments import objective
 from experiments.diagnosis import is_loss
 from experiments.metrics import chunks, echoes, sources, store
-from experiments.models import Attempt, Run, Series, Stream
+from experiments.models import Attempt, Series, Stream
 from experiments.readers.collector import MAX_STEP
 from experiments.readers.points import MAX_TAGS, Key, Points, Reading
 from experiments.states import Reason
@@ -27,7 +27,7 @@ _KINDS = {
 def save(batch: Mapping[Attempt, _Readings]) -> int:
     """Returns the number of points stored. The attempts must have the same number."""
     for attempt, readings in batch.items():
-        _note(attempt.run, readings)
+        _note(attempt, readings)
     ended = {one for one, its in batch.items() if any(stream.is_done for stream, _ in its)}
     attempts = [one for one, its in batch.items() if one in ended or any(r.points for _, r in its)]
     if not attempts:
@@ -41,11 +41,20 @@ def save(batch: Mapping[Attempt, _Readings]) -> int:
     return stored
 
 
-def _note(run: Run, readings: _Readings) -> None:
+def _note(attempt: Attempt, readings: _Readings) -> None:
+    run = attempt.run
     run.warn(warning for _, reading in readings for warning in reading.warnings)
+    size = attempt.job.experiment.site["run"]
     for stream, reading in readings:
-        if reading.result is not None and (stream.rank == 0 or not run.printed_result):
-            run.printed_result = repr(reading.result)
+        if reading.result is None:
+            continue
+        text = repr(reading.result)
+        if size["nodes"] * size["ranks_per_node"] > 1:
+            if not run.printed_result:  # a rerun starts afresh
+                run.rank_results.all().delete()
+            run.rank_results.update_or_create(rank=stream.rank or 0, defaults={"text": text})
+        if stream.rank == 0 or not run.printed_result:
+            run.printed_result = text
             run.save(update_fields=["printed_result"])
 
 
@@ -112,7 +121,9 @@ def _series(attempt: Attempt, stream: Stream, key: Key, known: _Known) -> Series
         needed = objective.might_need(spec.objective, key.tag, source.origin)
         if not (spec.tensorboard or needed or (spec.metrics.stop_on_nan and is_loss(key.tag))):
             return None
-        if len(known) >= (2 * MAX_SERIES if needed else MAX_SERIES):
+        # What may give the objective has room of its own, and what is likely to has more.
+        likely = needed and objective.is_likely(spec.objective, key.tag, source.origin)
+        if len(known) >= MAX_SERIES * (1 + needed + likely):
             attempt.run.warn([f"Only the first {MAX_SERIES:,} curves of a run are kept."])
             return None
         series = known[kind, source.origin, key.tag] = Series(

@@ -2,18 +2,20 @@
 
 import logging
 import math
-from collections import defaultdict
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from experiments import objective, progress
+from experiments import progress
 from experiments.engine import turns
 from experiments.engine.lease import Cycle
-from experiments.metrics import store
+from experiments.metrics import store, writers
 from experiments.models import Event, Experiment, Run, Series
+from experiments.objective import measuring
+from experiments.objective.measuring import Rule
 from experiments.site import Site
 from experiments.spec import EarlyStopping, PlannedRun, Search
+from experiments.spec.directions import RESULT
 from experiments.spec.plans import default_label
 from experiments.states import ExperimentState, Reason, RunState
 from experiments.submission import add_runs
@@ -130,20 +132,34 @@ def _halt(cycle: Cycle, experiment: Experiment, message: str) -> None:
     cycle.again()
 
 
-def _stop_early(cycle: Cycle, experiment: Experiment, rule: EarlyStopping) -> None:
+def _stop_early(cycle: Cycle, experiment: Experiment, early: EarlyStopping) -> None:
     from experiments.search.halving import runs_to_stop
 
-    wanted = experiment.spec.objective
-    by_run = defaultdict(list)
-    for series in Series.objects.filter(run__experiment=experiment):
-        by_run[series.run_id].append(series)
-    chosen = [found[0] for many in by_run.values() if (found := objective.curves(wanted, many))]
-    points, sign = store.read_many(chosen), 1 if wanted.goal == "min" else -1
-    curves = {s.run_id: (points[s.pk]["step"], sign * points[s.pk]["value"]) for s in chosen}
     running = experiment.runs.filter(state=RunState.RUNNING, stop_reason="")
     live = {run.pk: run for run in running}
-    if doomed := runs_to_stop(curves, live, min_step=rule.min_step, factor=rule.factor):
+    rule = _live_rule(experiment, running)
+    every = measuring.with_curves(rule, experiment.runs.all())
+    chosen = {run.pk: found for run, series in every if (found := measuring.curves(rule, series))}
+    points = store.read_many(one for found in chosen.values() for one in found)
+    curves = {}
+    for pk, found in chosen.items():
+        steps, values = writers.mean_curve([points[one.pk] for one in found], ended=pk not in live)
+        curves[pk] = steps, values if rule.goal == "min" else -values
+    if doomed := runs_to_stop(curves, live, min_step=early.min_step, factor=early.factor):
         with cycle.write():
-            for pk, why in doomed.items():
-                live[pk].stop(Reason.EARLY_STOP, why)
+            # An editor may have changed the objective meanwhile.
+            if Experiment.objects.get(pk=experiment.pk).spec.objective == experiment.spec.objective:
+                for pk, why in doomed.items():
+                    live[pk].stop(Reason.EARLY_STOP, why)
         cycle.again()
+
+
+def _live_rule(experiment: Experiment, running: QuerySet[Run]) -> Rule:
+    """What its runs will be ranked by once these have ended. A `result:` line has no curve."""
+    metric, status = experiment.objective_metric, experiment.objective_status
+    if status == Experiment.ObjectiveStatus.FIXED and metric != RESULT:
+        return Rule.of(experiment)
+    counted = Q(run__in=running) | Q(run__in=measuring.ranked(experiment))
+    series = Series.objects.filter(counted, experiment=experiment, count__gt=0).order_by()
+    names = series.values_list("name", flat=True).distinct()
+    return Rule.choosing(experiment.spec.objective, names)

@@ -5,7 +5,7 @@ from experiments.models.job import Attempt, Job
 from experiments.models.profile import Profile
 from experiments.models.project import Membership, Project, Role
 from experiments.models.run import Run
-from experiments.models.series import Chunk, Series
+from experiments.models.series import Chunk, RankResult, Series
 from experiments.models.stream import Stream
 from experiments.models.template import Template
 
@@ -20,6 +20,7 @@ __all__ = [
     "Membership",
     "Profile",
     "Project",
+    "RankResult",
     "Role",
     "Run",
     "Series",

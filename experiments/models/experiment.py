@@ -41,6 +41,11 @@ class Experiment(models.Model):
 
     EXPERIMENT_PATH: ClassVar[str] = ""
 
+    class ObjectiveStatus(models.TextChoices):
+        UNSEEN = "unseen"  # no run that has ended has reported the metric
+        SEEN = "seen"  # it stays unless a run reports a better suited one
+        FIXED = "fixed"  # ranked by an earlier release, so only an editor ranks it again
+
     project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
     account = models.ForeignKey(Account, models.PROTECT, related_name="experiments")
     name = models.CharField(max_length=200)
@@ -65,6 +70,13 @@ class Experiment(models.Model):
     barren_jobs = models.PositiveIntegerField(default=0)  # packed, in a row, that began no run
     budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
     prior = ExactJSONField(default=list)  # a warm start: [params, score or None for failed]
+    # What all its runs are ranked by: the file's metric, or else the one chosen for it
+    objective_metric = models.TextField(blank=True)
+    objective_goal = models.CharField(max_length=3, default="min")
+    objective_status = models.CharField(
+        max_length=10, choices=ObjectiveStatus, default=ObjectiveStatus.UNSEEN
+    )
+    result_metric = models.TextField(blank=True)  # what a CANDLE model's `result:` was said to be
     # Restored from a backup, and not yet held against the cluster
     is_unreconciled = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
@@ -95,6 +107,16 @@ class Experiment(models.Model):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def ranked_by(self) -> str:
+        """The objective's metric and direction, such as "val_loss, minimised"."""
+        return f"{self.objective_metric or 'objective'}, {self.objective_goal}imised"
+
+    @property
+    def has_lost_points(self) -> bool:
+        """Retention records this event with its first removal, and `points_expired_at` last."""
+        return self.events.filter(run=None, kind="points_removed").exists()
 
     @property
     def is_being_deleted(self) -> bool:

@@ -2,6 +2,7 @@ from typing import Any, ClassVar
 
 from django.db import models
 
+from experiments.metrics import spelling
 from experiments.models.experiment import Experiment
 from experiments.models.project import Restricted
 from experiments.models.run import Run
@@ -25,6 +26,7 @@ class Series(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     origin = models.CharField(max_length=400)  # the same on any host, so attempts form one curve
     tag = models.CharField(max_length=255)
+    name = models.CharField(max_length=700, default="")  # the tag with its directory's phase
     source = models.CharField(max_length=700)  # the name that TensorBoard shows
     node = models.CharField(max_length=255, null=True)  # noqa: DJ001
     rank = models.PositiveIntegerField(null=True)
@@ -50,12 +52,17 @@ class Series(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["run", "kind", "origin", "tag"], name="one_series")
         ]
-        indexes = [models.Index(fields=["experiment", "tag", "last_value", "run"], name="ranking")]
+        indexes = [
+            models.Index(fields=["experiment", "name", "last_value", "run"], name="ranking"),
+            models.Index(fields=["experiment", "name", "origin"], name="origins"),
+        ]
 
     def __init__(self, *row: Any, **fields: Any) -> None:
         super().__init__(*row, **fields)
         if fields and self.run_id and not self.experiment_id:
             self.experiment_id = self.run.experiment_id
+        if fields and not self.name:
+            self.name = spelling.name(self.tag, self.origin)
 
     def __str__(self) -> str:
         return f"{self.source}: {self.tag}"
@@ -63,6 +70,21 @@ class Series(models.Model):
     @property
     def last(self) -> float:
         return float(self.last_text)
+
+
+class RankResult(models.Model):
+    """One rank's last `result:` line, in a run of several ranks."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="rank_results", db_index=False)
+    rank = models.PositiveIntegerField()
+    text = models.CharField(max_length=32)  # SQLite turns NaN into NULL
+
+    class Meta:
+        ordering = ["rank"]
+        constraints = [models.UniqueConstraint(fields=["run", "rank"], name="one_rank_result")]
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Chunk(models.Model):

@@ -106,6 +106,6 @@ def _summary(experiment: Experiment) -> str:
     if sum(count for _, count in counts) > 1:
         lines.append("Runs: " + ", ".join(f"{count:,} {state}" for state, count in counts) + ".")
     if best := experiment.runs.filter(score__isnull=False).order_by("score", "number").first():
-        metric = experiment.spec.objective.metric or "objective"
-        lines.append(f"Best {metric}: {best.objective:.6g} ({best.label}).")
+        metric, goal = experiment.objective_metric or "objective", experiment.objective_goal
+        lines.append(f"Best {metric}: {best.objective:.6g} ({best.label}). It is {goal}imised.")
     return "\n".join(filter(None, lines))

@@ -4,18 +4,24 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from experiments.spec.directions import measure
 from experiments.spec.limits import MAX_PROBLEMS
 from experiments.spec.model import Spec
 from experiments.spec.spaces import grid_size
 from experiments.spec.template import ARGS, placeholders
 from experiments.spec.text import shown
 
-_HIGHER_IS_BETTER = re.compile(r"(\b|_)(acc|accuracy|auc|f1|r2|corr|precision|recall|reward)$")
 _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
 
 
 def spec_warnings(spec: Spec) -> list[str]:
-    sources = (_about_the_command, _about_the_plan, _about_the_search, _about_the_rest)
+    sources = (
+        _about_the_command,
+        _about_the_plan,
+        _about_the_search,
+        about_the_objective,
+        _about_the_rest,
+    )
     return list(islice(chain.from_iterable(source(spec) for source in sources), MAX_PROBLEMS))
 
 
@@ -85,10 +91,14 @@ def _about_the_search(spec: Spec) -> Iterator[str]:
         )
 
 
+def about_the_objective(spec: Spec) -> Iterator[str]:
+    metric, goal = spec.objective.metric, spec.objective.goal
+    if metric and (found := measure(metric)) and (usual := found[1]) != goal:
+        better = "higher" if usual == "max" else "lower"
+        yield f"{metric} is {goal}imised. If {better} is better, set objective.goal to {usual}."
+
+
 def _about_the_rest(spec: Spec) -> Iterator[str]:
-    metric = spec.objective.metric
-    if metric and _HIGHER_IS_BETTER.search(metric.lower()) and spec.objective.goal == "min":
-        yield f"{metric} is minimised. If higher is better, set objective.goal to max."
     if spec.launcher == "plain" and spec.resources.nodes > 1:
         yield (
             f"The plain launcher is for one node, and resources.nodes is {spec.resources.nodes}. "

@@ -52,6 +52,6 @@ def _candle_command(candle: Candle, objective: Objective) -> str:
         "timeout": candle.timeout,
     }
     options = join(f"--{name}={value}" for name, value in settings.items() if value is not None)
-    runner = '"$QBOARD_EXPERIMENT_DIR/bin/candle_runner.py"'
+    runner = '"${QBOARD_BIN:-$QBOARD_EXPERIMENT_DIR/bin}/candle_runner.py"'
     model = f"{quote(candle.dir)} {quote(candle.script)}"
     return f'{_FIND_PYTHON}"$qboard_python" {runner} {options} -- {model}'

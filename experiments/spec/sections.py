@@ -2,11 +2,21 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from clusters.resources import Resources
+from experiments.spec.directions import Goal, direction
+from experiments.spec.errors import SpecError
 from experiments.spec.fields import (
     Count,
     CountOrZero,
@@ -104,9 +114,29 @@ _GOALS = choice(["min", "max"], minimize="min", minimise="min", maximize="max", 
 
 class Objective(Section):
     metric: Line | None = None
-    goal: Annotated[Literal["min", "max"], _GOALS] = "min"
+    goal: Annotated[Goal, _GOALS] = "min"
     pick: Annotated[Literal["last", "best"], choice(["last", "best"])] = "last"
-    across: Annotated[Literal["first", "mean"], choice(["first", "mean"])] = "first"
+    across: Annotated[Literal["first", "mean"], choice(["first", "mean"])] = "mean"
+
+    @model_validator(mode="after")
+    def _has_a_direction(self) -> Self:
+        if self.metric is None or "goal" in self.model_fields_set:
+            return self
+        if goal := direction(self.metric):
+            object.__setattr__(self, "goal", goal)  # a copy would be lost to `Objective(...)`
+            return self
+        cause = f"is required, as the name {shown(self.metric)} does not tell which way is better"
+        raise SpecError.at("goal", f"{cause}. Give min or max")
+
+    @model_serializer(mode="wrap")
+    def _write(self, write: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        """The default of `goal` is the direction that the metric's name tells."""
+        written = write(self)
+        if info.exclude_defaults and self.metric:
+            written["goal"] = self.goal
+            if self.goal == direction(self.metric):
+                del written["goal"]
+        return written
 
 
 class Pack(Section):

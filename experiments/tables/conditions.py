@@ -9,6 +9,9 @@ from django.db.models import Case, FloatField, Func, Q, Value, When, lookups
 from django.db.models.functions import Cast
 
 from experiments.models import Experiment
+from experiments.objective import choice
+from experiments.objective.choice import Fit
+from experiments.spec import Objective
 from experiments.tables import values
 
 PARAMETER, METRIC = "params.", "metrics."
@@ -22,6 +25,7 @@ _LOOKUPS: dict[str, Any] = {
     ">": lookups.GreaterThan,
     ">=": lookups.GreaterThanOrEqual,
 }
+_OBJECTIVE_OR_LAST = "objective or last"  # what the name of the objective's metric stands for
 _SEARCHED = ("label", "reason", "message", "notes", "params_json")
 _OBJECTIVE = Case(When(score__isnull=False, then=Cast("objective_text", FloatField())))
 
@@ -46,8 +50,7 @@ def parse(text: str, experiment: Experiment | None) -> list[Q]:
         elif not value:
             raise FilterError(f"{name}{operator} needs a value, as in lr<0.01.")
         else:
-            key = _resolve(name.strip('"'), experiment)
-            found.append(_condition(key, operator, value.strip('"')))
+            found.append(_condition(name.strip('"'), operator, value.strip('"'), experiment))
     return found
 
 
@@ -57,31 +60,61 @@ def _has(word: str) -> Q:
     return Q(*((f"{it}__icontains", word.strip('"')) for it in _SEARCHED), _connector=Q.OR)
 
 
-def _resolve(name: str, experiment: Experiment | None) -> str:
-    if name == "objective" or name.startswith((PARAMETER, METRIC)):
+def column(name: str, experiment: Experiment | None) -> str:
+    """The column that a metric's name stands for: val_loss may be validation/epoch_loss."""
+    curves = values.curves().filter(experiment=experiment)
+    if experiment is None or curves.filter(name=name).exists():
         return name
+    rows = list(curves.values_list("name", "tag").distinct())
+    found = sorted({it for it, tag in rows if tag == name})
+    found = found or sorted({it for it, _ in rows if choice.fit(it, name) >= Fit.TRAINING})
+    if len(found) > 1:
+        raise FilterError(f"Say which {name} is meant: {' or '.join(found)}.")
+    return found[0] if found else name
+
+
+def _resolve(name: str, experiment: Experiment | None) -> str:
+    if name == "objective" or name.startswith(PARAMETER):
+        return name
+    if name.startswith(METRIC):
+        return METRIC + column(name.removeprefix(METRIC), experiment)
     if experiment is None or name in (parameters := values.parameter_names(experiment)):
         return PARAMETER + name
-    if name == experiment.spec.objective.metric:
-        return "objective"
+    if name in (experiment.objective_metric, experiment.spec.objective.metric):
+        return _OBJECTIVE_OR_LAST
     curves = values.curves().filter(experiment=experiment)
-    if curves.filter(tag=name).exists():
-        return METRIC + name
-    near = difflib.get_close_matches(name, [*parameters, "objective", *values.tags(curves)], 1)
+    if curves.filter(name=(found := column(name, experiment))).exists():
+        return METRIC + found
+    near = difflib.get_close_matches(name, [*parameters, "objective", *values.names(curves)], 1)
     hint = f"Did you mean {near[0]}?" if near else "To look for it as text, put it all in quotes."
     raise FilterError(f"No parameter or metric is called {name}. {hint}")
 
 
-def _condition(key: str, operator: str, text: str) -> Q:
+def _condition(name: str, operator: str, text: str, experiment: Experiment | None) -> Q:
+    key = _resolve(name, experiment)
     number, is_parameter = _number(text), key.startswith(PARAMETER)
     if number is None and (operator in _LOOKUPS or not is_parameter):
-        raise FilterError(f"{key.removeprefix(PARAMETER)}{operator} needs a number, not {text}.")
+        raise FilterError(f"{name.removeprefix(PARAMETER)}{operator} needs a number, not {text}.")
     if is_parameter:
         return _on_parameter(key.removeprefix(PARAMETER), operator, text, number)
-    if key == "objective":  # read from text, so the bound goes through the same parser
-        return _compare(_OBJECTIVE, operator, Cast(Value(number), FloatField()))
-    last = values.leading(key.removeprefix(METRIC), "pk", "last_value")
-    return _compare(last, operator, Value(float(text)))
+    if key.startswith(METRIC):
+        last = values.last(experiment, key.removeprefix(METRIC))
+        return _compare(last, operator, Value(float(text)))
+    # The objective is read from text, so the bound goes through the same parser.
+    found = _compare(_OBJECTIVE, operator, Cast(Value(number), FloatField()))
+    if key == _OBJECTIVE_OR_LAST and experiment:
+        for it in _objective_columns(experiment):
+            last = values.last(experiment, it)
+            found |= Q(objective_text="") & _compare(last, operator, Value(float(text)))
+    return found
+
+
+def _objective_columns(experiment: Experiment) -> list[str]:
+    """Those that show the objective's metric, which a run has before it has an objective."""
+    names = values.names(values.curves().filter(experiment=experiment))
+    wanted = experiment.objective_metric
+    metric = choice.choose(Objective(metric=wanted, goal="min"), names) if wanted else None
+    return [it for it in names if metric and choice.fit(it, metric) >= Fit.TRAINING]
 
 
 def _on_parameter(name: str, operator: str, text: str, number: str | None) -> Q:

@@ -24,6 +24,7 @@ WINDOW = 100_000  # points in memory at once, if their steps are evenly spread
 GROUP = 200  # short curves that are read together
 
 _FIELDS = ("id", "label", "state", "reason", "exit_code", "objective")
+_ABOUT_THE_OBJECTIVE = ("objective_metric", "objective_goal")
 _POINT_COLUMNS = ("run", "label", "tag", "source", "node", "rank", "step", "time", "value")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _NEGATIVE = re.compile(r"-([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -68,14 +69,28 @@ def _lines(rows: Iterable[Iterable[object]]) -> str:
 
 def _runs(experiment: Experiment, ranked: Ranking) -> Iterator[str]:
     names = values.parameter_names(experiment)
-    tags = values.tags(values.curves().filter(experiment=experiment))
+    tags = values.names(values.curves().filter(experiment=experiment))
     named = [*(PARAMETER + name for name in names), *(METRIC + tag for tag in tags)]
-    yield _lines([[*_FIELDS, *named, "started_utc", "finished_utc", "seconds", "message", "notes"]])
+    yield _lines(
+        [
+            [
+                *_FIELDS,
+                *_ABOUT_THE_OBJECTIVE,
+                *named,
+                "started_utc",
+                "finished_utc",
+                "seconds",
+                "message",
+                "notes",
+            ]
+        ]
+    )
     for batch in ranked.batches():
-        last = values.last_values([run.pk for run in batch])
+        last = values.last_values(experiment, [run.pk for run in batch])
         yield _lines(
             [
                 *(getattr(run, field) for field in _FIELDS),
+                *(getattr(experiment, field) for field in _ABOUT_THE_OBJECTIVE),
                 *map(run.params.get, names),
                 *map(last[run.pk].get, tags),
                 *(run.started_at, run.finished_at, run.seconds, run.message, run.notes),

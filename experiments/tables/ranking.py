@@ -9,10 +9,10 @@ from django.db.models.expressions import Case, Func, Value, When
 from django.db.models.functions import Coalesce, Length
 from django.utils import timezone
 
-from experiments.models import Run
+from experiments.models import Experiment, Run
 from experiments.states import FINAL, RunState
 from experiments.tables import values
-from experiments.tables.conditions import METRIC, PARAMETER, FilterError
+from experiments.tables.conditions import METRIC, PARAMETER, FilterError, column
 
 FIELDS = ("id", "label", "state", "started_at", "finished_at")
 ORDERINGS = (
@@ -57,24 +57,25 @@ class Ranking:
         return [found[pk] for pk in ids if pk in found]
 
 
-def rank(runs: QuerySet[Run], ordering: str, experiment_id: int | None = None) -> Ranking:
-    """`experiment_id` says that all `runs` are that experiment's, so that an index serves."""
+def rank(runs: QuerySet[Run], ordering: str, experiment: Experiment | None = None) -> Ranking:
+    """`experiment` says that all `runs` are that experiment's, so that an index serves."""
     key, sign = ordering.removeprefix("-"), "-" if ordering.startswith("-") else ""
     ids = runs.order_by("id").values_list("pk", flat=True)
     if key in ("objective", "best"):
         scored = ids.filter(score__isnull=False).order_by(f"{sign}score", f"{sign}id")
         return Ranking(runs, scored, ids.filter(score=None))
     if key.startswith(METRIC):
-        tag = key.removeprefix(METRIC)
-        curves = values.curves().filter(tag=tag, last_value__isnull=False)
-        if experiment_id is not None:
-            curves = curves.filter(experiment=experiment_id)
+        name = column(key.removeprefix(METRIC), experiment)
+        if values.is_averaged(experiment, name):
+            order = OrderBy(values.mean(name), descending=bool(sign), nulls_last=True)
+            return Ranking(runs, ids.order_by(order, "id"), ids.none())
+        curves = values.curves().filter(experiment=experiment, name=name, last_value__isnull=False)
         # PostgreSQL expects a bare equality to hold for one row, and would test them all.
-        leads = Case(When(pk=values.leading(tag, "run", "pk"), then=True), default=False)
+        leads = Case(When(pk=values.leading(name, "run", "pk"), then=True), default=False)
         valued = curves.filter(Exists(runs.filter(pk=OuterRef("run"))), leads).order_by(
             f"{sign}last_value", f"{sign}run_id"
         )
-        rest = ids.alias(last=values.leading(tag, "pk", "last_value")).filter(last__isnull=True)
+        rest = ids.alias(last=values.leading(name, "pk", "last_value")).filter(last__isnull=True)
         return Ranking(runs, valued.values_list("run", flat=True), rest)
     keys = [OrderBy(it, descending=bool(sign), nulls_last=True) for it in _keys(key)]
     return Ranking(runs, ids.order_by(*keys, "id"), ids.none())

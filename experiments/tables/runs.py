@@ -59,4 +59,4 @@ class RunQuery:
     def rank(self, experiment: Experiment) -> ranking.Ranking:
         """Raises `FilterError`."""
         runs = self.narrow(experiment.runs.all(), experiment)
-        return ranking.rank(runs, self.ordering, experiment.pk)
+        return ranking.rank(runs, self.ordering, experiment)

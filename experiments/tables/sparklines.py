@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import Q
 
-from experiments import objective
-from experiments.metrics import outlines, store
+from experiments.metrics import outlines, store, writers
 from experiments.models import Experiment, Series
+from experiments.objective import choice, measuring
+from experiments.objective.measuring import Rule
 from experiments.readers.points import Points
 from experiments.spec import Objective
 
@@ -26,20 +27,34 @@ class Sparkline:
 
 def sparklines(leads: Sequence[tuple[Experiment, int | None]]) -> dict[int, Sparkline]:
     """By experiment, from each one's leading run."""
-    wanted = {run: it.document.get("objective", {}).get("metric") for it, run in leads if run}
+    wanted = {run: it.objective_metric for it, run in leads if run}
     # A run can have thousands of series, and one for each of hundreds of ranks.
-    likely = Q(tag__icontains="loss") | Q(tag__in=set(wanted.values()) - {None})
+    likely = Q(tag__icontains="loss") | Q(name__in=set(wanted.values()))
     by_run: defaultdict[int, list[Series]] = defaultdict(list)
     for one in store.visible(wanted).filter(likely, Q(rank=None) | Q(rank=0)):
         by_run[one.run_id].append(one)
     chosen = [_choose(wanted[run], series) for run, series in by_run.items()]
     points = outlines.read(chosen, POINTS)
-    return {it.experiment_id: Sparkline(it.tag, it.last, _draw(points[it.pk])) for it in chosen}
+    alike = defaultdict(list)
+    for one in store.visible(by_run).filter(name__in={it.name for it in chosen}):
+        alike[one.run_id, one.name].append(one)
+    return {
+        it.experiment_id: Sparkline(
+            it.name, _last(alike[it.run_id, it.name] or [it]), _draw(points[it.pk])
+        )
+        for it in chosen
+    }
 
 
-def _choose(metric: str | None, series: list[Series]) -> Series:
-    fitting = objective.curves(Objective(metric=metric), series)
-    return (fitting or objective.curves(Objective(), series) or series)[0]
+def _choose(metric: str, series: list[Series]) -> Series:
+    for name in (metric, choice.choose(Objective(), {one.name for one in series}) or ""):
+        if found := measuring.curves(Rule(name, "min", "last", "first"), series):
+            return found[0]
+    return series[0]
+
+
+def _last(series: list[Series]) -> float:
+    return writers.mean([one.last for one in writers.distinct(sorted(series, key=writers.order))])
 
 
 def _draw(points: Points) -> str:

@@ -4,13 +4,31 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import FloatField, Func, OuterRef, QuerySet, Subquery, TextField
-from django.db.models.functions import Coalesce
+from django.db.models import (
+    Avg,
+    Case,
+    Count,
+    Exists,
+    F,
+    FloatField,
+    Func,
+    Max,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    When,
+    lookups,
+)
+from django.db.models.functions import Greatest, Least
 
+from experiments.metrics import writers
 from experiments.models import Experiment, Series
 
-# Of a run's curves with one tag, the first in this order speaks for the run: a file before a log.
-_PREFERENCE = ("kind", Coalesce("rank", 0), "origin")
+# Of a run's curves with one name: the latest attempt's, and then as in `writers.order`.
+_PREFERENCE = ("-attempt", "kind", F("rank").asc(nulls_first=True), "origin")
 
 
 class _Parameter(Func):
@@ -64,23 +82,69 @@ def curves() -> QuerySet[Series]:
     return Series.objects.filter(hidden=False, count__gt=0).order_by()
 
 
-def tags(among: QuerySet[Series]) -> list[str]:
-    return sorted(among.values_list("tag", flat=True).distinct())
+def names(among: QuerySet[Series]) -> list[str]:
+    return sorted(among.values_list("name", flat=True).distinct())
 
 
-def leading(tag: str, run: str, field: str) -> Subquery:
-    """A field of the curve that speaks for the outer query's `run`."""
-    found = curves().filter(run=OuterRef(run), tag=tag).order_by(*_PREFERENCE)
+def is_averaged(experiment: Experiment | None, name: str) -> bool:
+    """Whether some run's value of this metric may be a mean over several writers."""
+    if experiment is None:
+        return True
+    series = Series.objects.filter(experiment=experiment, name=name)
+    others = series.filter(origin__gt=Subquery(series.order_by("origin").values("origin")[:1]))
+    return others.exists() and experiment.spec.objective.across == "mean"
+
+
+def leading(name: str, run: str, field: str) -> Subquery:
+    """A field of the first curve of that name of the outer query's `run`."""
+    found = curves().filter(run=OuterRef(run), name=name).order_by(*_PREFERENCE)
     return Subquery(found.values(field)[:1])
 
 
+def last(experiment: Experiment | None, name: str) -> Subquery:
+    """The outer run's value, as `last_values` gives it, or NULL if that is not finite."""
+    return mean(name) if is_averaged(experiment, name) else leading(name, "pk", "last_value")
+
+
+def mean(name: str) -> Subquery:
+    """Of the last values of the outer run's writers."""
+    others = curves().filter(run=OuterRef("run"), name=name)
+    # `writers.distinct` in SQL: leave out earlier attempts, and copies of another curve.
+    same_rank = others.filter(rank=OuterRef("rank"), kind__lt=OuterRef("kind"))
+    taken = (
+        curves()
+        .filter(run=OuterRef("pk"), name=name)
+        .alias(lead_rank=leading(name, "run", "rank"))
+        .filter(attempt=leading(name, "run", "attempt"))
+        .filter(
+            Q(rank=None, lead_rank__isnull=True, kind=leading(name, "run", "kind"))
+            | Q(
+                ~Exists(same_rank.filter(attempt=OuterRef("attempt"))),
+                rank__isnull=False,
+                lead_rank__isnull=False,
+            )
+        )
+    )
+    # Rounding in a sum must not take ranks that agree on 0.1 past a bound of 0.1.
+    average = Least(Greatest(Avg("last_value"), Min("last_value")), Max("last_value"))
+    all_finite = lookups.Exact(Count("last_value"), Count("pk"))
+    return Subquery(taken.values("run").annotate(it=Case(When(all_finite, then=average))).values("it"))
+
+
 def last_values(
-    run_ids: Collection[int], only: Collection[str] | None = None
+    experiment: Experiment, run_ids: Collection[int], only: Collection[str] | None = None
 ) -> defaultdict[int, dict[str, float]]:
-    """By run and tag."""
+    """By run and name. Ranks, nodes and other writers count as they do for the objective."""
     found = curves().filter(run__in=run_ids).order_by(*_PREFERENCE)
-    found = found if only is None else found.filter(tag__in=only)
+    found = found if only is None else found.filter(name__in=only)
+    alike = defaultdict(list)
+    for one in found.values_list("run", "name", "kind", "rank", "attempt", "last_text", named=True):
+        alike[one.run, one.name].append(one)
     values: defaultdict[int, dict[str, float]] = defaultdict(dict)
-    for run, tag, text in found.values_list("run", "tag", "last_text"):
-        values[run].setdefault(tag, float(text))
+    is_first = experiment.spec.objective.across == "first"
+    for (run, name), many in alike.items():
+        if is_first or len(many) == 1:
+            values[run][name] = float(many[0].last_text)
+        else:
+            values[run][name] = writers.mean([float(it.last_text) for it in writers.distinct(many)])
     return values

@@ -12,6 +12,8 @@ from django.views.decorators.http import require_POST, require_safe
 from experiments import actions, progress
 from experiments.models import Experiment
 from experiments.models.project import Action
+from experiments.objective import changing
+from experiments.spec import Objective, SpecError
 from experiments.states import RERUNNABLE
 from experiments.tables.tally import tallies
 from experiments.views import run_table
@@ -36,6 +38,7 @@ def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
         "node_hours": progress.node_hours(experiment),
         "best": best,
         "best_params": [(it, params[it]) for it in table.varied if it in params][:MAX_BEST_PARAMS],
+        "stated_goal": experiment.spec.objective.model_dump(exclude_defaults=True).get("goal"),
         "table": table,
         "page": table.page,
         "rerunnable": tally.among(RERUNNABLE),
@@ -56,6 +59,19 @@ def act(
         messages.error(request, str(error))
     runs = list(experiment.runs.all()[:2])
     return redirect(runs[0] if "to_run" in request.POST and len(runs) == 1 else experiment)
+
+
+@require_POST
+def change_objective(request: HttpRequest, pk: int) -> HttpResponse:
+    experiment = find_experiment(request, pk, "edit")
+    given = {key: request.POST[key] for key in Objective.model_fields if key in request.POST}
+    try:
+        changing.change(experiment, user_of(request), given)
+    except SpecError as error:
+        messages.error(request, " ".join(map(str, error.problems)))
+    except actions.ActionError as error:
+        messages.error(request, str(error))
+    return redirect(experiment)
 
 
 def extend(request: HttpRequest, pk: int) -> HttpResponse:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.core.paginator import Page, Paginator
@@ -11,6 +11,7 @@ from django.http import QueryDict
 
 from experiments.metrics import spelling
 from experiments.models import Experiment
+from experiments.objective import choice
 from experiments.tables import values
 from experiments.tables.conditions import METRIC, PARAMETER, FilterError
 from experiments.tables.runs import RunQuery
@@ -30,6 +31,7 @@ class Column:
     sort: str  # "ascending", "descending" or ""
     next_ordering: str
     is_number: bool
+    goal: str = ""  # of the objective's column
 
     @property
     def is_metric(self) -> bool:
@@ -45,6 +47,7 @@ class Table:
     rows: list[str]
     choices: list[tuple[str, list[tuple[str, str, bool]]]]  # of columns, in groups
     varied: list[str]
+    metrics: list[str]  # of the runs on the page
     reasons: list[tuple[str, int]]
 
 
@@ -53,11 +56,10 @@ def build(address: QueryDict, experiment: Experiment, tally: Tally) -> Table:
     page, problem = _page(query, address.get("page"), experiment, tally)
     runs = list(page)
     params, ids = [run.params for run in runs], [run.pk for run in runs]
-    varied, tags = _varied(experiment, params), values.tags(values.curves().filter(run__in=ids))
+    varied, tags = _varied(experiment, params), values.names(values.curves().filter(run__in=ids))
     keys = _chosen(address, query, _usual(experiment, varied, tags))
-    last = values.last_values(
-        ids, [it.removeprefix(METRIC) for it in keys if it.startswith(METRIC)]
-    )
+    metrics = [it.removeprefix(METRIC) for it in keys if it.startswith(METRIC)]
+    last = values.last_values(experiment, ids, metrics)
     found = [
         {PARAMETER + name: it for name, it in own.items()}
         | {METRIC + tag: it for tag, it in last[pk].items()}
@@ -74,7 +76,7 @@ def build(address: QueryDict, experiment: Experiment, tally: Tally) -> Table:
         for title, prefix, names in (("Parameters", PARAMETER, varied), ("Metrics", METRIC, tags))
     ]
     headings, reasons = _headings(query, experiment, shown), _reasons(query, tally)
-    return Table(query, problem, page, headings, rows, choices, varied, reasons)
+    return Table(query, problem, page, headings, rows, choices, varied, tags, reasons)
 
 
 def _page(
@@ -109,9 +111,13 @@ def _differs(name: str, rows: Sequence[dict[str, Any]]) -> bool:
 
 def _usual(experiment: Experiment, varied: list[str], tags: list[str]) -> list[str]:
     """A run has no objective until it ends, so till then the objective's metric is of use too."""
-    metric = experiment.spec.objective.metric
-    tags = [tag for tag in tags if tag != metric or not experiment.finished]
-    tags.sort(key=lambda it: (it != metric, not spelling.is_held_out(it), "loss" not in it.lower()))
+    metric = experiment.objective_metric or choice.choose(experiment.spec.objective, tags) or ""
+    own = {it for it in tags if choice.fit(it, metric) >= choice.Fit.TRAINING}
+    if experiment.finished and experiment.spec.objective.metric:
+        tags = [it for it in tags if it not in own]
+    tags = sorted(
+        tags, key=lambda it: (it not in own, not spelling.is_held_out(it), "loss" not in it.lower())
+    )
     return [
         *(PARAMETER + it for it in varied[:PARAMETERS]),
         *(METRIC + it for it in tags[:METRICS]),
@@ -130,11 +136,12 @@ def _offer(prefix: str, names: list[str], keys: list[str]) -> list[tuple[str, st
 
 
 def _headings(query: RunQuery, experiment: Experiment, shown: dict[str, bool]) -> list[Column]:
-    objective = experiment.spec.objective
+    metric, goal = experiment.objective_metric, experiment.objective_goal
+    objective = _column(query, "objective", metric or "Objective", True, goal == "max")
     return [
         _column(query, "label", "Run"),
         _column(query, "state", "State"),
-        _column(query, "objective", objective.metric or "Objective", True, objective.goal == "max"),
+        replace(objective, goal=goal) if metric else objective,
         *(_column(query, key, key.partition(".")[2], shown[key]) for key in shown),
         _column(query, "duration", "Time", True),
     ]

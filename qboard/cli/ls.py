@@ -5,7 +5,16 @@ from typing import Any
 import click
 
 from qboard.cli.session import ID, RUN_STATES, connected, json_option
-from qboard.cli.terminal import counts, moment, say, settings, show_json, show_table
+from qboard.cli.terminal import (
+    counts,
+    moment,
+    objective,
+    ranked_by,
+    say,
+    settings,
+    show_json,
+    show_table,
+)
 
 _EXPERIMENTS_SHOWN = 20
 _OF_EXPERIMENTS = ("project", "cluster", "user", "tag", "archived")
@@ -62,8 +71,9 @@ def command(
 
 def show_runs(runs: list[dict[str, Any]]) -> None:
     fields = ("id", "label", "state", "reason", "objective")
+    heading = f"OBJECTIVE ({about})" if (about := ranked_by(runs[0])) else "OBJECTIVE"
     show_table(
-        ["RUN", "LABEL", "STATE", "REASON", "OBJECTIVE", "PARAMETERS"],
+        ["RUN", "LABEL", "STATE", "REASON", heading, "PARAMETERS"],
         ([*(run[field] for field in fields), settings(run["params"])] for run in runs),
     )
 
@@ -73,7 +83,7 @@ def _show_experiments(experiments: list[dict[str, Any]]) -> None:
         ["ID", "NAME", "STATE", "BEST", "CLUSTER", "USER", "SUBMITTED", "RUNS"],
         (
             [
-                *(it["id"], it["name"], it["state"], (it["best_run"] or {}).get("objective")),
+                *(it["id"], it["name"], it["state"], it["best_run"] and objective(it["best_run"])),
                 *(it["cluster"], it["user"], moment(it["created_at"]), counts(it["run_counts"])),
             ]
             for it in experiments

@@ -7,7 +7,17 @@ import click
 from qboard.cli import watching
 from qboard.cli.ls import show_runs
 from qboard.cli.session import FAILED, ID, connected, json_option, run_option
-from qboard.cli.terminal import counts, moment, settings, show, show_fields, show_json, show_table
+from qboard.cli.terminal import (
+    counts,
+    moment,
+    objective,
+    ranked_by,
+    settings,
+    show,
+    show_fields,
+    show_json,
+    show_table,
+)
 
 Json = dict[str, Any]
 
@@ -51,7 +61,7 @@ def show_run(run: Json) -> None:
             "State": run["state"],
             "Why": run["message"] or run["reason"],
             "Exit code": run["exit_code"],
-            "Objective": run["objective"],
+            "Objective": objective(run),
             "Parameters": settings(run["params"]),
             "Attempts": len(attempts) or None,
             "Hosts": " ".join(attempts[-1]["hosts"]) if attempts else "",
@@ -71,6 +81,7 @@ def _show_experiment(experiment: Json, runs: list[Json]) -> None:
             "State": experiment["state"],
             "Why": experiment["message"] or next(iter(_troubles(runs)), ""),
             "Runs": counts(experiment["run_counts"]),
+            "Ranked by": ranked_by(experiment),
             "Cluster": experiment["cluster"],
             "Project": experiment["project"],
             "Submitted": f"{moment(experiment['created_at'])} by {experiment['user']}",

@@ -70,6 +70,18 @@ def settings(params: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={_value(value)}" for name, value in params.items())
 
 
+def ranked_by(record: Mapping[str, Any]) -> str:
+    """The metric and direction of an experiment's or a run's objective."""
+    metric = record.get("objective_metric")
+    return f"{metric}, {record['objective_goal']}imised" if metric else ""
+
+
+def objective(run: Mapping[str, Any]) -> str:
+    if run["objective"] is None:
+        return ""
+    return _value(run["objective"]) + (f" ({about})" if (about := ranked_by(run)) else "")
+
+
 def moment(text: str | None) -> str:
     return f"{datetime.fromisoformat(text).astimezone():%Y-%m-%d %H:%M}" if text else ""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import qboard
 from qboard import polling
-from qboard.cli.terminal import counts, plain, say
+from qboard.cli.terminal import counts, objective, plain, say
 
 Json = dict[str, Any]
 
@@ -91,7 +91,7 @@ def _progress() -> Iterator[Callable[[Json], None]]:
         def draw(experiment: Json) -> None:
             runs, best = experiment["run_counts"], experiment["best_run"]
             done = sum(count for state, count in runs.items() if state not in _UNFINISHED)
-            about = counts(runs) + (f"; best {best['objective']:.6g}" if best else "")
+            about = counts(runs) + (f"; best {objective(best)}" if best else "")
             bar.update(task, completed=done, total=_total(experiment), description=plain(about))
 
         yield draw

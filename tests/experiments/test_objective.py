@@ -27,7 +27,7 @@ def measure(run, **wanted):
 
 
 def test_the_default_is_the_result_line_then_val_loss_then_loss(run):
-    add(run, "accuracy", 0.9)
+    add(run, "lr", 0.9)
     assert measure(run) is None
     add(run, "loss", 1, 3)
     assert measure(run) == 3
@@ -55,7 +55,7 @@ def test_across_ranks_it_is_the_lowest_ranks_or_the_mean_of_each_once(run):
     add(run, "loss", 1.25, rank=2, kind="lines")
     for rank, value in ((10, 6), (2, 1.2), (3, 1.75)):
         add(run, "loss", value, rank=rank, kind="printed")
-    assert (measure(run), measure(run, across="mean")) == (1.25, 3)
+    assert (measure(run, across="first"), measure(run)) == (1.25, 3)
 
 
 @pytest.mark.parametrize(

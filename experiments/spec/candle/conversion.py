@@ -11,6 +11,7 @@ from typing import Any
 from experiments.spec.attachments import naming, read_file
 from experiments.spec.candle.settings import Settings
 from experiments.spec.candle.words import UNKNOWN
+from experiments.spec.directions import direction
 from experiments.spec.errors import SpecError
 from experiments.spec.text import decode, shown
 from experiments.spec.units import read_duration, write_duration
@@ -70,7 +71,9 @@ class _Converter:
         if not (plan or search):
             self.notes.append("Neither UPF nor PARAM_SET_FILE is set, so this is a single run")
         metric = self._text("MODEL_RETURN") or self._text("OBJ_RETURN")
-        goal = "max" if metric == "val_corr" else None
+        # Supervisor maximises val_corr, and minimises a metric that it does not know.
+        goal = "min" if metric and not direction(metric) else None
+        goal = "max" if metric == "val_corr" else goal
         return _without_blanks(
             {
                 "name": model["candle"]["model_name"] or model["candle"]["script"],

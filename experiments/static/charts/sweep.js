@@ -34,7 +34,7 @@ function scatter(spots, data, log, xaxis) {
     dots("runs", spots.filter(({ run }) => !run.failed && run.id !== bestId), data, { size, color: colour("tone-0"), opacity: 0.6 }),
     dots("best", spots.filter(({ run }) => run.id === bestId), data, { size: 13, symbol: "star", color: colour("good") }),
   ];
-  const title = { text: plain(data.metric ?? "objective", 30), standoff: 6, font: { size: 11 } };
+  const title = { text: `${plain(data.metric ?? "objective", 30)}, ${data.goal}imised`, standoff: 6, font: { size: 11 } };
   const layout = {
     xaxis: axis({ showline: true, ...xaxis }),
     yaxis: axis({ type: log ? "log" : "linear", title, uirevision: `log ${log}` }),

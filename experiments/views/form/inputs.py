@@ -128,10 +128,15 @@ INPUTS = {
     "warm_start": Input(
         "search.warm_start", "Warm start", NUMBER, "none", "An earlier experiment's number."
     ),
-    "metric": Input("objective.metric", "Metric", WORD, "val_loss, else loss"),
-    "goal": _select("objective.goal", "Goal", min="minimise", max="maximise"),
+    "metric": Input("objective.metric", "Metric", LINE, "automatic"),
+    "goal": Input(
+        "objective.goal",
+        "Goal",
+        LINE,
+        choices={"": "from the name", "min": "minimise", "max": "maximise"},
+    ),
     "pick": _select("objective.pick", "Value of the curve", ("last", "best")),
-    "across": _select("objective.across", "Across ranks", ("first", "mean")),
+    "across": _select("objective.across", "Across ranks and nodes", ("mean", "first")),
     "max_concurrent": Input("max_concurrent", "Runs at a time", NUMBER, "no limit"),
     "max_node_hours": Input("max_node_hours", "Node-hour budget", NUMBER, "no limit"),
     "pack_nodes": Input("pack.nodes", "Nodes of the job", NUMBER, "not packed"),

@@ -19,6 +19,9 @@ urlpatterns = [
         for name, options in _ACTIONS.items()
     ),
     path("experiments/<int:pk>/extend/", experiment.extend, name="experiment-extend"),
+    path(
+        "experiments/<int:pk>/objective/", experiment.change_objective, name="experiment-objective"
+    ),
     *(
         path(
             f"experiments/<int:pk>/runs/{verb}/",

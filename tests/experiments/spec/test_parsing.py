@@ -188,7 +188,7 @@ def test_a_grid_is_planned_whole():
         ({"command": "run # {{x}}", "search": {"space": SPACE}}, "x varies"),
         ({"plan": [{"a": 1}, {"a": "n/a"}]}, 'is the text "n/a" in run run-2'),
         ({"plan": [{"LR": 1}], "params": {"lr": 2}}, "letter case"),
-        ({"objective": {"metric": "val_acc"}}, "is minimised"),
+        ({"objective": {"metric": "val_acc", "goal": "min"}}, "is minimised"),
         ({"resources": {"nodes": 2}}, "plain launcher"),
         ({"command": "bash -c 'run {{a}}'", "params": {"a": 1}}, "reads its value as code"),
         ({"search": {"space": SPACE}, "params": {"x": 1}}, "has no effect"),
