@@ -99,7 +99,7 @@ def _records(runs: QuerySet[Run]) -> list[dict[str, Any]]:
 
 def _rows(runs: QuerySet[Run]) -> list[dict[str, Any]]:
     fields = ("id", "label", "state", "objective_text", "score", "finished_at", "params_json")
-    return [dict(row) for row in runs.values(*fields)]
+    return [dict(row) for row in runs.values(*fields, "clock_offset")]
 
 
 def _point(row: dict[str, Any], start: datetime) -> Point:
@@ -109,5 +109,7 @@ def _point(row: dict[str, Any], start: datetime) -> Point:
         state=row["state"],
         objective=float(row["objective_text"]) if row["objective_text"] else None,
         failed=row["score"] is None,
-        seconds=max(((row["finished_at"] or start) - start).total_seconds(), 0),
+        seconds=max(
+            ((row["finished_at"] or start) - row["clock_offset"] - start).total_seconds(), 0
+        ),
     )

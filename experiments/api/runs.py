@@ -55,6 +55,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     paused = serializers.BooleanField(source="is_paused")
     params = serializers.DictField()
     objective = metrics.NumberField(allow_null=True)
+    seconds = serializers.FloatField(allow_null=True)
     objective_metric = serializers.CharField(
         source="ranked_by.metric", allow_null=True, help_text=ABOUT_METRIC
     )
@@ -70,18 +71,19 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
-            *("objective_metric", "objective_goal", "paused", "notes"),
+            *("objective_metric", "objective_goal", "paused", "notes", "seconds"),
         ]
 
 
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):
     hosts = serializers.ListField(child=serializers.CharField())
+    seconds = serializers.FloatField(allow_null=True)
 
     class Meta:
         model = Attempt
         fields = [
             *("number", "job", "outcome", "hosts", "started_at", "ended_at"),
-            *("exit_code", "signal", "failed_rank"),
+            *("exit_code", "signal", "failed_rank", "seconds"),
         ]
 
 

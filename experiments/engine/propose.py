@@ -109,10 +109,10 @@ def _hopeless_run(experiment: Experiment, search: Search) -> Run | None:
     if experiment.runs.filter(score__isnull=False).exists():
         return None
     runs = experiment.runs.exclude(state=RunState.CANCELLED)
-    if reopened := experiment.events.filter(kind__in=("rerun", "extend")).last():
+    if experiment.events.filter(kind__in=("rerun", "extend")).exists():
         if search.method == "grid":  # its first runs are neighbours, and the rest may be sound
             return None
-        runs = runs.filter(Q(finished_at=None) | Q(finished_at__gt=reopened.at))
+        runs = runs.filter(predates_reopening=False)
     count = max(min(search.design_size, FIRST_RUNS), 3)
     first = list(runs[:count])
 

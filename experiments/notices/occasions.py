@@ -9,7 +9,7 @@ from django.utils import timezone
 from clusters.models import Account
 from experiments import evidence
 from experiments.diagnosis import is_loss, pace
-from experiments.models import Attempt, Experiment, Run, Series, Stream
+from experiments.models import Attempt, Event, Experiment, Run, Series, Stream
 from experiments.models.notice import Notice, Occasion
 from experiments.notices import telling
 from experiments.states import UNFINISHED, ExperimentState, RunState
@@ -21,7 +21,11 @@ _FAILED = (RunState.FAILED, RunState.LOST)
 
 
 def ends() -> None:
-    ended = _untold(Occasion.FINISH).filter(finished_at__gt=timezone.now() - NEWS_FOR)
+    since = timezone.now() - NEWS_FOR
+    # `finished_at` is by the cluster's clock, and the portal may have learnt of it much later.
+    noticed = Event.objects.filter(experiment=OuterRef("pk"), run=None, kind=OuterRef("state"))
+    is_news = Q(finished_at__gt=since) | Exists(noticed.filter(at__gt=since))
+    ended = _untold(Occasion.FINISH).exclude(finished_at=None).filter(is_news)
     for experiment in ended.exclude(state=ExperimentState.CANCELLED):
         _tell_of_nan(Experiment.objects.filter(pk=experiment.pk))
         text = _summary(experiment)
@@ -38,12 +42,13 @@ def ends() -> None:
 
 
 def first_failures() -> None:
-    failed = Run.objects.filter(experiment=OuterRef("pk"), state__in=_FAILED)
+    is_new_failure = Q(state__in=_FAILED, predates_reopening=False)
+    failed = Run.objects.filter(is_new_failure, experiment=OuterRef("pk"))
     for experiment in _untold(Occasion.FAILURE).filter(Exists(failed), state__in=UNFINISHED):
         runs = experiment.runs.order_by("finished_at")
         unfinished = runs.filter(finished_at=None)
         # If none is left to run, the experiment's own end is about to be told.
-        if (run := runs.filter(state__in=_FAILED).first()) and unfinished.exists():
+        if (run := runs.filter(is_new_failure).first()) and unfinished.exists():
             text = f"{run.message}\nThe other runs go on, and further failures are not told."
             what = f"run {run.label} {'was lost' if run.state == RunState.LOST else 'failed'}"
             telling.of_experiment(experiment, Occasion.FAILURE, what, text, run.get_absolute_url())
@@ -91,6 +96,7 @@ def _tell_of_nan(experiments: QuerySet[Experiment]) -> None:
     # A rerun's curve ends in the NaN of its earlier attempt until it has points of its own.
     later = Attempt.objects.filter(run=OuterRef("run"), number__gt=OuterRef("attempt"))
     gone = gone.filter(~Exists(later)).exclude(run__state=RunState.WAITING)
+    gone = gone.filter(run__predates_reopening=False)
     tags = gone.order_by().values_list("experiment", "tag").distinct()
     for pk, tag in {pk: tag for pk, tag in tags if is_loss(tag)}.items():
         if series := gone.filter(experiment=pk, tag=tag).first():

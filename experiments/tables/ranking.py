@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import DurationField, Exists, F, OrderBy, OuterRef, QuerySet, TextField
+from django.db.models import Exists, F, OrderBy, OuterRef, QuerySet, TextField
 from django.db.models.expressions import Case, Func, Value, When
-from django.db.models.functions import Coalesce, Length
-from django.utils import timezone
+from django.db.models.functions import Length
 
 from experiments.models import Experiment, Run
-from experiments.states import FINAL, RunState
 from experiments.tables import values
 from experiments.tables.conditions import METRIC, PARAMETER, FilterError, column
 
@@ -86,9 +84,7 @@ def _keys(key: str) -> list[Any]:
         name = key.removeprefix(PARAMETER)
         return [values.ParameterNumber(name), values.ParameterText(name)]
     if key == "duration":
-        spent = Coalesce("finished_at", Value(timezone.now())) - F("started_at")
-        begun = When(state__in=(RunState.RUNNING, *FINAL), then=spent)
-        return [Case(begun, output_field=DurationField())]
+        return [Run.seconds_expression()]
     if key == "label":  # run-2 before run-10
         stem = Func("label", Value("0123456789"), function="rtrim", output_field=TextField())
         return [stem, Length("label"), F("label")]

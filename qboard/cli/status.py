@@ -1,5 +1,6 @@
 """`qboard status`: how an experiment, a run or everything stands."""
 
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -54,7 +55,7 @@ def command(pk: int | None, is_run: bool, wait: bool, as_json: bool) -> None:
 
 
 def show_run(run: Json) -> None:
-    attempts = run["attempts"]
+    attempts, seconds = run["attempts"], run.get("seconds")
     show_fields(
         {
             "Run": f"{run['id']} ({run['label']}) of experiment {run['experiment']}",
@@ -67,6 +68,7 @@ def show_run(run: Json) -> None:
             "Hosts": " ".join(attempts[-1]["hosts"]) if attempts else "",
             "Started": moment(run["started_at"]),
             "Ended": moment(run["finished_at"]),
+            "Time": None if seconds is None else str(timedelta(seconds=round(seconds))),
             "Page": run["url"],
         }
     )
