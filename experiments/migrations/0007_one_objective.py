@@ -62,7 +62,7 @@ def _was_val_loss(tag: str, origin: str) -> bool:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("experiments", "0005_job_clocks"),
+        ("experiments", "0006_token_made_by"),
     ]
 
     operations = [
