@@ -7,6 +7,7 @@ from portal.monitoring import health, prometheus
 from portal.sso import views as sso
 
 admin.site.site_header = admin.site.site_title = "qboard administration"
+admin.site.password_change = passwords.PasswordView.as_view()  # type: ignore[method-assign,assignment]
 sign_in = attempts.limited(signin.PasswordSignIn.as_view())
 
 urlpatterns = [
@@ -24,7 +25,6 @@ urlpatterns = [
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("password/", passwords.PasswordView.as_view(), name="password_change"),
     path("admin/login/", sign_in),  # one form, with one set of limits and single sign-on
-    path("admin/password_change/", admin.site.admin_view(passwords.PasswordView.as_view())),
     path("admin/", admin.site.urls),
     path("accounts/", include("clusters.urls")),
     path("api/v1/", include("experiments.api.urls")),

@@ -69,7 +69,7 @@ def test_a_portal_moves_to_postgresql_and_back_whole(
     account.user.groups.add(Group.objects.create(name="lab"))
     Account.objects.update(encrypted_key=vault.encrypt("private"))
     params = {"text": "a\u2028\\", "z": 1.0, "a": [1e-5, None]}
-    submit(TRAINING, {"code.py": "pass"}, params=params, tags=["x"])
+    submit(TRAINING, {"code.py": "pass"}, params=params, tags=["x"], env={"KEY": "é\n"})
     drive()
     before = stored(settings)
     backup.write(first := tmp_path / "first")
