@@ -13,6 +13,7 @@ from clusters.shell import join, quote
 from experiments import layout
 from experiments.site import Site
 from experiments.spec import Spec, command_for
+from experiments.spec.checks import with_checks
 
 NO_WALLTIME = 365 * 24 * 3600  # for QBOARD_DEADLINE, when nobody named a limit
 MAX_STARTS = 21  # of one job without `continuation`: its first, and 20 requeues
@@ -40,7 +41,10 @@ def request(site: Site, directory: str, token: str) -> JobRequest:
 def task_line(spec: Spec, task: Task) -> str:
     names = [str(task.run), str(task.attempt), task.label, layout.link_name(task.label, task.run)]
     params, command = json.dumps(task.params), command_for(spec, task.params)
-    return f"qboard_run {join(names)} {quote(params)} \\\n  {quote(command)}"
+    words = [f"qboard_run {join(names)} {quote(params)}", quote(command)]
+    if not spec.candle and (checked := with_checks(command)) != command:
+        words.append(quote(checked))
+    return " \\\n  ".join(words)
 
 
 def private_variables(spec: Spec) -> str:
@@ -60,7 +64,9 @@ def script(
         f"QBOARD_EXPERIMENT_DIR={quote(directory)}\n"
         f"QBOARD_JOB_DIR={layout.job_directory('$QBOARD_EXPERIMENT_DIR', token)}\n"
         f"QBOARD_JOB_ID={scheduler.job_id_expression}\n"
-        'source "$QBOARD_EXPERIMENT_DIR/bin/job.sh" || exit',
+        f"QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/{layout.UPGRADED_BIN}\n"
+        "[[ -d $QBOARD_BIN ]] || QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/bin\n"
+        'source "$QBOARD_BIN/job.sh" || exit',
         _function("qboard_hosts", scheduler.hosts_command),
         # Not indented line by line, which would alter the set-up's quoted text.
         "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",
@@ -77,7 +83,7 @@ def script(
     at_once = min(spec.max_concurrent or site.slots, site.slots)
     shape = (run.nodes, site.runs_per_node, at_once, run.cpus_per_node, run.gpus_per_node)
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
-    library = 'source "$QBOARD_EXPERIMENT_DIR/bin/pack.sh" || exit'
+    library = 'source "$QBOARD_BIN/pack.sh" || exit'
     return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
 
 
@@ -106,7 +112,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     if spec.continuation and site.run.walltime:
         lead = min(spec.continuation.warning, site.run.walltime // 2)
         variables["QBOARD_WARNING"] = quote(f"{lead} {spec.continuation.signal}")
-        variables["QBOARD_STOP_FILE"] = "$QBOARD_RUN_DIR/.qboard/stop"
+        variables["QBOARD_STOP_FILE"] = "${QBOARD_PARAMS%/*}/stop"
     if spec.timeline:
         variables["HOROVOD_TIMELINE"] = f"$QBOARD_RUN_DIR/{layout.TIMELINE}"
         if spec.timeline.mark_cycles:

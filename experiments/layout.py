@@ -3,10 +3,12 @@
 Paths are built from the portal's own keys and numbers, never from a name that a user chose.
 """
 
+import hashlib
 import re
 from dataclasses import dataclass
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
+UPGRADED_BIN = f"bin/{LAYOUT_VERSION}"  # the present scripts, in an experiment of an earlier layout
 
 JOURNAL = "journal"
 JOB_LOG = "scheduler.log"
@@ -24,6 +26,11 @@ def job_directory(experiment: str, token: str) -> str:
 
 def attempt_directory(experiment: str, run: int, attempt: int) -> str:
     return f"{experiment}/{run}/{attempt}"
+
+
+def kept_link(job: str, path: str) -> str:
+    """A hard link to an event file, by which it is read to its end if the program deletes it."""
+    return f"{job}/events-{hashlib.sha256(path.encode()).hexdigest()[:20]}"
 
 
 def link_name(label: str, number: int) -> str:

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from clusters.errors import CommandInterrupted
 from clusters.shell import readable
-from experiments import remote
-from experiments.engine import ingest, shares, streams, turns, watchlist
+from experiments import layout, remote
+from experiments.engine import completeness, ingest, shares, streams, turns, watchlist
 from experiments.engine.ingest import Piece
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Stream
@@ -25,9 +25,12 @@ def collect(cycle: Cycle) -> None:
     now = timezone.now()
     files, hunted = watchlist.files(cycle, now), watchlist.hunted(cycle, now)
     paths = [file.path for file in files if file.is_worth_a_look]
+    links = {file.kept_link: file.path for file in files if file.kept_link}
     if not (paths or hunted):
         return
-    sizes = _survey(cycle, paths + [f"{attempt.directory}/" for attempt in hunted])
+    sizes = _survey(cycle, [*paths, *links, *(f"{attempt.directory}/" for attempt in hunted)])
+    for link in links.keys() & sizes.keys():
+        sizes.setdefault(links[link], sizes.pop(link))
     if hunted:
         unknown = sizes.keys() - {file.path for file in files}
         with cycle.write():
@@ -40,6 +43,7 @@ def collect(cycle: Cycle) -> None:
     pieces = _fetch(cycle, shares.plan(changed, sizes), now)
     for piece in pieces:
         piece.stream.tried_at = timezone.now()
+    completeness.note_missing(cycle, pieces)
     if len(pieces) < len(changed):
         _make_way(cycle, pieces)
     is_long = any(len(piece.data or b"") >= shares.LEAST_READ for piece in pieces)
@@ -88,7 +92,7 @@ def _fetch(cycle: Cycle, reads: Sequence[tuple[Stream, int]], now: datetime) -> 
     if not reads:
         return []
     mark = secrets.token_hex(16)
-    listing = "".join(f"{s.read_from} {count} {s.remote_path}\n" for s, count in reads).encode()
+    listing = "".join(_read_order(stream, count) for stream, count in reads).encode()
     script = f"{remote.source('files.sh')}\nfetch {mark}"
     cap = sum(count + 64 for _, count in reads) + 2**20
     parts = cycle.run(script, stdin=[listing], timeout=TIMEOUT, cap=cap).stdout.split(mark.encode())
@@ -100,9 +104,16 @@ def _fetch(cycle: Cycle, reads: Sequence[tuple[Stream, int]], now: datetime) -> 
         data = parts[index][1 if index else 0 :] if parts[index + 1][:1] == b"+" else None
         at_end = data is None or len(data) < count
         ending = stream.attempt.end_seen_at if stream.attempt else None
-        complete = stream.read_from + len(data or b"") >= (stream.final_size or 0)
+        reached = stream.offset if data is None else stream.read_from + len(data)
+        complete = reached >= (stream.final_size or 0)
         final = at_end and ending is not None and (complete or now - ending > cycle.grace)
         pieces.append(
             Piece(stream, data, final=final, is_cut=final and not complete, more=not at_end)
         )
     return pieces
+
+
+def _read_order(stream: Stream, count: int) -> str:
+    path, is_kept = stream.remote_path, stream.kind == Stream.Kind.EVENTS
+    link = layout.kept_link(stream.job.directory, path) if is_kept else ""
+    return f"{stream.read_from} {count} {path}\n{link}\n"

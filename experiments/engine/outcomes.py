@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from clusters.schedulers import JobState
 from clusters.schedulers.base import Cause
 from experiments import filestore
-from experiments.diagnosis import first_error, is_echo
+from experiments.diagnosis import final_error, first_error, is_secondary, last_message
+from experiments.engine import completeness
 from experiments.models import Attempt, Job, Stream
 from experiments.readers.terminal import collapse
 from experiments.states import Reason, RunState
@@ -76,17 +77,38 @@ def _exited(attempt: Attempt) -> Outcome:
         case "module":
             message = f"Module {attempt.failure_detail} could not be loaded."
             return Outcome(RunState.FAILED, Reason.MODULE, f"{message} {_said(attempt)}".strip())
+        case "code":
+            message = f"The frozen code is damaged: {attempt.failure_detail}"
+            return Outcome(RunState.FAILED, Reason.CODE, message)
         case "setup":
             at = f" at `{attempt.failure_detail}`" if attempt.failure_detail else ""
             message = f"The set-up failed{at}. {_said(attempt)}"
             return Outcome(RunState.FAILED, Reason.SETUP, message.strip())
-    if attempt.exit_code == UNFINISHED and attempt.job.experiment.spec.continuation:
+    lost = completeness.lost_output(attempt)
+    is_unfinished = attempt.exit_code == UNFINISHED and attempt.job.experiment.spec.continuation
+    if lost and (attempt.exit_code == 0 or is_unfinished):
+        message = f"It exited with code {attempt.exit_code}, but its result is unknown. {lost}"
+        return Outcome(RunState.FAILED, Reason.OUTPUT_LOST, message)
+    if is_unfinished:
         return _unfinished(attempt, f"It exited with code {UNFINISHED}, to be continued.")
     if attempt.exit_code == 0:
-        return Outcome(RunState.SUCCEEDED, "", "")
+        return Outcome(RunState.SUCCEEDED, "", _error_despite_success(attempt))
     who = "The launcher" if attempt.failed_rank is None else f"Rank {attempt.failed_rank}"
-    message = f"{who} exited with code {attempt.exit_code}. {_real_error(attempt)}"
-    return Outcome(RunState.FAILED, Reason.EXIT_CODE, message.strip())
+    error = _real_error(attempt)
+    # Without an error in the log, only this says which part of the command it was.
+    part = "" if attempt.failure or first_error(error) else attempt.failure_detail
+    at = f" at `{part}`" if part else ""
+    sentences = f"{who} exited with code {attempt.exit_code}{at}.", lost, error
+    return Outcome(RunState.FAILED, Reason.EXIT_CODE, " ".join(filter(None, sentences)))
+
+
+def _error_despite_success(attempt: Attempt) -> str:
+    for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("rank")[:MOST_SUSPECTS]:
+        if error := final_error(collapse(filestore.log_tail(log))):
+            return (
+                f"It exited with code 0, but the log of rank {log.rank} ends in an error: {error}"
+            )
+    return ""
 
 
 def _unfinished(attempt: Attempt, message: str) -> Outcome:
@@ -98,10 +120,10 @@ def _unfinished(attempt: Attempt, message: str) -> Outcome:
 def _real_error(attempt: Attempt) -> str:
     """The first rank to exit may only have echoed the failure of another."""
     said = _said(attempt)
-    if is_echo(said):
+    if is_secondary(said):
         for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("grew_at")[:MOST_SUSPECTS]:
             error = first_error(collapse(filestore.log_tail(log)))
-            if error and not is_echo(error):
+            if error and not is_secondary(error):
                 return f"It followed rank {log.rank}: {error}"
     return said
 
@@ -158,5 +180,5 @@ def job_said(job: Job) -> str:
 def _telling_line(logs: Iterable[Stream]) -> str:
     for stream in logs:
         if text := collapse(filestore.log_tail(stream)).strip():
-            return first_error(text) or text.rpartition("\n")[2][:500]
+            return first_error(text) or last_message(text)
     return ""

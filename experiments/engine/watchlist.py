@@ -25,6 +25,7 @@ class Watched(NamedTuple):
     seen: int
     is_worth_a_look: bool
     is_read_anyway: bool  # whatever size it seems to have
+    kept_link: str  # of an event file whose attempt has ended
 
 
 def files(cycle: Cycle, now: datetime) -> list[Watched]:
@@ -36,18 +37,21 @@ def files(cycle: Cycle, now: datetime) -> list[Watched]:
     if is_round := cycle.epoch % QUIET_EVERY == 0:
         anyway |= Q(kind=Stream.Kind.TIMELINE)
     rows = Stream.objects.filter(job__in=_sent(cycle), is_done=False).values_list(
-        *("id", "path", "seen", "job__experiment__directory", "job__token"),
+        *("id", "kind", "path", "seen", "job__experiment__directory", "job__token"),
         *("attempt__run__number", "attempt__number"),
         *(ExpressionWrapper(condition, BooleanField()) for condition in (lively, anyway)),
     )
     watched = []
-    for pk, path, seen, root, token, run, attempt, is_lively, is_read in rows:
+    for pk, kind, path, seen, root, token, run, attempt, is_lively, is_read in rows:
         if attempt is None:
             directory = layout.job_directory(root, token)
         else:
             directory = layout.attempt_directory(root, run, attempt)
         look = is_round or bool(is_lively)
-        watched.append(Watched(pk, f"{directory}/{path}", seen, look, bool(is_read)))
+        path, link = f"{directory}/{path}", ""
+        if is_read and kind == Stream.Kind.EVENTS:
+            link = layout.kept_link(layout.job_directory(root, token), path)
+        watched.append(Watched(pk, path, seen, look, bool(is_read), link))
     return watched
 
 

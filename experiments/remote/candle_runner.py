@@ -4,19 +4,26 @@ This file is copied to the cluster and run by the job's own Python, which may be
 """
 
 import argparse
-import importlib
+import array
+import fcntl
+import importlib.util
 import json
 import math
 import os
 import re
 import sys
+import termios
+import time
+import types
 from collections import OrderedDict
+from enum import Enum
 
 MYPY = False
 if MYPY:
     from typing import Any  # noqa: F401 (the type comments use it)
 
 INTEGER_LISTS = ("dense", "dense_feature_layers")
+TEXTS = ("id", "run_id", "model_name")  # even where they look like a list of numbers
 PRINTED_RESULT = re.compile(r"(?:^\s*result:|\bIMPROVE_RESULT:?)\s*(?:\S+\s+)?(\S+)\s*$")
 
 
@@ -34,14 +41,18 @@ def read_options():
     return parser.parse_args()
 
 
-def import_model(directory, script):
-    # type: (str, str) -> Any
+def prepare_imports(directory, script):
+    # type: (str, str) -> None
     if not os.path.isdir(directory):
         sys.exit("candle.dir: there is no directory " + directory)
     # First, so that a model named like an installed package is still the one that runs.
     sys.path[0] = directory
     # The model parses the command line itself, both on import and in initialize_parameters().
     sys.argv = [os.path.join(directory, script + ".py")]
+
+
+def import_model(directory, script):
+    # type: (str, str) -> Any
     try:
         model = importlib.import_module(script)
     except ImportError as error:
@@ -52,6 +63,40 @@ def import_model(directory, script):
         if not callable(getattr(model, name, None)):
             sys.exit("candle.script: {} has no function {}()".format(script, name))
     return model
+
+
+class ModelResult(Enum):
+    """What a `pre_module` answers. Supervisor has it in `runner_utils`."""
+
+    SUCCESS = 1
+    SKIP = 2
+    ERROR = 3
+
+
+def call_hook(trial, key, function, *arguments):
+    # type: (dict[str, Any], str, str, Any) -> Any
+    """Calls a function of the module that the parameter `key` names, if there is one."""
+    if not trial.get(key):
+        return None
+    sys.path.append(trial["instance_directory"])
+    if importlib.util.find_spec(trial[key]) is None:
+        sys.exit("{}: there is no module {}".format(key, trial[key]))
+    if "runner_utils" not in sys.modules and importlib.util.find_spec("runner_utils") is None:
+        sys.modules["runner_utils"] = types.ModuleType("runner_utils")
+        vars(sys.modules["runner_utils"]).update(ModelResult=ModelResult)
+    hook = getattr(importlib.import_module(trial[key]), function, None)
+    if not callable(hook):
+        sys.exit("{}: {} has no function {}()".format(key, trial[key], function))
+    return hook(trial, *arguments)
+
+
+def should_run(trial):
+    # type: (dict[str, Any]) -> bool
+    answer = call_hook(trial, "pre_module", "pre_run")
+    name = getattr(answer, "name", answer)
+    if name not in (None, "SUCCESS", "SKIP"):
+        sys.exit("Error: pre_run() of {} returned {}".format(trial["pre_module"], name))
+    return bool(name != "SKIP")
 
 
 def as_model_expects(name, value):
@@ -73,25 +118,37 @@ def as_model_expects(name, value):
     return numbers
 
 
-def merged_parameters(model, trial, options, directory):
-    # type: (Any, dict[str, Any], argparse.Namespace, str) -> dict[str, Any]
-    given = {"default_model": trial["config_file"]} if "config_file" in trial else {}
-    params = model.initialize_parameters(**given)  # type: dict[str, Any]
-    if not hasattr(params, "update"):
-        sys.exit("initialize_parameters() must return a dict, not " + type(params).__name__)
+def with_run_keys(given, options, directory):
+    # type: (dict[str, Any], argparse.Namespace, str) -> dict[str, Any]
     label = os.environ["QBOARD_RUN_LABEL"]
-    params["id"] = label
-    params.update((name, as_model_expects(name, value)) for name, value in trial.items())
     default_name = options.script.partition("_baseline")[0]
-    params.update(
+    trial = dict({"id": label}, **given)  # type: dict[str, Any]
+    trial.update(
         instance_directory=directory,
         save=os.path.join(directory, "output"),
         run_id=label,
         experiment_id=os.environ["QBOARD_EXPERIMENT_ID"],
-        model_name=options.model_name or trial.get("model_name", default_name),
+        model_name=options.model_name or given.get("model_name", default_name),
         framework=options.framework,
         timeout=options.timeout,
     )
+    return trial
+
+
+def merged_parameters(model, trial):
+    # type: (Any, dict[str, Any]) -> dict[str, Any]
+    given = {"default_model": trial["config_file"]} if "config_file" in trial else {}
+    params = model.initialize_parameters(**given)  # type: dict[str, Any]
+    if not hasattr(params, "update"):
+        sys.exit("initialize_parameters() must return a dict, not " + type(params).__name__)
+    own = os.environ["CANDLE_OUTPUT_DIR"]
+    inside = tuple(os.path.realpath(path) + "/" for path in (own, trial["instance_directory"]))
+    for name in ("output_dir", "ckpt_directory"):  # a model's defaults may name one for all runs
+        if params.get(name) and not (os.path.realpath(str(params[name])) + "/").startswith(inside):
+            params[name] = os.path.join(own, name)
+            os.makedirs(params[name], exist_ok=True)
+    for name, value in trial.items():
+        params[name] = value if name in TEXTS else as_model_expects(name, value)
     return params
 
 
@@ -137,10 +194,25 @@ def objective_of(history, options):
     return min(numbers) if options.goal == "min" else max(numbers)
 
 
+def flush_to_log():
+    # type: () -> None
+    """Standard output is a pipe. Once its reader has taken a further line, the rest is written."""
+    sys.stdout.flush()
+    if "QBOARD_MODEL_LOG" not in os.environ:
+        return
+    for text in (b"", b"\n"):
+        os.write(1, text)
+        unread, deadline = array.array("i", [0]), time.monotonic() + 10
+        while not fcntl.ioctl(1, termios.FIONREAD, unread) and unread[0]:
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.01)
+
+
 def printed_result(log):
     # type: (str) -> float | None
     """The last result that the model printed itself."""
-    sys.stdout.flush()
+    flush_to_log()
     result = None
     if os.path.exists(log):
         with open(log, encoding="utf-8", errors="replace") as file:
@@ -164,9 +236,16 @@ def main():
     directory = os.environ.get("QBOARD_RUN_DIR") or os.getcwd()  # the set-up may have left it
     is_first_rank = os.environ.get("QBOARD_RANK", "0") == "0"
     with open(os.environ["QBOARD_PARAMS"], encoding="utf-8") as file:
-        trial = json.load(file)
-    model = import_model(os.path.abspath(os.path.expanduser(options.dir)), options.script)
-    params = merged_parameters(model, trial, options, directory)
+        trial = with_run_keys(json.load(file), options, directory)
+    # candle_lib restarts from any checkpoint in it, so it is one run's, for all of its attempts.
+    os.environ["CANDLE_OUTPUT_DIR"] = os.environ.get("QBOARD_CHECKPOINT_DIR") or directory
+    model_directory = os.path.abspath(os.path.expanduser(options.dir))
+    prepare_imports(model_directory, options.script)
+    if not should_run(trial):
+        print("pre_run() returned SKIP, so the model is not run.")
+        return
+    model = import_model(model_directory, options.script)
+    params = merged_parameters(model, trial)
     os.makedirs(params["save"], exist_ok=True)
     if is_first_rank:
         lines = ["{} = {!r}".format(name, params[name]) for name in sorted(params, key=str)]
@@ -187,6 +266,8 @@ def main():
             write(os.path.join(directory, "result.txt"), repr(result))
         elif history:
             print("\nrun() returned no objective, only: " + ", ".join(sorted(history)))
+    if is_first_rank:
+        call_hook(trial, "post_module", "post_run", {})
 
 
 if __name__ == "__main__":

@@ -8,6 +8,17 @@ write_once() { # PATH TEXT
   [[ -e $1 ]] || { printf %s "$2" >"$1.$$" && chmod u+x "$1.$$" && mv -f "$1.$$" "$1"; }
 }
 
+# Give an experiment of an earlier layout the present scripts. Its jobs in flight keep theirs.
+install_scripts() { # DIRECTORY, then NAME TEXT for each
+  local directory=$1 draft
+  [[ ! -d $directory ]] && draft=$(mktemp -d "$directory.XXXXXX") || return 0
+  while shift && (($#)); do
+    printf %s "$2" >"$draft/$1" || { rm -rf "$draft"; return; }
+    shift
+  done
+  chmod -R a+rX "$draft" && mv -T "$draft" "$directory" || rm -rf "$draft"
+}
+
 # Run the submit command at most once for this try, and print its receipt: `answered EXIT OUT ERR`,
 # `silent` (it began, and left no answer), `started ID` (by an earlier try), `withdrawn` or
 # `unwritable WHY`. Fails unless the command succeeded, so that a batch stops at the first refusal.

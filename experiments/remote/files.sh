@@ -11,9 +11,10 @@ survey() { # SECONDS
   list=$(cat)
   grep -v '/$' <<<"$list" | xargs -rd '\n' sh -c \
     'find "$@" -maxdepth 0 -type f -printf "%s %p\n"' sh 2>/dev/null
-  sed -n 's|/$|/.qboard|p' <<<"$list" | xargs -rd '\n' sh -c 'find "$@" -maxdepth 2 -type f \
-    ! -path "$0" \( -name "*@*" -o -name launch.log -o -name timeline-summary.json \) \
-    -printf "%s %p\n"' $'*\n*' 2>/dev/null | head -n 100000
+  sed -n 's|\(.*\)/$|\1/.qboard\n\1/.qboard/ranks/|p' <<<"$list" |
+    xargs -rd '\n' sh -c 'find "$@" -maxdepth 1 -type f ! -path "$0" \
+    \( -name "*@*" -o -name launch.log -o -name timeline-summary.json \) -printf "%s %p\n"' \
+    $'*\n*' 2>/dev/null | head -n 100000
   grep '/$' <<<"$list" | shuf | timeout "$1" xargs -rd '\n' sh -c 'stdbuf -oL find "$@" -maxdepth 8 \
     -name "*tfevents*" -type f -perm -u+w ! -path "$0" -printf "%s %p\n"' $'*\n*' 2>/dev/null |
     head -n 50000
@@ -21,11 +22,15 @@ survey() { # SECONDS
 }
 
 # For each line OFFSET COUNT PATH, prints those bytes, then MARK and whether they could be read.
+# Each is followed by a line that is empty, or names a hard link to keep and to read once PATH is gone.
 fetch() { # MARK
-  local offset count path
-  while IFS= read -r path; do
+  local offset count path link
+  while IFS= read -r path && IFS= read -r link; do
     offset=${path%% *} path=${path#* }
     count=${path%% *} path=${path#* }
+    if [[ $link && ! $path -ef $link ]]; then
+      if [[ -e $path ]]; then ln -fT -- "$path" "$link" 2>/dev/null; else path=$link; fi
+    fi
     if dd if="$path" bs=1M iflag=skip_bytes,count_bytes,nofollow,nonblock skip="$offset" \
       count="$count" 2>/dev/null; then printf '%s+' "$1"; else printf '%s-' "$1"; fi
   done

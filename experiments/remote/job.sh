@@ -2,6 +2,7 @@
 # What a job script calls. The script itself defines qboard_hosts, qboard_environment and
 # qboard_launch. All that the portal learns of the job, it reads from the journal:
 #
+#   alive TIME                              when the job was last seen before a requeue
 #   start TIME JOB_ID                       again after a requeue
 #   begin RUN ATTEMPT TIME HOSTS
 #   rank RUN ATTEMPT RANK EXIT_CODE         \
@@ -12,16 +13,25 @@
 # Only the job's first node appends to it, since appends from several are not atomic on NFS. Each
 # line begins with the byte 036, which parts it from one that a full disk has torn.
 
+export QBOARD_BIN=${BASH_SOURCE[0]%/*}
+# shellcheck source=experiments/remote/record.sh
+source "$QBOARD_BIN/record.sh"
 # shellcheck source=experiments/remote/signals.sh
-source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+source "$QBOARD_BIN/signals.sh"
 # shellcheck source=experiments/remote/code.sh
-source "$QBOARD_EXPERIMENT_DIR/bin/code.sh"
+source "$QBOARD_BIN/code.sh"
 
 QBOARD_DISK_WAIT=600 # seconds for which a full disk may hold up a job
 
+# If the machine's clock is set while the job runs, the job keeps to the one that it began with.
 qboard_now() {
+  local up boot
   qboard_time=${EPOCHREALTIME:-$(date +%s.%N)}
   qboard_time=${qboard_time/,/.}
+  { read -r up _ </proc/uptime; } 2>/dev/null || return 0
+  boot=$((${qboard_time%.*} - ${up%.*}))
+  qboard_boot=${qboard_boot:-$boot}
+  (((boot - qboard_boot) ** 2 <= 4)) || qboard_time=$((qboard_boot + ${up%.*})).${up#*.}
 }
 
 # Repeat a command that writes files while the disk is full. Failing at once would lose the record
@@ -53,22 +63,36 @@ qboard_say() { printf '%(%F %T)T %s\n' -1 "$*" >>"$QBOARD_EXPERIMENT_DIR/output.
 
 qboard_close() {
   local code=$?
+  [[ -z ${qboard_heartbeat_pid-} ]] || kill -KILL "$qboard_heartbeat_pid" 2>/dev/null
   qboard_now
   qboard_note close "$qboard_time" "${qboard_signal:--}"
   # Grid Engine requeues a job that exits with 99, and holds one that exits with 100.
   ((code != 99 && code != 100)) || exit 1
 }
 
+# The file `alive` gives an end time to a job that is killed before it can write one. It is
+# overwritten in place, so a reader never finds it empty and a full disk does not matter.
+qboard_heartbeat() {
+  trap '' HUP INT TERM USR1 USR2 XCPU
+  SECONDS=0
+  while kill -0 $$; do
+    qboard_now
+    printf '%-20s\n' "$qboard_time" 1<>"$QBOARD_JOB_DIR/alive"
+    read -rt $((SECONDS < 540 ? SECONDS / 60 + 1 : 10))
+  done
+}
+
 declare -A qboard_before # the environment that the job began with
 
 # Claim the job's directory. The same id again is a requeue; another id is a twin.
 qboard_start() { # WALLTIME_SECONDS MOST_STARTS
-  local name
+  local name last
   cd "$QBOARD_JOB_DIR" || exit
   for name in $(compgen -e); do qboard_before[$name]=${!name}; done
   qboard_patiently qboard_claim || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
   [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
   qboard_catch_signals
+  { read -r last <alive; } 2>/dev/null && qboard_note alive "$last"
   qboard_now
   qboard_note start "$qboard_time" "$QBOARD_JOB_ID" || exit
   trap qboard_close EXIT
@@ -78,6 +102,10 @@ qboard_start() { # WALLTIME_SECONDS MOST_STARTS
     : >cancel
     exit 0
   fi
+  qboard_heartbeat >/dev/null 2>&1 <> <(:) &
+  qboard_heartbeat_pid=$!
+  disown
+  mkdir -p "$QBOARD_EXPERIMENT_DIR/attempts" 2>/dev/null
   export QBOARD_EXPERIMENT_DIR QBOARD_JOB_DIR QBOARD_JOB_ID
   export QBOARD_DEADLINE=$((${qboard_time%.*} + $1))
   mapfile -t qboard_run_hosts < <(qboard_hosts)
@@ -86,10 +114,10 @@ qboard_start() { # WALLTIME_SECONDS MOST_STARTS
 }
 
 # While the file `stage` exists, an exit is a failure of the set-up that it names.
-qboard_stage() { printf '%s\n' "$*" >"$QBOARD_RUN_DIR/.qboard/stage"; }
+qboard_stage() { printf '%s\n' "$*" >"$QBOARD_ATTEMPT_DIR/stage"; }
 
 qboard_module() { # NAME
-  local said=$QBOARD_RUN_DIR/.qboard/module.log init code
+  local said=$QBOARD_ATTEMPT_DIR/module.log init code
   qboard_stage module "$1"
   for init in /etc/profile.d/{modules,lmod,z00_lmod}.sh; do
     # shellcheck source=/dev/null
@@ -136,30 +164,31 @@ qboard_save_environment() {
 
 qboard_set_up_and_launch() {
   local code summariser=''
-  qboard_stage setup "linking the code"
-  cd "$QBOARD_RUN_DIR" && qboard_link_code || exit
+  qboard_stage setup "copying the code"
+  cd "$QBOARD_RUN_DIR" && qboard_copy_code || exit
+  export CANDLE_OUTPUT_DIR=$QBOARD_CHECKPOINT_DIR # or candle_lib gives all runs the same checkpoints
   qboard_environment
   qboard_stage setup "saving the environment"
   export QBOARD_WORKING_DIR=$PWD
-  local meta=$QBOARD_RUN_DIR/.qboard mask
+  local meta=$QBOARD_ATTEMPT_DIR links=$QBOARD_RUN_DIR/.qboard mask
   mask=$(umask)
   umask 077
   qboard_save_environment 2>/dev/null >"$meta/environment" ||
     qboard_patiently qboard_write "$meta/environment" "$(qboard_save_environment)" || exit
   umask "$mask"
   : >"$meta/stage"
-  if [[ ${HOROVOD_TIMELINE-} == "$meta/timeline.json" ]]; then
-    "$(command -v python3 || echo python)" "$QBOARD_EXPERIMENT_DIR/bin/timeline.py" \
-      "$HOROVOD_TIMELINE" "$meta/timeline-summary.json" --follow 20 &
+  if [[ ${HOROVOD_TIMELINE-} == "$links/timeline.json" ]]; then
+    "$(command -v python3 || echo python)" "$QBOARD_BIN/timeline.py" \
+      "$HOROVOD_TIMELINE" "$links/timeline-summary.json" --follow 20 &
     summariser=$!
   fi
-  "${qboard_starter:-qboard_launch}" "$BASH" "$QBOARD_EXPERIMENT_DIR/bin/rank.sh" "$QBOARD_RUN_DIR"
+  "${qboard_starter:-qboard_launch}" "$BASH" "$QBOARD_BIN/rank.sh" "$meta"
   code=$?
   if [[ $summariser ]]; then
     kill -TERM "$summariser" 2>/dev/null
     # One that was ended before it was ready has written nothing.
     wait "$summariser" || "$(command -v python3 || echo python)" \
-      "$QBOARD_EXPERIMENT_DIR/bin/timeline.py" "$HOROVOD_TIMELINE" "$meta/timeline-summary.json"
+      "$QBOARD_BIN/timeline.py" "$HOROVOD_TIMELINE" "$links/timeline-summary.json"
   fi
   exit "$code"
 }
@@ -169,66 +198,33 @@ qboard_attend() { # COMMAND...
   qboard_wait $!
 }
 
-qboard_record() { # RUN ATTEMPT EXIT_CODE
-  local meta=$QBOARD_RUN_DIR/.qboard code=$3 failed=- failure='' detail='' told='' file rank its signal
-  for file in "$meta"/ranks/*.exit; do
-    { read -r rank its signal <"$file"; } 2>/dev/null || continue
-    qboard_note rank "$1" "$2" "$rank" "$its"
-    [[ $signal == - ]] || told=$signal
-  done
-  [[ ! -L $meta/first-failure ]] || read -r failed code < <(readlink "$meta/first-failure")
-  { read -r failure detail <"$meta/stage"; } 2>/dev/null
-  if [[ $failure ]] && ((code == 0)); then code=1; fi
-  for file in "$meta"/ranks/*.warned; do [[ $failure || ! -e $file ]] || failure=warned; done
-
-  # The scheduler may have ended the ranks before it signals this shell, or without doing so.
-  # After a rank has failed, though, it is the launcher that ends the others.
-  [[ $failed == - ]] || told=''
-  case $code in 137) told=KILL ;; 143) told=TERM ;; esac
-  if [[ $told && -z $qboard_signal ]]; then
-    if [[ ${qboard_task-} ]]; then sleep 1 & qboard_wait $!; else qboard_signal=$told; fi
-  fi
-  if [[ ${qboard_task-} && $qboard_signal && -e $QBOARD_JOB_DIR/ended/$qboard_task ]]; then
-    read -r told <"$QBOARD_JOB_DIR/ended/$qboard_task"
-    [[ ${told:-job} == job ]] || failure=$told qboard_signal=''
-  fi
-
-  [[ $qboard_signal ]] || : >"$meta/finished"
-  while IFS= read -r file; do qboard_note file "$1" "$2" "$file"; done < <(
-    find "$QBOARD_RUN_DIR" -maxdepth 8 -type f -perm -u+w ! -path $'*\n*' \( -name '*tfevents*' \
-      -o -path '*/.qboard/ranks/*@*' -o -path '*/.qboard/launch.log' \
-      -o -path '*/.qboard/timeline-summary.json' \) -printf '%s %P\n' 2>/dev/null
-  )
-  qboard_now
-  qboard_note end "$1" "$2" "$qboard_time" "$code" "${qboard_signal:--}" "$failed" "${failure:--}" "${detail:0:300}"
-  : >"$meta/environment" # it may hold secrets
-  return "$code"
-}
-
 qboard_describe() { # PARAMS_JSON COMMAND
-  qboard_write "$QBOARD_PARAMS" "$1" && printf %s "$2" >"$QBOARD_RUN_DIR/.qboard/command" &&
-    printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE"
+  qboard_write "$QBOARD_PARAMS" "$1" && printf %s "$2" >"$QBOARD_ATTEMPT_DIR/command" &&
+    printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE" && qboard_link_attempt
 }
 
-qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
-  local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 parents=() code
+# A command of several parts comes twice: as it was written, and with a check after each part.
+qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAND]
+  local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 parents=() code meta
   # After a requeue the directory is taken: go on to the next, unless the run had finished.
   [[ -d $root ]] || parents=("$root" "$root/checkpoints")
-  until mkdir "${parents[@]}" "$root/$attempt"{,/.qboard,/.qboard/ranks} 2>/dev/null; do
-    if [[ ! -d $root/$attempt/.qboard/ranks ]]; then
-      qboard_patiently mkdir -p "$root"/{checkpoints,"$attempt/.qboard/ranks"} && break
+  until
+    meta=$QBOARD_EXPERIMENT_DIR/attempts/$1.$attempt
+    mkdir "${parents[@]}" "$root/$attempt"{,/.qboard} "$meta"{,/ranks} 2>/dev/null
+  do
+    if [[ ! -e $meta/hosts && ! -e $root/$attempt/.qboard/ranks ]]; then
+      qboard_patiently mkdir -p "$root"/{checkpoints,"$attempt/.qboard"} "$meta/ranks" && break
       echo "qboard: cannot make $root/$attempt." >&2
       return 1
     fi
-    [[ ! -e $root/$attempt/.qboard/finished ]] || return 0
+    [[ ! -e $meta/finished && ! -e $root/$attempt/.qboard/finished ]] || return 0 # or in layout 1
     attempt=$((attempt + 1)) parents=()
   done
-  local meta=$root/$attempt/.qboard
   export QBOARD_RUN_DIR=$root/$attempt QBOARD_CHECKPOINT_DIR=$root/checkpoints QBOARD_RUN_LABEL=$3
-  export QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
+  export QBOARD_ATTEMPT_DIR=$meta QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
   qboard_now
   qboard_note begin "$1" "$attempt" "$qboard_time" "${qboard_run_hosts[@]}" || return
-  qboard_patiently qboard_describe "$5" "$6"
+  qboard_patiently qboard_describe "$5" "${7:-$6}"
   code=$?
   if ((code == 0)); then
     ln -sfn "../$1/$attempt" "$QBOARD_EXPERIMENT_DIR/run/$4"
@@ -237,6 +233,7 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND
   fi
   qboard_record "$1" "$attempt" "$code"
   code=$?
+  qboard_return_code
   qboard_say "run $4 ended with exit code $code"
   return "$code"
 }

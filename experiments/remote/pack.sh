@@ -6,7 +6,7 @@
 # portal to held/, which it may undo. A file in stop/ ends that run, and one in ended/ says why.
 
 # shellcheck source=experiments/remote/slot.sh
-source "$QBOARD_EXPERIMENT_DIR/bin/slot.sh"
+source "$QBOARD_BIN/slot.sh"
 
 QBOARD_NFS_WAIT=90   # for another host to see a new file
 QBOARD_FIRST_WAIT=60 # for the first run, however short the idle time-out

@@ -1,13 +1,17 @@
 #!/bin/bash
-# The wrapper of one rank, started by the launcher as: rank.sh RUN_DIR
+# The wrapper of one rank, started by the launcher as: rank.sh ATTEMPT_DIR
 # It restores the job's environment, gives the rank its files, and records how it ended.
 
 set +euvx # whatever BASH_ENV has set
-meta=$1/.qboard
+meta=$1
 # shellcheck source=/dev/null
 source "$meta/environment" || exit
 # shellcheck source=experiments/remote/signals.sh
-source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+source "$QBOARD_BIN/signals.sh"
+# shellcheck source=experiments/remote/record.sh
+source "$QBOARD_BIN/record.sh"
+# shellcheck source=experiments/remote/relay.sh
+source "$QBOARD_BIN/relay.sh"
 qboard_catch_signals
 { printf qboard-rank >/proc/self/comm; } 2>/dev/null
 
@@ -53,15 +57,17 @@ fi
 
 # Bash's own notice of a killed child quotes this script, and would pass for the run's error.
 exec {errors}>&2 2>/dev/null
+exec {output}<> <(:) {report}<> <(:)
 (
   exec 2>&"$errors" {errors}>&-
   # The process id ties the event files that the program writes to this rank.
   stem=$meta/ranks/$rank@$QBOARD_HOST@$BASHPID
   export QBOARD_METRICS=$stem.jsonl
-  exec >>"$stem.log" 2>&1 </dev/null || exit
-  : >>"$QBOARD_METRICS"
+  : >>"$stem.log" && : >>"$QBOARD_METRICS" || exit
+  read -rt "$QBOARD_RELAY_WAIT" -u "$report" _ || exit # until the relay is safe from signals
+  exec >"/dev/fd/$output" 2>&1 {output}>&- {report}>&- </dev/null
   if [[ ${QBOARD_MODEL_LOG-} && $rank == 0 ]]; then
-    ln -sfn ".qboard/ranks/${stem##*/}.log" "$1/model.log"
+    ln -sfn ".qboard/ranks/${stem##*/}.log" "$QBOARD_RUN_DIR/model.log"
   fi
   cd "$QBOARD_WORKING_DIR" || exit
   IFS= read -rd '' command <"$meta/command"
@@ -72,7 +78,25 @@ exec {errors}>&2 2>/dev/null
   fi
   exec "$BASH" --norc -c "$command"
 ) &
-program=$! watcher='' timer=''
+program=$! watcher='' timer='' linker=''
+stem=$meta/ranks/$rank@$QBOARD_HOST@$program
+(
+  trap '' HUP INT TERM XCPU USR1 USR2 XFSZ
+  exec <"/dev/fd/$output" {output}>&- {errors}>&- >>"$stem.log" && qboard_relay "$report"
+) &
+relay=$!
+disown
+exec {output}>&-
+
+# A run that has cleaned its directory stays visible to the portal.
+if ((rank == 0)); then
+  (
+    trap '' HUP INT TERM XCPU USR1 USR2
+    while read -rt 5; kill -0 "$program"; do qboard_link_attempt; done
+  ) >/dev/null 2>&1 {errors}>&- <> <(:) &
+  linker=$!
+  disown
+fi
 
 # Each rank warns its own program, since launchers and schedulers differ in what they pass on.
 if [[ ${QBOARD_WARNING-} ]]; then
@@ -109,9 +133,17 @@ if [[ $group == "$$" ]]; then
 fi
 qboard_wait "$program"
 code=$?
-exec 2>&"$errors"
-for helper in $watcher $timer; do kill -KILL "$helper" 2>/dev/null; done
+((code == 0)) || ln -sn "$rank $code" "$meta/first-failure"
+for helper in $timer $linker; do kill -KILL "$helper"; done
 
-((code == 0)) || ln -sn "$rank $code" "$meta/first-failure" 2>/dev/null
+# The markers are empty, so that they fit on a full disk. Failing that, the exit code must tell.
+lost=''
+qboard_await_relay "$relay" "$report" || lost=unwritten
+[[ -e $stem.log && -e $stem.jsonl ]] || lost=deleted
+[[ -z $watcher ]] || kill -KILL "$watcher"
+exec 2>&"$errors"
+if [[ $lost ]] && ! { mkdir -p "$meta/ranks" && : >"$meta/ranks/$rank.$lost"; }; then
+  ((code)) || code=74 # EX_IOERR
+fi
 echo "$rank $code ${qboard_signal:--}" >"$meta/ranks/$rank.exit"
 exit "$code"

@@ -1,1 +1,69 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
+# An attempt's own files, and its exit record. Sourced by job.sh and rank.sh.
+#
+# They are kept in QBOARD_ATTEMPT_DIR, outside the run's directory, which is the program's to clean
+# or to delete. The portal reads the ranks' files through a link in `.qboard`.
+
+# Make the links in `.qboard`, or make them again after the program has removed them.
+qboard_link_attempt() {
+  local links=$QBOARD_RUN_DIR/.qboard
+  [[ ! $links/ranks -ef $QBOARD_ATTEMPT_DIR/ranks ]] || return 0
+  [[ -d $links ]] || mkdir -p "$links" || return
+  [[ ! -e $links/ranks ]] || rm -rf "$links/ranks"
+  ln -sf "../../../attempts/${QBOARD_ATTEMPT_DIR##*/}"/{ranks,params.json} "$links/"
+}
+
+# Prints SIZE PATH for each file of the attempt that the portal reads.
+qboard_list_output() {
+  cd "$QBOARD_RUN_DIR" || return
+  find .qboard/ranks/ -maxdepth 1 -type f -name '*@*' ! -name $'*\n*' -printf '%s %p\n'
+  exec find . -maxdepth 8 -type f -perm -u+w ! -path $'*\n*' \( -name '*tfevents*' \
+    -o -path ./.qboard/launch.log -o -path ./.qboard/timeline-summary.json \) -printf '%s %P\n'
+}
+
+qboard_record() { # RUN ATTEMPT EXIT_CODE
+  local meta=$QBOARD_ATTEMPT_DIR code=$3 failed=- failure='' detail='' told='' file rank its signal
+  local files is_full=''
+  for file in "$meta"/ranks/*.exit; do
+    { read -r rank its signal <"$file"; } 2>/dev/null || {
+      [[ ! -e $file ]] || is_full=yes # there was no room for it when the program ended
+      continue
+    }
+    qboard_note rank "$1" "$2" "$rank" "$its"
+    [[ $signal == - ]] || told=$signal
+  done
+  [[ ! -L $meta/first-failure ]] || read -r failed code < <(readlink "$meta/first-failure")
+  { read -r failure detail <"$meta/stage"; } 2>/dev/null
+  if [[ $failure ]] && ((code == 0)); then code=1; fi
+  qboard_patiently qboard_link_attempt
+  mapfile -t files < <(qboard_list_output 2>/dev/null)
+
+  # The program writes its metrics files itself, and may have ignored that it could not.
+  for file in ${is_full:+"${files[@]}"}; do
+    [[ $failure || $file == '0 '* || $file != *@*.jsonl && $file != *tfevents* ]] ||
+      failure=unwritten detail=${file#* }
+  done
+  for file in "$meta"/ranks/*.{unwritten,deleted,warned}; do
+    [[ $failure || ! -e $file ]] || failure=${file##*.}
+  done
+  [[ $failure ]] || { read -r detail <"$meta/ranks/$failed.part"; } 2>/dev/null
+
+  # The scheduler may have ended the ranks before it signals this shell, or without doing so.
+  # After a rank has failed, though, it is the launcher that ends the others.
+  [[ $failed == - ]] || told=''
+  case $code in 137) told=KILL ;; 143) told=TERM ;; esac
+  if [[ $told && -z $qboard_signal ]]; then
+    if [[ ${qboard_task-} ]]; then sleep 1 & qboard_wait $!; else qboard_signal=$told; fi
+  fi
+  if [[ ${qboard_task-} && $qboard_signal && -e $QBOARD_JOB_DIR/ended/$qboard_task ]]; then
+    read -r told <"$QBOARD_JOB_DIR/ended/$qboard_task"
+    [[ ${told:-job} == job ]] || failure=$told qboard_signal=''
+  fi
+
+  [[ $qboard_signal ]] || : >"$meta/finished"
+  for file in "${files[@]}"; do qboard_note file "$1" "$2" "$file"; done
+  qboard_now
+  qboard_note end "$1" "$2" "$qboard_time" "$code" "${qboard_signal:--}" "$failed" "${failure:--}" "${detail:0:300}"
+  : >"$meta/environment" # it may hold secrets
+  return "$code"
+}

@@ -48,7 +48,7 @@ qboard_warn() { # SIGNAL PID
       $5 == "SigCgt" { caught[$3] = $6 }
       END { walk(root) }')
   [[ $pids ]] || return
-  : >"$QBOARD_RUN_DIR/.qboard/ranks/$QBOARD_RANK.warned" # first, as the program may exit at once
+  : >"$QBOARD_ATTEMPT_DIR/ranks/$QBOARD_RANK.warned" # first, as the program may exit at once
   # shellcheck disable=SC2086
   kill -"$1" $pids 2>/dev/null
 }

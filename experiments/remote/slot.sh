@@ -9,7 +9,7 @@
 #           for each run, and the run's file in ended/ stands in for a signal.
 
 # shellcheck source=experiments/remote/signals.sh
-source "$QBOARD_EXPERIMENT_DIR/bin/signals.sh"
+source "${BASH_SOURCE[0]%/*}/signals.sh"
 
 QBOARD_KILL_WAIT=10 # between TERM and KILL
 
@@ -46,11 +46,11 @@ qboard_attend() { # COMMAND...
 
 qboard_write_launch() { # COMMAND...
   {
-    printf 'source %q || exit\n' "$QBOARD_RUN_DIR/.qboard/environment"
+    printf 'source %q || exit\n' "$QBOARD_ATTEMPT_DIR/environment"
     declare -f qboard_launch
     printf 'cd %q && ' "$PWD"
     printf '%q ' "$@"
-  } >"$QBOARD_RUN_DIR/.qboard/launch.sh"
+  } >"$QBOARD_ATTEMPT_DIR/launch.sh"
 }
 
 qboard_launch_here() { # COMMAND...
@@ -78,7 +78,7 @@ qboard_keep_server() { # HOST ERROR_FILE
   local away='Unable to (confirm allocation|create step).*(contact|timed out|Zero Bytes|Communication)'
   # shellcheck disable=SC2016
   until qboard_on_host "$1" "$BASH" --norc -c \
-    'source "$QBOARD_EXPERIMENT_DIR/bin/slot.sh" && qboard_serve' 2>"$2"; do
+    'source "$QBOARD_BIN/slot.sh" && qboard_serve' 2>"$2"; do
     cat "$2" >&2
     grep -qE "$away" "$2" && sleep 2 || return
   done
@@ -103,7 +103,7 @@ qboard_read_line() { # DESCRIPTOR SECONDS
 }
 
 qboard_launch_served() {
-  local script=$QBOARD_RUN_DIR/.qboard/launch.sh
+  local script=$QBOARD_ATTEMPT_DIR/launch.sh
   qboard_write_launch qboard_launch_here "$@" || return
   trap : HUP INT TERM USR1 USR2 XCPU
   exec 6<>"$pipes/$slot.out" 7<>"$pipes/$slot.in" # a pipe that nobody holds forgets
@@ -132,10 +132,10 @@ qboard_launch_until() { # ENDED_FILE COMMAND...
 }
 
 qboard_launch_apart() {
-  local script=$QBOARD_RUN_DIR/.qboard/apart.sh
+  local script=$QBOARD_ATTEMPT_DIR/apart.sh
   qboard_write_launch qboard_launch_until "$QBOARD_JOB_DIR/ended/$qboard_task" "$@" || return
-  printf 'source %q || exit\n' "$QBOARD_RUN_DIR/.qboard/environment" \
-    "$QBOARD_EXPERIMENT_DIR/bin/slot.sh" "${script%/*}/launch.sh" >"$script" || return
+  printf 'source %q || exit\n' "$QBOARD_ATTEMPT_DIR/environment" \
+    "$QBOARD_BIN/slot.sh" "${script%/*}/launch.sh" >"$script" || return
   trap : HUP INT TERM USR1 USR2 XCPU
   ( # This name keeps signals from the remote shell, which would die and leave the run going.
     { printf qboard-rank >/proc/self/comm; } 2>/dev/null

@@ -27,7 +27,7 @@ class Refused(ValueError):
 
 _LOOKAHEAD = 1000  # characters that one test or declaration may span
 _BREAKS = " \t\n;&|()<>"
-_HERE = re.compile(r"""<<(-?)[ \t]*((?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"[^"]*")+)""")
+HERE = re.compile(r"""<<(-?)[ \t]*((?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"[^"]*")+)""")
 _ANSI = re.compile(r"\$'(?>(?:[^'\\]|\\.)*)'", re.DOTALL)
 _SUBSCRIPT = re.compile(r"\w*\[[^\]\n]{0,200}\]\+?=")
 _INTEGER_DECLARATION = re.compile(r"(declare|local|typeset) +-\w*i")
@@ -42,7 +42,7 @@ def find_quoting(text: str) -> tuple[str, list[Quoting]]:
 
     A quoted here-document expands nothing, so one with a hole is rewritten as an unquoted one.
     """
-    scanner = _Scanner(text)
+    scanner = Scanner(text)
     scanner.commands(closer=None)
     for start, end, replacement in sorted(scanner.edits, reverse=True):
         text = text[:start] + replacement + text[end:]
@@ -50,7 +50,7 @@ def find_quoting(text: str) -> tuple[str, list[Quoting]]:
 
 
 @dataclass
-class _Scanner:
+class Scanner:
     text: str
     at: int = 0
     depth: int = 0
@@ -77,7 +77,7 @@ class _Scanner:
                 continue
             elif self._take("<<<"):
                 pass
-            elif here := _HERE.match(self.text, self.at):
+            elif here := HERE.match(self.text, self.at):
                 self._refuse(start, here.end(), "in the word that ends a here-document")
                 pending.append(here)
                 self.at = here.end()

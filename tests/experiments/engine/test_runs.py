@@ -4,6 +4,7 @@ import json
 import math
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from experiments.metrics import store
 from experiments.models import Job
 from tests.cast import logs
 from tests.experiments.engine.sweeping import is_alive
+from tests.experiments.engine.test_outages import start_unwatched
+from tests.services import wait_for
 
 TRAIN = """\
 import json, os
@@ -175,3 +178,44 @@ def test_runs_beyond_the_slots_wait_in_the_portal(submit, drive, owner):
     actions.cancel(big, owner)
     drive()
     assert second.runs.get().state == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "message"),
+    [
+        (
+            "python -c '1 / 0' | tee out.log\necho done",
+            1,
+            "Rank 0 exited with code 1. ZeroDivisionError: division by zero",
+        ),
+        ("sh -c 'exit 4' && true\necho done", 4, "Rank 0 exited with code 4 at `sh -c 'exit 4'`."),
+    ],
+)
+def test_a_failing_part_fails_the_run(submit, drive, command, code, message):
+    experiment = submit(command)
+    drive()
+    run = experiment.runs.get()
+    assert (run.state, run.exit_code, run.message) == ("failed", code, message)
+
+
+def test_a_run_that_exits_zero_shows_the_error_that_its_log_ends_in(submit, drive):
+    experiment = submit("python -c '1 / 0' || true")
+    drive()
+    run = experiment.runs.get()
+    assert (run.state, "ZeroDivisionError: division by zero" in run.message) == ("succeeded", True)
+
+
+def test_a_job_that_is_started_again_and_again_stops_at_its_cap(submit, drive, account):
+    experiment = submit(
+        "kill -TERM $$", continuation={"max_attempts": 3}, resources={"walltime": "1h"}
+    )
+    job = start_unwatched(account)
+    wait_for(lambda: (job / "journal").exists() and "close" in (job / "journal").read_text(), "end")
+    again = Job.objects.get().script.replace(
+        "\nQBOARD_BIN=", f"\nQBOARD_JOB_ID={(job / 'claim').readlink()}\nQBOARD_BIN=", 1
+    )
+    for _ in range(4):
+        subprocess.run(["bash", "-c", again], check=False)
+    experiment.refresh_from_db()
+    begun = [line for line in (job / "journal").read_text().split("\x1e") if line[:5] == "begin"]
+    assert [line.split()[2] for line in begun] == ["1", "2", "3"]

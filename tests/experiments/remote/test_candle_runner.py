@@ -40,6 +40,7 @@ def execute(tmp_path):
             "QBOARD_EXPERIMENT_DIR": str(tmp_path),
             "QBOARD_EXPERIMENT_ID": "7",
             "QBOARD_RUN_LABEL": "first",
+            "QBOARD_CHECKPOINT_DIR": str(tmp_path / "checkpoints"),
             "QBOARD_RANK": str(rank),
             "QBOARD_PARAMS": str(tmp_path / "params.json"),
             "QBOARD_METRICS": str(tmp_path / "metrics"),
@@ -147,3 +148,60 @@ def test_the_example_model_learns(execute, tmp_path, example):
     assert execute(spec, planned_runs(spec)[2].params).returncode == 0
     losses = json.loads((tmp_path / "history.txt").read_text())["val_loss"]
     assert float((tmp_path / "result.txt").read_text()) == losses[-1] < losses[0]
+
+
+SHARING_MODEL = """
+import os
+AT_IMPORT = os.environ["CANDLE_OUTPUT_DIR"]
+
+def initialize_parameters():
+    return {"output_dir": os.path.join(AT_IMPORT, "nt3"), "ckpt_directory": "/shared/by/all"}
+
+def run(params):
+    print("run", params["output_dir"], params["ckpt_directory"], params.get("data"))
+    return {"val_loss": 0.5}
+"""
+HOOKS = """
+import os, sys
+from runner_utils import ModelResult
+
+def pre_run(params):
+    print("pre", params["run_id"], "m" in sys.modules)
+    params["data"] = "staged"
+    return ModelResult[params["answer"]]
+
+def post_run(params, output):
+    print("post", output, open(os.path.join(params["instance_directory"], "result.txt")).read())
+"""
+
+
+@pytest.fixture
+def hooked(tmp_path, execute):
+    (tmp_path / "m.py").write_text(SHARING_MODEL)
+    (tmp_path / "hooks.py").write_text(HOOKS)
+    spec = parse({"name": "a", "cluster": "b", "candle": {"script": "m"}})
+    return lambda **params: execute(spec, {"pre_module": "hooks", "post_module": "hooks"} | params)
+
+
+def test_the_hooks_surround_a_model_that_has_its_own_directories(hooked, tmp_path):
+    own = tmp_path / "checkpoints"
+    assert list(filter(None, hooked(answer="SUCCESS").stdout.splitlines())) == [
+        "pre first False",
+        f"run {own}/nt3 {own}/ckpt_directory staged",
+        "result: 0.5",
+        "post {} 0.5",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("params", "code", "said"),
+    [
+        ({"answer": "SKIP"}, 0, "returned SKIP"),
+        ({"answer": "ERROR"}, 1, "pre_run() of hooks returned ERROR"),
+        ({"pre_module": "absent"}, 1, "pre_module: there is no module absent"),
+    ],
+)
+def test_a_pre_module_can_keep_the_model_from_running(hooked, tmp_path, params, code, said):
+    done = hooked(**params)
+    assert (done.returncode, said in done.stdout + done.stderr) == (code, True)
+    assert not (tmp_path / "result.txt").exists()

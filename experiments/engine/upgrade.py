@@ -1,0 +1,21 @@
+"""Give experiments of an earlier layout the present scripts, for the jobs that they still send."""
+
+from collections.abc import Iterable
+
+from clusters.shell import join
+from experiments import layout, remote
+from experiments.models import Job
+
+
+def commands(jobs: Iterable[Job]) -> list[str]:
+    """For `remote/control.sh`, ahead of these jobs' submission."""
+    old = {
+        job.experiment.directory
+        for job in jobs
+        if job.experiment.layout_version < layout.LAYOUT_VERSION
+    }
+    if not old:
+        return []
+    scripts = join(word for name in remote.INSTALLED for word in (name, remote.source(name)))
+    targets = join(f"{directory}/{layout.UPGRADED_BIN}" for directory in sorted(old))
+    return [f'for bin in {targets}; do install_scripts "$bin" {scripts}; done']
