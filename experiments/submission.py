@@ -13,7 +13,7 @@ from django.db import transaction
 from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from clusters.workers import wake
-from experiments import jobscript, site, uploads, variables
+from experiments import cloning, jobscript, site, uploads, variables
 from experiments.models import Event, Experiment, Project, Run, Tag
 from experiments.objective import warm_start
 from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
@@ -86,6 +86,7 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     variables.require_values(spec.env)
     account, project = _account(user, spec.cluster), _project(user, spec.project)
+    cloning.check_original(user, spec)
     # Earlier results stand in for the initial design, so the search proposes from the start.
     runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
     budget = spec.search.budget if spec.search else 0

@@ -49,20 +49,23 @@ class Client:
 
     def submit(self, source: Source, overrides: Mapping[str, Any] | None = None) -> Json:
         """Submit an experiment file or a mapping, with its code. `overrides` has dotted keys."""
-        from qboard.documents import prepare
+        from qboard.documents import prepare, with_warnings
 
+        notes: list[str] = []
         with tempfile.TemporaryFile() as code:
-            document = prepare(source, overrides or {}, code)
+            document = prepare(source, overrides or {}, code, notes)
             if code.tell():
                 document["code"]["upload"] = self._api.upload(code)
-        return self._api.post("experiments/", document)
+        return with_warnings(self._api.post("experiments/", document), notes)
 
     def preview(self, source: Source, overrides: Mapping[str, Any] | None = None) -> Json:
         """The `script`, `runs`, `node_hours` and `warnings` that `submit` would give."""
-        from qboard.documents import prepare
+        from qboard.documents import prepare, with_warnings
 
+        notes: list[str] = []
         with tempfile.TemporaryFile() as code:
-            return self._api.post("experiments/preview/", prepare(source, overrides or {}, code))
+            document = prepare(source, overrides or {}, code, notes)
+        return with_warnings(self._api.post("experiments/preview/", document), notes)
 
     def wait(self, experiment: Id, timeout: float | None = None) -> Json:
         """The experiment once it has ended, in whatever state. Raises `TimeoutError`."""

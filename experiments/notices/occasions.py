@@ -2,14 +2,13 @@
 
 from datetime import timedelta
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from clusters.models import Account
 from experiments import evidence
-from experiments.diagnosis import is_loss, pace
-from experiments.models import Attempt, Event, Experiment, Run, Series, Stream
+from experiments.diagnosis import is_loss
+from experiments.models import Attempt, Event, Experiment, Run, Series
 from experiments.models.notice import Notice, Occasion
 from experiments.notices import telling
 from experiments.states import UNFINISHED, ExperimentState, RunState
@@ -59,14 +58,10 @@ def nans() -> None:
 
 
 def silences() -> None:
-    heard = Min(Coalesce("attempts__streams__grew_at", "attempts__streams__found_at"))
-    quiet_since = timezone.now() - timedelta(seconds=pace.SILENT_SECONDS)
-    logs = Q(attempts__is_open=True, attempts__streams__kind=Stream.Kind.LOG)
     live = _untold(Occasion.SILENCE).filter(state__in=UNFINISHED)
-    running = Run.objects.filter(logs, experiment__in=live, state=RunState.RUNNING)
-    quiet = running.values("pk").annotate(heard=heard).filter(heard__lt=quiet_since)
-    # At random, so that all get their turn however many there are.
-    suspects = [row["pk"] for row in quiet.order_by("?")[:MOST_SUSPECTS]]
+    quiet = evidence.possibly_silent(Run.objects.filter(experiment__in=live))
+    # At random, so that every run is checked in time, however many there are.
+    suspects = list(quiet.order_by("?").values_list("pk", flat=True)[:MOST_SUSPECTS])
     for run in Run.objects.filter(pk__in=suspects).select_related("experiment__account__user"):
         for finding in (it for it in evidence.findings(run) if it.code in _SILENCES):
             text = f"Run {run.label}: {finding.evidence}\n{finding.advice}"

@@ -77,6 +77,12 @@ INPUTS = {
     "path": Input(
         "code.path", "Directory", WORD, "~/model", "It is copied, so later edits change no run."
     ),
+    "frozen_by": Input(
+        "code.frozen_by",
+        "As frozen by experiment",
+        NUMBER,
+        hint="Leave it empty to copy the directory as it is now.",
+    ),
     "command": Input(
         "command",
         "Command",
@@ -170,6 +176,7 @@ _CONDITIONS = {
     "code.git.": ("source", "git"),
     "code.ref.": ("source", "git"),
     "code.path.": ("source", "path"),
+    "code.frozen_by.": ("source", "path"),
     "command.": ("program", "command"),
     "candle.": ("program", "candle"),
     "plan.": ("kind", "plan"),
