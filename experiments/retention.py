@@ -111,7 +111,7 @@ def _remove_points(ids: list[int]) -> set[int]:
 
 def _remove_streams(streams: QuerySet[Stream]) -> None:
     for stream in streams.select_related("job").only("job__token"):
-        filestore.location(stream).unlink(missing_ok=True)
+        filestore.remove(stream)
     delete_rows(Stream.objects.filter(pk__in=streams))
 
 

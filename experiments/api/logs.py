@@ -12,6 +12,7 @@ from experiments import filestore
 from experiments.api.base import checked
 from experiments.api.filters import MAX_INTEGER
 from experiments.models import Run, Stream
+from experiments.segments import Gap
 
 MAX_BYTES = 8 * 2**20
 _LONGEST_CHARACTER = 4  # with room for one, a read always moves on
@@ -47,7 +48,10 @@ class TextSerializer(serializers.Serializer[Any]):
     next_offset = serializers.IntegerField()
     size = serializers.IntegerField()
     finished = serializers.BooleanField(help_text="No more will follow `next_offset`.")
-    tail = serializers.CharField(help_text="The end of a log that has passed its cap.")
+    gap = serializers.IntegerField(
+        help_text="The bytes before `next_offset` that are not kept. `text` then only says so."
+    )
+    tail = serializers.CharField(help_text="The end of a log that passed the cap of version 0.1.")
 
 
 def of_run(run: Run) -> QuerySet[Stream]:
@@ -64,13 +68,21 @@ def chosen(run: Run, query: QueryDict) -> QuerySet[Stream]:
 def read(run: Run, pk: int, offset: int, limit: int) -> dict[str, Any]:
     stream = get_object_or_404(of_run(run), pk=pk)
     data = filestore.read(stream, offset, limit)
-    at_end = offset + limit >= stream.stored
+    end, gap = offset + len(data), 0
+    if offset < stream.stored and not data:
+        end = filestore.gap_at(stream, offset).end
+        gap = end - offset
+    at_end = end >= stream.stored
     finished = at_end and (stream.is_done or run.finished)
-    # A character that the stretch cuts in two is left for the next.
-    text, used = codecs.utf_8_decode(data, "replace", finished)
+    if gap:
+        text, used = filestore.gap_note(stream, Gap(offset, end)), gap
+    else:  # a character that is cut in two is left for the next stretch, unless a gap follows
+        is_before_gap = not at_end and len(data) < limit
+        text, used = codecs.utf_8_decode(data, "replace", finished or is_before_gap)
     return {
         "text": text,
         "next_offset": offset + used,
+        "gap": gap,
         "size": stream.stored,
         "finished": finished,
         "tail": bytes(stream.tail).decode(errors="replace") if at_end else "",

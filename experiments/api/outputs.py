@@ -42,7 +42,7 @@ class LogQuery(serializers.Serializer[Any]):
 class HitSerializer(serializers.Serializer[Any]):
     log = serializers.IntegerField(source="log.pk")
     rank = serializers.IntegerField(source="log.rank", allow_null=True)
-    line = serializers.IntegerField(allow_null=True, help_text="Null past the log's cap.")
+    line = serializers.IntegerField(allow_null=True, help_text="Null after a gap in the log.")
     text = serializers.CharField()
     before = serializers.ListField(child=serializers.CharField(allow_blank=True))
     after = serializers.ListField(child=serializers.CharField(allow_blank=True))
@@ -51,6 +51,7 @@ class HitSerializer(serializers.Serializer[Any]):
 class FoundSerializer(serializers.Serializer[Any]):
     hits = HitSerializer(many=True)
     complete = serializers.BooleanField()
+    reason = serializers.CharField(help_text="Why it is not complete.")
 
 
 class Outputs(Rows[Run]):
@@ -81,5 +82,6 @@ class Outputs(Rows[Run]):
     @extend_schema(parameters=[LogQuery], responses=FoundSerializer)
     def search_logs(self, request: Request, pk: str) -> Response:
         """The lines of the run's logs that hold some text, in any letter case."""
-        streams, query = logs.of_run(self.get_object()), checked(LogQuery, request.query_params)
-        return Response(FoundSerializer(logsearch.search(streams, query["q"])).data)
+        run, query = self.get_object(), checked(LogQuery, request.query_params)
+        found = logsearch.search_run(run, logs.of_run(run), query["q"])
+        return Response(FoundSerializer(found).data)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from django.utils import timezone
 
 from clusters.models import Usage
-from experiments import filestore
-from experiments.engine import curves, journal, parsing, shares
+from experiments import masking
+from experiments.engine import curves, journal, parsing, shares, storing
 from experiments.engine.lease import Cycle
 from experiments.metrics import chunks
 from experiments.models import Attempt, Job, Stream
+from experiments.models.stream import digest
 from experiments.readers import timeline
 from experiments.readers.points import Reading
 
@@ -140,18 +141,24 @@ def _apply(cycle: Cycle, job: Job, data: bytes) -> bool:
 
 def _read(cycle: Cycle, piece: Piece) -> Reading | None:
     """Advance the stream in memory. None means that there is nothing to save."""
-    stream, known = piece.stream, bytes(piece.stream.fingerprint)
+    stream, fingerprint = piece.stream, bytes(piece.stream.fingerprint)
     if piece.data is None and not piece.final:
         return None
     if stream.kind == Kind.TIMELINE:
         stream.seen, stream.is_done = len(piece.data or b""), piece.final
         return Reading(0, {})
-    if piece.data is not None and not piece.data.startswith(known):
+    known = (piece.data or b"")[: len(fingerprint)]
+    if piece.data is not None and digest(known) != fingerprint:
         if stream.kind == Kind.JOURNAL:
             return None
         cycle.again()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
+    size, stored = stream.offset + len(data), storing.Stored(data)
+    if stream.kind in Stream.LOGS:
+        stored = storing.store_log(stream, data, final=piece.final)
+        storing.decrypt_state(stream)
+    data, warnings = stored.data, list(stored.warnings)
     began = time.thread_time()
     try:
         reading = parsing.parse(stream, data, final=piece.final)
@@ -160,41 +167,31 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
         reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
     if reading.consumed >= shares.LEAST_READ // 2:
         stream.pace = (time.thread_time() - began) / reading.consumed
-    view = memoryview(data)  # a slice of it copies nothing
-    fresh = view[max(stream.seen - stream.offset, 0) :]
-    warnings = [*reading.warnings, *_keep(stream, fresh, reading)]
+    warnings += [masking.message(text, stream.job.experiment) for text in reading.warnings]
+    if stream.kind == Kind.EVENTS and stream.job.experiment.spec.tensorboard:
+        warnings += storing.store_records(stream, reading.records)
     if piece.is_cut:
         warnings.append("The cluster holds less of it than the run wrote.")
-    if fresh:
-        stream.seen, stream.grew_at = stream.offset + len(data), timezone.now()
-    stream.fingerprint = (known + view[: reading.consumed][-FINGERPRINT:])[-FINGERPRINT:]
-    stream.offset += reading.consumed
-    stream.reader_state, stream.is_done = reading.state, piece.final
-    return replace(reading, warnings=tuple(f"{_title(stream)}: {text}" for text in warnings))
+    if size > stream.seen:
+        stream.seen, stream.grew_at = size, timezone.now()
+    if consumed := reading.consumed:
+        last = data[max(consumed - FINGERPRINT, 0) : consumed]
+        stream.fingerprint = digest((known + last)[-FINGERPRINT:])
+    stream.offset += consumed
+    stream.is_done = piece.final
+    storing.set_state(
+        stream, reading.state, has_credential=stored.has_credential, final=piece.final
+    )
+    titled = tuple(f"{_title(stream)}: {text}" for text in warnings)
+    return replace(reading, state=stream.reader_state, warnings=titled)
 
 
 def _start_over(stream: Stream) -> Reading:
-    stream.offset = stream.seen = 0
+    stream.offset = stream.seen = stream.held = 0
     stream.fingerprint, stream.reader_state, stream.rewritten = b"", {}, []
+    stream.encrypted_lines = ""
     warning = "It was overwritten, so it is read again from its start. Append to it instead."
     return Reading(0, {}, warnings=(f"{_title(stream)}: {warning}",))
-
-
-def _keep(stream: Stream, fresh: memoryview, reading: Reading) -> list[str]:
-    """Copy what is to be shown into the file store, up to its cap."""
-    if stream.kind in Stream.LOGS:
-        room = max(filestore.MAX_LOG_BYTES - stream.stored, 0)
-        if len(fresh) > room:
-            stream.tail = (filestore.log_tail(stream) + fresh)[-filestore.TAIL_BYTES :]
-        filestore.write(stream, bytes(fresh[:room]))
-        if len(fresh) > room:
-            return [f"Only its first {filestore.MAX_LOG_BYTES >> 20} MB and its end are kept."]
-    elif stream.kind == Kind.EVENTS and stream.job.experiment.spec.tensorboard:
-        if stream.stored + len(reading.records) > filestore.MAX_RECORD_BYTES:
-            cap = filestore.MAX_RECORD_BYTES >> 20
-            return [f"Only its first {cap} MB of images, histograms and text are kept."]
-        filestore.write(stream, reading.records)
-    return []
 
 
 def _save_timeline(stream: Stream, data: bytes) -> None:

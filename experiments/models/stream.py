@@ -1,3 +1,4 @@
+import hashlib
 from typing import ClassVar
 
 from django.db import models
@@ -5,6 +6,11 @@ from django.utils import timezone
 
 from experiments.models.job import Attempt, Job
 from experiments.models.project import Restricted
+
+
+def digest(data: bytes) -> bytes:
+    """As long as `data`, which may be a printed credential and so is not kept itself."""
+    return hashlib.shake_128(data).digest(len(data))
 
 
 class Stream(models.Model):
@@ -36,8 +42,9 @@ class Stream(models.Model):
     seen = models.PositiveBigIntegerField(default=0)  # fetched: also a cut line or record
     final_size = models.PositiveBigIntegerField(null=True)
     is_done = models.BooleanField(default=False)
-    fingerprint = models.BinaryField(default=b"")  # the bytes just before `offset`
+    fingerprint = models.BinaryField(default=b"")  # a `digest` of the bytes just before `offset`
     reader_state = models.JSONField(default=dict)
+    encrypted_lines = models.TextField(blank=True)  # of that state; see `engine.storing`
     pace = models.FloatField(null=True)  # CPU seconds for each byte of its last large read
     rewritten = models.JSONField(null=True)  # after the file was replaced: series begun again
     shifts = models.JSONField(default=dict)  # by series: the step that its counting runs on from
@@ -47,7 +54,8 @@ class Stream(models.Model):
 
     # Kept in the file store: a log's text, or an event file's non-scalar records
     stored = models.PositiveBigIntegerField(default=0)
-    tail = models.BinaryField(default=b"")  # the end of a log that has passed its cap
+    held = models.PositiveIntegerField(default=0)  # seen, not stored: may start a credential
+    tail = models.BinaryField(default=b"")  # the end of a log that passed the cap of version 0.1
 
     objects: ClassVar[Restricted["Stream"]] = Restricted.as_manager()  # type: ignore[assignment]
 

@@ -42,6 +42,7 @@
         const text = `\n[${part.start - end} bytes are skipped here. The download has them.]\n\n`;
         rest.before(piece({ text, start: end }));
       }
+      if (part.gap) Object.assign(box.previousElementSibling, { textContent: part.gap, hidden: false });
       if (part.text) rest.before(piece(part));
       if (rest.data !== part.rest) rest.data = part.rest;
       end = part.end;

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -14,6 +14,7 @@ from experiments import filestore, logsearch
 from experiments.api.logs import of_run
 from experiments.models import Attempt, Run, Stream
 from experiments.readers.terminal import collapse
+from experiments.segments import Gap
 from experiments.views.access import find_run
 
 WINDOW = 128 * 2**10
@@ -28,6 +29,7 @@ class Window:
     text: str  # whole lines, which will not change
     rest: str = ""  # the line still being written, or the end of a log that passed its cap
     has_more: bool = False
+    gap: str = ""  # says what the log lacks, which may be far from this window
 
 
 def listed(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
@@ -60,11 +62,22 @@ def chosen(
 
 
 def latest(stream: Stream) -> Window:
-    return following(stream, _line_start(stream, stream.stored))
+    shown = following(stream, _last_lines(stream, stream.stored)[0])
+    if gap := filestore.first_gap(stream):
+        sizes = (gap.start, stream.stored - gap.end, gap.end - gap.start)
+        said = (
+            "The portal keeps the first {} and the last {} of this log, and the download has both. "
+            "The {} between them are only on the cluster."
+        )
+        return replace(shown, gap=said.format(*map(filesizeformat, sizes)))
+    return shown
 
 
 def following(stream: Stream, start: int) -> Window:
     data = filestore.read(stream, start, WINDOW)
+    if start < stream.stored and not data:
+        gap = Gap(start, filestore.gap_at(stream, start).end)
+        return Window(*gap, filestore.gap_note(stream, gap) + "\n", has_more=True)
     has_more = bool(data) and start + len(data) < stream.stored
     lines, newline, rest = data.rpartition(b"\n")
     if newline or not has_more:
@@ -77,8 +90,11 @@ def following(stream: Stream, start: int) -> Window:
 
 
 def preceding(stream: Stream, end: int) -> Window:
-    start = _line_start(stream, end)
-    text = collapse(filestore.read(stream, start, end - start))
+    start, data = _last_lines(stream, end)
+    if end and not data:
+        gap = Gap(filestore.gap_at(stream, end - 1).start, end)
+        return Window(*gap, filestore.gap_note(stream, gap) + "\n")
+    text = collapse(data)
     return Window(start, end, text if text.endswith("\n") or not text else text + "\n")
 
 
@@ -115,7 +131,7 @@ def search(request: HttpRequest, pk: int) -> HttpResponse:
     if len(text) > logsearch.MAX_TEXT:
         context["problem"] = f"Search for at most {logsearch.MAX_TEXT} characters."
     elif text:
-        context["found"] = found = logsearch.search(of_run(run), text)
+        context["found"] = found = logsearch.search_run(run, of_run(run), text)
         context["hits"] = [(it, _full_title(it.log), _split(it.text, text)) for it in found.hits]
     return render(request, "experiments/log_hits.html", context)
 
@@ -145,12 +161,12 @@ def _offset(text: str, stream: Stream) -> int | None:
     return min(int(text), stream.stored) if text.isdecimal() and len(text) < 19 else None
 
 
-def _line_start(stream: Stream, end: int) -> int:
-    """Where the first whole line starts in the window that ends at `end`."""
-    if end <= WINDOW:
-        return 0
-    data = filestore.read(stream, end - WINDOW, WINDOW - 1)
-    return end - WINDOW + (data.find(b"\n") + 1 or data.find(b"\r") + 1)
+def _last_lines(stream: Stream, end: int) -> tuple[int, bytes]:
+    """The window that ends at `end`, from its first whole line on, and where that starts."""
+    data = filestore.read_before(stream, end, WINDOW)
+    if len(data) == WINDOW < end:
+        data = data[data.find(b"\n", 0, -1) + 1 or data.find(b"\r", 0, -1) + 1 :]
+    return end - len(data), data
 
 
 def _cap_note(stream: Stream) -> str:
@@ -166,6 +182,6 @@ def _past_cap(stream: Stream) -> str:
 
 def _whole(stream: Stream) -> Iterator[bytes]:
     ending = _cap_note(stream).encode() + bytes(stream.tail) if stream.tail else b""
-    for start in range(0, stream.stored, 2**20):
-        yield filestore.read(stream, start, 2**20)
+    for part in filestore.log_parts(stream):
+        yield filestore.gap_note(stream, part).encode() if isinstance(part, Gap) else part
     yield ending

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from experiments import filestore, segments
 from experiments.models import Run, Stream
 from qboard.logs import CUT
 from tests.experiments.board.stored import add_attempt, add_stream, grow
@@ -71,3 +72,19 @@ def test_a_closed_pipe_is_quiet(web, run):
         done.stderr.decode()
         == f"Run {run.pk} (run-1) of experiment {run.experiment_id}: running.\n"
     )
+
+
+def test_follow_goes_on_past_the_cap_and_shows_what_it_missed(web, run, monkeypatch):
+    monkeypatch.setattr(segments, "SIZE", 8)
+    monkeypatch.setattr(filestore, "MAX_LOG_BYTES", 4 * segments.LEAST_CHARGE)
+
+    def more(*numbers):
+        return lambda: grow(Stream.objects.last(), b"".join(b"line %02d\n" % it for it in numbers))
+
+    add_log(run, 0, b"")
+    steps = [more(0, 1, 2, 3), more(4, 5), more(*range(6, 11))]
+    steps.append(lambda: Run.objects.update(state="succeeded"))
+    result = web.qboard("logs", "-f", run.pk, "--rank", 0, meanwhile=steps)
+    lines = [line for line in result.stdout.splitlines() if line]
+    assert lines.pop(6).startswith("[qboard does not keep 16\xa0bytes")
+    assert lines == [f"line {number:02}" for number in (*range(6), 8, 9, 10)]

@@ -1,7 +1,7 @@
 import pytest
 from django.utils.html import escape
 
-from experiments import logsearch
+from experiments import logsearch, segments
 from tests.experiments.views import made
 
 
@@ -11,7 +11,7 @@ def attempt(submit):
 
 
 def test_lines_are_found_in_every_rank_across_blocks(client, attempt, monkeypatch):
-    monkeypatch.setattr(logsearch, "BLOCK", 16)
+    monkeypatch.setattr(segments, "SIZE", 16)
     made.log(attempt, b"one\ntwo\nthree\nfour \xff \xc3\x89rror\nfive\n")
     made.log(attempt, b"\xc3\xa9rror\rdrawn over\n\x1b[31m\xc3\xa9rror\x1b[0m", rank=1)
     reply = client.get(f"/api/v1/runs/{attempt.run_id}/logs/search/", {"q": "éRROR"}).json()
@@ -34,3 +34,13 @@ def test_a_search_stops_at_its_limits_and_says_so(attempt, monkeypatch):
     assert [hit.line for hit in logsearch.search([log], "last").hits] == [None]
     monkeypatch.setattr(logsearch, "MAX_SCANNED", 10)
     assert logsearch.search([log], "last") == logsearch.Found([], complete=False)
+
+
+def test_text_is_found_where_a_progress_bar_crosses_into_another_file(attempt):
+    bar = b"\rworking" * (segments.SIZE // 8 - 1)
+    log = made.log(attempt, b"one\n" + bar + b"\rall done\n")
+    found = logsearch.search([log], "all done")
+    assert ([(hit.line, hit.text) for hit in found.hits], found.complete) == (
+        [(2, "all done")],
+        True,
+    )

@@ -1,5 +1,6 @@
 import pytest
 
+from experiments import filestore, segments
 from experiments.views import logs
 from tests.experiments.views import made
 
@@ -71,6 +72,45 @@ def test_the_cap_is_explained_in_the_page_and_in_the_download(client, attempt, r
     response = client.get(f"/runs/{attempt.run_id}/logs/{stream.pk}/download/")
     assert response["Content-Disposition"].startswith("attachment")
     assert response.getvalue() == b"\xffstart\n" + rest.encode()
+
+
+@pytest.fixture
+def capped(attempt, monkeypatch):
+    """Of its 10 files of 4 lines each, the first 2 and the last 6 are kept."""
+    monkeypatch.setattr(segments, "SIZE", 32)
+    monkeypatch.setattr(filestore, "MAX_LOG_BYTES", 8 * segments.LEAST_CHARGE)
+    return made.log(attempt, b"".join(b"line %02d\n" % number for number in range(40)))
+
+
+def assert_shows_the_gap(text):
+    lines = [line for line in text.splitlines() if line]
+    assert lines.pop(8).startswith("[qboard does not keep 64\xa0bytes of this log here.")
+    assert lines == [f"line {number:02}" for number in (*range(8), *range(16, 40))]
+
+
+def test_the_page_and_the_download_show_a_gap(client, attempt, read, capped):
+    parts = [read(capped)]
+    assert "the first 64\xa0bytes and the last 192\xa0bytes" in parts[0]["gap"]
+    assert parts[0]["gap"] in client.get(attempt.run.get_absolute_url()).text
+    while parts[0]["start"]:
+        parts.insert(0, read(capped, f"before={parts[0]['start']}"))
+    assert_shows_the_gap("".join(part["text"] for part in parts))
+    parts = [read(capped, "from=0")]
+    while parts[-1]["has_more"]:
+        parts.append(read(capped, f"from={parts[-1]['end']}"))
+    assert_shows_the_gap("".join(part["text"] for part in parts))
+    download = client.get(f"/runs/{attempt.run_id}/logs/{capped.pk}/download/")
+    assert_shows_the_gap(download.getvalue().decode())
+
+
+def test_the_api_shows_a_gap_and_its_search_says_so(client, attempt, capped):
+    route = f"/api/v1/runs/{attempt.run_id}/logs"
+    parts = [client.get(f"{route}/{capped.pk}/", {"offset": at}).json() for at in (0, 64, 128)]
+    assert [(it["next_offset"], it["gap"]) for it in parts] == [(64, 0), (128, 64), (320, 0)]
+    assert_shows_the_gap("".join(part["text"] for part in parts))
+    found = client.get(f"{route}/search/", {"q": "7"}).json()
+    assert [hit["line"] for hit in found["hits"]] == [8, None, None, None]
+    assert (found["complete"], "middle of a log" in found["reason"]) == (False, True)
 
 
 def test_the_log_that_opens_is_the_most_telling_one(client, attempt):
