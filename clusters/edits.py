@@ -75,7 +75,7 @@ def _conflict(bound: forms.BoundField) -> str:
     stored = _stored(bound)
     if isinstance(stored, list):
         labels = {str(key): str(label) for key, label in getattr(bound.field, "choices", [])}
-        stored = ", ".join(labels.get(it, it) for it in stored)
+        stored = ", ".join(labels.get(it) or it for it in stored)
     now = f"“{Truncator(stored).chars(300)}”" if stored else "empty"
     return (
         f"Nothing was saved, as this was changed after you opened the form. It is now {now}. "

@@ -81,7 +81,7 @@ def _user_saving(instance: User, update_fields: frozenset[str] | None, **kwargs:
         rights = [it for it in RIGHTS if getattr(instance if it in changed else old, it)]
         record(user=user_key(old), rights=rights)
     # At a sign-in Django may store a stronger hash of the same password. It saves that alone.
-    is_rehash = update_fields == {"password"} and getattr(instance, "_password", None) is None
+    is_rehash = saved == {"password"} and getattr(instance, "_password", None) is None
     if "password" in changed and not (is_rehash and instance.has_usable_password()):
         record(user=user_key(old), password=password_key(old))
         SignInLink.objects.filter(user=old).delete()

@@ -75,7 +75,7 @@ class Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
         try:
             return self.get_token(client | grant)
         except requests.HTTPError as error:
-            if error.response.status_code < 500 and '"invalid_grant"' in error.response.text:
+            if error.response is not None and '"invalid_grant"' in error.response.text:
                 raise Refused("The refresh token is no longer valid.") from None
             raise
 

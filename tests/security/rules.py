@@ -42,6 +42,7 @@ _PAGES = [
     (EDITORS, "GET", "experiment-settings"),
     (EDITORS, "POST", "experiment-cancel experiment-pause run-cancel run-notes"),
     (EDITORS, "POST", "experiment-runs-cancel experiment-runs-pause experiment-rename"),
+    (EDITORS, "POST", "experiment-objective"),
     (EDITORS, "POST", "experiment-notes experiment-tags experiment-archive experiment-unarchive"),
     (MANAGERS, "POST", "experiment-move"),
     (MANAGERS, "GET POST", "experiment-delete"),
