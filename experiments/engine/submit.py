@@ -12,6 +12,7 @@ from clusters.schedulers.base import Submission, Verdict
 from clusters.shell import join, quote, readable
 from experiments import jobscript, masking, progress, remote
 from experiments.engine import jobs as job_moves
+from experiments.engine import upgrade
 from experiments.engine.dispatch import BATCH
 from experiments.engine.lease import Cycle
 from experiments.models import Job
@@ -34,7 +35,8 @@ def submit(cycle: Cycle) -> None:
     jobs = list(unsent.filter(wanted)[:BATCH])
     if not jobs:
         return
-    script = "\n".join([remote.source("control.sh"), *(_command(cycle, job) for job in jobs)])
+    commands = [*upgrade.commands(jobs), *map(_command, jobs)]
+    script = "\n".join([remote.source("control.sh"), *commands])
     connections.connect(cycle.account)  # a job that cannot leave must not count as sent
     fresh = [job.pk for job in jobs if job.sent_at is None]
     with cycle.write():
@@ -54,7 +56,7 @@ def submit(cycle: Cycle) -> None:
         cycle.again(1)
 
 
-def _command(cycle: Cycle, job: Job) -> str:
+def _command(job: Job) -> str:
     experiment = job.experiment
     request = jobscript.request(Site.from_json(experiment.site), experiment.directory, job.token)
     command = "" if job.cancel_wanted else job.scheduler.submit_command(request)
