@@ -27,7 +27,7 @@ def prepare(
     source: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Mapping[str, Any],
     code: IO[bytes],
-    notes: list[str] | None = None,
+    notes: list[str],
 ) -> dict[str, Any]:
     """The checked document. Code that must be uploaded first is packed into `code`, and
     `notes` gets what was left out of it."""
@@ -48,8 +48,7 @@ def prepare(
         spec = parse(document)
         if spec.code and spec.code.upload and not stored:
             info = pack_directory(spec.code.upload, code)
-            if notes is not None:
-                notes += filter(None, [*info.warnings, describe_left_out(info.left_out)])
+            notes += filter(None, [*info.warnings, describe_left_out(info.left_out)])
     return dict(document)
 
 

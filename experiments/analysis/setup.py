@@ -25,10 +25,13 @@ def describe(experiments: Sequence[Experiment]) -> dict[int, dict[str, Any]]:
 
 def _settings(experiment: Experiment) -> dict[str, Any]:
     spec, site, size = experiment.spec, experiment.site, experiment.site["run"]
+    ranking = spec.objective
     return {
         "Command": spec.command,
         "CANDLE model": _candle_model(experiment),
         "CANDLE model name": spec.candle and spec.candle.model_name,
+        "CANDLE framework": spec.candle and spec.candle.framework,
+        "CANDLE timeout": spec.candle and spec.candle.timeout,
         "Cluster": experiment.account.cluster.name,
         "Queue": size["queue"],
         "Nodes": size["nodes"],
@@ -46,9 +49,7 @@ def _settings(experiment: Experiment) -> dict[str, Any]:
         "Modules": " ".join([*site["modules"], *spec.modules]),
         "Setup": spec.setup,
         "Launcher": " ".join([spec.launcher, *site["launcher_args"], *spec.launcher_args]),
-        "Ranked by": "{goal} {metric} (pick: {pick}, across: {across})".format_map(
-            vars(spec.objective) | {"metric": spec.objective.metric or "objective"}
-        ),
+        "Ranked by": f"{experiment.ranked_by} (pick: {ranking.pick}, across: {ranking.across})",
     }
 
 

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from clusters.errors import CommandInterrupted
 from clusters.shell import Result, join, quote, readable
-from experiments import cloning, jobscript, progress, remote, variables
+from experiments import cloning, jobscript, progress, remote, uploads, variables
 from experiments.engine.lease import Cycle
 from experiments.models import Event, Experiment
 from experiments.spec import SpecError
@@ -84,7 +84,8 @@ def _is_damaged(cycle: Cycle, experiment: Experiment) -> bool:
     result = _run(cycle, experiment, f"{_install(experiment)}\ncheck {experiment.freeze_tries}")
     match readable(result.stdout).splitlines():
         case ["damaged", *recorded]:
-            experiment.code_hash = experiment.code_hash or "".join(recorded)
+            known = uploads.content_hash(experiment.upload) if experiment.upload else ""
+            experiment.code_hash = experiment.code_hash or known or "".join(recorded)
             if HASH.fullmatch(experiment.code_hash):
                 return True
             _fail(cycle, experiment, Reason.CODE, "The frozen code is gone. Clone the experiment.")

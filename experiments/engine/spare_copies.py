@@ -4,18 +4,20 @@ import logging
 
 from clusters.errors import ClusterError
 from clusters.shell import join
+from experiments import remote
 from experiments.engine.lease import Cycle
-from experiments.states import LIVE, ExperimentState
+from experiments.models import Attempt
+from experiments.states import LIVE, ExperimentState, Reason
 
 # The rename takes them from any run that starts later. Removing many files may go on afterwards.
-_SCRIPT = """\
-for top; do
-  mv -T "$top/spare" "$top/spare.$$" 2>/dev/null || continue
-  setsid bash --norc -c 'rm -rf "$0" || { find "$0" -type d -exec chmod u+w {} +; rm -rf "$0"; }' \\
-    "$top/spare.$$" </dev/null >/dev/null 2>&1 &
-  for ((tick = 0; tick < 100; tick++)); do [[ -e $top/spare.$$ ]] || break; sleep 0.02; done
-done
-"""
+_START = """\
+remove() { # EXPERIMENT_DIR KILLED_ATTEMPT_DIR...
+  local tick trash=$1/spare.$$
+  mv -T "$1/spare" "$trash" 2>/dev/null || return 0
+  setsid bash --norc -c "$(declare -p QBOARD_FILE_STATE; declare -f)"'
+    qboard_remove_spares "$@"' bash "$trash" "$@" </dev/null >/dev/null 2>&1 &
+  for ((tick = 0; tick < 100; tick++)); do [[ -e $trash ]] || break; sleep 0.02; done
+}"""
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +25,19 @@ log = logging.getLogger(__name__)
 def remove(cycle: Cycle) -> None:
     if cycle.read_at is None:  # the cluster has not answered in this cycle
         return
-    ending = cycle.experiments().exclude(directory="").exclude(runs__state__in=LIVE)
-    ending = ending.exclude(state=ExperimentState.PAUSED, budget__gt=0).filter(
-        is_unreconciled=False
+    ending = cycle.experiments().filter(is_unreconciled=False).exclude(directory="")
+    ending = ending.exclude(runs__state__in=LIVE).exclude(
+        state=ExperimentState.PAUSED, budget__gt=0
     )
-    if directories := [it.directory for it in ending if it.spec.code]:
-        try:
-            cycle.run(f"set -- {join(directories)}\n{_SCRIPT}")
-        except ClusterError as error:
-            log.warning("Spare copies of code stay in %s: %s", ", ".join(directories), error)
+    lines = []
+    for experiment in (it for it in ending if it.spec.code):
+        unrecorded = Attempt.objects.filter(job__experiment=experiment, exit_code=None)
+        # A lost run may be running still.
+        killed = unrecorded.exclude(started_at=None).exclude(outcome=Reason.NO_RECORD)
+        directories = [it.directory for it in killed.select_related("run", "job__experiment")]
+        lines.append(join(["remove", experiment.directory, *directories]))
+    try:
+        if lines:
+            cycle.run("\n".join([remote.source("code.sh"), _START, *lines]))
+    except ClusterError as error:
+        log.warning("Spare copies of code stay on %s: %s", cycle.cluster, error)

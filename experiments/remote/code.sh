@@ -59,16 +59,13 @@ qboard_summarise() { # NAMES
 
 # Fills the current directory.
 qboard_copy_code() {
-  local top=$QBOARD_EXPERIMENT_DIR damaged copy spare
+  local top=$QBOARD_EXPERIMENT_DIR damaged copy
   [[ ! -e $top/no-code ]] || return 0
   # Code that was frozen before there were checksums is taken as it is now.
   [[ -e $top/checksums || -e $top/bin/code.sh ]] || qboard_record_code "$top"
   if damaged=$(qboard_check_code "$top"); then
     [[ -d $top/spare ]] || qboard_patiently mkdir -p "$top/spare" || return
     qboard_name_copy
-    for spare in "$top"/spare/ready.*; do
-      [[ -e $spare ]] && mv -T "$spare" "$copy" 2>/dev/null && break
-    done
     qboard_patiently qboard_fill_copy "$copy" || return
     damaged=$(qboard_check_copy "$copy") && { qboard_move_in "$copy"; return; }
     rm -f "$top/manifest" # it has vouched for a changed file
@@ -78,16 +75,18 @@ qboard_copy_code() {
   return 1
 }
 
-qboard_link_code() { qboard_copy_code; }
-
 qboard_name_copy() {
   copy=${QBOARD_RUN_DIR#"$QBOARD_EXPERIMENT_DIR/"}
   copy=$QBOARD_EXPERIMENT_DIR/spare/busy.${copy//\//.}
 }
 
-# Frozen files are older than the manifest. A newer one was cut short by a full disk, or written
-# by a process that outlived its run.
+# Takes a spare copy if there is one, and adds what it lacks. Frozen files are older than the
+# manifest, so a newer one has been written since, say by a process that outlived its run.
 qboard_fill_copy() { # COPY
+  local spare
+  for spare in "${1%/*}"/ready.*; do
+    [[ -e $spare ]] && mv -T "$spare" "$1" 2>/dev/null && break
+  done
   [[ ! -d $1 ]] || find "$1" -type f \( -newer "$QBOARD_EXPERIMENT_DIR/manifest" -o -links +1 \) -delete
   cp -RPuT --reflink=auto --preserve=timestamps "$QBOARD_EXPERIMENT_DIR/code" "$1" && return
   chmod -R u+w "$1" 2>/dev/null && rm -rf "$1"
@@ -139,9 +138,23 @@ qboard_return_code() (
   [[ -s $list ]] && cd "$QBOARD_RUN_DIR" && qboard_unchanged "$list" >"$list.unchanged" || exit 0
   qboard_name_copy
   # The portal removes spare/ once no run is left to start.
-  mkdir "$copy" && xargs -0r cp -l --parents -t "$copy" <"$list.unchanged"
-  cd "$QBOARD_EXPERIMENT_DIR/code" &&
-    xargs -0r cp -l --parents --remove-destination -t "$QBOARD_RUN_DIR" <"$list.unchanged"
+  if ! mkdir "$copy" || xargs -0r cp -l --parents -t "$copy" <"$list.unchanged"; then
+    cd "$QBOARD_EXPERIMENT_DIR/code" &&
+      xargs -0r cp -l --parents --remove-destination -t "$QBOARD_RUN_DIR" <"$list.unchanged"
+  else # some file systems have no hard links between directories
+    xargs -0r sh -c 'find "$@" -maxdepth 0 -size +1M -print0' sh <"$list.unchanged" |
+      while IFS= read -rd '' name; do
+        mkdir -p "$copy/${name%/*}" && mv "$name" "$copy/$name" &&
+          ln -s "$QBOARD_EXPERIMENT_DIR/code/${name#./}" "$name"
+      done
+  fi
   mv -T "$copy" "${copy%/*}/ready.${copy##*/busy.}"
   rm -f "$list".{later,unchanged}
 ) 2>/dev/null
+
+# For the portal, when no run is left. A run that was killed has not returned its copy.
+qboard_remove_spares() { # SPARE_DIR EXPERIMENT_DIR KILLED_ATTEMPT_DIR...
+  local QBOARD_EXPERIMENT_DIR=$2 QBOARD_RUN_DIR
+  for QBOARD_RUN_DIR in "${@:3}"; do qboard_return_code; done
+  rm -rf "$1" || { find "$1" -type d -exec chmod u+w {} + && rm -rf "$1"; }
+}

@@ -25,7 +25,10 @@ put_missing() { [[ -s $1 ]] || put "$@"; }
 check() { # TRY
   # shellcheck source=experiments/remote/code.sh
   source bin/code.sh
-  if [[ ! -e damaged-$1 ]] && qboard_check_code "$PWD" >/dev/null; then report code 0; return; fi
+  if [[ -d code && ! -e damaged-$1 ]] && qboard_check_code "$PWD" >/dev/null; then
+    report code 0
+    return
+  fi
   : >"damaged-$1"
   echo damaged
   [[ ! -e checksums ]] || qboard_code_hash <checksums

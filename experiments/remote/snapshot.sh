@@ -57,15 +57,17 @@ copy() {
 
 # The first of the directories that still holds the wanted code.
 copy_wanted() { # DIRECTORY...
+  local said
   for origin; do
+    # Not the left side of `||`, where a failure would not end the copy.
     set +e
-    (set -e; copy; rm -rf "$draft/.qboard"; [[ $(qboard_checksums "$draft" | qboard_code_hash) == "$wanted" ]]) 2>/dev/null
-    local status=$?
+    said=$(set -e; copy 2>&1; rm -rf "$draft/.qboard"; qboard_checksums "$draft" | qboard_code_hash)
     set -e
-    ((status)) || return 0
+    [[ $said != *"$wanted" ]] || return 0
     discard "$draft" && mkdir -m 700 "$draft"
   done
-  echo "Its frozen copy is damaged, gone or closed to this login, and $origin no longer holds the same files." >&2
+  [[ ! $said =~ [0-9a-f]{64}$ ]] || said="$origin no longer holds the same files."
+  echo "The frozen copy is damaged, gone or closed to this login. ${said##*$'\n'}" >&2
   exit 1
 }
 
@@ -73,7 +75,7 @@ copy_wanted() { # DIRECTORY...
 copy_snapshot() {
   local ended=("$origin"/freeze-*/exit) changed
   if ! changed=$(find "$origin/code" -newer "${ended[-1]}" -print -quit 2>/dev/null) || [[ $changed ]]; then
-    echo "Its frozen copy in $origin is damaged, gone or closed to this login." >&2
+    echo "The frozen copy in $origin is damaged, gone or closed to this login." >&2
     exit 1
   fi
   origin=$origin/code

@@ -35,7 +35,9 @@ class Folder:
                     continue  # like git, no sockets or pipes
                 is_repository = is_folder and os.path.exists(path / ".git")
                 is_kept = git is not None and git.has(name)
-                if not is_kept and (git is None or (is_folder and not is_repository)):
+                is_plain_folder = is_folder and not is_repository
+                is_doubtful = git and ignores.has_utf16 and name in git.untracked
+                if git is None or is_doubtful or (is_plain_folder and not is_kept):
                     is_kept = not ignores.ignores(posixpath.join(inside, entry.name), is_folder)
                 if not is_kept:
                     self.left_out.append(below + name + "/" * is_folder)

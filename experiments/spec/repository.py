@@ -9,7 +9,7 @@ from pathlib import Path
 
 from experiments.spec.text import shown
 
-_LIST = ["-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+_LIST = ["-c", "core.fsmonitor=", "ls-files", "-zt", "--cached", "--others", "--exclude-standard"]
 # A hook's variables would point git at the hook's repository, whatever the folder.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _SECONDS = 300
@@ -24,7 +24,9 @@ class GitFiles:
 
     def __init__(self, top: Path) -> None:
         self._top = top
-        self.names = {name.rstrip("/") for name in _ask(top).split("\0")} - {"", "."}
+        listed = {it[2:].rstrip("/"): it[:1] for it in _ask(top).split("\0")}
+        self.names = listed.keys() - {"", "."}
+        self.untracked = {name for name, tag in listed.items() if tag == "?"}
         self._spellings: dict[str, set[str]] = defaultdict(set)
         for name in self.names:
             while name and name not in self._spellings[_folded(name)]:

@@ -42,6 +42,8 @@ def command(file: Path, as_json: bool) -> None:
 def _describe(spec: Spec, runs: list[PlannedRun]) -> None:
     total = spec.search.budget if spec.search else len(runs)
     show(f"{spec.name} is valid: {total:,} run{'s' * (total != 1)} on {spec.cluster}.")
+    if spec.objective.metric:
+        show(f"Runs are ranked by {spec.objective.metric}, {spec.objective.goal}imised.")
     if walltime := spec.resources.walltime:
         hours = total * spec.resources.nodes * walltime / 3600
         show(f"The runs ask for {hours:,.2f} node-hours in all.")

@@ -10,7 +10,7 @@ import click
 from qboard import Invalid
 from qboard.cli import watching
 from qboard.cli.session import FAILED, connected, json_option
-from qboard.cli.terminal import say, settings, show, show_json
+from qboard.cli.terminal import objective, say, settings, show, show_json
 
 
 def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -78,5 +78,5 @@ def _show_preview(preview: dict[str, Any]) -> None:
 def _show_outcome(experiment: dict[str, Any]) -> None:
     show(f"Experiment {experiment['id']}: {experiment['state']}.")
     if best := experiment["best_run"]:
-        about = [f"{best['id']} ({best['label']})", f"objective {best['objective']}"]
+        about = [f"{best['id']} ({best['label']})", f"objective {objective(best)}"]
         show(f"Best run: {', '.join(filter(None, [*about, settings(best['params'])]))}")

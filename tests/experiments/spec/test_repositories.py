@@ -49,6 +49,11 @@ def test_git_chooses_the_files_and_the_rest_are_named(repository):
     assert packed(repository / "src")[0] == {"a.py"}
 
 
+def test_an_ignore_file_that_powershell_wrote_counts_although_git_cannot_read_it(repository):
+    (repository / ".gitignore").write_text("data/\r\n*.log\r\n", encoding="utf-16")
+    assert packed(repository)[0] == SENT | {"data", "data/forced"}
+
+
 def test_submodules_and_nested_repositories_choose_their_own_files(repository):
     for name in ("module", "nested"):
         write(repository / name, "forced.bin", "other.bin", "kept.log", ".env")

@@ -138,3 +138,9 @@ def test_the_api_gives_a_document_that_can_be_submitted(submit, project, owner, 
     )
     assert client_of(outsider).get(url).status_code == 404
     assert client_of(owner).get(url, {"seeds": 0}).status_code == 400
+
+
+def test_a_repeat_of_a_path_keeps_the_frozen_code_unless_that_is_cleared(client, submit):
+    original = made.change(submit("true", code={"path": "/model"}), directory="/work/key")
+    assert cloned(client, original, seeds=2).spec.code.frozen_by == original.pk
+    assert cloned(client, original, {"frozen_by": ""}, seeds=2).spec.code.frozen_by is None
