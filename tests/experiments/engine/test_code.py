@@ -78,7 +78,7 @@ def test_a_run_writes_beside_read_only_code_without_touching_it(submit, drive):
     frozen = list((directory / "code").rglob("*"))
     assert sorted(path.name for path in frozen) == ["README", "main.py", "pkg"]
     assert not any(path.stat().st_mode & 0o222 for path in frozen)
-    assert (directory / "layout").read_text() == "1\n"
+    assert (directory / "layout").read_text() == "2\n"
 
 
 def test_a_missing_path_and_oversized_code_say_so(submit, drive, tmp_path, monkeypatch):
