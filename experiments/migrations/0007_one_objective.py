@@ -11,13 +11,14 @@ from experiments.metrics import spelling
 
 def name_series(apps: Any, editor: Any) -> None:
     series = apps.get_model("experiments", "Series").objects.using(editor.connection.alias)
-    series.update(name=models.F("tag"))
     renamed = [
         series.model(pk=pk, name=name)
         for pk, tag, origin in series.filter(kind="events").values_list("pk", "tag", "origin")
         if (name := spelling.name(tag, origin)) != tag
     ]
     series.bulk_update(renamed, ["name"], batch_size=200)
+    # Each row changes once, or PostgreSQL would defer a check, and refuse the indexes until then.
+    series.filter(name="").update(name=models.F("tag"))
 
 
 def name_objectives(apps: Any, editor: Any) -> None:

@@ -16,14 +16,15 @@ _MEASURES: tuple[tuple[Goal, str], ...] = (
     ("min", "loss"),
     ("min", "[a-z]+loss|loss[a-z]|nll|cross_?entropy|xent|bce|cost"),
     ("min", "m?error|errors|err|perplexity|ppl|bpc|bpb|wer|cer|eer|ter|fpr|fnr|misclassification"),
-    ("min", "r?msl?e|mae|s?mape|l[12]|kld?|fid|lpips|ece|brier|hausdorff|hd95|regret|deviance"),
-    ("max", "accuracy"),
+    ("min", "r?msl?e|mae|s?mape|fid|lpips|ece|brier|hausdorff|hd95|regret|deviance"),
+    ("max", "accuracy|acc"),
     ("max", "(?:roc|pr)?auc(?:pr|roc)?|auroc|aupr|auprc|f1|fscore|f_(?:score|measure|beta)|fbeta"),
     ("max", "m?ap|m?io_?u|m?dice|dsc|jaccard|bleu|sacrebleu|rouge[a-z]*|meteor|chrf|cider"),
     ("max", "rewards?|rew|returns?|r2|r_?squared|explained_variance|psnr|ssim|m?ndcg|mrr|elbo"),
     ("max", "corr|correlation|pearsonr?|spearmanr?|pcc|scc|mcc|kappa|exact_match|em|top_?[0-9k]+"),
     ("max", "precision|prec|recall|sensitivity|specificity|(?:hit|win|success)_rate|hits"),
     ("max", "(?:log_?)?likelihood|loglik"),
+    ("min", "l[12]|kld?"),  # last, as these also name the strength of a regulariser
 )
 _PATTERNS = [(goal, re.compile(f"_(?:{words})[0-9]*_")) for goal, words in _MEASURES]
 # These make it a fact about a measure, or a setting: reward_std, loss_scale, accuracy_drop.

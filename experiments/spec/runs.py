@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from clusters.shell import join, quote
+from experiments.spec.directions import RESULT
 from experiments.spec.model import Spec
 from experiments.spec.plans import PlannedRun, default_label
 from experiments.spec.sections import Candle, Objective
@@ -44,7 +45,7 @@ def command_for(spec: Spec, params: Mapping[str, object]) -> str:
 
 def _candle_command(candle: Candle, objective: Objective) -> str:
     settings = {
-        "metric": objective.metric,
+        "metric": None if objective.metric == RESULT else objective.metric,
         "goal": objective.goal,
         "pick": objective.pick,
         "model-name": candle.model_name,

@@ -6,16 +6,16 @@ import re
 from typing import Any
 
 from django.db.models import Case, FloatField, Func, Q, Value, When, lookups
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Coalesce
 
-from experiments.models import Experiment
+from experiments.models import Experiment, Series
 from experiments.objective import choice
 from experiments.objective.choice import Fit
-from experiments.spec import Objective
 from experiments.tables import values
 
 PARAMETER, METRIC = "params.", "metrics."
 MAX_TERMS = 12
+MAX_SPELLINGS = 4  # of one metric, that a condition looks at
 
 _WORD = r'"[^"]*"|[^\s<>=!"]+'
 _TERM = re.compile(rf'({_WORD})\s*(<=|>=|==|!=|<|>|=)\s*({_WORD})?|("[^"]*"|[^\s"]+)')
@@ -25,7 +25,6 @@ _LOOKUPS: dict[str, Any] = {
     ">": lookups.GreaterThan,
     ">=": lookups.GreaterThanOrEqual,
 }
-_OBJECTIVE_OR_LAST = "objective or last"  # what the name of the objective's metric stands for
 _SEARCHED = ("label", "reason", "message", "notes", "params_json")
 _OBJECTIVE = Case(When(score__isnull=False, then=Cast("objective_text", FloatField())))
 
@@ -67,54 +66,53 @@ def column(name: str, experiment: Experiment | None) -> str:
         return name
     rows = list(curves.values_list("name", "tag").distinct())
     found = sorted({it for it, tag in rows if tag == name})
-    found = found or sorted({it for it, _ in rows if choice.fit(it, name) >= Fit.TRAINING})
     if len(found) > 1:
         raise FilterError(f"Say which {name} is meant: {' or '.join(found)}.")
+    found += sorted(it for it, _ in rows if choice.fit(it, name) >= Fit.TRAINING)
     return found[0] if found else name
 
 
-def _resolve(name: str, experiment: Experiment | None) -> str:
-    if name == "objective" or name.startswith(PARAMETER):
-        return name
+def _condition(name: str, operator: str, text: str, experiment: Experiment | None) -> Q:
+    is_bare = name != "objective" and not name.startswith((PARAMETER, METRIC))
+    if is_bare and (experiment is None or name in values.parameter_names(experiment)):
+        name = PARAMETER + name
+    number, is_parameter = _number(text), name.startswith(PARAMETER)
+    if is_parameter and (number is not None or operator not in _LOOKUPS):
+        return _on_parameter(name.removeprefix(PARAMETER), operator, text, number)
+    columns = _columns(name, experiment) if is_bare and experiment and not is_parameter else []
+    if number is None:
+        raise FilterError(f"{name.removeprefix(PARAMETER)}{operator} needs a number, not {text}.")
     if name.startswith(METRIC):
-        return METRIC + column(name.removeprefix(METRIC), experiment)
-    if experiment is None or name in (parameters := values.parameter_names(experiment)):
-        return PARAMETER + name
-    if name in (experiment.objective_metric, experiment.spec.objective.metric):
-        return _OBJECTIVE_OR_LAST
-    curves = values.curves().filter(experiment=experiment)
-    if curves.filter(name=(found := column(name, experiment))).exists():
-        return METRIC + found
-    near = difflib.get_close_matches(name, [*parameters, "objective", *values.names(curves)], 1)
+        columns = [column(name.removeprefix(METRIC), experiment)]
+    # The objective is read from text, so the bound goes through the same parser.
+    by_objective = _compare(_OBJECTIVE, operator, Cast(Value(number), FloatField()))
+    if not columns:
+        return by_objective
+    lasts = [values.last(experiment, it) for it in columns]
+    by_last = _compare(Coalesce(*lasts) if lasts[1:] else lasts[0], operator, Value(float(text)))
+    if experiment and _is_the_objective(name, experiment):  # which a run lacks until it ends
+        return by_objective | (Q(objective_text="") & by_last)
+    return by_last
+
+
+def _is_the_objective(name: str, experiment: Experiment) -> bool:
+    return name in (experiment.objective_metric, experiment.spec.objective.metric)
+
+
+def _columns(name: str, experiment: Experiment) -> list[str]:
+    """Where a run may show this metric: a printed val_loss gives way to the file's val/loss."""
+    known = values.names(Series.objects.filter(experiment=experiment).order_by())
+    is_objective = _is_the_objective(name, experiment)
+    metric = experiment.objective_metric if is_objective else name
+    if not is_objective and name not in known:
+        metric = column(name, experiment)
+    fits = {it: fit for it in known if (fit := choice.fit(it, metric)) >= Fit.TRAINING}
+    if fits or is_objective:
+        return sorted(fits, key=lambda it: -fits[it])[:MAX_SPELLINGS]
+    parameters = values.parameter_names(experiment)
+    near = difflib.get_close_matches(name, [*parameters, "objective", *known], 1)
     hint = f"Did you mean {near[0]}?" if near else "To look for it as text, put it all in quotes."
     raise FilterError(f"No parameter or metric is called {name}. {hint}")
-
-
-def _condition(name: str, operator: str, text: str, experiment: Experiment | None) -> Q:
-    key = _resolve(name, experiment)
-    number, is_parameter = _number(text), key.startswith(PARAMETER)
-    if number is None and (operator in _LOOKUPS or not is_parameter):
-        raise FilterError(f"{name.removeprefix(PARAMETER)}{operator} needs a number, not {text}.")
-    if is_parameter:
-        return _on_parameter(key.removeprefix(PARAMETER), operator, text, number)
-    if key.startswith(METRIC):
-        last = values.last(experiment, key.removeprefix(METRIC))
-        return _compare(last, operator, Value(float(text)))
-    # The objective is read from text, so the bound goes through the same parser.
-    found = _compare(_OBJECTIVE, operator, Cast(Value(number), FloatField()))
-    if key == _OBJECTIVE_OR_LAST and experiment:
-        for it in _objective_columns(experiment):
-            last = values.last(experiment, it)
-            found |= Q(objective_text="") & _compare(last, operator, Value(float(text)))
-    return found
-
-
-def _objective_columns(experiment: Experiment) -> list[str]:
-    """Those that show the objective's metric, which a run has before it has an objective."""
-    names = values.names(values.curves().filter(experiment=experiment))
-    wanted = experiment.objective_metric
-    metric = choice.choose(Objective(metric=wanted, goal="min"), names) if wanted else None
-    return [it for it in names if metric and choice.fit(it, metric) >= Fit.TRAINING]
 
 
 def _on_parameter(name: str, operator: str, text: str, number: str | None) -> Q:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from experiments import objective
-from experiments.metrics import store
+from experiments.metrics import store, writers
 from experiments.models import Series
 from experiments.readers.points import POINT
 from experiments.spec import Objective
@@ -92,3 +92,10 @@ def test_a_printed_value_yields_to_the_file_only_if_it_echoes_it(run):
 )
 def test_a_score_is_finite_and_less_is_better(goal, value, score):
     assert objective.score(Objective(goal=goal), value) == score
+
+
+def test_the_mean_curve_of_a_live_run_waits_for_its_slowest_writer():
+    quick = np.array([(1, 0, 1), (2, 0, 3), (3, 0, 5)], POINT)
+    slow = np.array([(2, 0, 1)], POINT)
+    live, ended = (writers.mean_curve([quick, slow], ended=it) for it in (False, True))
+    assert ([it.tolist() for it in live], ended[1].tolist()) == ([[2], [2]], [2, 3])

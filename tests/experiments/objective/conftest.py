@@ -1,0 +1,1 @@
+from tests.experiments.views.conftest import client, visit  # noqa: F401
