@@ -36,7 +36,7 @@ class Folder:
                 is_repository = is_folder and os.path.exists(path / ".git")
                 is_kept = git is not None and git.has(name)
                 is_plain_folder = is_folder and not is_repository
-                is_doubtful = git and ignores.has_utf16 and name in git.untracked
+                is_doubtful = git and ignores.confuse_git and name in git.untracked
                 if git is None or is_doubtful or (is_plain_folder and not is_kept):
                     is_kept = not ignores.ignores(posixpath.join(inside, entry.name), is_folder)
                 if not is_kept:

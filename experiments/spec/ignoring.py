@@ -50,7 +50,7 @@ class Ignores:
         self._folders = {"": False}
         self._lines = 0
         self._seconds_left = _SECONDS
-        self.has_utf16 = False  # as PowerShell writes it, and git cannot read it
+        self.confuse_git = False  # UTF-16, as PowerShell writes it, or CR alone between lines
         self.add("", _SECRET_FILES)
 
     def add(self, folder: str, content: bytes) -> None:
@@ -61,7 +61,7 @@ class Ignores:
             text = content.decode(errors="replace")
         lines = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
         self._lines += len(lines)
-        self.has_utf16 |= b"\0" in content
+        self.confuse_git |= b"\0" in content or (b"\r" in content and b"\n" not in content)
         if self._lines > _MAX_RULES or len(content) > MAX_IGNORE_BYTES:
             raise ValueError(_TOO_COSTLY)
         self._rules.setdefault(folder, []).extend(filter(None, map(_rule, lines)))

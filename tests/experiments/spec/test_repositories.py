@@ -49,8 +49,9 @@ def test_git_chooses_the_files_and_the_rest_are_named(repository):
     assert packed(repository / "src")[0] == {"a.py"}
 
 
-def test_an_ignore_file_that_powershell_wrote_counts_although_git_cannot_read_it(repository):
-    (repository / ".gitignore").write_text("data/\r\n*.log\r\n", encoding="utf-16")
+@pytest.mark.parametrize("saved", ["data/\r\n*.log\r\n".encode("utf-16"), b"data/\r*.log\r"])
+def test_an_ignore_file_counts_although_git_cannot_read_it(repository, saved):
+    (repository / ".gitignore").write_bytes(saved)
     assert packed(repository)[0] == SENT | {"data", "data/forced"}
 
 
