@@ -154,12 +154,12 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
         cycle.again()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
+    began = time.thread_time()
     size, stored = stream.offset + len(data), storing.Stored(data)
     if stream.kind in Stream.LOGS:
         stored = storing.store_log(stream, data, final=piece.final)
         storing.decrypt_state(stream)
     data, warnings = stored.data, list(stored.warnings)
-    began = time.thread_time()
     try:
         reading = parsing.parse(stream, data, final=piece.final)
     except Exception:

@@ -131,7 +131,10 @@ _SHAPES = (
         _is_password,
     ),
     _labelled(rb"""--[a-z_-]{0,20}token ['"]?([^\s'"]{0,2000})""", _is_token),
-    _labelled(rb"password ([^\s'\"]{0,500})", is_random),  # .netrc
+    *(  # in a sentence, or in .netrc
+        _labelled(rb"""%b (?:is:? )?['"]?([^\s'"]{0,500})""" % word, _is_key)
+        for word in (b"password", b"token", b"key")
+    ),
     _assigned(rb"pass(?:word|wd|phrase)", _is_password),
     _assigned(rb"secret", _is_password),
     _assigned(rb"key(?:(?<=api[_-]key)|(?<=apikey)|(?<=(?:secret|access)[_-]key))", _is_password),

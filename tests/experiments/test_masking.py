@@ -1,8 +1,12 @@
+from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
 
 from experiments import masking
+from experiments.models.stream import digest
+from tests.experiments.views import made
 
 RANDOM = "Zk3vQ8pLw2Xn7RtY5bHc9JdM4sFg6AeU1o"
 HEX = "3f9a1c07be5d4428a6c0e1f2d3b4a5968778c9d0"
@@ -18,6 +22,8 @@ PRINTED = [
     ("wandb.login(key='{}')", HEX),
     ("+ export WANDB_API_KEY={}", HEX),
     ("machine api.wandb.ai login user password {}", HEX),
+    ("my W&B key is {}", HEX),
+    ("Logged in with token {} as me", RANDOM),
     ('declare -x DB_PASSWORD="{}"', "correct horse battery"),
     ("environ({{'MY_TOKEN': '{}', 'LR': '0.1'}})", "opensesame"),
     ("curl -H 'Authorization: Bearer {}' host", RANDOM),
@@ -127,3 +133,19 @@ def test_settings_in_env_are_no_secrets():
         EMPTY_TOKEN=None,
     )
     assert masking.secrets_of(experiment) == set()
+
+
+def test_the_upgrade_masks_what_rows_already_hold(submit):
+    experiment = submit("true", env={"MY_KEY": "abracadabra"})
+    said, shown = f"abracadabra or hf_{RANDOM}", "[hidden] or hf_[hidden]"
+    attempt = made.change(made.started(experiment.runs.get()), failure_detail=said)
+    run = made.change(attempt.run, message=said, warnings=["Fine.", said])
+    job = made.change(attempt.job, comment=said)
+    event = experiment.events.create(kind="failed", message=said)
+    log = made.change(made.log(attempt, b"x"), tail=b"abracadabra\n", fingerprint=b"abracadabra")
+    import_module("experiments.migrations.0009_mask_credentials").mask(apps, None)
+    for row in (attempt, run, job, event, log):
+        row.refresh_from_db()
+    assert {attempt.failure_detail, run.message, job.comment, event.message} == {shown}
+    assert run.warnings == ["Fine.", shown]
+    assert (bytes(log.tail), bytes(log.fingerprint)) == (b"***********\n", digest(b"abracadabra"))
