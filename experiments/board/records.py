@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 from tensorboard import data_compat
 
-from experiments import filestore, masking
-from experiments.masking.records import mask_tensor
+from experiments import filestore
 from experiments.metrics.sources import stream_source
 from experiments.models import Run, Stream
 from experiments.readers.framing import MAX_RECORD_BYTES
@@ -122,12 +121,9 @@ def tensor_at(stream: Stream, offset: int, position: int) -> Any:
     if event is None or position >= len(event.summary.value):
         return None
     try:
-        tensor = data_compat.migrate_value(event.summary.value[position]).tensor
+        return data_compat.migrate_value(event.summary.value[position]).tensor
     except ValueError:  # a histogram with fewer edges than buckets
         return None
-    if tensor.string_val:  # version 0.1 stored text as it was written
-        mask_tensor(tensor, masking.secrets_of(stream.job.experiment))
-    return tensor
 
 
 def _events(stream: Stream, offset: int) -> Iterator[tuple[int, Any]]:

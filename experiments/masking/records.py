@@ -13,12 +13,12 @@ _HEADER, _FOOTER = 12, 4
 
 
 def mask_records(records: bytes, secrets: Collection[bytes]) -> bytes:
-    """`records` are whole, and have been verified."""
+    """Each record keeps its length."""
     parts, start = [], 0
-    while start < len(records):
+    while start + _HEADER <= len(records):
         end = start + _HEADER + struct.unpack_from("<Q", records, start)[0] + _FOOTER
         event = parse_event(records[start + _HEADER : end - _FOOTER])
-        changed = [mask_tensor(it.tensor, secrets) for it in event.summary.value] if event else []
+        changed = [_mask_tensor(it.tensor, secrets) for it in event.summary.value] if event else []
         parts.append(
             frame(event.SerializeToString()) if event and any(changed) else records[start:end]
         )
@@ -26,7 +26,7 @@ def mask_records(records: bytes, secrets: Collection[bytes]) -> bytes:
     return b"".join(parts)
 
 
-def mask_tensor(tensor: Any, secrets: Collection[bytes]) -> bool:
+def _mask_tensor(tensor: Any, secrets: Collection[bytes]) -> bool:
     """Returns whether it was changed."""
     is_changed = False
     for index, value in enumerate(tensor.string_val):

@@ -1,10 +1,14 @@
-"""Mask the credentials in the messages that are stored, and in what rows hold of logs."""
+"""Mask the credentials in stored messages and text summaries, and in what rows hold of logs."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from django.core.files.storage import default_storage
 from django.db import migrations, models
 
 from experiments import masking
+from experiments.masking.records import mask_records
 from experiments.models.stream import digest
 
 MESSAGES = [  # a model, the way from it to its experiment, and its fields
@@ -39,6 +43,17 @@ def mask(apps: Any, _schema_editor: Any) -> None:
         for stream in list(own.exclude(tail=b"").only("tail")):
             stream.tail = masking.log(bytes(stream.tail), secrets, final=True)
             stream.save(update_fields=["tail"])
+        with_records = own.filter(kind="events", stored__gt=0)
+        for token, number, size in with_records.values_list("job__token", "pk", "stored"):
+            _mask_file(Path(default_storage.path(f"streams/{token}/{number}")), size, secrets)
+
+
+def _mask_file(path: Path, size: int, secrets: frozenset[bytes]) -> None:
+    with suppress(FileNotFoundError), path.open("r+b") as file:
+        records = file.read(size)
+        if (masked := mask_records(records, secrets)) != records and len(masked) == len(records):
+            file.seek(0)
+            file.write(masked)
 
 
 def _masked(value: str | list[str], secrets: frozenset[bytes]) -> str | list[str]:

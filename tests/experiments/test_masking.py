@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import pytest
 from django.apps import apps
 
-from experiments import masking
+from experiments import filestore, masking
 from experiments.models.stream import digest
+from tests.experiments.engine.test_logs import text_summary
 from tests.experiments.views import made
 
 RANDOM = "Zk3vQ8pLw2Xn7RtY5bHc9JdM4sFg6AeU1o"
@@ -143,9 +144,11 @@ def test_the_upgrade_masks_what_rows_already_hold(submit):
     job = made.change(attempt.job, comment=said)
     event = experiment.events.create(kind="failed", message=said)
     log = made.change(made.log(attempt, b"x"), tail=b"abracadabra\n", fingerprint=b"abracadabra")
+    summaries = made.log(attempt, text_summary(b"key abracadabra"), kind="events")
     import_module("experiments.migrations.0009_mask_credentials").mask(apps, None)
     for row in (attempt, run, job, event, log):
         row.refresh_from_db()
     assert {attempt.failure_detail, run.message, job.comment, event.message} == {shown}
     assert run.warnings == ["Fine.", shown]
+    assert filestore.read(summaries) == text_summary(b"key ***********")
     assert (bytes(log.tail), bytes(log.fingerprint)) == (b"***********\n", digest(b"abracadabra"))

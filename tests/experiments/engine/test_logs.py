@@ -63,13 +63,17 @@ def test_a_failure_is_explained_without_the_secret(submit, drive, keys):
     assert "*** was refused" in run.message or "false [hidden]" in run.message
 
 
-def test_text_summaries_are_masked(submit, drive, settings):
+def text_summary(text):
     event = event_pb2.Event(step=1)
     value = event.summary.value.add(tag="args")
     value.metadata.plugin_data.plugin_name = "text"
-    value.tensor.string_val.append(f"lr 0.1 with {SECRET}".encode())
+    value.tensor.string_val.append(text)
+    return FILE_HEADER + frame(event.SerializeToString())
+
+
+def test_text_summaries_are_masked(submit, drive, settings):
     job = LiveRun(submit, drive, env={"MY_KEY": SECRET})
-    job.append("events.out.tfevents.1.node", FILE_HEADER + frame(event.SerializeToString()))
+    job.append("events.out.tfevents.1.node", text_summary(f"lr 0.1 with {SECRET}".encode()))
     job.finish()
     stream = Stream.objects.get(kind="events")
     place = records.tracks(stream)["args"].latest
