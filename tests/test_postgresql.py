@@ -13,6 +13,7 @@ AGAIN = [
     "experiments/engine/test_rules.py",
     "experiments/engine/test_runs.py",
     "experiments/metrics/test_long_series.py",
+    "experiments/objective/test_one_metric.py",
     "experiments/tables/test_ranking.py",
     "experiments/test_submission.py",
 ]
