@@ -65,7 +65,7 @@ def script(
         f"QBOARD_JOB_DIR={layout.job_directory('$QBOARD_EXPERIMENT_DIR', token)}\n"
         f"QBOARD_JOB_ID={scheduler.job_id_expression}\n"
         f"QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/{layout.UPGRADED_BIN}\n"
-        "[[ -d $QBOARD_BIN ]] || QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/bin\n"
+        "[[ -e $QBOARD_BIN/job.sh ]] || QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/bin\n"
         'source "$QBOARD_BIN/job.sh" || exit',
         _function("qboard_hosts", scheduler.hosts_command),
         # Not indented line by line, which would alter the set-up's quoted text.

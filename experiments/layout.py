@@ -33,6 +33,11 @@ def kept_link(job: str, path: str) -> str:
     return f"{job}/events-{hashlib.sha256(path.encode()).hexdigest()[:20]}"
 
 
+def kept_rank_file(experiment: str, run: int, attempt: int, path: str) -> str:
+    """Where a rank's file really is. Its path in the run's directory leads through a link."""
+    return f"{experiment}/attempts/{run}.{attempt}/{path.removeprefix('.qboard/')}"
+
+
 def link_name(label: str, number: int) -> str:
     """The name of CANDLE's `run/<id>` link. One that had to be altered gets the run's number."""
     safe = re.sub(r"[^A-Za-z0-9_.+-]|^[.-]", "_", label)[:100]

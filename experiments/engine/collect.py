@@ -114,6 +114,11 @@ def _fetch(cycle: Cycle, reads: Sequence[tuple[Stream, int]], now: datetime) -> 
 
 
 def _read_order(stream: Stream, count: int) -> str:
-    path, is_kept = stream.remote_path, stream.kind == Stream.Kind.EVENTS
-    link = layout.kept_link(stream.job.directory, path) if is_kept else ""
+    path, link, attempt = stream.remote_path, "", stream.attempt
+    experiment = stream.job.experiment
+    if stream.kind == Stream.Kind.EVENTS:
+        link = layout.kept_link(stream.job.directory, path)
+    elif attempt and attempt.end_seen_at and layout.rank_file(stream.path):
+        run = attempt.run.number
+        link = layout.kept_rank_file(experiment.directory, run, attempt.number, stream.path)
     return f"{stream.read_from} {count} {path}\n{link}\n"

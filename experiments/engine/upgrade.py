@@ -16,6 +16,8 @@ def commands(jobs: Iterable[Job]) -> list[str]:
     }
     if not old:
         return []
-    scripts = join(word for name in remote.INSTALLED for word in (name, remote.source(name)))
+    # A job takes the new scripts once job.sh is there, so it comes last.
+    names = sorted(remote.INSTALLED, key=lambda name: name == "job.sh")
+    scripts = join(word for name in names for word in (name, remote.source(name)))
     targets = join(f"{directory}/{layout.UPGRADED_BIN}" for directory in sorted(old))
     return [f'for bin in {targets}; do install_scripts "$bin" {scripts}; done']

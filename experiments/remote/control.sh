@@ -10,13 +10,12 @@ write_once() { # PATH TEXT
 
 # Give an experiment of an earlier layout the present scripts. Its jobs in flight keep theirs.
 install_scripts() { # DIRECTORY, then NAME TEXT for each
-  local directory=$1 draft
-  [[ ! -d $directory ]] && draft=$(mktemp -d "$directory.XXXXXX") || return 0
+  local directory=$1
+  [[ -d $directory ]] || mkdir "$directory" || return
   while shift && (($#)); do
-    printf %s "$2" >"$draft/$1" || { rm -rf "$draft"; return; }
+    write_once "$directory/$1" "$2" || return
     shift
   done
-  chmod -R a+rX "$draft" && mv -T "$draft" "$directory" || rm -rf "$draft"
 }
 
 # Run the submit command at most once for this try, and print its receipt: `answered EXIT OUT ERR`,

@@ -22,7 +22,8 @@ survey() { # SECONDS
 }
 
 # For each line OFFSET COUNT PATH, prints those bytes, then MARK and whether they could be read.
-# Each is followed by a line that is empty, or names a hard link to keep and to read once PATH is gone.
+# Each is followed by a line that is empty, or has a second name of the file, to be read once
+# PATH is gone. That is made as a hard link if need be.
 fetch() { # MARK
   local offset count path link
   while IFS= read -r path && IFS= read -r link; do

@@ -72,6 +72,8 @@ exec {output}<> <(:) {report}<> <(:)
   cd "$QBOARD_WORKING_DIR" || exit
   IFS= read -rd '' command <"$meta/command"
   if [[ ${QBOARD_CONTAINER-} ]]; then
+    # A site may have containers start with a clean environment.
+    [[ $command != *QBOARD_BIN* ]] || printf -v command 'QBOARD_BIN=%q; %s' "$QBOARD_BIN" "$command"
     exec "$(command -v apptainer || command -v singularity || echo apptainer)" exec \
       ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" "$QBOARD_CONTAINER" \
       bash --norc -c "$command"

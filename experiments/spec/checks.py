@@ -94,7 +94,7 @@ class _Writer:
         self.insertions.append((after_ampersand, " qboard_started;"))
 
     def _status_reader(self, following: AndOrList) -> str:
-        """The statement's text, if it acts on the exit code before it. Printing it is not enough."""
+        """Its text, if it acts on the exit code before it. Printing that is not enough."""
         start = following.pipelines[0].start
         statement = re.split(r"[;\n]", self.text[start : following.pipelines[-1].end])[0]
         if not _STATUS.search(statement) or re.match(r"(echo|printf) ", statement):

@@ -58,7 +58,7 @@ class _Parser(Scanner):
 
     def body(self) -> list[AndOrList]:
         self._descend()
-        lists = []
+        lists: list[AndOrList] = []
         while True:
             self._skip_lines()
             ends = self.text.startswith((")", ";;", ";&"), self.at) or self.at >= len(self.text)

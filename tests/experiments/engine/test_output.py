@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -85,11 +86,26 @@ def test_a_metrics_file_that_is_deleted_or_emptied_fails_the_run(submit, drive, 
     assert "deleted or cut" in run.message
 
 
-def test_a_log_that_is_cut_after_the_run_fails_it(submit, drive, account):
+@pytest.fixture
+def unread(submit, account):
+    """A run that has ended while the portal was off, and its folder."""
     run = submit(f"{report(1, 0.9)}; {report(2, 0.1)}").runs.get()
     job = start_unwatched(account)
     wait_for(lambda: (job / "journal").exists() and "close" in (job / "journal").read_text(), "end")
-    (log,) = job.glob("../../1/1/.qboard/ranks/*.log")
+    return run, job.parents[1] / "1"
+
+
+def test_a_run_whose_folder_is_purged_before_it_is_read_keeps_its_curve(unread, drive):
+    run, folder = unread
+    shutil.rmtree(folder)
+    drive()
+    run.refresh_from_db()
+    assert (run.state, run.objective, list(curves(run).values())) == ("succeeded", 0.1, WHOLE)
+
+
+def test_a_log_that_is_cut_after_the_run_fails_it(unread, drive):
+    run, folder = unread
+    (log,) = folder.glob("1/.qboard/ranks/*.log")
     os.truncate(log, len("step 1 loss 0.9\n"))
     drive()
     run.refresh_from_db()
@@ -140,8 +156,8 @@ import contextlib, json, os, sys
 for step in range(2001):
     with contextlib.suppress(OSError), open(sys.argv[1], "a") as file:
         loss = 1 / (step + 1)
-        is_log = sys.argv[1] == "/dev/stdout"
-        print(f"step {step} loss {loss}" if is_log else json.dumps(dict(step=step, loss=loss)), file=file)
+        line = json.dumps({"step": step, "loss": loss})
+        print(f"step {step} loss {loss}" if sys.argv[1] == "/dev/stdout" else line, file=file)
     if step == 100:
         os.system("cat /dev/zero >filler 2>/dev/null")
 """

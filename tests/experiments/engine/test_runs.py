@@ -14,6 +14,7 @@ from experiments.metrics import store
 from experiments.models import Job
 from tests.cast import logs
 from tests.experiments.engine.sweeping import is_alive
+from tests.experiments.engine.test_environments import default
 from tests.experiments.engine.test_outages import start_unwatched
 from tests.services import wait_for
 
@@ -219,3 +220,14 @@ def test_a_job_that_is_started_again_and_again_stops_at_its_cap(submit, drive, a
     experiment.refresh_from_db()
     begun = [line for line in (job / "journal").read_text().split("\x1e") if line[:5] == "begin"]
     assert [line.split()[2] for line in begun] == ["1", "2", "3"]
+
+
+def test_a_failing_part_fails_the_run_in_a_container(submit, drive, account, tmp_path):
+    """A stand-in for an Apptainer that passes on no variables."""
+    (tmp_path / "apptainer").write_text('#!/bin/bash\nexec env -i PATH="$PATH" "${@:5}"\n')
+    (tmp_path / "apptainer").chmod(0o755)
+    (tmp_path / "image.sif").touch()
+    default(account.cluster, container=f"{tmp_path}/image.sif", setup=f"PATH={tmp_path}:$PATH")
+    experiment = submit("sh -c 'exit 4' | cat; echo done")
+    drive()
+    assert experiment.runs.values_list("state", "exit_code").get() == ("failed", 4)
