@@ -50,7 +50,7 @@ def fresh(row):
 def test_a_run_s_time_leaves_out_the_wait_for_the_portal_and_for_a_rerun(
     submit, drive, owner, jump
 ):
-    experiment = submit('mkdir "$QBOARD_CHECKPOINT_DIR/once" && exit 1; true')
+    experiment = submit('if mkdir "$QBOARD_CHECKPOINT_DIR/once"; then exit 1; fi')
     drive()
     jump(300)
     actions.rerun_failed(experiment, owner)
