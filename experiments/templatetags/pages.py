@@ -51,13 +51,6 @@ def duration(seconds: float | None) -> str:
 
 
 @register.filter
-def until(start: datetime | None, end: datetime | None) -> str:
-    if start is None:
-        return "\N{EN DASH}"
-    return duration(((end or timezone.now()) - start).total_seconds())
-
-
-@register.filter
 def ago(moment: datetime) -> str:
     """How long ago, or after a day the date. The exact time shows on hovering."""
     local, seconds = timezone.localtime(moment), (timezone.now() - moment).total_seconds()

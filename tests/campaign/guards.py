@@ -16,7 +16,7 @@ def _claim(setter):
 
 def _final_sizes(setter):
     """A run is final as soon as it has ended, however much of its files has been seen."""
-    _patch_script(setter, "job.sh", "qboard_note file ", ": ")
+    _patch_script(setter, "record.sh", "qboard_note file ", ": ")
 
 
 GUARDS = {"claim": _claim, "final-sizes": _final_sizes}

@@ -94,7 +94,7 @@ def test_a_sweep_ends_with_one_message_through_a_real_mail_server(submit, drive,
     assert (message["To"], message["Bcc"]) == ("owner@example.org", None)
     assert message.get_content().splitlines() == [
         "Runs: 3 succeeded.",
-        "Best objective: 1 (run-2).",
+        "Best result: 1 (run-2). It is minimised.",
         "",
         f"https://portal.example/lab/experiments/{experiment.pk}/",
     ]
@@ -111,6 +111,18 @@ def test_a_sweep_tells_of_its_first_failure_and_its_end_and_again_after_a_rerun(
     assert told() == []
     end(experiment)
     assert told() == ["test: succeeded"]
+
+
+def test_an_extended_search_tells_of_new_failures_only(submit, owner):
+    space = {"x": {"type": "int", "low": 1, "high": 1000}}
+    experiment = submit("true", search={"space": space, "design_size": 3})
+    first, second, _ = experiment.runs.all()
+    change(first, state="failed", finished_at=timezone.now())
+    assert told() == ["test: run run-1 failed"]
+    actions.extend(experiment, owner, 5)
+    assert told() == []
+    change(second, state="failed", finished_at=timezone.now())
+    assert told() == ["test: run run-2 failed"]
 
 
 @pytest.mark.parametrize(

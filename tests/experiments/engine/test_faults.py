@@ -123,7 +123,7 @@ def test_a_run_that_cannot_be_settled_holds_up_no_other_and_can_be_cancelled(
     submit, monkeypatch, owner
 ):
     bad, good = submit("true"), submit("true")
-    poison(monkeypatch, objective, "measure", lambda run, _: run.experiment_id == bad.pk)
+    poison(monkeypatch, objective, "record", lambda run: run.experiment_id == bad.pk)
     limp(lambda: state(good) == "succeeded" and bad.runs.get().warnings)
     assert Lease.objects.get().failures == 0
     actions.cancel(bad, owner)
