@@ -26,7 +26,7 @@ def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
     @cache
     def priority(tag: str) -> int:
         asked = experiment.spec.objective, tag, stream.origin
-        return objective.might_need(*asked)
+        return objective.might_need(*asked) + objective.is_likely(*asked)
 
     if stream.kind != Kind.LOG:
         read = lines.read if stream.kind == Kind.LINES else events.read

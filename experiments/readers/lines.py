@@ -50,10 +50,8 @@ def read(
     first = state.get("line", 1)
     for number, line in enumerate(lines, first):
         try:
-            if long or len(line) > MAX_LINE_BYTES:
-                record = _checked(curves.scan(long, line).record())
-            else:
-                record = _parse(line)
+            is_long = long or len(line) > MAX_LINE_BYTES
+            record = _checked(curves.scan(long, line).record()) if is_long else _parse(line)
             if record:
                 curves.add(record)
         except _BadLine as error:

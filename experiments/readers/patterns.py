@@ -50,7 +50,7 @@ def _unrolled_size(text: str) -> int:
     return nested * (single + len(text))
 
 
-class Matcher:
+class PatternMatcher:
     """Runs patterns over the lines of one reading, and switches off those that take too long."""
 
     def __init__(

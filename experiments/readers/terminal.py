@@ -2,8 +2,6 @@
 
 import re
 
-from experiments.readers.text import decode
-
 MAX_COLUMNS = 4000
 
 ESCAPE = re.compile(
@@ -20,10 +18,9 @@ _MOVE = re.compile(r"\x1b\[(\d{0,6})([A-GK])")
 
 def collapse(data: bytes) -> str:
     """Apply carriage returns, backspaces and cursor movements, and drop other control codes."""
-    if not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        data = data.replace(b"\0", "\ufffd".encode())
+    text = data.decode("utf-8-sig", "replace").replace("\0", "\ufffd")
     screen = _Screen()
-    for number, line in enumerate(decode(data, None, final=True).text.split("\n")):
+    for number, line in enumerate(text.split("\n")):
         if number:
             screen.go_down()
         for token in _TOKEN.findall(line) if _CONTROL.search(line) else (line,):

@@ -1,32 +1,30 @@
-"""Losses from what a script prints."""
+"""Curves from what a script prints.
+
+Text is separated by rank (ranks.py), and each line into its shape and its numbers (shapes.py).
+The formats study a shape once, and give a function that reads every line of it (formats.py).
+That function only files the numbers away, to be converted in bulk at the end (batches.py).
+"""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 from experiments.readers.collector import Collector, Priority, no_priority
-from experiments.readers.patterns import Matcher
+from experiments.readers.patterns import PatternMatcher
 from experiments.readers.points import Reading
-from experiments.readers.printed import bars, dicts, keras, pairs, results, torch_mnist
-from experiments.readers.printed.labels import ANY_RANKS, NUMBER_LABEL, PossibleRanks
-from experiments.readers.printed.logs import Log, Logs
-from experiments.readers.printed.streams import Streams
+from experiments.readers.printed import bars, results, shapes
+from experiments.readers.printed.batches import StepRule
+from experiments.readers.printed.formats import LinePlan, PlanCache, flush, read_in_report
+from experiments.readers.printed.labels import ANY_RANKS, PossibleRanks
+from experiments.readers.printed.logs import RankLog, WholeLog
+from experiments.readers.printed.ranks import RankLines, RankSplitter
 from experiments.readers.text import decode
 
-# Each takes what it understands of a line, and returns the rest for the next.
-FORMATS: tuple[Callable[[str, Log], str], ...] = (
-    bars.read_line,
-    keras.read_line,
-    torch_mnist.read_line,
-    dicts.read_line,
-    pairs.read_line,
-)
-# Formats that hold a point back while it may still be redrawn.
-FLUSHES: tuple[Callable[[Log], None], ...] = (bars.flush, keras.flush)
+SLICE = 2**17  # characters split at once: their arrays stay in the processor's cache
 
-_HYDRA_JOB = re.compile(r"\[HYDRA\]\s+#(\d{1,6}) :")
 _STEP = re.compile(r"(\d{1,15})(?:\.0*)?")
+_PLANS = PlanCache()
 
 
 def read(
@@ -44,61 +42,88 @@ def read(
     """Without `formats`, only `patterns` and `result:` lines are read."""
     decoded = decode(data, state.get("encoding"), final=final)
     collector = Collector(state, priority)
-    streams = Streams(state, ranks, collector.warn)
-    logs = Logs(state, collector, now)
-    matcher = Matcher(patterns, state.get("switched_off", ()), collector.warn)
-    result = state.get("result")
-    for rank, line in streams.lines(decoded.text, final=final, ended_normally=ended_normally):
-        if "HYDRA]" in line and (job := _HYDRA_JOB.search(line)):
-            _flush(logs)
-            logs.start_job(f"job {job[1]}")
-            continue
-        stated = results.find(_without_counter(line)[0])
-        result = stated or result
-        if patterns and (matches := matcher.matches(line, streams.number)):
-            _add_matches(matches, logs.of(rank))
-        elif (
-            patterns
-            and streams.label
-            and (matches := matcher.matches(streams.label + line, streams.number))
-        ):
-            _add_matches(matches, logs.of(None))
-        elif formats and not stated:
-            log = logs.of(rank)
-            line, log.label = _without_counter(line)
-            for read_line in FORMATS:
-                if not (line := read_line(line, log)):
-                    break
-    if final:
-        _flush(logs)
-    own = {"encoding": decoded.encoding, "result": result, "switched_off": matcher.switched_off}
+    splitter = RankSplitter(state, ranks, collector.warn, one_by_one=bool(patterns) or not formats)
+    whole = WholeLog(state, collector)
+    matcher = PatternMatcher(patterns, state.get("switched_off", ()), collector.warn)
+    for log in whole.ranks.values():
+        bars.load(log)
+    for start in range(0, len(decoded.text) or 1, SLICE):
+        is_last = final and start + SLICE >= len(decoded.text)
+        text = decoded.text[start : start + SLICE]
+        lines = splitter.split(text, final=is_last, ended_normally=ended_normally)
+        if splitter.one_by_one:
+            _read_with_patterns(lines, whole, matcher, formats=formats)
+        else:
+            _read_lines(lines.ranks or repeat(None), *shapes.split(lines.text), whole)
+    for log in whole.ranks.values():
+        if final:
+            flush(log)
+        bars.store(log)
+    points = whole.curves.points(now)
+    own = {"encoding": decoded.encoding, "switched_off": matcher.switched_off}
     return Reading(
         decoded.consumed,
-        collector.state() | streams.state() | logs.state() | own,
-        collector.points(),
+        collector.state() | splitter.state() | whole.state() | own,
+        points,
         collector.warnings,
-        result=None if result is None else float(result),
-        counted=logs.counted(),
+        result=None if whole.result is None else float(whole.result),
+        counted=whole.curves.counted(),
     )
 
 
-def _flush(logs: Logs) -> None:
-    for log in logs.all():
-        for flush in FLUSHES:
-            flush(log)
+def _read_lines(
+    ranks: Iterable[int | None],
+    keys: list[bytes],
+    rows: list[str],
+    whole: WholeLog,
+    *,
+    formats: bool = True,
+) -> None:
+    plans, logs = _PLANS, whole.ranks
+    for rank, key, row in zip(ranks, keys, rows, strict=False):
+        if not key or (log := logs.get(rank) or whole.of(rank)) is None:
+            continue
+        numbers, plan = row.split(), plans[key]
+        if not isinstance(plan, LinePlan):
+            plan = plan.plans.get(plan.get_digits(numbers)) or plans.learn_named(key, plan, numbers)
+        shape, action = plan
+        if not formats:
+            action = shape.studied(results.learn)
+        elif log.report and read_in_report(log, log.report, shape, numbers):
+            continue
+        if action:
+            action(log, numbers)
 
 
-def _without_counter(line: str) -> tuple[str, int | None]:
-    label = NUMBER_LABEL.match(line)
-    return (line[label.end() :], int(label[1] or label[2])) if label else (line, None)
+def _read_with_patterns(
+    lines: RankLines, whole: WholeLog, matcher: PatternMatcher, *, formats: bool
+) -> None:
+    """A line that a pattern matches gives no other points."""
+    keys, rows = shapes.split(lines.text)
+    each = zip(lines.ranks, lines.text.split("\n"), lines.numbers, lines.labels, strict=False)
+    for (rank, text, number, label), key, row in zip(each, keys, rows, strict=False):
+        line, owner = text.rstrip(), rank
+        matches = matcher.matches(line, number) if line else []
+        if not matches and label:  # a pattern may claim what was taken for a launcher's label
+            matches, owner = matcher.matches(label + line, number), None
+        if matches and (log := whole.of(owner)):
+            _add_matches(matches, log)
+        _read_lines([rank], [key], [row], whole, formats=formats and not matches)
 
 
-def _add_matches(matches: list[dict[str, str | None]], log: Log) -> None:
+def _add_matches(matches: list[dict[str, str | None]], log: RankLog) -> None:
     for groups in matches:
         step = _STEP.fullmatch((groups.pop("step", None) or "").strip().replace(",", ""))
-        for tag, text in groups.items():
-            with suppress(ValueError):  # a group that caught no number gives no point
-                if step:
-                    log.add_counted(tag, float(text or ""), int(step[1]), None, None)
-                else:
-                    log.add_next(tag, float(text or ""))
+        values = [(tag, text) for tag, text in groups.items() if text and _is_number(text)]
+        if step:
+            log.add_stored(values, StepRule.RUN_ON, step[1])
+        else:
+            log.add_stored(values, StepRule.NEXT)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,34 +1,57 @@
-"""Where a hand-written line says that training has got to."""
+"""Where a line says that training has got to."""
 
 import re
 from typing import NamedTuple
 
-_COUNT = r"([0-9]{1,3}(?:,[0-9]{3}){1,4}(?![0-9])|[0-9]{1,15})"
-_OF = r"(?: {0,8}(?:/|of) {0,8}([0-9]{1,15}))?"
+_COUNT = r"(?P<count>[0-9]+(?:\u2019[0-9]+)*)"
+_OF = r"(?: {0,8}(?:/|of) {0,12}(?P<total>[0-9]+(?:\u2019[0-9]+)*))?"
+_GLOBAL_STEPS = "global[_ ]step|num_updates|total[_ ](?:time)?steps|(?:num_)?timesteps?"
+_STEPS = "step|iter(?:ation)?|itr?|updates?"
 
 
-def _named(words: str, fraction: str = "0+") -> re.Pattern[str]:
+def _named(words: str, fraction: str = "") -> re.Pattern[str]:
+    """`step 3`, `Step [3/9]` and `Iter(val) [3/9]`, with the words that tie them to a name."""
     return re.compile(
-        rf"(?<![\w/-])(?:{words})[\s:=#\[(]{{0,12}}{_COUNT}(?:\.{fraction})?{_OF}(?!\w|[.-]\w)",
+        r"(?P<link> (?:after|at|for|in|on|of|@) (?:the )?(?:end of )?| ?\((?=\w+ \d+\)))?"
+        rf"(?<![\w/-])(?<!per )(?<!best )(?:{words})(?:\((?P<phase>\w{{1,9}})\))?"
+        rf"[\s:=#\[(]{{0,12}}{_COUNT}{fraction}{_OF}(?!\w|[.-]\w)",
         re.IGNORECASE,
     )
 
 
-_STEP = _named("global[_ ]step|steps?|iter(?:ation)?|itr?|updates?|num_updates")
-_BATCH = _named("(?:mini-?)?batch(?:_idx)?")
-_EPOCH = _named(r"epoch(?:\(\w{1,9}\))?|ep|round|episode", fraction=r"\d+")
-# Unnamed: "[100/600]" after an epoch or not, and "[epoch, batch]" or "[epoch/epochs][batch/...]".
-_BRACKET = re.compile(r"[\[ ]([0-9]{1,15})/ {0,8}([0-9]{1,15})(?:\]| batches)")
-_PAIR = re.compile(r"\[([0-9]{1,9})(?:, {1,8}|/[0-9]{1,9}\] ?\[ {0,8})([0-9]{1,15})" + _OF + r"\]")
-_ROUND = re.compile(r"\[([0-9]{1,9})\](?=\t)")  # XGBoost and LightGBM
-_CUE = re.compile(r"step|iter|itr|update|batch|ep(?:och|isode|\b|\d)|round|\[ *\d+(?:/|, |\]\t)")
+def _number_first(words: str) -> re.Pattern[str]:
+    """`after 3 epochs`, and ESPnet's `3epoch` and `1-80batch`."""
+    return re.compile(
+        rf"(?:(?P<link> after )|(?<![\w.])(?:\d+-)?(?=\d+[a-z])){_COUNT} ?(?:{words})\b", re.I
+    )
 
 
-class Position(NamedTuple):
-    epoch: int | None
-    step: int | None
-    total: int | None  # steps in an epoch
-    rest: str  # the line without its counters
+_EPOCHS = (
+    _named("epoch|ep|round|episode", fraction=r"(?:\.\d+)?"),
+    _number_first("epochs?|rounds|episodes"),
+    re.compile(rf"(?<=Train): {_COUNT}(?= \[)"),  # timm
+)
+_OWN_STEPS = (_named(_GLOBAL_STEPS), _named(_STEPS))
+_PLURAL_STEPS = _named("steps")  # of an episode, they are its length
+_BATCHES = (
+    _named("(?:mini-?)?batch(?:_idx)?"),
+    _number_first("steps|iterations|batch(?:es)?"),
+    # Unnamed: "[100/600]", "[100/600 (17%)]", or "100/600" at the start or just after the epoch.
+    re.compile(rf"[\[ ]{_COUNT}/ {{0,8}}(?P<total>\d+)(?:(?: \( *[\d.]+%\))?\]| batches)"),
+    re.compile(rf"(?:^|(?<=\0 ))[\s\]):,(]{{0,12}}{_COUNT} ?/ ?(?P<total>\d+)(?![\w./])"),
+)
+# "[epoch, batch]" and "[epoch/epochs][batch/batches]"
+_BOTH = re.compile(rf"\[(?P<epoch>\d+)(?:, {{1,8}}|/\d+\] ?\[ {{0,8}}){_COUNT}{_OF}\]")
+_BOOSTING_ROUND = re.compile(r"(?:\[(\d+)\]|(\d+):)(?=\t)")  # XGBoost, LightGBM and CatBoost
+_CUE = re.compile(r"step|iter|\bitr?\b|update|batch|ep(?:och|isode|\b|\d)|round|\d(?:/|, |.\t)")
+_VALUE_FOLLOWS = re.compile(r"\)? ?(?:[:=]|is|was):? *(?:\d|nan|inf|tensor)")
+
+
+class Counters(NamedTuple):
+    epoch: str | None
+    step: str | None
+    total: str | None  # steps in an epoch
+    rest: str  # the line without them
 
 
 def may_have_position(line: str) -> bool:
@@ -36,25 +59,27 @@ def may_have_position(line: str) -> bool:
     return bool(_CUE.search(line.lower()))
 
 
-def position_in(line: str) -> Position:
+def counters_in(line: str) -> Counters:
+    if match := _BOOSTING_ROUND.match(line):
+        return Counters(None, match[1] or match[2], None, f"|{line[match.end() :]}")
     epoch = step = total = None
-    if match := _EPOCH.search(line):
-        epoch, line = int(match[1].replace(",", "")), _without(match)
-    elif match := _PAIR.search(line):
-        return Position(int(match[1]), int(match[2]), _optional(match[3]), _without(match))
-    elif match := _ROUND.match(line):
-        return Position(None, int(match[1]), None, _without(match))
-    for pattern in (_STEP, _BATCH, _BRACKET):
+    plural = () if "episode" in line.lower() else (_PLURAL_STEPS,)
+    if match := next(filter(None, (pattern.search(line) for pattern in _EPOCHS)), None):
+        epoch, line = match["count"], _without(match, "\0")
+    elif match := _BOTH.search(line):
+        return Counters(match["epoch"], match["count"], match["total"], _without(match, "|"))
+    for pattern in (*_OWN_STEPS, *plural, *_BATCHES):
         if match := pattern.search(line):
-            line = _without(match)
+            line = _without(match, "|")
             if step is None:
-                step, total = int(match[1].replace(",", "")), _optional(match[2])
-    return Position(epoch, step, total, line)
+                step, total = match["count"], match.groupdict().get("total")
+    return Counters(epoch, step, total, line.replace("\0", "|"))
 
 
-def _optional(digits: str | None) -> int | None:
-    return int(digits) if digits else None
-
-
-def _without(match: re.Match[str]) -> str:
-    return f"{match.string[: match.start()]} | {match.string[match.end() :]}"
+def _without(match: re.Match[str], mark: str) -> str:
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    parts = match.groupdict()
+    if parts.get("link") and _VALUE_FOLLOWS.match(after):  # "Loss after epoch 1: 0.5"
+        return f"{mark} {before}{after.removeprefix(')')}"
+    phase = f" {parts['phase']}:" if parts.get("phase") else ""
+    return f"{before}{phase} {mark} {after}"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from experiments.readers.printed.counters import position_in
+from experiments.readers.printed.counters import counters_in
 from experiments.readers.printed.names import names_a_metric
 
 MAX_RANKS = 1024
 MAX_RISING = 8  # labels in rising order that may still be ranks' first lines
 MAX_EVIDENCE = 16  # labelled lines
 
-NUMBER_LABEL = re.compile(r"\[ {0,8}(\d{1,15})\] | {0,8}(\d{1,15}): ")
+NUMBER_LABEL = re.compile(r"\[ {0,8}([0-9]{1,15})\] | {0,8}([0-9]{1,15}): ")
 
 _LAUNCHER = r"(?<![\w-])(?:srun|mpirun|mpiexec(?:\.hydra)?)\s"
 _LABELLING = re.compile(
@@ -44,16 +44,16 @@ def possible_ranks(command: str, rank: int, count: int) -> PossibleRanks:
 
 class Labelled(NamedTuple):
     label: int
-    epoch: int | None  # that the rest of the line states
-    step: int | None
+    epoch: str | None  # that the rest of the line states
+    step: str | None
 
 
 def evidence_in(line: str) -> Labelled | None:
     """Only lines about training count, since scripts also number lists of classes or layers."""
     if label := NUMBER_LABEL.match(line):
-        position = position_in(rest := line[label.end() :])
-        if position.epoch is not None or position.step is not None or names_a_metric(rest):
-            return Labelled(int(label[1] or label[2]), position.epoch, position.step)
+        counters = counters_in(rest := line[label.end() :])
+        if counters.epoch is not None or counters.step is not None or names_a_metric(rest):
+            return Labelled(int(label[1] or label[2]), counters.epoch, counters.step)
     return None
 
 

@@ -1,145 +1,105 @@
-"""What a format is given beside a line: its memory of that rank, and a place for points."""
+"""What a format is given beside a line's numbers: its memory, and a place for points."""
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from enum import StrEnum, auto
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
-from experiments.readers.collector import MAX_STEP, Collector, clean_name
+from experiments.readers.collector import Collector, clean_name
 from experiments.readers.points import Key
+from experiments.readers.printed.batches import (
+    LineBatch,
+    PrintedCurves,
+    StepRule,
+    TagRow,
+    restored,
+)
 from experiments.readers.printed.labels import MAX_RANKS
-from experiments.readers.restarts import NO_EPOCH, StepOffset, StepOffsets
-from experiments.readers.steps import RunningStep
+from experiments.readers.printed.shapes import MISSING, Numbers
+
+Counter = str | int  # as it was printed, or MISSING
 
 
-class Numbering(StrEnum):
-    """What a curve's steps count, so that lines of another kind can be kept off it."""
-
-    STEPS = auto()
-    KERAS = auto()
-    LINES = auto()
-
-
-@dataclass(slots=True)
-class _Curve:
-    rows: list[float]
-    offset: StepOffset
-    running: RunningStep = field(default_factory=RunningStep)
-    numbering: Numbering = Numbering.LINES
-
-
-class Log:
+class RankLog:
     """One rank's share of a log."""
 
-    def __init__(self, source: Key, collector: Collector, offsets: StepOffsets, now: float) -> None:
+    def __init__(self, rank: int | None, whole: "WholeLog") -> None:
+        self.rank, self.whole = rank, whole
         self.memory: dict[str, Any] = {}  # JSON, so values are held as the text that was printed
-        self.curves: dict[str, _Curve] = {}
-        self.label: int | None = None  # the script's own counter at the start of this line
-        self._source, self._collector, self._offsets, self._now = source, collector, offsets, now
+        # A report of several lines that is being read: its format's name, and what it holds.
+        self.report: dict[str, Any] | None = None
+        self.bars: dict[str, Any] = {}  # see bars.py
+        self._open, self._order = whole.curves.open, whole.order
 
-    def add(self, tag: str, value: float, step: int) -> None:
-        if curve := self.curve(tag):
-            curve.running.step, curve.numbering = min(step, MAX_STEP), Numbering.STEPS
-            curve.rows += (curve.running.step, self._now, value)
-
-    def add_next(
-        self, tag: str, value: float, epoch: int | None = None, numbering: Numbering | None = None
+    def add(
+        self,
+        row: TagRow,
+        numbers: Numbers,
+        rule: StepRule,
+        step: Counter = MISSING,
+        epoch: Counter = MISSING,
+        total: Counter = MISSING,
     ) -> None:
-        """Add a point at its epoch, or just after the last one if there is no new epoch."""
-        if curve := self.curve(tag):
-            running, curve.numbering = curve.running, numbering or curve.numbering
-            step = running.count() if epoch is None else running.advance(epoch, same_pass=True)
-            curve.rows += (step, self._now, value)
+        batch = self._open.get((self.rank, row, rule)) or self.batch(row, rule)
+        batch.counters += (next(self._order), step, epoch, total)
+        batch.numbers += numbers
 
-    def add_counted(
-        self, tag: str, value: float, counter: int, epoch: int | None, total: int | None
+    def add_stored(
+        self,
+        values: Iterable[Sequence[str]],
+        rule: StepRule,
+        *counters: Counter,
+        node: str | None = None,
     ) -> None:
-        """Add a point at its counter, running on if the counter starts again."""
-        if curve := self.curve(tag):
-            curve.running.counter = counter = min(counter, MAX_STEP)
-            epoch = NO_EPOCH if epoch is None else epoch
-            self.add(tag, value, curve.offset.shift(counter, epoch, total or 0))
+        """Add pairs of tag and number."""
+        self.add(*restored(values, node), rule, *counters)
 
-    def offset_of(self, tag: str) -> int:
-        return self.curves[tag].offset.offset if tag in self.curves else 0
+    def batch(self, row: TagRow, rule: StepRule) -> LineBatch:
+        """Asking for it settles how these tags' curves are numbered."""
+        if batch := self._open.get((self.rank, row, rule)):
+            return batch
+        node = clean_name(row.node) if row.node else self.whole.node
+        return self.whole.curves.start_batch(Key("", node, self.rank), row, rule)
 
-    def numbering(self, tag: str) -> Numbering | None:
-        return self.curves[tag].numbering if tag in self.curves else None
 
-    def curve(self, tag: str) -> _Curve | None:
-        if tag not in self.curves:
-            if _too_high(self._source.rank):
-                self._collector.warn("ranks", f"Prefixed ranks from {MAX_RANKS} up are not read.")
+Action = Callable[[RankLog, Numbers], None]  # reads a line of one shape
+
+
+class WholeLog:
+    """The ranks of one file, and what they share."""
+
+    def __init__(self, state: Mapping[str, Any], collector: Collector) -> None:
+        self.curves = PrintedCurves(state, collector)
+        self.order = count()
+        self.node: str | None = state.get("node")
+        self.result: str | None = state.get("result")
+        self.ranks: dict[int | None, RankLog] = {}
+        # The first release stored them under "ranks".
+        for rank, memory, *_ in copy.deepcopy(state.get("memories", state.get("ranks", ()))):
+            log = self.ranks[rank] = RankLog(rank, self)
+            log.memory, log.report = memory, memory.pop("report", None)
+
+    def of(self, rank: int | None) -> RankLog | None:
+        if rank not in self.ranks:
+            if rank is not None and rank >= MAX_RANKS:
+                self.curves.collector.warn(
+                    "ranks", f"Prefixed ranks from {MAX_RANKS} up are not read."
+                )
                 return None
-            key = self._source._replace(tag=clean_name(tag))
-            if (rows := self._collector.rows(key)) is None:
-                return None
-            self.curves[tag] = _Curve(rows, self._offsets[key])
-        return self.curves[tag]
-
-
-class Logs:
-    """The ranks of one file."""
-
-    def __init__(self, state: Mapping[str, Any], collector: Collector, now: float) -> None:
-        self._collector, self._now = collector, now
-        self._logs: dict[int | None, Log] = {}
-        self._offsets = StepOffsets(state)
-        self._node: str | None = state.get("node")
-        for rank, memory, curves in state.get("ranks", ()):
-            log = self.of(rank)
-            log.memory = copy.deepcopy(memory)
-            for tag, counter, step, epoch, numbering in curves:
-                if curve := log.curve(tag):
-                    curve.running, curve.numbering = (
-                        RunningStep(counter, step),
-                        Numbering(numbering),
-                    )
-                    if "offsets" not in state and counter is not None:  # from an earlier version
-                        curve.offset.shift(counter, NO_EPOCH if epoch is None else epoch)
-                        curve.offset.offset = max(step - counter, 0)
-
-    def of(self, rank: int | None) -> Log:
-        if rank not in self._logs:
-            log = Log(Key("", self._node, rank), self._collector, self._offsets, self._now)
-            if _too_high(rank):
-                return log
-            self._logs[rank] = log
-        return self._logs[rank]
+            self.ranks[rank] = RankLog(rank, self)
+        return self.ranks[rank]
 
     def start_job(self, name: str) -> None:
         """What follows is another training's, as in a sweep of Hydra's."""
-        self._node, self._logs = name, {}
-
-    def all(self) -> list[Log]:
-        return list(self._logs.values())
-
-    def counted(self) -> frozenset[Key]:
-        """The curves for which the log has named no step or epoch."""
-        return frozenset(
-            Key(clean_name(tag), self._node, rank)
-            for rank, log in self._logs.items()
-            for tag, curve in log.curves.items()
-            if curve.running.counter is None and curve.numbering is not Numbering.STEPS
-        )
+        self.node = name
+        self.curves.open.clear()
+        for log in self.ranks.values():
+            log.memory.clear()
 
     def state(self) -> dict[str, Any]:
-        return self._offsets.state() | {
-            "node": self._node,
-            "ranks": [
-                [
-                    rank,
-                    log.memory,
-                    [
-                        [t, c.running.counter, c.running.step, None, c.numbering.value]
-                        for t, c in log.curves.items()
-                    ],
-                ]
-                for rank, log in self._logs.items()
-            ],
+        memories = [[rank, log.memory | {"report": log.report}] for rank, log in self.ranks.items()]
+        return self.curves.state() | {
+            "node": self.node,
+            "result": self.result,
+            "memories": memories,
         }
-
-
-def _too_high(rank: int | None) -> bool:
-    return rank is not None and rank >= MAX_RANKS

@@ -1,20 +1,22 @@
-"""Telling what training measures from what it is configured with, by name."""
+"""What a value's name says: whether training measures it, and on which set."""
 
 import re
 from enum import Enum, auto
 from functools import lru_cache
 
-NAME = r"[A-Za-z][\w/@.-]{0,79}"
-NUMBER = (
-    r"[-+]?(?:(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,3})?"
-    r"|(?ai:nan|inf(?:inity)?))"
-)
+NAME = r"[A-Za-z][\w/@.-]{0,79}(?:(?<=\d):0?\.95)?"
+NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|[-+]?(?ai:nan|inf(?:inity)?))"  # in a shape's text
 # What printing a one-element tensor or array puts before its number.
 WRAPPER = r"(?:tensor\(|tf\.Tensor\(|(?:np\.float\d\d|[aA]rray)\()\[?"
 WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
 
+PHASES = {
+    **{phase: phase for phase in ("train", "val", "test", "eval", "dev")},
+    "training": "train", "trn": "train", "validation": "val", "valid": "val", "testing": "test",
+}
 
-class Kind(Enum):
+
+class NameRole(Enum):
     METRIC = auto()
     SCHEDULE = auto()  # worth a curve beside a metric, but a setting when alone
     SETTING = auto()
@@ -27,38 +29,55 @@ def _words(words: str) -> re.Pattern[str]:
 
 
 # The first that matches decides, so loss_weight is a setting and loss_time is bookkeeping.
-_KINDS = {
-    Kind.BOOKKEEPING: re.compile(
-        r"_(?:time|runtime|elapsed|eta|duration|took|secs?|seconds?|ms|speed|throughput|flos|mem"
-        r"|memory|pid|port|version|v_num|date|timestamp|rss|ave_cpu|exit_code|exit_status)_"
-        r"|^_(?:(?:local_|global_)?(?:rank|step|steps)|epoch|iter|iteration|it|batch|batch_idx|round"
-        r"|episode|update|gpu|node|worker|fold|line|data|id|cuda)_$"
+_ROLES = (
+    (
+        NameRole.BOOKKEEPING,
+        re.compile(
+            r"_(?:time|runtime|elapsed|eta|duration|dur|took|secs?|seconds?|ms|speed|throughput"
+            r"|t?flos|tflops|mem|memory|pid|port|version|v_num|date|timestamp|rss|ave_cpu"
+            r"|exit_code|exit_status|remaining|fps|wps|ups|tps|ips|wall|skipped)_"
+            r"|_(?:samples|iterations|tokens|timesteps|count|(?:it|tok|tokens|img|samples)_s)_$"
+            r"|^_(?:(?:local_|global_|micro_)?(?:rank|step|steps)|epoch|iter|iteration|it|batch"
+            r"|batch_idx|round|episode|update|gpu|node|worker|fold|line|data|id|cuda|best)_$"
+        ),
     ),
-    Kind.SCHEDULE: _words("lr|learning_rate|grad_norm|gnorm"),
-    Kind.SETTING: _words(
-        "weights?|scale|coeff?|coefficient|lambda|thresh|threshold|smoothing|factor|alpha|beta"
-        "|gamma|margin|target|delta|patience|eps|epsilon|tol|tolerance|decay|ratio|freq|frequency"
-        "|interval|every|type|fn|clip|use|num|n|size|seed|epochs|momentum|dropout|optimizer"
-        "|workers|layers|dim|warmup|limit|goal|stop|stopping|baseline|penalty|mult|multiplier"
-        "|packet|gain|bonus|temperature"
+    (NameRole.SCHEDULE, _words("lr|learning_rate|grad_norm|gnorm")),
+    (NameRole.METRIC, re.compile(r"_(?:clip|margin|weight|scale|size|gamma|beta|alpha)_loss_$|^_learn_$")),
+    (
+        NameRole.SETTING,
+        _words(
+            "weights?|scale|coeff?|coefficient|lambda|thresh|threshold|smoothing|factor|alpha|beta"
+            "|gamma|margin|target|delta|patience|eps|epsilon|tol|tolerance|decay|ratio|freq"
+            "|frequency|interval|every|type|fn|clip|use|num|n|size|seed|epochs|momentum|dropout"
+            "|optimizer|workers|layers|dim|warmup|limit|goal|stop|stopping|baseline|penalty|mult"
+            "|multiplier|packet|gain|bonus|temperature|bsz|wpb"
+        ),
     ),
-    Kind.METRIC: _words(
-        "[a-z]*loss(?:es)?[a-z]?|acc|accuracy|cost|err|error|mse|rmse|mae|mape|nll|ppl|perplexity"
-        "|auc|auroc|f1|precision|recall|bleu|rouge[a-z]*|wer|cer|m?iou|dice|psnr|ssim|map|reward"
-        "|elbo|kld?|r2|top[15]|prec|score|fid|bpc|(?:cross)?entropy"
+    (
+        NameRole.METRIC,
+        _words(
+            "[a-z]*loss(?:es)?[a-z]?|m?acc|accuracy|cost|err|m?error|mse|rmse|mae|mape|nll|ppl"
+            "|perplexity|auc|auroc|aucpr|auprc|f1|precision|recall|bleu|rouge[a-z]*|wer|cer|m?iou"
+            "|dice|psnr|ssim|map|ap|rewards?|rew|elbo|kld?|r2|top[15]|prec|score|fid|bpc|bpb|ndcg"
+            "|mrr|(?:cross)?entropy|(?:episode|episodic|ep|avg|mean|average)_ret(?:urn)?"
+        ),
     ),
-}
-_ALSO_OTHER_THINGS = re.compile(
-    r"(?i)(?!train|val|test|eval).*(?:err|error|precision|prec|map|cost)"
 )
 _HELD_OUT = re.compile(
-    r"(?ai)(?<![a-z])(?:(val)(?:id(?:at(?:ion|ing|e))?)?|(test|eval))(?:ing|uating|uation)?(?![a-z_])"
+    r"(?ai)(?<![a-z])(?:(val)(?:id(?:at(?:ion|ing|e))?)?|(test|eval|(?<!/)dev))"
+    r"(?:ing|uating|uation|uate)?(?![a-z_])"
 )
-
-_ASIDE = re.compile(
-    r"Namespace\(|\w(?:Error|Exception|Warning): (?![\d.]+\b)|\bWARN|\bERROR\b"
+_TRAINING = re.compile(r"(?ai)(?<![a-z])(?:train(?:ing)?|trn)(?![a-z_])")
+_HAS_PHASE = re.compile(r"(?i)train|val(?!ue)|test|eval|dev(?![a-z])")
+_ALSO_OTHER_THINGS = re.compile(
+    r"(?i)(?!train|val|test|eval).*(?:err|error|precision|prec|ap|cost)"
+)
+_QUOTES_VALUES = re.compile(
+    r"Namespace\(|\w(?:Error|Exception|Warning): (?![\d.]+\b)|\bWARN|\bERROR\b(?! ?[:=] *\d+\.)"
     r"|^\++ |(?:^|\s)--[a-z]|^ {4}.*(?:; |\w\(\w{1,40}=)"  # commands and source code
     r"|^(?:Step|STEP) \d+/\d+ ?: (?:FROM|RUN|ENV|ARG|COPY|ADD|LABEL) "  # a container's build
+    r"|(?:(?:=|: )(?:True|False|None)\b.{0,200}?){3}"  # a list of options
+    r"|^wandb: "  # its summary repeats the last values
     r"|(?i:\b(?:improved from|loaded|loading|resum(?:ed|ing)|restor(?:ed|ing)|arguments|args"
     r"|config|configuration|hyperparameters|hparams|options|settings|parameters|params)"
     r"\b(?![=.]|:? \d))"
@@ -66,43 +85,54 @@ _ASIDE = re.compile(
 
 
 @lru_cache(maxsize=4096)
-def kind_of(name: str) -> Kind:
+def role_of(name: str) -> NameRole:
     parted = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).lower()
-    whole = "_{}_".format(re.sub(r"[^a-z0-9]+", "_", parted))
-    without_digits = re.sub(r"\d+_", "_", whole)
-    for kind, pattern in _KINDS.items():
+    whole = "_{}_".format(re.sub(r"[^a-z0-9]+", "_", parted).strip("_"))
+    without_digits = re.sub(r"_?\d+_", "_", whole)
+    for role, pattern in _ROLES:
         if pattern.search(whole) or pattern.search(without_digits):
-            return kind
-    return Kind.UNKNOWN
+            return role
+    return NameRole.UNKNOWN
 
 
 def names_a_metric(text: str) -> bool:
-    return Kind.METRIC in map(kind_of, WORD.findall(text))
+    return NameRole.METRIC in map(role_of, WORD.findall(text))
 
 
 def is_measured(name: str, number: str) -> bool:
     """Whether this is a metric's value. `Error: 404` and `precision: 16` are not."""
-    if kind_of(name) is not Kind.METRIC:
+    if role_of(name) is not NameRole.METRIC:
         return False
     return is_fraction(number) or not _ALSO_OTHER_THINGS.fullmatch(name)
 
 
+def is_worth_a_curve(name: str, number: str) -> bool:
+    """Of a value beside a metric. A setting with a fraction may follow a schedule."""
+    role = role_of(name)
+    return role is not NameRole.BOOKKEEPING and (role is not NameRole.SETTING or is_fraction(number))
+
+
 def held_out_phase(text: str) -> str | None:
-    """`val`, `test` or `eval`, if the text says that it is about one of them."""
+    """`val`, `test`, `eval` or `dev`, if the text says that it is about one of them."""
     match = _HELD_OUT.search(text)
     return match and (match[1] or match[2]).lower()
 
 
+def is_about_training(text: str) -> bool:
+    return bool(_TRAINING.search(text))
+
+
 def in_phase(phase: str | None, tag: str) -> str:
     """Keep a validation loss that is printed as plain `loss` off the training curve."""
-    named = re.match(r"(?i)train|val|test|eval", tag)
-    return f"{phase}_{tag}" if phase and not named and kind_of(tag) is Kind.METRIC else tag
+    if phase and not _HAS_PHASE.match(tag) and role_of(tag) in (NameRole.METRIC, NameRole.UNKNOWN):
+        return f"{phase}_{tag}"
+    return tag
 
 
-def is_aside(text: str) -> bool:
-    """Whether the text quotes values, as a warning or a list of settings does."""
-    return bool(_ASIDE.search(text))
+def quotes_values(text: str) -> bool:
+    """Whether the text only quotes values, as a warning or a list of settings does."""
+    return bool(_QUOTES_VALUES.search(text))
 
 
 def is_fraction(number: str) -> bool:
-    return not number.lstrip("+-").isdigit()
+    return not number.isdigit()

@@ -1,154 +1,141 @@
-"""Hand-written lines of `name=value`, `name: value` or `name value`.
-
-Settings, source code and messages look much the same, so a line must earn its points: it names a
-metric beside a step or an epoch, or it holds next to nothing but its values.
-"""
+"""The names and values in a line: `name=value`, `name: value` or `name value`."""
 
 import re
-from decimal import Decimal
+from collections import Counter
+from typing import NamedTuple
 
-from experiments.readers.printed.counters import may_have_position, position_in
-from experiments.readers.printed.logs import Log, Numbering
 from experiments.readers.printed.names import (
     NAME,
     NUMBER,
+    PHASES,
     WORD,
     WRAPPER,
-    Kind,
+    NameRole,
     held_out_phase,
     in_phase,
-    is_aside,
-    is_fraction,
-    is_measured,
-    kind_of,
-    names_a_metric,
+    is_about_training,
+    role_of,
 )
+from experiments.readers.printed.phrases import reworded
 
-_PHASES = {"training": "train", "validation": "val", "valid": "val", "testing": "test"} | {
-    phase: phase for phase in ("train", "val", "test", "eval", "dev")
-}
-_AVERAGES = ("avg", "avg.", "average", "mean", "running", "current", "batch", "minibatch", "epoch")
-_QUALIFIERS = (
-    "best|final|total|learning|grad|top-?[15]|lm|policy|value|generator|discriminator|[gd]"
-    r"|loss(?= \w{1,20} ?[:=])"
-)
-_WORDS = "|".join([*map(re.escape, [*_PHASES, *_AVERAGES]), _QUALIFIERS])
+MAX_WORDS = 4  # before the last word of a name
+
 _PAIR = re.compile(
-    rf"(?<![\w/@.-])(?P<words>(?:(?i:{_WORDS}) ){{0,3}})(?!is\b)(?P<name>{NAME})"
-    rf"(?P<sign>(?: is)? {{0,20}}[:=]\s{{0,20}}|(?: is)?\s{{1,20}})"
-    rf"(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?"
-    rf"(?P<number>(?>{NUMBER}))(?P<percent> ?%)?(?![\w/:]|[.-]\w|,\d| ?[*+] |(?<=\.)$)"
+    rf"(?<![\w/@.-])(?!is\b|was\b)(?P<name>{NAME})"
+    r"(?P<sign>(?: is| was)? {0,20}[:=]\s{0,20}|(?: is| was)?\s{1,20})"
+    rf"(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?(?P<number>(?>{NUMBER}))(?P<percent> ?%)?"
+    r"(?![\w/:]|[.-]\w|[,\u2019]\d| ?[*+] |(?<=\.)$)"
+    rf"(?: ?\( *(?:(?i:avg|mean|average)[.:= ]+)?(?P<mean>{NUMBER})%?\))?"
 )
-_EPOCH_HEADING = re.compile(
-    r"[\W_]{0,40}(?:start(?:ing| of)? )?epoch[\s:#\[]{0,4}([0-9]{1,9})(?![\w.])", re.IGNORECASE
+_WORDS_BEFORE = re.compile(rf"(?:(?<![\w/@.'-])(?:[A-Za-z][\w-]*|[Aa]vg\.) ){{1,{MAX_WORDS}}}$")
+_AVERAGES = {"avg", "average", "mean", "running", "current", "batch", "minibatch", "epoch"}
+# With these alone, a name leaves out its word for an average: "avg total loss" is total_loss.
+_COMMON_QUALIFIERS = re.compile(
+    "best|final|total|learning|grad|top-?[15]|lm|policy|value|generator|discriminator|[gd]|loss"
 )
-_STEP_HEADING = re.compile(
-    r"[\W_]{0,40}(?:step|iter(?:ation)?)[\s:=#\[]{0,4}([0-9]{1,15})(?: ?(?:/|of) ?\d+)?\W*$", re.I
+# Words of the sentence or units of the number before, which are no part of a name.
+_NOT_IN_NAMES = re.compile(
+    "the|an?|of|on|at|in|to|for|from|with|and|is|was|has|got|after|by|this|new|now|done|complete"
+    "|ends?|[a-z]{2,}(?<!squar)(?<!weight)(?<!balanc)(?<!mask)(?<!smooth)(?<!reduc)(?<!spe)ed"
+    "|results?|summary|stats|metrics?|info|model|set|step|steps|iter|iteration|round|episode"
+    "|s|ms|secs?|seconds|min|mins|minutes|[kmg]i?b|batches|samples|examples|images|tokens|epochs"
+    "|trainer|root|evaluation|evaluating|validating|validate|evaluate"
 )
-_PHASE_HEADING = re.compile(r"\W{0,40}[A-Za-z]{3,10}(?: [A-Za-z]{1,12})?:$")
-# Indented like source code or a configuration, but worded for people: "Loss: ", "val loss: ".
-_REPORT = re.compile(r"\s+(?:[A-Z][a-z][\w .]{0,40}|[a-z]{3,10} [a-z]{2,12}): ")
-_SOURCE_FILE = re.compile(r"\.(?:py|cc|cpp|cu)$")
-# A logger's heading: dates, levels, anything in brackets, and dotted or colon-ended names.
-_LOGGER = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\b[A-Z]{4,8}\b|\w{1,40}(?:[.:]| - )")
+_FILE = re.compile(r"\.(?:py|cc|cpp|cu|pth?|ckpt|h5|png|jpe?g|npy|wav|tar)$")
 
 
-def read_line(line: str, log: Log) -> str:
-    if _PHASE_HEADING.match(line):
-        log.memory["phase"] = held_out_phase(line)
-        return ""
-    if heading := _STEP_HEADING.match(line):
-        log.memory["step"] = int(heading[1])
-        return ""
-    # These two headings last only while the lines below them give values.
-    above, step_above = log.memory.pop("phase", None), log.memory.pop("step", None)
-    if heading := _EPOCH_HEADING.match(line):
-        log.memory["epoch"] = int(heading[1])
-    if not (may_have_position(line) or log.label is not None or names_a_metric(line)):
-        return line
-    epoch, step, total, rest = position_in(line)
-    if epoch is None and step is None:
-        step_above = step_above if log.label is None else log.label
-    elif epoch is None:
-        epoch = log.label
-    values = values_in(rest)
-    counted = epoch is not None or step is not None
-    if (above or "epoch" in log.memory) and _REPORT.match(rest):
-        rest = rest.lstrip()
-    if not values or is_aside(line) or not _earns(values, rest, counted=counted):
-        return line
-    if epoch is not None:
-        log.memory["epoch"] = epoch
-    elif step is None:
-        log.memory["step"] = step_above
-    phase = held_out_phase(before_values(rest))
-    if "Saving dict for global step" in line:  # how a TensorFlow Estimator reports an evaluation
-        phase = "eval"
-    elif above and not (counted or phase):
-        phase = above
-        log.memory["phase"] = above if line[0].isspace() else None
-    _add({in_phase(phase, tag): number for tag, number in values.items()}, step, total, log)
-    return ""
+class NamedValue(NamedTuple):
+    number: str
+    is_percent: bool = False
+    mean: str | None = None  # the running mean of "0.52 (0.61)"
 
 
-def _add(values: dict[str, str], step: int | None, total: int | None, log: Log) -> None:
-    epoch = log.memory.get("epoch")
-    for tag, number in values.items():
-        if log.numbering(tag) is Numbering.KERAS:
-            continue  # a callback's echo, or what evaluate() returned
-        if step is not None:
-            log.add_counted(tag, float(number), step, epoch, total)
-        elif log.memory.get("step") is not None:
-            log.add_next(tag, float(number), log.memory["step"])
-        elif epoch is not None and log.numbering(tag) is Numbering.STEPS:
-            log.add_next(f"{tag}_epoch", float(number), epoch)
-        else:
-            log.add_next(tag, float(number), epoch)
+class NamedValues(NamedTuple):
+    by_tag: dict[str, NamedValue]
+    phase: str | None  # that the line as a whole is about
+    lead: str  # the text before the first name
+    other_text: str  # all that is no name or value
 
 
-def values_in(text: str) -> dict[str, str]:
-    """Each tag with its number. In "val loss: 1 acc: 2", the word `val` goes for both."""
-    values: dict[str, str] = {}
-    phase, end = None, None
-    for pair in _PAIR.finditer(text):
-        if end is not None:
-            phase = held_out_phase(text[end : pair.start()]) or phase
-        end = pair.end()
-        words = pair["words"].lower().split()
-        name = pair["name"].rstrip(".")
-        name = name.lower() if words or name[1:].islower() else name
-        phase = next((_PHASES[word] for word in words if word in _PHASES), phase)
-        words = [word for word in words if word not in _PHASES and word not in _AVERAGES]
-        tag = in_phase(phase, "_".join([*words, name]))
-        kind = kind_of(tag)
-        if kind is Kind.BOOKKEEPING:
+class _Pair(NamedTuple):
+    gap: str  # between the pair before and this one's name
+    words: list[str]
+    match: re.Match[str]
+
+
+def values_in(text: str, default_phase: str | None = None) -> NamedValues:
+    """In "val loss: 1 acc: 2", the word `val` goes for both."""
+    pairs, end = _pairs(reworded(text))
+    values: dict[str, NamedValue] = {}
+    lead = pairs[0].gap if pairs else end
+    line_phase = held_out_phase(lead)
+    if all(word.lower() in (*PHASES, "on", "the", "set", "data") for word in WORD.findall(end)):
+        line_phase = line_phase or held_out_phase(end)
+    phase, is_borrowed = line_phase or default_phase, False
+    plain = Counter((_own_phase(pair), _tag(pair, averages=False)) for pair in pairs)
+    for index, pair in enumerate(pairs):
+        if index and (held_out_phase(pair.gap) or is_about_training(pair.gap)):
+            phase, is_borrowed = held_out_phase(pair.gap), False
+        own, tag = _own_phase(pair), _tag(pair, averages=False)
+        if plain[own, tag] > 1:  # "reward: 4, avg reward: 2.5"
+            tag = _tag(pair, averages=True)
+        if role_of(tag) is NameRole.BOOKKEEPING or not _is_value(pair, tag):
+            if own and own != "train" and not index:  # "Eval samples: 90, loss: 0.5"
+                phase = own
             continue
-        named = pair["sign"].strip() not in ("", "is")
-        if (named or kind in (Kind.METRIC, Kind.SCHEDULE)) and not _SOURCE_FILE.search(name):
-            number = pair["number"]
-            values.setdefault(tag, from_percent(number) if pair["percent"] else number)
-    return values
+        if own:
+            phase, is_borrowed = own, True
+        elif is_borrowed and in_phase(phase, tag) in values:  # "Val loss: 2.0 | Loss: 1.0"
+            phase = None
+        if own or not is_borrowed or role_of(tag) is NameRole.METRIC:
+            tag = in_phase(phase, tag)
+        match = pair.match
+        values.setdefault(tag, NamedValue(match["number"], bool(match["percent"]), match["mean"]))
+    return NamedValues(values, line_phase, lead, " ".join([*(pair.gap for pair in pairs), end]))
 
 
-def before_values(text: str) -> str:
-    first = _PAIR.search(text)
-    return text[: first.start()] if first else text
+def _pairs(text: str) -> tuple[list[_Pair], str]:
+    """The pairs, and the text after the last."""
+    pairs, end = [], 0
+    for match in _PAIR.finditer(text):
+        gap = text[end : match.start()]
+        before = _WORDS_BEFORE.search(gap, max(len(gap) - 200, 0))
+        words: list[str] = []
+        for word in reversed(before[0].split() if before else []):
+            if _NOT_IN_NAMES.fullmatch(word.lower()):
+                break
+            words.insert(0, word.lower().rstrip("."))
+            gap = gap[: -len(word) - 1]
+        pairs.append(_Pair(gap, words, match))
+        end = match.end()
+    return pairs, text[end:]
 
 
-def from_percent(number: str) -> str:
-    return repr(float(Decimal(number) / 100))
+def _own_phase(pair: _Pair) -> str | None:
+    return next((PHASES[word] for word in pair.words if word in PHASES), None)
 
 
-def _earns(values: dict[str, str], rest: str, *, counted: bool) -> bool:
-    kinds = {kind_of(tag) for tag, number in values.items() if is_fraction(number)}
-    configures = any(kind_of(tag) is Kind.SETTING for tag in values)
-    if not configures and any(is_measured(tag, number) for tag, number in values.items()):
-        kinds.add(Kind.METRIC)
-    if counted and Kind.METRIC in kinds:
-        return True
-    if configures or (Kind.UNKNOWN if counted else Kind.METRIC) not in kinds:
+def _tag(pair: _Pair, *, averages: bool) -> str:
+    name = pair.match["name"].rstrip(".")
+    name = name.lower() if pair.words or name[1:].islower() else name
+    words = [word for word in pair.words if word not in PHASES]
+    others = [word for word in words if word not in _AVERAGES]
+    if not averages and all(map(_COMMON_QUALIFIERS.fullmatch, others)):
+        words = others
+    return "_".join([*words, name])
+
+
+def _is_value(pair: _Pair, tag: str) -> bool:
+    """Without `=` or `:`, any word before a number would do, so the name must be a known one."""
+    name = pair.match["name"]
+    if _FILE.search(name):
         return False
-    if not counted and ((rest.startswith(("  ", "\t")) and len(values) == 1) or rest.endswith(",")):
-        return False  # a line of source code, or of a configuration that is laid out
-    words = WORD.findall(_LOGGER.sub("", _PAIR.sub("", rest)))
-    return all(word.lower() in _PHASES or word in ("set", "sec") for word in words)
+    if pair.match["sign"].strip() not in ("", "is", "was"):
+        return True
+    if role_of(tag) is NameRole.SCHEDULE:
+        return role_of("_".join([*pair.words[-1:], name])) is NameRole.SCHEDULE and name not in (
+            "to",
+            "of",
+            "by",
+        )
+    return role_of(tag) is role_of(name) is NameRole.METRIC

@@ -204,7 +204,7 @@ def test_a_nan_loss_stops_the_run_only_if_asked(submit, drive):
 
 
 def test_passing_a_cap_gives_a_warning_while_another_run_goes_on(live, monkeypatch):
-    monkeypatch.setattr(filestore, "MAX_LOG_BYTES", 2**20)
+    monkeypatch.setattr(filestore, "MAX_LOG_BYTES", 2**16)
     greedy, modest = live(), live()
     many = {f"tag{number}": 1.0 for number in range(MAX_TAGS + 1)}
     greedy.append(greedy.path("lines"), json.dumps(many) + "\n" + "x" * MAX_LINE_BYTES + "x\n")
@@ -216,10 +216,10 @@ def test_passing_a_cap_gives_a_warning_while_another_run_goes_on(live, monkeypat
     run = greedy.finish()
     assert (run.state, run.objective, run.series.count()) == ("succeeded", 0.25, MAX_TAGS)
     assert len(run.warnings) == 3
-    for cap in (f"{MAX_TAGS} curves", "not a JSON object", "first 1 MB and its end"):
+    for cap in (f"{MAX_TAGS} curves", "not a JSON object", "its start and its end"):
         assert cap in " ".join(run.warnings)
     log = greedy.stream("log")
-    assert log.stored == 2**20
+    assert filestore.first_gap(log) == (2**20, 2**21)
     assert filestore.log_tail(log).endswith(b"result: 0.25\n")
     assert modest.poll().warnings == []
 
@@ -228,6 +228,7 @@ def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
     submit, drive, monkeypatch
 ):
     monkeypatch.setattr(streams, "MAX_RANKS", 2)
+    monkeypatch.setattr(streams, "MAX_LATE_RANKS", 0)
     monkeypatch.setattr(streams, "MAX_EVENT_FILES", 1)
     monkeypatch.setattr(engine_curves, "MAX_SERIES", 3)
     line = json.dumps({"a": 1, "b": 2, "c": 3, "d": 4, "loss": 0.5})
@@ -237,9 +238,9 @@ def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
     run = experiment.runs.get()
     assert (run.state, run.objective) == ("succeeded", 0.5)
     assert set(run.series.values_list("rank", flat=True)) == {0, 1}
-    assert sorted(run.warnings) == [
+    assert sorted(it for it in run.warnings if "when the run ends" not in it) == [
         "Only 1 event files of a run are read.",
-        "Only the first 2 ranks' logs and metrics are gathered.",
+        "Only 2 ranks are gathered. An objective across ranks is theirs alone.",
         "Only the first 3 curves of a run are kept.",
     ]
 

@@ -22,7 +22,7 @@ from tests.experiments.readers.polling import seeded
         (b"outer 1\ninner 1\x1b[A\router 2\n\rinner 2", "outer 2\ninner 2"),
         (b"a\0b\xff", "a\ufffdb\ufffd"),
         (b"cut \x1b[3", "cut "),
-        ("é\r\n".encode("utf-16"), "é\n"),
+        ("é\r\n".encode("utf-8-sig"), "é\n"),
         (b"x" * 9000 + b"\ny", "x" * MAX_COLUMNS + "…\ny"),
     ],
     ids=lambda value: ascii(value[:20]),

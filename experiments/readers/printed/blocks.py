@@ -1,0 +1,190 @@
+"""Reports of one value a line, in a box (Stable-Baselines3) or indented (RLlib).
+
+A configuration is laid out in the same ways, and the step may come last. So a block is judged
+as a whole, when it ends.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from experiments.readers.points import MAX_TAGS
+from experiments.readers.printed.batches import StepRule, from_percent
+from experiments.readers.printed.counters import counters_in
+from experiments.readers.printed.logs import Action, RankLog
+from experiments.readers.printed.names import (
+    NAME,
+    NUMBER,
+    NameRole,
+    held_out_phase,
+    in_phase,
+    is_measured,
+    quotes_values,
+    role_of,
+)
+from experiments.readers.printed.shapes import (
+    MISSING,
+    Getter,
+    LineShape,
+    Numbers,
+    as_printed,
+    getter,
+)
+
+FORMAT = "block"
+MAX_DEPTH = 8
+
+_BORDER = "[|\u2502\u2503]"
+_KEY = rf"(?P<key>{NAME}(?: [A-Za-z]\w*){{0,3}})"
+_BOXED = re.compile(
+    rf"\s*{_BORDER} ?(?P<indent> *){_KEY}(?: *{_BORDER} *|:? +)(?P<value>[^\s|]*) *{_BORDER}$"
+)
+_INDENTED = re.compile(rf"(?P<indent>\s+)(?:[-*] )?{_KEY} *[:=](?: +(?P<value>.*))?$")
+_VALUE = re.compile(rf"({NUMBER})(%)?")
+_TITLE = re.compile(r"(?i)\b(?:results?|metrics|stats|statistics|summary|scores)\b")
+_ALIGNED_EPOCH = re.compile(r"\s+epoch {2,}: \d+$")  # a configuration is seldom aligned
+_TRIAL = re.compile(r"Result for (\S+):$")
+# In order of preference.
+_STEPS = (
+    *("total_timesteps", "timesteps_total", "totalenvinteracts", "num_env_steps_sampled_lifetime"),
+    *("global_step", "training_iteration", "step", "iteration", "iter"),
+)
+
+
+class _Entry(NamedTuple):
+    is_boxed: bool
+    indent: int
+    key: str
+    role: NameRole
+    is_group: bool  # it has no value, and heads the entries below it
+    get: Getter | None  # its number
+    is_percent: bool
+    is_measured: bool
+
+
+def learn_title(shape: LineShape) -> Action | None:
+    """Opens a block for the indented lines that may follow."""
+    line = shape.body
+    if _ALIGNED_EPOCH.match(line):
+        return _learn_first_entry(shape)
+    if line[0].isspace() or len(line) > 200 or quotes_values(line):
+        return None
+    counters = counters_in(line)
+    is_heading = line.endswith(":") or not line[-1].isalnum() or line[-1].isdigit()
+    is_titled = bool(counters.epoch or counters.step or _TITLE.search(line))
+    phase = held_out_phase(line)
+    if not is_heading or not (is_titled or (phase and line.lstrip("*=-# ")[:1].isupper())):
+        return None
+    trial = _TRIAL.search(line)
+
+    def read(log: RankLog, numbers: Numbers) -> None:
+        log.report = _new_block(is_boxed=False, phase=phase)
+        log.report["step"] = log.memory.get("heading", {}).get("step")
+        if trial:  # Ray Tune prints all its trials' results. The first keeps the plain names.
+            name = as_printed(trial[1], numbers)
+            log.report["node"] = None if log.memory.setdefault("trial", name) == name else name
+
+    return read
+
+
+def learn_box(shape: LineShape) -> Action | None:
+    return _learn_first_entry(shape) if _BOXED.match(shape.body) else None
+
+
+def _learn_first_entry(shape: LineShape) -> Action | None:
+    if not (entry := shape.studied(_entry)):
+        return None
+
+    def read(log: RankLog, numbers: Numbers) -> None:
+        log.report = _new_block(is_boxed=entry.is_boxed, phase=None)
+        _add(log.report, entry, numbers)
+
+    return read
+
+
+def read_next(log: RankLog, report: dict[str, Any], shape: LineShape, numbers: Numbers) -> bool:
+    entry = shape.studied(_entry)
+    if entry and entry.is_boxed == report["is_boxed"]:
+        if not entry.is_boxed and shape.is_read_alone:
+            return False
+        if entry.key == "epoch" and "epoch" in report["counters"] and not report["groups"]:
+            close(log, report)  # the next block follows with no title
+            return False
+        _add(report, entry, numbers)
+        return entry.is_boxed or not entry.is_group  # which may name a phase as well
+    if report["is_boxed"] or not shape.body[:1].isspace():
+        close(log, report)
+    return False
+
+
+def close(log: RankLog, report: dict[str, Any]) -> None:
+    log.report = None
+    counters = report["counters"]
+    step = next((counters[name] for name in _STEPS if name in counters), None)
+    if not report["has_metric"] or (report["has_setting"] and step is None):
+        return
+    values, node = report["values"], report.get("node")
+    epoch = counters.get("epoch", log.memory.get("epoch", MISSING))
+    if step is not None:
+        log.add_stored(values, StepRule.RUN_ON, step, counters.get("epoch", MISSING), node=node)
+    elif report.get("step"):
+        log.add_stored(values, StepRule.NEXT, report["step"], node=node)
+    else:
+        log.add_stored(values, StepRule.SUMMARY, epoch, node=node)
+
+
+def _new_block(*, is_boxed: bool, phase: str | None) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "is_boxed": is_boxed,
+        "phase": phase,
+        "groups": [],  # of indent and name
+        "counters": {},
+        "values": [],
+        "has_metric": False,
+        "has_setting": False,
+    }
+
+
+def _add(block: dict[str, Any], entry: _Entry, numbers: Numbers) -> None:
+    groups = block["groups"]
+    while groups and groups[-1][0] >= entry.indent:
+        groups.pop()
+    if entry.is_group and len(groups) < MAX_DEPTH:
+        groups.append([entry.indent, f"{groups[-1][1] if groups else ''}{entry.key.rstrip('/')}/"])
+    if entry.get is None:
+        return
+    (number,) = entry.get(numbers)
+    name = entry.key.rpartition("/")[2].lower()
+    if name in _STEPS or name == "epoch":
+        if number[-1].isdigit():
+            block["counters"].setdefault(name, number)
+        return
+    tag = groups[-1][1] + entry.key if groups else entry.key
+    block["has_setting"] |= entry.role is NameRole.SETTING
+    block["has_metric"] |= entry.is_measured
+    # An indented report may hold hundreds of timings and sizes, so only metrics are taken from it.
+    is_wanted = entry.is_measured or (
+        entry.is_boxed and role_of(tag) not in (NameRole.BOOKKEEPING, NameRole.SETTING)
+    )
+    if is_wanted and len(block["values"]) < MAX_TAGS:
+        number = repr(from_percent(number)) if entry.is_percent else number
+        block["values"].append([in_phase(block["phase"], tag), number])
+
+
+def _entry(shape: LineShape) -> _Entry | None:
+    boxed = _BOXED.match(shape.body)
+    if not (match := boxed or _INDENTED.match(shape.body)):
+        return None
+    key = match["key"].replace(" ", "_")
+    key = key.lower() if key[1:].islower() or " " in match["key"] else key
+    value = _VALUE.fullmatch(match["value"] or "")
+    return _Entry(
+        bool(boxed),
+        len(match["indent"]),
+        key,
+        role_of(key),
+        not match["value"],
+        getter(value[1]) if value else None,
+        bool(value and value[2]),
+        bool(value and is_measured(key, value[1])),
+    )
