@@ -16,10 +16,10 @@ from experiments import submission, tokens, uploads
 from experiments.models import Experiment
 from experiments.spec import load
 from experiments.spec.bundle import pack_directory
+from portal.assets import DEMO
 from portal.keeping import upgrade
 from portal.serve import ServeError
 
-DEMO = Path(__file__).parents[1] / "demo" / "experiment.yaml"
 FEWEST_SLOTS = 4
 
 

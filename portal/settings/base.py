@@ -6,7 +6,7 @@ import django_stubs_ext
 from cryptography.fernet import Fernet, MultiFernet
 from csp.constants import NONE, SELF
 
-from portal import environment, home
+from portal import assets, environment, home
 
 django_stubs_ext.monkeypatch()
 
@@ -76,6 +76,7 @@ ROOT_URLCONF = "portal.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [assets.TEMPLATES],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -101,6 +102,7 @@ FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FILES = 5000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 6000
+STATICFILES_DIRS = [assets.STATIC]
 WHITENOISE_USE_FINDERS = True
 
 CONTENT_SECURITY_POLICY = {
