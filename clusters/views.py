@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse
@@ -17,13 +16,14 @@ from clusters.forms import CertificateForm, KeyForm, NewAccountForm, SettingsFor
 from clusters.models import Account, Request
 from clusters.selftest.steps import Progress
 from clusters.transports import keys
+from portal.users.current import current_user
 
 _NEW_KEY = "The key is replaced. Install its public half on the cluster, and run the self-test."
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def account_list(request: HttpRequest) -> HttpResponse:
-    user = signed_in(request)
+    user = current_user(request)
     form = NewAccountForm(user, request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
@@ -67,7 +67,7 @@ def start(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
 @sensitive_post_parameters()
 def answer(request: HttpRequest, pk: int) -> HttpResponse:
     """Answer a server's question, or give up the login that it belongs to."""
-    task = get_object_or_404(Request, pk=pk, account__user=signed_in(request))
+    task = get_object_or_404(Request, pk=pk, account__user=current_user(request))
     if "give_up" in request.POST:
         prompts.give_up(task)
     elif not prompts.answer(task, request.POST.get("key", ""), request.POST.getlist("answer")):
@@ -132,13 +132,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("accounts")
 
 
-def signed_in(request: HttpRequest) -> User:
-    assert isinstance(request.user, User)  # LoginRequiredMiddleware sees to that
-    return request.user
-
-
 def _own(request: HttpRequest, pk: int) -> Account:
-    return get_object_or_404(signed_in(request).accounts.select_related("cluster"), pk=pk)
+    return get_object_or_404(current_user(request).accounts.select_related("cluster"), pk=pk)
 
 
 def _tasks(account: Account) -> list[Request]:

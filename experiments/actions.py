@@ -10,16 +10,13 @@ from django.db.models import QuerySet
 
 from clusters.workers import wake
 from experiments import progress
+from experiments.errors import ActionError
 from experiments.models import Event, Experiment, Run
 from experiments.models.notice import Notice
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size
 from experiments.states import FINAL, LIVE, RERUNNABLE, ExperimentState, Reason, RunState
-
-
-class ActionError(Exception):
-    """The action makes no sense in the experiment's present state."""
 
 
 @contextmanager

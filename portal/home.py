@@ -2,10 +2,15 @@
 
 import base64
 import contextlib
+import fcntl
 import os
 import secrets
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from portal.errors import ServeError
 
 
 def location() -> Path:
@@ -40,3 +45,18 @@ def is_on_nfs(path: Path, mounts: Path = Path("/proc/mounts")) -> bool:
     path = path.resolve()
     kind = next((kinds[parent] for parent in (path, *path.parents) if parent in kinds), "")
     return kind.startswith("nfs")
+
+
+@contextmanager
+def sole_use(home: Path) -> Iterator[None]:
+    with (home / "serve.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            url = home / "url"
+            where = f" at {url.read_text().strip()}" if url.exists() else ""
+            raise ServeError(
+                f"A portal is already running from {home}{where}, so its files and its port are "
+                "in use. Stop it first, or set QBOARD_HOME to another directory."
+            ) from None
+        yield

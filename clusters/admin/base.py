@@ -15,7 +15,7 @@ from django.template.response import TemplateResponse
 from clusters.edits import MergingForm
 from clusters.schedulers.checks import clock
 from clusters.validation import read_walltime
-from clusters.views import signed_in
+from portal.users.current import current_user
 
 M = TypeVar("M", bound=models.Model)
 View = Callable[..., HttpResponse]
@@ -69,19 +69,19 @@ class GuardedAdmin(MergingAdmin[M]):
         # Disabled rather than left out, so that the model's checks can still name them.
         form = super().get_form(request, obj, change, **kwargs)
         for name, field in form.base_fields.items():
-            is_open = signed_in(request).is_superuser or name in self.staff_fields
+            is_open = current_user(request).is_superuser or name in self.staff_fields
             field.disabled = not is_open or (obj is not None and name in self.fixed_fields)
         return form
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return signed_in(request).is_superuser
+        return current_user(request).is_superuser
 
     def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         is_open = bool(self.staff_fields) and super().has_change_permission(request, obj)
-        return is_open or signed_in(request).is_superuser
+        return is_open or current_user(request).is_superuser
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        return signed_in(request).is_superuser
+        return current_user(request).is_superuser
 
 
 class ReadOnly:
@@ -98,7 +98,7 @@ class ReadOnly:
 def for_superusers(view: View) -> View:
     @wraps(view)
     def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        if not signed_in(request).is_superuser:
+        if not current_user(request).is_superuser:
             raise PermissionDenied
         return view(request, **arguments)
 

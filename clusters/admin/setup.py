@@ -12,12 +12,12 @@ from clusters.admin.base import page
 from clusters.models import Account, Cluster, Request
 from clusters.models.site import lines
 from clusters.transports.keys import fingerprint
-from clusters.views import signed_in
+from portal.users.current import current_user
 
 
 def steps(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
-    account = cluster.accounts.filter(user=signed_in(request)).first()
+    account = cluster.accounts.filter(user=current_user(request)).first()
     if request.method == "POST":
         try:
             return _take_step(request, cluster)
@@ -40,7 +40,7 @@ def steps(request: HttpRequest, pk: int) -> HttpResponse:
 def outcome(request: HttpRequest, pk: int) -> HttpResponse:
     """Follow a request, and then let the administrator pick from what it found."""
     kinds = (discovery.HOST_KEYS, discovery.QUEUES)
-    task = get_object_or_404(Request, pk=pk, user=signed_in(request), kind__in=kinds)
+    task = get_object_or_404(Request, pk=pk, user=current_user(request), kind__in=kinds)
     cluster, is_keys = task.cluster, task.kind == discovery.HOST_KEYS
     if request.method == "POST" and task.state == Request.State.DONE:
         try:
@@ -75,7 +75,7 @@ def tell_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> No
 
 
 def _take_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
-    user, step = signed_in(request), request.POST.get("step")
+    user, step = current_user(request), request.POST.get("step")
     if step == "resume":
         messages.success(request, f"Resumed {setup.resume_accounts(user, cluster)} account(s).")
         return to_steps(cluster)

@@ -8,10 +8,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.timezone import localtime
 
 from clusters.admin.base import ReadOnly
-from clusters.views import signed_in
 from experiments import actions
 from experiments.admin import node_hours
 from experiments.models import Event, Experiment, Job
+from portal.users.current import current_user
 
 EVENTS_SHOWN = 500
 
@@ -66,7 +66,7 @@ class JobAdmin(ReadOnly, admin.ModelAdmin[Job]):
             elif experiment.finished:
                 messages.info(request, f"{experiment} has already finished.")
             else:
-                actions.cancel(experiment, signed_in(request))
+                actions.cancel(experiment, current_user(request))
                 messages.success(request, f"Cancelling {experiment}.")
 
     @admin.display

@@ -15,11 +15,11 @@ from django.http import HttpRequest, HttpResponse
 
 from clusters.admin.base import page
 from clusters.models import Cluster
-from clusters.views import signed_in
 from experiments.models import Job
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT
 from experiments.tables.export import cell
+from portal.users.current import current_user
 
 # What gives the user, the project and the GPUs of a node, for a job and for a deleted one
 _KEPT = (
@@ -51,12 +51,12 @@ class PeriodForm(forms.Form):
 
 
 def view(request: HttpRequest) -> HttpResponse:
-    if not signed_in(request).has_perm("experiments.view_job"):
+    if not current_user(request).has_perm("experiments.view_job"):
         raise PermissionDenied
     form = PeriodForm(request.GET or None)
     if not form.is_valid():
         return page(request, Job, "node_hours", "Node-hours", form=form)
-    return as_csv(signed_in(request), form.cleaned_data)
+    return as_csv(current_user(request), form.cleaned_data)
 
 
 def as_csv(user: User, chosen: dict[str, Any]) -> HttpResponse:

@@ -16,12 +16,12 @@ from clusters import accounts
 from clusters.admin.base import MergingAdmin, ReadOnly
 from clusters.edits import MergingForm
 from clusters.transports import keys
-from clusters.views import signed_in
 from experiments import tokens
 from experiments.models import Membership, Project, Role
 from experiments.models.deletion import DeletedExperiment
 from experiments.sharing import locks, projects
 from experiments.spec import SpecError
+from portal.users.current import current_user
 
 
 class MemberForms(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[Membership]]):
@@ -93,10 +93,10 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         rights = ["is_staff", "is_superuser", "groups", "user_permissions"]
-        return ["date_joined", *([] if signed_in(request).is_superuser else rights)]
+        return ["date_joined", *([] if current_user(request).is_superuser else rights)]
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        outranked = obj is not None and obj.is_superuser and not signed_in(request).is_superuser
+        outranked = obj is not None and obj.is_superuser and not current_user(request).is_superuser
         return not outranked and super().has_change_permission(request, obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -113,7 +113,7 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
         user = self.get_object(request, unquote(id))
         if user is None or user == request.user:
             return super().user_change_password(request, id, form_url)
-        if not signed_in(request).is_superuser:
+        if not current_user(request).is_superuser:
             raise PermissionDenied
         response = super().user_change_password(request, id, form_url)
         if user.password != User.objects.get(pk=user.pk).password:
@@ -143,4 +143,4 @@ class DeletedExperimentAdmin(ReadOnly, admin.ModelAdmin[DeletedExperiment]):
     search_fields = ["name", "submitter", "project_name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[DeletedExperiment]:
-        return DeletedExperiment.visible_to(signed_in(request))
+        return DeletedExperiment.visible_to(current_user(request))

@@ -4,8 +4,8 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from clusters.admin.base import ReadOnly
-from clusters.views import signed_in
 from experiments.models.api import Token
+from portal.users.current import current_user
 
 
 class TokenAdmin(ReadOnly, admin.ModelAdmin[Token]):
@@ -17,4 +17,4 @@ class TokenAdmin(ReadOnly, admin.ModelAdmin[Token]):
     search_fields = ["name", "user__username"]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).has_perm("experiments.delete_token")
+        return current_user(request).has_perm("experiments.delete_token")

@@ -12,7 +12,7 @@ from django.http import UnreadablePostError
 from rest_framework import exceptions, serializers, views
 from rest_framework.response import Response
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.spec import Problem, SpecError
 
 _WHOLE = ("non_field_errors", NON_FIELD_ERRORS)

@@ -8,7 +8,7 @@ from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 
 from clusters.models import Account
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Experiment
 from experiments.models.notice import Delivery, Notice, Occasion
 from experiments.notices import subscriptions

@@ -15,7 +15,7 @@ from django.http import FileResponse
 from clusters import requests
 from clusters.models import Request
 from clusters.requests import RequestError
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Run
 from experiments.outputs import place
 

@@ -6,7 +6,7 @@ from clusters import requests, shell
 from clusters.models import Cluster, Request
 from clusters.requests import RequestError
 from experiments import remote
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Run
 
 MAX_PATH = 4000

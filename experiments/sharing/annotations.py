@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Event, Experiment, Run, Tag
 from experiments.sharing import locks, texts
 from experiments.spec import SpecError

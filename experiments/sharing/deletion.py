@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.db import models, transaction
 
 from clusters import workers
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Experiment
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT

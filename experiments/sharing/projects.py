@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.http import Http404
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Membership, Project, Role
 from experiments.sharing import locks, texts
 from experiments.spec import SpecError

@@ -14,7 +14,7 @@ from django.core.exceptions import PermissionDenied
 from clusters import requests, shell
 from clusters.models import Request
 from clusters.requests import Later, RequestError
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Event, Experiment
 from experiments.models.deletion import DeletedExperiment
 from experiments.sharing import deletion, locks

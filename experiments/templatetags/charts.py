@@ -1,6 +1,17 @@
-from django import template
+from functools import cache
+from importlib import metadata
 
-from experiments.views import plotly
+from django import template
+from django.urls import reverse
 
 register = template.Library()
-register.simple_tag(plotly.address, name="plotly_address")
+
+
+@register.simple_tag
+def plotly_address() -> str:
+    return reverse("plotly", args=[plotly_version()])
+
+
+@cache
+def plotly_version() -> str:
+    return metadata.version("plotly")

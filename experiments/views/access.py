@@ -1,8 +1,5 @@
 """Finding a page's object: 404 for one that the user cannot see, 403 if they may not act on it."""
 
-from typing import cast
-
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -16,10 +13,6 @@ _REFUSALS = {
     "manage": "Only its submitter and the project's owners may do that.",
     "operate": "That would use the submitter's cluster login, so only they may do it.",
 }
-
-
-def user_of(request: HttpRequest) -> User:
-    return cast(User, request.user)  # LoginRequiredMiddleware has let nobody else through
 
 
 def may(request: HttpRequest, experiment: Experiment, action: Action) -> bool:

@@ -9,12 +9,12 @@ from django.views.decorators.http import require_safe
 
 from experiments.analysis import charts, comparison
 from experiments.models import Run
-from experiments.views.access import user_of
+from portal.users.current import current_user
 
 
 @require_safe
 def compare_page(request: HttpRequest) -> HttpResponse:
-    user, text = user_of(request), request.GET.get("q", "")[:200]
+    user, text = current_user(request), request.GET.get("q", "")[:200]
     asked = list(dict.fromkeys(filter(None, request.GET.getlist("run"))))
     taken = asked[: comparison.MAX_RUNS]
     ids = {int(it): None for it in taken if comparison.is_id(it)}

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from experiments import actions, progress
+from experiments.errors import ActionError
 from experiments.models import Experiment
 from experiments.models.project import Action
 from experiments.objective import changing
@@ -17,8 +18,9 @@ from experiments.spec import Objective, SpecError
 from experiments.states import RERUNNABLE
 from experiments.tables.tally import tallies
 from experiments.views import run_table
-from experiments.views.access import find_experiment, may, user_of
+from experiments.views.access import find_experiment, may
 from experiments.views.trouble import troubles
+from portal.users.current import current_user
 
 MAX_BEST_PARAMS = 12
 
@@ -54,8 +56,8 @@ def act(
 ) -> HttpResponse:
     experiment = find_experiment(request, pk, needs)
     try:
-        action(experiment, user_of(request))
-    except actions.ActionError as error:
+        action(experiment, current_user(request))
+    except ActionError as error:
         messages.error(request, str(error))
     runs = list(experiment.runs.all()[:2])
     return redirect(runs[0] if "to_run" in request.POST and len(runs) == 1 else experiment)
@@ -79,7 +81,7 @@ def extend(request: HttpRequest, pk: int) -> HttpResponse:
         try:
             runs = forms.IntegerField().clean(request.POST.get("runs"))
         except forms.ValidationError:
-            raise actions.ActionError("Give the number of runs to add, such as 20.") from None
+            raise ActionError("Give the number of runs to add, such as 20.") from None
         actions.extend(experiment, user, runs)
 
     return act(request, pk, "operate", by_posted_number)

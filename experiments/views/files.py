@@ -10,7 +10,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Run
 from experiments.outputs import downloads, listings, place
 from experiments.views.access import find_run

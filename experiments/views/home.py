@@ -15,8 +15,8 @@ from experiments.tables import experiments as search
 from experiments.tables.overview import overview
 from experiments.tables.sparklines import sparklines
 from experiments.tables.tally import tallies
-from experiments.views.access import user_of
 from experiments.views.trouble import troubles
+from portal.users.current import current_user
 
 PAGE_SIZE = 25
 _FILTERS = {"project": "Project", "cluster": "Cluster", "user": "Owner", "tag": "Tag"}
@@ -29,7 +29,7 @@ def home(request: HttpRequest) -> HttpResponse:
     found = search.find(visible, wanted)
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     experiments = list(_described(found)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
-    summary, choices = overview(user_of(request)), search.choices(visible)
+    summary, choices = overview(current_user(request)), search.choices(visible)
     lines = sparklines([(it, it.lead_run) for it in experiments])
     context = {
         "page": page,

@@ -8,11 +8,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from clusters.edits import MergingForm
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models.notice import Notice, Occasion
 from experiments.notices import subscriptions, telling
-from experiments.views.access import user_of
 from experiments.views.sharing.refusals import at_fields
+from portal.users.current import current_user
 
 SHOWN = 20
 
@@ -30,7 +30,7 @@ class SubscriptionForm(MergingForm, forms.Form):
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def notifications_page(request: HttpRequest) -> HttpResponse:
-    user = user_of(request)
+    user = current_user(request)
     present = subscriptions.read(user)
     if request.method != "POST":
         form = SubscriptionForm(initial=present)
@@ -61,7 +61,7 @@ def notifications_page(request: HttpRequest) -> HttpResponse:
 @require_POST
 def send_test(request: HttpRequest) -> HttpResponse:
     try:
-        telling.test(user_of(request))
+        telling.test(current_user(request))
     except ActionError as error:
         messages.error(request, str(error))
     return redirect("notifications")

@@ -4,11 +4,12 @@ import gzip
 import json
 import re
 from functools import cache
-from importlib import metadata, resources
+from importlib import resources
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.urls import reverse
 from django.views.decorators.http import require_safe
+
+from experiments.templatetags.charts import plotly_address, plotly_version
 
 # Plotly adds <style> elements, which the CSP forbids, unless their ids are taken. The few rules
 # that its SVG charts need are in our stylesheet.
@@ -18,14 +19,10 @@ _TAKE_IDS = """for (const id of %s) document.head.append(
 """
 
 
-def address() -> str:
-    return reverse("plotly", args=[_version()])
-
-
 @require_safe
 def script(request: HttpRequest, version: str) -> HttpResponse:
-    if version != _version():  # a page from before an upgrade
-        return HttpResponseRedirect(address())
+    if version != plotly_version():  # a page from before an upgrade
+        return HttpResponseRedirect(plotly_address())
     response = HttpResponse(content_type="text/javascript; charset=utf-8")
     if "gzip" in request.headers.get("Accept-Encoding", ""):
         response.content, response["Content-Encoding"] = _compressed(), "gzip"
@@ -35,11 +32,6 @@ def script(request: HttpRequest, version: str) -> HttpResponse:
     response["Vary"] = "Accept-Encoding"
     request.session.accessed = False  # or `Vary: Cookie` would be added, and spoil the caching
     return response
-
-
-@cache
-def _version() -> str:
-    return metadata.version("plotly")
 
 
 @cache

@@ -7,11 +7,13 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from experiments import actions, evidence, layout
+from experiments.errors import ActionError
 from experiments.models import Attempt, Event, Run, Stream
 from experiments.states import RERUNNABLE
 from experiments.views import logs, timeline
-from experiments.views.access import find_run, may, user_of
+from experiments.views.access import find_run, may
 from experiments.views.trouble import troubles
+from portal.users.current import current_user
 
 MAX_EVENTS = 100
 
@@ -62,7 +64,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     run = find_run(request, pk, "edit")
-    actions.cancel_run(run, user_of(request))
+    actions.cancel_run(run, current_user(request))
     return redirect(run)
 
 
@@ -70,8 +72,8 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 def rerun(request: HttpRequest, pk: int) -> HttpResponse:
     run = find_run(request, pk, "operate")
     try:
-        actions.rerun_failed(run.experiment, user_of(request), [run.pk])
-    except actions.ActionError as error:
+        actions.rerun_failed(run.experiment, current_user(request), [run.pk])
+    except ActionError as error:
         messages.error(request, str(error))
     return redirect(run)
 

@@ -20,17 +20,17 @@ from experiments.spec.ignoring import Ignores, describe_left_out
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_FILE_BYTES, MAX_PROBLEMS
 from experiments.spec.values import faults
 from experiments.views import templates
-from experiments.views.access import user_of
 from experiments.views.form import files, starting, switching
 from experiments.views.form.rows import Values
 from experiments.views.form.submission import SubmissionForm
+from portal.users.current import current_user
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def submit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         values, context = starting.start(request)
-        return _page(request, SubmissionForm(user_of(request), values), **context)
+        return _page(request, SubmissionForm(current_user(request), values), **context)
     wish = request.POST.get("do")
     if wish in ("yaml", "inputs"):
         return _switch(request, _posted(request), wish)
@@ -105,7 +105,7 @@ def _page(request: HttpRequest, form: SubmissionForm, **context: Any) -> HttpRes
 
 
 def _posted(request: HttpRequest) -> SubmissionForm:
-    user, values = user_of(request), Values(dict(request.POST.lists()))
+    user, values = current_user(request), Values(dict(request.POST.lists()))
     mistakes = files.take(user, values, request.FILES)
     return SubmissionForm(user, values, mistakes)
 

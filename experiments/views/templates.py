@@ -12,9 +12,9 @@ from experiments import templating
 from experiments.models import Template
 from experiments.spec import Problem, SpecError
 from experiments.spec.fields import plain_key
-from experiments.views.access import user_of
 from experiments.views.form.rows import Mistake
 from experiments.views.form.submission import SubmissionForm
+from portal.users.current import current_user
 
 
 class RenameForm(MergingForm, forms.Form):
@@ -87,6 +87,6 @@ def _page(request: HttpRequest, refused: dict[int, RenameForm]) -> HttpResponse:
 
 def _editable(request: HttpRequest, pk: int) -> Template:
     template = get_object_or_404(Template.objects.restrict(request.user), pk=pk)
-    if not Template.objects.restrict(user_of(request), "edit").filter(pk=pk).exists():
+    if not Template.objects.restrict(current_user(request), "edit").filter(pk=pk).exists():
         raise PermissionDenied("Only an admin may change a template that is for everyone.")
     return template

@@ -11,13 +11,14 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from experiments.actions import ActionError
 from experiments.board.views import MAX_COMPARED_RUNS
+from experiments.errors import ActionError
 from experiments.models import Experiment, Run
 from experiments.tables import ranking
 from experiments.tables.conditions import FilterError
 from experiments.tables.runs import ACTIONS, RunQuery
-from experiments.views.access import find_experiment, user_of
+from experiments.views.access import find_experiment
+from portal.users.current import current_user
 
 SEEDS = 5
 _DONE = {
@@ -35,7 +36,7 @@ def act(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
     try:
         # A subquery, as there can be more runs than a statement takes values.
         ids = _ticked(request, experiment).values_list("pk", flat=True)
-        action(experiment, user_of(request), cast(Collection[int], ids))
+        action(experiment, current_user(request), cast(Collection[int], ids))
     except (ActionError, FilterError) as error:
         messages.error(request, str(error))
     else:

@@ -14,9 +14,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_http_methods, require_POST
 
-from clusters.views import signed_in
 from experiments import tokens
 from experiments.models.api import Token
+from portal.users.current import current_user
 
 _LIVES = [
     (7, "In a week"),
@@ -49,7 +49,7 @@ class TokenForm(forms.Form):
 @sensitive_variables("secret")
 def token_list(request: HttpRequest) -> HttpResponse:
     """A new secret is in the POST's own reply, as a redirect would have to keep it somewhere."""
-    user, made, secret = signed_in(request), None, ""
+    user, made, secret = current_user(request), None, ""
     form = TokenForm(user, request.POST if request.method == "POST" else None)
     if form.is_valid():
         data = form.cleaned_data
@@ -66,7 +66,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
-    token = get_object_or_404(Token, user=signed_in(request), pk=pk)
+    token = get_object_or_404(Token, user=current_user(request), pk=pk)
     others = tokens.revoke(token) - 1
     also = f", with the {others} that it made" if others else ""
     messages.success(request, f"Token {token} is revoked{also}.")

@@ -17,7 +17,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from portal.keeping import access, keys, rows, upgrade
-from portal.serve import ServeError
+from portal.errors import ServeError
 
 FORMAT = 1
 MANIFEST = "manifest.json"

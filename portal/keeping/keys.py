@@ -16,8 +16,9 @@ from django.utils import timezone
 from clusters import vault
 from experiments import variables
 from portal import environment
+from portal.errors import ServeError
+from portal.home import sole_use
 from portal.keeping import rows
-from portal.serve import ServeError, resources
 
 
 @dataclass
@@ -54,7 +55,7 @@ def rotate() -> Rotation:
         settings.ENCRYPTION_KEY,
         Fernet.generate_key(),
     )
-    with resources.sole_use(settings.HOME):
+    with sole_use(settings.HOME):
         retired = file.with_name(f"encryption.key.until-{timezone.now():%Y%m%d-%H%M%S-%f}")
         _replace(retired, old)
         _replace(file, f"{new.decode()},{old}")  # should this be cut short, every row still opens

@@ -19,7 +19,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from portal.keeping import access, backup, keys, rows, upgrade
-from portal.serve import ServeError, resources
+from portal.errors import ServeError
+from portal.home import sole_use
 
 
 def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[
     Returns the manifest, with the `access.Ended` as `ended`.
     """
     try:
-        with resources.sole_use(settings.HOME), zipfile.ZipFile(source) as archive:
+        with sole_use(settings.HOME), zipfile.ZipFile(source) as archive:
             manifest = _manifest(archive, without_key)
             apps = _make_tables([(app, name) for app, name in manifest["migrations"]])
             _read_files(archive, manifest["files"])

@@ -17,7 +17,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from experiments import variables
-from portal.serve import ServeError
+from portal.errors import ServeError
 
 Migration = tuple[str, str]  # app and name
 

@@ -17,8 +17,8 @@ from experiments.models import Experiment
 from experiments.spec import load
 from experiments.spec.bundle import pack_directory
 from portal.assets import DEMO
+from portal.errors import ServeError
 from portal.keeping import upgrade
-from portal.serve import ServeError
 
 FEWEST_SLOTS = 4
 

@@ -17,6 +17,7 @@ from django.urls import get_resolver
 
 from clusters.models import Worker
 from portal import home, signin
+from portal.home import sole_use
 from portal.models import Tick
 from portal.monitoring import crashes
 from portal.serve import background, first_start, resources, supervisor, web
@@ -30,7 +31,7 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
     stopping: list[int] = []
     how = "`qboard serve --port N` or `make run PORT=N`"
     with (
-        resources.sole_use(settings.HOME),
+        sole_use(settings.HOME),
         resources.listen(port, resources.LOOPBACK, how) as listener,
     ):
         for number in supervisor.STOP_SIGNALS:

@@ -44,7 +44,7 @@ def setup_service(*, running: bool = True) -> None:
 def server_errors() -> Iterator[None]:
     from django.db import DatabaseError
 
-    from portal.serve import ServeError
+    from portal.errors import ServeError
 
     try:
         yield

@@ -18,8 +18,8 @@ from clusters import vault
 from clusters.models import Account, Cluster, Queue
 from experiments.models import Experiment
 from experiments.models.notice import Subscription
+from portal.errors import ServeError
 from portal.keeping import backup, keys, restore, rows, upgrade
-from portal.serve import ServeError
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

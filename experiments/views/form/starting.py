@@ -10,9 +10,10 @@ from experiments import cloning
 from experiments.models import Experiment, Project, Template
 from experiments.spec import SpecError
 from experiments.spec.text import shown
-from experiments.views.access import find_experiment, user_of
+from experiments.views.access import find_experiment
 from experiments.views.form import writing
 from experiments.views.form.rows import Values
+from portal.users.current import current_user
 
 
 def start(request: HttpRequest) -> tuple[Values, dict[str, Any]]:
@@ -29,7 +30,9 @@ def start(request: HttpRequest) -> tuple[Values, dict[str, Any]]:
         template = get_object_or_404(Template.objects.restrict(request.user), pk=_id(pk))
         values, context = _from_template(request, template), {"opened": template}
     if project := request.GET.get("project"):
-        private = Project.objects.filter(private_to=user_of(request)).values_list("name", flat=True)
+        private = Project.objects.filter(private_to=current_user(request)).values_list(
+            "name", flat=True
+        )
         values["project"] = "" if project in list(private) else project
     values["token"] = secrets.token_hex(16)
     return values, context
@@ -46,7 +49,7 @@ def _cloned(request: HttpRequest, original: Experiment) -> Values:
     seeds = request.GET.get("seeds", "").strip()
     if seeds and not (seeds.isdecimal() and len(seeds) < 10 and int(seeds)):
         raise SpecError.at("seeds", f"{shown(seeds)} is not a number of seeds.")
-    clone = cloning.clone(original, user_of(request), runs, int(seeds or 0))
+    clone = cloning.clone(original, current_user(request), runs, int(seeds or 0))
     values = writing.write(clone.document)
     if clone.withheld_env:
         values["withheld"] = " ".join(clone.withheld_env)

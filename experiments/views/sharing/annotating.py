@@ -10,8 +10,9 @@ from experiments.models import Experiment, Run
 from experiments.sharing import annotations, moving
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_NAME
-from experiments.views.access import find_experiment, find_run, user_of
+from experiments.views.access import find_experiment, find_run
 from experiments.views.sharing.refusals import as_messages, at_fields
+from portal.users.current import current_user
 
 EVENTS_SHOWN = 50
 
@@ -36,7 +37,7 @@ def tags(request: HttpRequest, pk: int) -> HttpResponse:
     added = [name for name in request.POST.get("add", "").split(",") if name.strip()]
     with as_messages(request):
         removed = request.POST.getlist("remove")
-        annotations.retag(experiment, user_of(request), add=added, remove=removed)
+        annotations.retag(experiment, current_user(request), add=added, remove=removed)
     return redirect(experiment)
 
 
@@ -44,7 +45,7 @@ def tags(request: HttpRequest, pk: int) -> HttpResponse:
 def archive(request: HttpRequest, pk: int, archived: bool) -> HttpResponse:
     experiment = find_experiment(request, pk, "edit")
     with as_messages(request):
-        annotations.set_archived(experiment, user_of(request), archived)
+        annotations.set_archived(experiment, current_user(request), archived)
     return redirect(experiment)
 
 
@@ -59,14 +60,14 @@ def rename(request: HttpRequest, pk: int) -> HttpResponse:
     experiment, form = find_experiment(request, pk, "edit"), NameForm(request.POST)
     if form.is_valid():
         with at_fields(form):
-            annotations.rename(experiment, user_of(request), form.cleaned_data["name"])
+            annotations.rename(experiment, current_user(request), form.cleaned_data["name"])
             return redirect(experiment)
     return _settings(request, experiment, form)
 
 
 @require_POST
 def move(request: HttpRequest, pk: int) -> HttpResponse:
-    experiment, user = find_experiment(request, pk), user_of(request)
+    experiment, user = find_experiment(request, pk), current_user(request)
     with as_messages(request):
         moving.move(experiment, user, request.POST.get("project", ""))
         messages.success(request, f"{experiment} is now in {experiment.project}.")
@@ -76,7 +77,7 @@ def move(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _settings(request: HttpRequest, experiment: Experiment, form: NameForm) -> HttpResponse:
-    user = user_of(request)
+    user = current_user(request)
     others = moving.destinations(experiment, user).exclude(pk=experiment.project_id)
     own = experiment.events.filter(run=None, job=None).select_related("user").order_by("-id")
     context = {
@@ -94,7 +95,7 @@ def _write_notes(request: HttpRequest, subject: Experiment | Run) -> HttpRespons
     notes, previous = request.POST.get("notes", ""), request.POST.get("previous", "")
     context: dict[str, object] = {"subject": subject, "notes": notes}
     try:
-        annotations.write_notes(subject, user_of(request), notes, previous)
+        annotations.write_notes(subject, current_user(request), notes, previous)
     except annotations.NotesChanged:
         context |= {"previous": subject.notes, "is_conflict": True}
     except SpecError as error:

@@ -5,18 +5,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models.deletion import DeletedExperiment
 from experiments.sharing import deletion, moving, remote_files
-from experiments.views.access import find_experiment, may, user_of
+from experiments.views.access import find_experiment, may
 from experiments.views.sharing.refusals import as_messages
+from portal.users.current import current_user
 
 TEMPLATE = "experiments/sharing/delete.html"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def delete_page(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = current_user(request)
     status = remote_files.status(pk, user)
     if status and status.state == "deleted":
         return render(request, TEMPLATE, {"status": status})

@@ -10,8 +10,8 @@ from django.views.decorators.http import require_http_methods
 from clusters.edits import MergingForm
 from experiments.models.profile import zone_names
 from experiments.sharing import profiles
-from experiments.views.access import user_of
 from experiments.views.sharing.refusals import at_fields
+from portal.users.current import current_user
 
 
 def _zones() -> list[tuple[str, str]]:
@@ -32,7 +32,7 @@ class ProfileForm(MergingForm, forms.Form):
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def profile_page(request: HttpRequest) -> HttpResponse:
-    user = user_of(request)
+    user = current_user(request)
     if request.method != "POST":
         form = ProfileForm(initial=profiles.read(user))
     elif (form := ProfileForm(request.POST, initial=profiles.read(user))).is_valid():

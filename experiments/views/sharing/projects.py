@@ -11,8 +11,8 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from clusters.edits import MergingForm
 from experiments.models import Experiment, Job, Project, Role, Run
 from experiments.sharing import projects, usage
-from experiments.views.access import user_of
 from experiments.views.sharing.refusals import as_messages, at_fields
+from portal.users.current import current_user
 
 PAGE_SIZE = 25
 DELETIONS_SHOWN = 10
@@ -38,7 +38,7 @@ class MemberForm(forms.Form):
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def project_list(request: HttpRequest) -> HttpResponse:
-    user = user_of(request)
+    user = current_user(request)
     form = ProjectForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         with at_fields(form):
@@ -59,7 +59,7 @@ def change(request: HttpRequest, pk: int) -> HttpResponse:
     form = ProjectForm(request.POST, initial=vars(project).copy())
     if form.is_valid():
         with at_fields(form):
-            projects.change(project, user_of(request), **form.cleaned_data)
+            projects.change(project, current_user(request), **form.cleaned_data)
             messages.success(request, "The project is saved.")
             return redirect(project)
     return _page(request, pk, form=form)
@@ -69,7 +69,7 @@ def change(request: HttpRequest, pk: int) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     project = _find(request, pk)
     with as_messages(request):
-        projects.delete(project, user_of(request))
+        projects.delete(project, current_user(request))
         messages.success(request, f"{project} is deleted.")
         return redirect("projects")
     return redirect("project", pk)
@@ -81,7 +81,7 @@ def add_member(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with at_fields(form):
             name, role = form.cleaned_data["user"], form.cleaned_data["role"]
-            added = projects.add_member(project, user_of(request), name, role)
+            added = projects.add_member(project, current_user(request), name, role)
             messages.success(request, f"{added.user} has joined as {role}.")
             return redirect(project)
     return _page(request, pk, member_form=form)
@@ -92,14 +92,14 @@ def set_role(request: HttpRequest, pk: int) -> HttpResponse:
     project = _find(request, pk)
     name, role = request.POST.get("user", ""), request.POST.get("role", "")
     with as_messages(request):
-        projects.set_role(project, user_of(request), name, role)
+        projects.set_role(project, current_user(request), name, role)
         messages.success(request, f"{name} is now {'a' if role == Role.VIEWER else 'an'} {role}.")
     return redirect(project)
 
 
 @require_POST
 def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
-    project, user, name = _find(request, pk), user_of(request), request.POST.get("user", "")
+    project, user, name = _find(request, pk), current_user(request), request.POST.get("user", "")
     with as_messages(request):
         projects.remove_member(project, user, name)
         if name == user.username:
@@ -115,12 +115,12 @@ def _find(request: HttpRequest, pk: int) -> Project:
 
 def _owned(request: HttpRequest, pk: int) -> Project:
     project = _find(request, pk)
-    projects.require_owner(project, user_of(request))
+    projects.require_owner(project, current_user(request))
     return project
 
 
 def _page(request: HttpRequest, pk: int, **refused: forms.Form) -> HttpResponse:
-    project = get_object_or_404(usage.overview(user_of(request)), pk=pk)
+    project = get_object_or_404(usage.overview(current_user(request)), pk=pk)
     inside = Experiment.objects.restrict(request.user).filter(project=project)
     page = Paginator(inside, PAGE_SIZE).get_page(request.GET.get("page"))
     members = project.memberships.select_related("user").order_by("user__username")

@@ -7,7 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.spec import SpecError
 
 

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from experiments.views import plotly
+from experiments.templatetags.charts import plotly_address
 from tests.experiments.board.stored import (
     add_experiment,
     add_points,
@@ -116,9 +116,9 @@ def test_bad_queries_name_their_field(get):
 
 def test_plotly_is_served_compressed_and_for_keeps(viewer):
     client = session_of(viewer)
-    packed = client.get(plotly.address(), headers={"Accept-Encoding": "gzip, br"})
-    assert gzip.decompress(packed.content) == client.get(plotly.address()).content
+    packed = client.get(plotly_address(), headers={"Accept-Encoding": "gzip, br"})
+    assert gzip.decompress(packed.content) == client.get(plotly_address()).content
     assert b"plotly.js v" in gzip.decompress(packed.content)[:1000]
     assert "immutable" in packed["Cache-Control"]
     assert packed["Vary"] == "Accept-Encoding"
-    assert client.get("/plotly/0.1/plotly.min.js")["Location"] == plotly.address()
+    assert client.get("/plotly/0.1/plotly.min.js")["Location"] == plotly_address()

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from experiments import actions
+from experiments.errors import ActionError
 from tests.cast import logs, turn
 from tests.experiments.engine.sweeping import (
     GATE,
@@ -60,7 +61,7 @@ def test_one_failure_fails_the_plan_and_only_that_run_is_rerun(submit, drive, ow
     assert verdict(experiment) == ("succeeded", "")
     assert [run.attempts.count() for run in experiment.runs.all()] == [1, 2, 1]
     assert_each_attempt_ran_once(experiment)
-    with pytest.raises(actions.ActionError, match="No run has failed"):
+    with pytest.raises(ActionError, match="No run has failed"):
         actions.rerun_failed(experiment, owner)
 
 

@@ -7,6 +7,7 @@ import pytest
 from django.db.models import F
 
 from experiments import actions
+from experiments.errors import ActionError
 from experiments.models import Job
 from tests.cast import turn
 from tests.experiments.engine.sweeping import GATE, directory, release, states, verdict
@@ -65,7 +66,7 @@ def test_a_search_is_extended_until_its_space_is_exhausted(search, drive, owner)
     drive()
     assert sorted(points(experiment)) == [1, 2, 3, 4, 5, 6]
     assert verdict(experiment) == ("succeeded", "")
-    with pytest.raises(actions.ActionError, match="Every point"):
+    with pytest.raises(ActionError, match="Every point"):
         actions.extend(experiment, owner, 1)
 
 
@@ -153,7 +154,7 @@ def test_spent_node_hours_end_a_search_and_its_runs(search, drive, owner, keys):
     drive()
     assert states(experiment) == {"succeeded": 1, "stopped": 2}
     assert verdict(experiment) == ("succeeded", "budget")
-    with pytest.raises(actions.ActionError, match="node-hours are spent"):
+    with pytest.raises(ActionError, match="node-hours are spent"):
         actions.extend(experiment, owner, 1)
 
 

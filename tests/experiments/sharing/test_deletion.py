@@ -14,6 +14,7 @@ from clusters.accounts import create_account
 from clusters.errors import Unreachable
 from clusters.models import Cluster, Request
 from experiments import actions, filestore
+from experiments.errors import ActionError
 from experiments.housekeeping import housekeeping
 from experiments.models import Attempt, Chunk, Event, Experiment, Job, Run, Series, Stream
 from experiments.sharing import deletion, projects, remote_files
@@ -189,7 +190,7 @@ def test_nothing_else_happens_to_it_until_the_worker_is_done_or_overdue(experime
     experiment.runs.update(state="failed")
     remote_files.start(experiment, owner)
     for action in (actions.rerun_failed, deletion.delete):
-        with pytest.raises(actions.ActionError, match="being deleted"):
+        with pytest.raises(ActionError, match="being deleted"):
             action(experiment, owner)
     Request.objects.update(deadline=timezone.now() - timedelta(seconds=1))
     assert remote_files.status(experiment.pk, owner).state == "failed"

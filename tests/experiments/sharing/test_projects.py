@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection
 from django.urls import reverse
 
-from experiments.actions import ActionError
+from experiments.errors import ActionError
 from experiments.models import Experiment, Project
 from experiments.sharing import moving, projects
 from experiments.spec import SpecError
