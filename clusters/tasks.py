@@ -1,7 +1,8 @@
 from celery import shared_task
 from django.db import close_old_connections
 
-from clusters import discovery, requests, selftest
+from clusters import selftest
+from clusters.worker import discovery, requests
 
 requests.register(selftest.SELF_TEST, selftest.self_test)
 requests.register(selftest.SIGN_IN, selftest.sign_in)

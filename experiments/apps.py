@@ -7,7 +7,6 @@ class ExperimentsConfig(AppConfig):
     name = "experiments"
 
     def ready(self) -> None:
-        import_module("experiments.outputs.downloads")
-        import_module("experiments.outputs.listings")
-        import_module("experiments.people")
-        import_module("experiments.sharing.remote_files")
+        import_module("experiments.files.downloads")
+        import_module("experiments.files.listings")
+        import_module("experiments.services.remote_deletion")

@@ -1,1 +1,1 @@
-"""The Django project: settings, URLs, Celery, sign-in and the `serve` supervisor."""
+"""The Django project, and all that speaks HTTP."""

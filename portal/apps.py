@@ -11,5 +11,6 @@ class PortalConfig(AppConfig):
         from portal.monitoring import health
 
         import_module("portal.celery")
-        import_module("portal.revocations")
+        import_module("portal.users.revocations")
+        import_module("portal.users.signals")
         signals.task_success.connect(health.note_tick)

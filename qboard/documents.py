@@ -14,7 +14,7 @@ from experiments.spec.attachments import read_file
 from experiments.spec.bundle import pack_directory
 from experiments.spec.documents import with_files
 from experiments.spec.fields import plain_key
-from experiments.spec.ignoring import describe_left_out
+from experiments.spec.gitignore import describe_left_out
 from qboard.errors import Invalid
 
 _UPLOAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -10,14 +10,15 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from clusters import connections, workers
-from clusters.accounts import create_account
+from clusters.connections import pool, workers
+from clusters.connections.accounts import create_account
 from clusters.models import Account, Cluster, Lease
-from experiments import filestore, submission, uploads
 from experiments.engine import cycle
+from experiments.files import filestore, uploads
 from experiments.models import Experiment, Job, Membership, Project, Role, Run, Stream
+from experiments.models.states import JobPhase
+from experiments.services import submission
 from experiments.spec.bundle import pack_files
-from experiments.states import JobPhase
 from tests.services import wait_for
 
 
@@ -70,7 +71,7 @@ def account(owner, tmp_path_factory):
         max_polls_per_minute=10**6,
     )
     yield create_account(owner, cluster, "owner")
-    connections.close_all()
+    pool.close_all()
     with contextlib.suppress(Exception):  # the test may have broken its transaction
         left = Job.objects.filter(experiment__site__scheduler="direct", ended_at=None, left_at=None)
         for job in left.exclude(scheduler_id=""):

@@ -39,7 +39,7 @@ def test_a_researcher_watches_two_nodes_train(
     assert (portal.home / "broker").exists() == (not servers)
     site.cluster.authorize(
         portal.python(f"""
-            from clusters.accounts import create_account
+            from clusters.connections.accounts import create_account
             user = User.objects.create_user("researcher", password={PASSWORD!r})
             cluster = Cluster.objects.create(**{site_fields(site)!r})
             print(create_account(user, cluster, {site.cluster.user!r}).public_key)

@@ -19,14 +19,16 @@ from django.utils import timezone
 
 from benchmarks.harness.gauges import expect
 from benchmarks.harness.standin import line
-from clusters import connections, shell, workers
-from clusters.accounts import create_account
+from clusters import shell
+from clusters.connections import pool, workers
+from clusters.connections.accounts import create_account
 from clusters.models import Account, Cluster, Lease
-from experiments import layout, submission
 from experiments.engine import cycle
+from experiments.jobscript import layout
 from experiments.metrics import sources
 from experiments.models import Attempt, Experiment, Job, Membership, Project, Run, Series, Stream
-from portal.serve import first_start
+from experiments.services import submission
+from portal.server import first_start
 
 RANK_FILE = ".qboard/ranks/0@node@1"
 GROUP = 10  # people in a project
@@ -68,7 +70,7 @@ def cycle_costs(cluster: str, count: int, writing: int, directory: str) -> dict[
             costs.append((time.process_time() - cpu, run.call_count))
         expect(points() - before == 2 * writing, "every new point after one cycle")
         expect(not Job.objects.exclude(checked_at__gte=began).exists(), "news of every job")
-    connections.close_all()
+    pool.close_all()
     return {
         "seconds": statistics.median(seconds for seconds, _ in costs[1:]),
         "commands": max(commands for _, commands in costs),

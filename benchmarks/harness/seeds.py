@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from benchmarks.harness import samples
 from benchmarks.harness.gauges import timed
-from clusters.accounts import create_account
+from clusters.connections.accounts import create_account
 from clusters.models import Cluster
-from experiments import filestore, submission
+from experiments.files import filestore
 from experiments.metrics import store
 from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
 from experiments.readers import events
 from experiments.readers.points import Points
+from experiments.services import submission
 
 
 def account(fields: dict[str, Any], login: str) -> str:

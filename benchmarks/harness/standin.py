@@ -69,10 +69,10 @@ def main(start: float) -> None:
     from qboard.cli.server import setup_service
 
     setup_service()
-    from clusters import logins
+    from clusters.connections import logins
     from clusters.models import Lease
     from experiments.engine import lease
-    from portal.serve import background
+    from portal.server import background
 
     acquire, output = lease.acquire, os.dup(1)
 

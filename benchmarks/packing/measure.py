@@ -46,7 +46,7 @@ class Bench:
             "workdir": f"{cluster.workdir}/qboard",
         }
         key = portal.python(f"""
-            from clusters.accounts import create_account
+            from clusters.connections.accounts import create_account
             site = Cluster.objects.create(**{fields!r})
             print(create_account(User.objects.get(), site, {cluster.user!r}).public_key)
         """)

@@ -13,7 +13,8 @@ from django.core.validators import (
 from django.db import models
 from django.utils.text import get_text_list
 
-from clusters import schedulers, validation
+from clusters import schedulers
+from clusters.models import validators
 
 host_name = RegexValidator(
     r"\A[A-Za-z0-9:][A-Za-z0-9._:-]*\Z", "Give a host name or address, with no user or port."
@@ -133,7 +134,7 @@ class Cluster(models.Model):
         self.options = {} if self.options in EMPTY_VALUES else self.options
         for field in ("host_keys", "jump_host_keys"):
             with _about(field):
-                setattr(self, field, validation.host_key_lines(getattr(self, field)))
+                setattr(self, field, validators.host_key_lines(getattr(self, field)))
         if self.jump_host and self.acts_as_portal:
             why = "Only the ssh transport uses this. For openssh, set ProxyJump in ~/.ssh/config."
             raise ValidationError({"jump_host": why})
@@ -142,9 +143,9 @@ class Cluster(models.Model):
             raise ValidationError({"slots": why})
         if self.scheduler in schedulers.NAMES:
             with _about("options"):
-                validation.check_options(self.scheduler, self.options)
+                validators.check_options(self.scheduler, self.options)
             with _about("directives"):
-                validation.check_directives(self.scheduler, lines(self.directives))
+                validators.check_directives(self.scheduler, lines(self.directives))
 
     @property
     def acts_as_portal(self) -> bool:
@@ -208,7 +209,7 @@ class Queue(models.Model):
     def clean(self) -> None:
         self.directives = "\n".join(lines(self.directives))
         with _about("name"):
-            validation.check_name("queue", self.name)
+            validators.check_name("queue", self.name)
         for low, high in _ORDERED:
             least, most = getattr(self, low), getattr(self, high)
             if least is not None and most is not None and least > most:
@@ -216,7 +217,7 @@ class Queue(models.Model):
                 raise ValidationError({high: why})
         if self.cluster_id:
             with _about("directives"):
-                validation.check_directives(self.cluster.scheduler, lines(self.directives))
+                validators.check_directives(self.cluster.scheduler, lines(self.directives))
 
 
 class Environment(models.Model):
@@ -252,4 +253,4 @@ class Environment(models.Model):
         self.launcher_args = {} if self.launcher_args in EMPTY_VALUES else self.launcher_args
         if self.cluster_id:
             with _about("launcher_args"):
-                validation.check_launcher_args(self.cluster.scheduler, self.launcher_args)
+                validators.check_launcher_args(self.cluster.scheduler, self.launcher_args)

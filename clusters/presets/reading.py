@@ -8,8 +8,8 @@ from yaml import Node, ScalarNode
 
 from clusters import schedulers
 from clusters.models import Cluster, Environment, Queue
+from clusters.models.validators import read_walltime
 from clusters.presets.document import LISTS, PresetError, compose, entries, fields_of, items, text
-from clusters.validation import read_walltime
 
 PARTS = {"queues": Queue, "environments": Environment}
 

@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any
 
-from clusters import connections, prompts, requests
+from clusters.connections import pool
 from clusters.errors import ClusterError
 from clusters.models import Request
-from clusters.requests import Later
 from clusters.selftest import login, probes, tiny_job
 from clusters.selftest.steps import Finding, Outcome, Progress, Step
+from clusters.worker import prompts, requests
+from clusters.worker.requests import Later
 
 SELF_TEST = "self_test"
 SIGN_IN = "sign_in"
@@ -23,7 +24,7 @@ _PROBES = {
 
 def sign_in(request: Request) -> dict[str, Any]:
     assert request.account
-    connections.connect(request.account, partial(prompts.ask, request))
+    pool.connect(request.account, partial(prompts.ask, request))
     return {}
 
 

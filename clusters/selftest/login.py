@@ -1,6 +1,6 @@
 """The first three steps. They share one login, since sites count tries."""
 
-from clusters import connections
+from clusters.connections import pool
 from clusters.errors import ClusterError, HostKeyRejected, LoginRefused, SignInNeeded
 from clusters.models import Account, Cluster
 from clusters.selftest.steps import Finding, Outcome, Step
@@ -46,7 +46,7 @@ def _try(account: Account, ask: Ask) -> dict[Step, Finding]:
         Step.HOST_KEY: Finding(Outcome.PASSED, _HOST_KEYS[Cluster.Transport(cluster.transport)])
     }
     try:
-        connections.connect(account, ask)
+        pool.connect(account, ask)
     except HostKeyRejected as error:
         return reached | {Step.HOST_KEY: Finding(Outcome.FAILED, str(error), _FOR_ADMIN)}
     except LoginRefused as error:

@@ -4,7 +4,8 @@ import re
 
 from django.template.defaultfilters import filesizeformat
 
-from clusters import calls, connections, schedulers, shell
+from clusters import schedulers, shell
+from clusters.connections import pool, scheduler_calls
 from clusters.models import Account
 from clusters.selftest.steps import Finding, Outcome
 
@@ -30,7 +31,7 @@ def shell_noise(account: Account) -> Finding:
 
 def scheduler_version(account: Account) -> Finding:
     adapter = schedulers.get(account.cluster.scheduler)
-    result = calls.ask_scheduler(account, adapter.version_command)
+    result = scheduler_calls.ask_scheduler(account, adapter.version_command)
     if result.exit_code:
         return Finding(
             Outcome.FAILED,
@@ -99,4 +100,4 @@ def enter_workdir(account: Account) -> str:
 
 
 def run(account: Account, script: str, *, login: bool = False) -> shell.Result:
-    return shell.run(connections.connect(account), script, login=login, cap=_CAP)
+    return shell.run(pool.connect(account), script, login=login, cap=_CAP)

@@ -5,7 +5,8 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from clusters import calls, schedulers, shell
+from clusters import schedulers, shell
+from clusters.connections import scheduler_calls
 from clusters.errors import ClusterError, CommandInterrupted
 from clusters.models import Account, Queue
 from clusters.models.site import lines
@@ -77,7 +78,7 @@ def _submit(account: Account, progress: Progress) -> Finding:
         raise ClusterError(f"The job's script could not be written: {written.complaint}")
     command = f"cd {directory} && {{ {adapter.submit_command(request)}\n}} </dev/null"
     with suppress(CommandInterrupted):
-        submission = adapter.parse_submit(*calls.answer(account, command))
+        submission = adapter.parse_submit(*scheduler_calls.answer(account, command))
         if submission.verdict is Verdict.REFUSED:
             detail = f"The scheduler refused the job: {submission.message}"
             return Finding(Outcome.FAILED, detail, _CHECK_SETTINGS)
@@ -123,11 +124,13 @@ def _follow(account: Account, job: SentJob) -> Finding:
     adapter = schedulers.get(account.cluster.scheduler)
     if not job.id:
         refs = [_ref(job)]
-        found = adapter.parse_find(refs, *calls.answer(account, adapter.find_command(refs)))
+        found = adapter.parse_find(
+            refs, *scheduler_calls.answer(account, adapter.find_command(refs))
+        )
         job.id = found.get(job.name, "")
         job.left_at = None if job.id else job.left_at or time.time()
     elif not job.left_at:
-        answer = calls.answer(account, adapter.status_command([job.id]))
+        answer = scheduler_calls.answer(account, adapter.status_command([job.id]))
         status = adapter.parse_status([job.id], *answer).get(job.id)
         if status is None:
             raise SchedulerUnavailable(f"its record of job {job.id} cannot be read.")
@@ -171,7 +174,7 @@ def _result(account: Account, job: SentJob) -> Finding:
 def _clean_up(account: Account, job: SentJob) -> None:
     if job.id and not job.left_at:
         adapter = schedulers.get(account.cluster.scheduler)
-        calls.ask_scheduler(account, adapter.cancel_command([_ref(job)]))
+        scheduler_calls.ask_scheduler(account, adapter.cancel_command([_ref(job)]))
     probes.run(account, f"rm -rf {quote(job.directory)}")
 
 

@@ -17,7 +17,7 @@ from clusters.models import Account, Lease
 from clusters.models.work import CLOCK_TOLERANCE
 from clusters.shell import join
 from experiments.models import Attempt, Job, Stream
-from experiments.states import JobPhase
+from experiments.models.states import JobPhase
 
 TIME = r"\d{9,10}(?:\.\d+)?"  # as a job writes it
 FRESH = timedelta(seconds=30)  # a running job writes its heartbeat at least every 10 s

@@ -9,25 +9,24 @@ from django.utils import timezone
 
 from clusters.errors import ClusterError, CommandInterrupted, Unreachable
 from clusters.models import Account
-from experiments import progress
-from experiments.engine import (
+from experiments.engine import lease, spare_copies
+from experiments.engine.lease import Cycle, LeaseLost
+from experiments.engine.steps import (
     cancel,
     collect,
     dispatch,
     freeze,
-    lease,
     poll,
     propose,
     reconcile,
     settle,
-    spare_copies,
     spool,
     submit,
     withdraw,
 )
-from experiments.engine.lease import Cycle, LeaseLost
 from experiments.models import Run
-from experiments.states import ExperimentState, JobPhase, Reason, RunState
+from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
+from experiments.services import transitions
 
 Step = Callable[[Cycle], None]
 
@@ -134,7 +133,7 @@ def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
 def _explain_wait(cycle: Cycle, reason: str, message: str) -> None:
     withdraw.cancel_from_afar(cycle, message)
     for experiment in cycle.experiments().exclude(state=ExperimentState.PAUSED):
-        progress.hold_back(experiment, reason, message)
+        transitions.hold_back(experiment, reason, message)
     unsent = cycle.attempts().filter(job__phase=JobPhase.UNSENT).values("run")
     runs = Run.objects.filter(pk__in=unsent, state=RunState.WAITING)
     runs.exclude(reason=reason, message=message).update(reason=reason, message=message)

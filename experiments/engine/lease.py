@@ -11,13 +11,14 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Model, Q, QuerySet
 from django.utils import timezone
 
-from clusters import connections, shell, workers
+from clusters import shell
+from clusters.connections import pool, workers
 from clusters.errors import ClusterError
 from clusters.models import Account, Lease
 from clusters.models.work import CLOCK_TOLERANCE
 from experiments.engine import clocks
 from experiments.models import Attempt, Experiment, Job
-from experiments.states import UNFINISHED, JobPhase
+from experiments.models.states import UNFINISHED, JobPhase
 
 DURATION = timedelta(seconds=30)  # the worker's heartbeat renews it
 EARLY = timedelta(seconds=0.5)  # beat ticks once a second, so work is taken up to half a tick early
@@ -85,7 +86,7 @@ class Cycle:
             self.read_at = self.next_at = None
 
     def run(self, script: str, **options: Any) -> shell.Result:
-        return shell.run(connections.connect(self.account), script, **options)
+        return shell.run(pool.connect(self.account), script, **options)
 
     def again(self, seconds: float = 0) -> None:
         """Ask for the next cycle no later than this."""

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from clusters.schedulers import JobState
 from clusters.schedulers.base import Cause
-from experiments import filestore
 from experiments.diagnosis import final_error, first_error, is_secondary, last_message
-from experiments.engine import completeness
+from experiments.engine.ingest import completeness
+from experiments.files import filestore
 from experiments.models import Attempt, Job, Stream
+from experiments.models.states import Reason, RunState
 from experiments.readers.terminal import collapse
-from experiments.states import Reason, RunState
 
 MOST_CUT_OFFS = 3
 MOST_SUSPECTS = 64

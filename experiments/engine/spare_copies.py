@@ -7,7 +7,7 @@ from clusters.shell import join
 from experiments import remote
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt
-from experiments.states import LIVE, ExperimentState, Reason
+from experiments.models.states import LIVE, ExperimentState, Reason
 
 # The rename takes them from any run that starts later. Removing many files may go on afterwards.
 _START = """\

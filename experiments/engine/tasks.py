@@ -12,10 +12,11 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.utils import timezone
 
-from clusters import connections, requests, workers
+from clusters.connections import pool, workers
 from clusters.models import Account, Worker
+from clusters.worker import requests
 from experiments.engine import cycle, lease
-from experiments.engine.turns import Turns
+from experiments.engine.account_queue import Turns
 
 HEARTBEAT_SECONDS = 5
 RESEND_SECONDS = 5  # a wake-up that has had no effect is more often in line than lost
@@ -88,7 +89,7 @@ def _keep_beating() -> None:
             close_old_connections()
             _beat()
             lease.renew_all()
-            connections.tidy()
+            pool.tidy()
         except Exception as error:
             log.warning("The heartbeat failed: %s", error)
         _stopping.wait(HEARTBEAT_SECONDS)
@@ -114,5 +115,5 @@ def take_no_more(**kwargs: Any) -> None:
 
 @signals.worker_shutdown.connect
 def sign_off(**kwargs: Any) -> None:
-    connections.close_all()
+    pool.close_all()
     Worker.objects.filter(name=workers.own_name()).delete()

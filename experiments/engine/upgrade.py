@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from clusters.shell import join
-from experiments import layout, remote
+from experiments import remote
+from experiments.jobscript import layout
 from experiments.models import Job
 
 

@@ -1,1 +1,1 @@
-"""Readers that turn bytes into points, and the store that keeps them."""
+"""The series store, downsampling, and the objective."""

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
+from experiments.metrics.downsampling import thin
 from experiments.metrics.encoding import decode, encode
-from experiments.metrics.thinning import thin
 from experiments.models import Chunk
 from experiments.readers.points import Points, joined, ordered
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from django.db.models import Min, QuerySet, Sum
 
-from experiments.metrics import chunks, outlines
+from experiments.metrics import chunk_summaries, chunks
 from experiments.metrics.encoding import decode
 from experiments.models import Series
 from experiments.readers.points import Points, joined, ordered
@@ -87,7 +87,7 @@ def _supersede(series: Series, step: int) -> None:
     chunks.cut(series.pk, step)
     nonfinite = series.first_nonfinite_step
     series.count, series.low, series.high = 0, None, None
-    _summarise(series, outlines.extremes(series))
+    _summarise(series, chunk_summaries.extremes(series))
     series.count = chunks.live([series.pk]).aggregate(all=Sum("count"))["all"] or 0
     series.first_nonfinite_step = nonfinite if nonfinite is not None and nonfinite < step else None
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import migrations
 
-from experiments import variables
+from experiments.models import variables
 from experiments.models.fields import DocumentField
 
 

@@ -6,7 +6,7 @@ import django.db.models.deletion
 from django.db import migrations, models
 from django.db.models.functions import Cast
 
-from experiments.metrics import spelling
+from experiments.metrics import tag_aliases
 
 
 def name_series(apps: Any, editor: Any) -> None:
@@ -14,7 +14,7 @@ def name_series(apps: Any, editor: Any) -> None:
     renamed = [
         series.model(pk=pk, name=name)
         for pk, tag, origin in series.filter(kind="events").values_list("pk", "tag", "origin")
-        if (name := spelling.name(tag, origin)) != tag
+        if (name := tag_aliases.name(tag, origin)) != tag
     ]
     series.bulk_update(renamed, ["name"], batch_size=200)
     # Each row changes once, or PostgreSQL would defer a check, and refuse the indexes until then.

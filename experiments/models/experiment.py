@@ -9,11 +9,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from clusters.models import Account, Request
-from experiments.layout import LAYOUT_VERSION
+from experiments.jobscript.layout import LAYOUT_VERSION
 from experiments.models.fields import DocumentField, ExactJSONField
 from experiments.models.project import Project, Restricted
+from experiments.models.states import UNFINISHED, ExperimentState
 from experiments.spec import Spec, parse
-from experiments.states import UNFINISHED, ExperimentState
 
 
 def new_key() -> str:

@@ -4,7 +4,7 @@ from typing import Any
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from experiments import variables
+from experiments.models import variables
 
 
 class ExactJSONField(models.JSONField[Any, Any]):

@@ -11,11 +11,11 @@ from django.utils import timezone
 from clusters import schedulers
 from clusters.schedulers import JobState
 from clusters.schedulers.base import JobRef, Scheduler
-from experiments import layout
+from experiments.jobscript import layout
 from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
 from experiments.models.run import Run
-from experiments.states import JobPhase
+from experiments.models.states import JobPhase
 
 # The day on which a job is charged. A requeue has cleared its start.
 CHARGED_AT = Coalesce("started_at", "alive_at", "created_at")

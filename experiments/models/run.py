@@ -13,7 +13,7 @@ from django.utils import timezone
 from experiments import masking
 from experiments.models.experiment import Event, Experiment
 from experiments.models.project import Restricted
-from experiments.states import FINAL, TRANSITIONS, RunState
+from experiments.models.states import FINAL, TRANSITIONS, RunState
 
 MAX_WARNINGS = 20
 

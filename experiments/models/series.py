@@ -2,7 +2,7 @@ from typing import Any, ClassVar
 
 from django.db import models
 
-from experiments.metrics import spelling
+from experiments.metrics import tag_aliases
 from experiments.models.experiment import Experiment
 from experiments.models.project import Restricted
 from experiments.models.run import Run
@@ -62,7 +62,7 @@ class Series(models.Model):
         if fields and self.run_id and not self.experiment_id:
             self.experiment_id = self.run.experiment_id
         if fields and not self.name:
-            self.name = spelling.name(self.tag, self.origin)
+            self.name = tag_aliases.name(self.tag, self.origin)
 
     def __str__(self) -> str:
         return f"{self.source}: {self.tag}"

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 
-from experiments.metrics import spelling
+from experiments.metrics import tag_aliases
 from experiments.spec import Objective, directions
 from experiments.spec.directions import RESULT, Goal
 
-_PHASE_ORDER = {spelling.VAL: 0, spelling.EVAL: 0, spelling.TEST: 1}
+_PHASE_ORDER = {tag_aliases.VAL: 0, tag_aliases.EVAL: 0, tag_aliases.TEST: 1}
 _TRAINING = len(set(_PHASE_ORDER.values()))
 # With these a name still means the whole loss, where box_loss is a part of it.
 _OF_THE_WHOLE = frozenset({"total", "overall", "mean", "avg", "average", "reduced"})
@@ -35,12 +35,12 @@ class Fit(IntEnum):
 def fit(name: str, metric: str) -> Fit:
     if name == metric:
         return Fit.EXACT
-    has, wanted = spelling.meaning(name), spelling.meaning(metric)
+    has, wanted = tag_aliases.meaning(name), tag_aliases.meaning(metric)
     if has == wanted:
-        return Fit.RESPELT if spelling.words(name) == spelling.words(metric) else Fit.SYNONYM
-    if has == wanted | {spelling.TRAIN}:
+        return Fit.RESPELT if tag_aliases.words(name) == tag_aliases.words(metric) else Fit.SYNONYM
+    if has == wanted | {tag_aliases.TRAIN}:
         return Fit.TRAINING
-    if has - spelling.HELD_OUT == wanted and "/" in name:
+    if has - tag_aliases.HELD_OUT == wanted and "/" in name:
         return Fit.HELD_OUT
     return Fit.GROUPED if name.lower().endswith(f"/{metric.lower()}") else Fit.NONE
 
@@ -65,12 +65,12 @@ def goal_of(objective: Objective, metric: str) -> Goal:
 
 def might_need(objective: Objective, tag: str, origin: str) -> bool:
     """Whether this curve may give the objective."""
-    return choose(objective, [spelling.name(tag, origin)]) is not None
+    return choose(objective, [tag_aliases.name(tag, origin)]) is not None
 
 
 def is_likely(objective: Objective, tag: str, origin: str) -> bool:
     """As `might_need`, but not for parts such as loss_17, of which a run may have thousands."""
-    name = spelling.name(tag, origin)
+    name = tag_aliases.name(tag, origin)
     if objective.metric:
         return fit(name, objective.metric) >= Fit.HELD_OUT
     return might_need(objective, tag, origin) and len(_specific(name)) == 1
@@ -86,15 +86,17 @@ def _preference(name: str, goal: Goal) -> tuple[bool, bool, int, int, int, int, 
         place,
         len(_specific(name)),
         -int(numbered[1]) if numbered else 0,
-        len(spelling.words(name)),
+        len(tag_aliases.words(name)),
         len(name),
         name,
     )
 
 
 def _phase(name: str) -> int:
-    return min((_PHASE_ORDER.get(it, _TRAINING) for it in spelling.words(name)), default=_TRAINING)
+    return min(
+        (_PHASE_ORDER.get(it, _TRAINING) for it in tag_aliases.words(name)), default=_TRAINING
+    )
 
 
 def _specific(name: str) -> frozenset[str]:
-    return spelling.words(_NUMBERED_SET.sub("", name)) - spelling.PHASES - _OF_THE_WHOLE
+    return tag_aliases.words(_NUMBERED_SET.sub("", name)) - tag_aliases.PHASES - _OF_THE_WHOLE

@@ -8,13 +8,13 @@ from typing import Self
 
 from django.db.models import QuerySet, prefetch_related_objects
 
-from experiments.metrics import echoes, writers
+from experiments.metrics import deduplication, writers
 from experiments.models import Experiment, Run, Series
+from experiments.models.states import RunState
 from experiments.objective import choice
 from experiments.objective.choice import Fit
 from experiments.spec import Objective
 from experiments.spec.directions import RESULT, Goal
-from experiments.states import RunState
 
 BATCH = 500  # runs
 RUNNER_METRICS = ("val_loss", "loss")  # one of which CANDLE's runner prints as its result
@@ -119,7 +119,7 @@ def with_series(runs: QuerySet[Run], only: Collection[str]) -> Iterator[tuple[Ru
 
 def _fitting(rule: Rule, series: Iterable[Series]) -> list[Series]:
     """The best suited first."""
-    usable = (one for one in series if one.count and not echoes.is_remainder(one))
+    usable = (one for one in series if one.count and not deduplication.is_remainder(one))
     fits = {one: fit for one in usable if (fit := choice.fit(one.name, rule.metric))}
     least = max(rule.least_fit, min(max(fits.values(), default=Fit.NONE), Fit.TRAINING))
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from experiments.metrics import chunks
 from experiments.models import Event, Experiment, Run, Series
+from experiments.models.states import RunState
 from experiments.objective import choice, measuring, warm_start
 from experiments.objective.measuring import Rule
 from experiments.spec.directions import RESULT
-from experiments.states import RunState
 
 MAX_WRITERS_NAMED = 8
 

@@ -5,10 +5,10 @@ from typing import Any
 from django.contrib.auth.models import User
 
 from experiments.models import Experiment
+from experiments.models.states import RunState
 from experiments.objective import choice, measuring
 from experiments.objective.measuring import Rule
 from experiments.spec import Objective, SpecError
-from experiments.states import RunState
 
 Prior = list[tuple[dict[str, Any], float | None]]  # parameters, and a score or None for failed
 

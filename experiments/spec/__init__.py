@@ -1,17 +1,17 @@
 """The experiment file: text in, validated values out."""
 
-from experiments.spec.advice import spec_warnings
 from experiments.spec.attachments import attach
 from experiments.spec.code import Code
 from experiments.spec.documents import load, loads
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.model import Spec
 from experiments.spec.parsing import parse
+from experiments.spec.placeholders import render_command
 from experiments.spec.plans import PlannedRun
 from experiments.spec.runs import command_for, planned_runs
 from experiments.spec.search import EarlyStopping, Search
 from experiments.spec.sections import Candle, Metrics, Objective, Pack, RunResources, Timeline
-from experiments.spec.template import render_command
+from experiments.spec.warnings import spec_warnings
 
 __all__ = [
     "Candle",

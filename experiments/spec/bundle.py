@@ -17,7 +17,7 @@ from typing import IO
 from experiments.spec.archives import DAMAGE, SUFFIXES, list_archive
 from experiments.spec.errors import SpecError
 from experiments.spec.folders import Folder, local_member
-from experiments.spec.ignoring import IGNORE_FILE, MAX_IGNORE_BYTES, Ignores, in_order
+from experiments.spec.gitignore import IGNORE_FILE, MAX_IGNORE_BYTES, Ignores, in_order
 from experiments.spec.limits import MAX_CODE_BYTES
 from experiments.spec.line_ends import with_unix_line_ends
 from experiments.spec.members import Kind, Member, check_members, reading, relative_name

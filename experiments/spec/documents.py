@@ -7,8 +7,8 @@ from typing import Any
 from experiments.spec.attachments import attach, read_file
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import plain_key
-from experiments.spec.markup import read_markup
 from experiments.spec.text import decode, shown
+from experiments.spec.yaml_reader import read_markup
 
 # Here a number is text as it was typed: `ref: 1.10` and `allocation: 0042` lose no digit.
 _TEXT = {

@@ -5,7 +5,7 @@ import posixpath
 import stat
 from pathlib import Path
 
-from experiments.spec.ignoring import IGNORE_FILE, inherited, read_rules
+from experiments.spec.gitignore import IGNORE_FILE, inherited, read_rules
 from experiments.spec.limits import MAX_CODE_FILES
 from experiments.spec.members import Kind, Member, relative_name
 from experiments.spec.repository import GitFiles, GitUnavailable, root_of

@@ -32,6 +32,7 @@ from experiments.spec.fields import (
     words,
 )
 from experiments.spec.limits import MAX_ATTEMPTS, MAX_PARAMETERS, MAX_SHARED_BYTES
+from experiments.spec.placeholders import check_command, placeholders
 from experiments.spec.plans import PlannedRun, parameter_names, read_plan
 from experiments.spec.search import Search
 from experiments.spec.sections import (
@@ -43,7 +44,6 @@ from experiments.spec.sections import (
     RunResources,
     Timeline,
 )
-from experiments.spec.template import check_command, placeholders
 from experiments.spec.text import shown
 from experiments.spec.units import write_duration
 from experiments.spec.values import Params, read_params

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from clusters.shell import join, quote
 from experiments.spec.directions import RESULT
 from experiments.spec.model import Spec
+from experiments.spec.placeholders import render_command
 from experiments.spec.plans import PlannedRun, default_label
 from experiments.spec.sections import Candle, Objective
-from experiments.spec.template import render_command
 
 # An environment that has only `python`, or puts it ahead of the system's `python3`, means that one.
 _FIND_PYTHON = """\

@@ -20,7 +20,7 @@ from prometheus_client.registry import Collector
 
 from clusters.models import Account, Cluster, Lease, Usage, Worker
 from experiments.models import Run
-from experiments.states import RunState
+from experiments.models.states import RunState
 from portal.models import Tick
 
 _COUNTERS = {

@@ -9,25 +9,25 @@ API_RATE = environment.number("QBOARD_API_RATE", 1200, least=0)
 API_FAILURE_RATE = environment.number("QBOARD_API_FAILURE_RATE", 30, least=0)
 API_COUNTERS_URL = REDIS_URL
 API_COUNTERS_FILE = HOME / "throttle"
-API_TOKEN_REFUSAL = "portal.sso.recheck.token_refusal"
+API_TOKEN_REFUSAL = "portal.users.sso.recheck.token_refusal"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "experiments.api.authentication.ScopedToken",
-        "experiments.api.authentication.Session",
+        "portal.users.authentication.ScopedToken",
+        "portal.users.authentication.Session",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_RENDERER_CLASSES": ["experiments.api.formats.JSONRenderer"],
+    "DEFAULT_RENDERER_CLASSES": ["portal.api.formats.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": [
         "django_filters.rest_framework.DjangoFilterBackend",
-        "experiments.api.ordering.Ordering",
+        "portal.api.ordering.Ordering",
     ],
-    "DEFAULT_THROTTLE_CLASSES": ["experiments.api.throttling.PerUser"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "experiments.api.formats.Negotiation",
+    "DEFAULT_THROTTLE_CLASSES": ["portal.users.throttling.PerUser"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "portal.api.formats.Negotiation",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_PAGINATION_CLASS": "experiments.api.formats.Pages",
-    "DEFAULT_SCHEMA_CLASS": "experiments.api.schema.AutoSchema",
-    "EXCEPTION_HANDLER": "experiments.api.errors.handle",
+    "DEFAULT_PAGINATION_CLASS": "portal.api.formats.Pages",
+    "DEFAULT_SCHEMA_CLASS": "portal.api.schema.AutoSchema",
+    "EXCEPTION_HANDLER": "portal.api.errors.handle",
     "PAGE_SIZE": 100,
 }
 SPECTACULAR_SETTINGS = {
@@ -38,15 +38,15 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
-        "RunState": "experiments.states.RunState",
-        "ExperimentState": "experiments.states.ExperimentState",
+        "RunState": "experiments.models.states.RunState",
+        "ExperimentState": "experiments.models.states.ExperimentState",
         "AccountStatus": "clusters.models.account.Account.Status",
         "Occasion": "experiments.models.notice.Occasion",
         "RequestState": "clusters.models.request.Request.State",
     },
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "experiments.api.schema.add_refusals",
+        "portal.api.schema.add_refusals",
     ],
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
 }

@@ -64,9 +64,9 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "portal.sso.recheck.end_lapsed_sessions",
+    "portal.users.sso.recheck.end_lapsed_sessions",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
-    "experiments.views.zones.own_time_zone",
+    "portal.users.time_zones.own_time_zone",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -93,7 +93,7 @@ USE_I18N = False
 
 MEDIA_ROOT = HOME / "files"
 FILE_UPLOAD_HANDLERS = [
-    "experiments.uploads.SizeGuard",
+    "experiments.files.uploads.SizeGuard",
     "django.core.files.uploadhandler.MemoryFileUploadHandler",
     "django.core.files.uploadhandler.TemporaryFileUploadHandler",
 ]

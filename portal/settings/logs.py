@@ -3,7 +3,6 @@
 import sys
 
 from portal import environment
-from portal.monitoring import scrubbing
 
 METRICS_TOKEN = environment.secret("QBOARD_METRICS_TOKEN")
 
@@ -13,7 +12,10 @@ _level = environment.choice("QBOARD_LOG_LEVEL", "warning", "debug", "info", "err
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": scrubbing.Plain}, "json": {"()": scrubbing.Json}},
+    "formatters": {
+        "plain": {"()": "portal.monitoring.scrubbing.Plain"},
+        "json": {"()": "portal.monitoring.scrubbing.Json"},
+    },
     "filters": {
         # /healthz says 503 until the worker is up, which is no error.
         "no_503": {

@@ -22,7 +22,7 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_LOCKOUT_CALLABLE = "portal.attempts.locked_out"
+AXES_LOCKOUT_CALLABLE = "portal.users.lockout.locked_out"
 AXES_CLIENT_IP_CALLABLE = "portal.proxy.client_address"
 AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "code", "state", "csrfmiddlewaretoken"]
 

@@ -18,7 +18,7 @@ if REDIS_URL.startswith("rediss://"):
 
 CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 if CELERY_BROKER_URL.startswith("filesystem:"):
-    CELERY_BROKER_TRANSPORT = "portal.broker:Transport"
+    CELERY_BROKER_TRANSPORT = "portal.server.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {
         "data_folder_in": str(HOME / "broker"),
         "data_folder_out": str(HOME / "broker"),
@@ -36,17 +36,17 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_IMPORTS = [
     "experiments.engine.tasks",
-    "experiments.housekeeping",
-    "experiments.notices.tasks",
+    "portal.tasks",
+    "experiments.notifications.tasks",
 ]
-CELERY_BEAT_SCHEDULER = "portal.beat:Scheduler"
+CELERY_BEAT_SCHEDULER = "portal.server.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}},
     "notify": {"task": "notify", "schedule": 10.0, "options": {"expires": 10}},
     "housekeeping": {"task": "housekeeping", "schedule": 3600.0, "options": {"expires": 600}},
 }
 if OIDC_ISSUER:
-    CELERY_IMPORTS.append("portal.sso.recheck")
+    CELERY_IMPORTS.append("portal.users.sso.recheck")
     CELERY_BEAT_SCHEDULE["recheck-identities"] = {
         "task": "recheck-identities",
         "schedule": 900.0,

@@ -9,8 +9,8 @@ from qboard.cli.server import server_errors, setup_django
 def command(name: str, promote: bool) -> None:
     """Make the admin NAME, unless there is one, and print a one-time sign-in link."""
     setup_django()
-    from portal import signin
-    from portal.serve import first_start, preflight
+    from portal.server import first_start, preflight
+    from portal.users import signin
 
     with server_errors():
         preflight.check_migrations()

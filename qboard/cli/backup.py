@@ -10,10 +10,10 @@ from qboard.cli.server import server_errors, setup_django
 def command(file: Path) -> None:
     """Write the database and the stored files into FILE. The portal may be running."""
     setup_django()
-    from portal.keeping import backup
+    from portal.backup import create
 
     with server_errors():
-        manifest = backup.write(file)
+        manifest = create.write(file)
     rows, files = sum(manifest["tables"].values()), manifest["files"]
     click.echo(f"Wrote {rows:,} rows and {files:,} files to {file}.")
     if manifest["key_check"]:

@@ -7,6 +7,6 @@ from qboard.cli.server import setup_service
 def command() -> None:
     """Run the clock of a shared service. One is enough, and a second does no harm."""
     setup_service()
-    from portal.serve import background
+    from portal.server import background
 
     background.run_beat(with_pulse=True)

@@ -13,7 +13,7 @@ def command(file: Path) -> None:
     A release that does not encrypt them can then use FILE as its qboard.sqlite3.
     """
     setup_django()
-    from portal.keeping import upgrade
+    from portal.backup import upgrade
 
     with server_errors():
         upgrade.decrypt_copy(file)

@@ -2,7 +2,7 @@ import http.client
 
 import click
 
-from portal.serve import pulse
+from portal.server import liveness
 from qboard.cli.web import PORT
 
 
@@ -13,8 +13,8 @@ def command(role: str, port: int) -> None:
     """Exit 0 if this container's web server, worker or beat is at work."""
     if role == "web":
         _ask_web(port)
-    elif not pulse.is_felt(role):
-        raise click.ClickException(f"No {role} has worked here in the last {pulse.SILENCE} s.")
+    elif not liveness.is_felt(role):
+        raise click.ClickException(f"No {role} has worked here in the last {liveness.SILENCE} s.")
     click.echo("ok")
 
 

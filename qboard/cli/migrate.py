@@ -7,7 +7,7 @@ from qboard.cli.server import server_errors, setup_service
 def command() -> None:
     """Create or update the tables of a shared service."""
     setup_service(running=False)
-    from portal.keeping import upgrade
+    from portal.backup import upgrade
 
     with server_errors():
         copy = upgrade.migrate()

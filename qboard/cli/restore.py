@@ -16,7 +16,7 @@ from qboard.cli.server import server_errors, setup_django
 def command(file: Path, without_key: bool, keep_tokens: bool) -> None:
     """Fill a new portal from the backup FILE, on SQLite or PostgreSQL."""
     setup_django()
-    from portal.keeping import restore
+    from portal.backup import restore
 
     with server_errors():
         manifest = restore.read(file, without_key=without_key, keep_tokens=keep_tokens)

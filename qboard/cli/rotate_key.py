@@ -7,7 +7,7 @@ from qboard.cli.server import server_errors, setup_django
 def command() -> None:
     """Encrypt the stored SSH keys, webhooks and `env` values under a new key."""
     setup_django()
-    from portal.keeping import keys
+    from portal.backup import keys
 
     with server_errors():
         rotation = keys.rotate()

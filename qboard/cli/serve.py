@@ -12,7 +12,7 @@ def command(port: int, demo: bool) -> None:
     """Run the whole portal on this machine."""
     gc.disable()  # until all is loaded, which makes little garbage
     setup_django()
-    from portal.serve.main import serve
+    from portal.server.main import serve
 
     with server_errors():
         serve(port, demo=demo, say=click.echo)

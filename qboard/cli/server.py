@@ -26,7 +26,7 @@ def setup_django() -> None:
 def setup_service(*, running: bool = True) -> None:
     """Load a shared service's settings. To be `running`, it needs its tables and its broker."""
     from portal.monitoring import crashes
-    from portal.serve import preflight
+    from portal.server import preflight
 
     for name, value in (("QBOARD_LOG_FORMAT", "json"), ("QBOARD_LOG_LEVEL", "info")):
         os.environ[name] = environment.text(name, value)

@@ -7,7 +7,7 @@ from qboard.cli.server import server_errors, setup_django
 def command() -> None:
     """Print a new API token for the first admin."""
     setup_django()
-    from portal.serve.first_start import first_admin, new_token
+    from portal.server.first_start import first_admin, new_token
 
     with server_errors():
         click.echo(new_token(first_admin(), "qboard token"))

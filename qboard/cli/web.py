@@ -20,8 +20,8 @@ def command(host: str, port: int) -> None:
     setup_service()
     from django.conf import settings
 
-    from portal.serve import resources, web
+    from portal.server import sockets, web
 
     with server_errors():
-        listener = resources.listen(port, host, "`--port N`")
+        listener = sockets.listen(port, host, "`--port N`")
     web.run(listener.detach(), settings.WEB_PROCESSES, patience=20)

@@ -7,6 +7,6 @@ from qboard.cli.server import setup_service
 def command() -> None:
     """Run a worker of a shared service. Any number may run."""
     setup_service()
-    from portal.serve import background
+    from portal.server import background
 
     background.run_worker(with_pulse=True)

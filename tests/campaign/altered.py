@@ -11,7 +11,8 @@ from tests.campaign.guards import GUARDS
 @signals.import_modules.connect
 def alter(**kwargs):
     from clusters.models import work
-    from experiments.engine import cancel, cycle, lease, tasks
+    from experiments.engine import cycle, lease, tasks
+    from experiments.engine.steps import cancel
 
     haste, without = int(os.environ["CAMPAIGN_HASTE"]), os.environ["CAMPAIGN_WITHOUT"]
     waits = {

@@ -10,9 +10,9 @@ from django.utils import timezone
 from clusters import shell
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Lease
-from experiments import submission
 from experiments.engine import clocks, lease
 from experiments.models import Run
+from experiments.services import submission
 from tests.campaign import verdict
 from tests.campaign.ledgers import Truth, key_of
 from tests.campaign.model_slurm import LIVE, ModelJob, ModelSlurm

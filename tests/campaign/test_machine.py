@@ -15,9 +15,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from experiments import actions
 from experiments.models import Event, Run
-from experiments.states import FINAL
+from experiments.models.states import FINAL
+from experiments.services import actions
 from tests.campaign.guards import GUARDS
 from tests.campaign.model import GRACE, Model
 from tests.campaign.model_slurm import LIVE

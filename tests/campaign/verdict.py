@@ -1,10 +1,10 @@
 """Compare what the portal says with what really happened. Each check yields its complaints."""
 
 from clusters.schedulers.base import Cause
-from experiments import filestore
+from experiments.files import filestore
 from experiments.metrics import store
 from experiments.models import Experiment, Job, Run, Series, Stream
-from experiments.states import JobPhase, Reason, RunState
+from experiments.models.states import JobPhase, Reason, RunState
 from tests.campaign.ledgers import key_of
 
 NO_SPACE = 28  # the program's exit code when it cannot write a point

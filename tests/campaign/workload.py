@@ -7,11 +7,11 @@ from itertools import count
 import httpx
 from django.contrib.auth.models import User
 
-from clusters.accounts import create_account
+from clusters.connections.accounts import create_account
 from clusters.models import Cluster
-from experiments import tokens
 from experiments.models import Experiment, Run
-from experiments.states import LIVE
+from experiments.models.states import LIVE
+from portal.users import tokens
 from tests.campaign.processes import WEB_URL
 from tests.campaign.watching import ask
 from tests.cast import site_fields

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.experiments.board.stored import add_experiment, add_run
+from tests.portal.tensorboard.stored import add_experiment, add_run
 from tests.qboard.serving import Web
 
 

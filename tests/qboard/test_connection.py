@@ -6,8 +6,8 @@ import stat
 import pytest
 
 import qboard
-from experiments.api import throttling
 from experiments.models import Experiment, Upload
+from portal.users import throttling
 from qboard import logins
 
 

@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 import qboard
-from clusters import requests
 from clusters.models import Request
+from clusters.worker import requests
+from experiments.files import downloads
 from experiments.models import Experiment, Run
-from experiments.outputs import downloads
 from qboard import outputs
 
 FILES = {"1/model.pt": b"\0\xff", "1/plots/a\x1b[2J.png": b"a", "1/big.pt": b"x" * 99}

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from experiments import filestore, segments
+from experiments.files import filestore, segments
 from experiments.models import Run, Stream
 from qboard.logs import CUT
-from tests.experiments.board.stored import add_attempt, add_stream, grow
+from tests.portal.tensorboard.stored import add_attempt, add_stream, grow
 from tests.services.portal import QBOARD
 
 

@@ -8,10 +8,10 @@ import webbrowser
 import pytest
 
 from experiments.models import Run
-from experiments.states import RunState
+from experiments.models.states import RunState
 from qboard import connection
 from qboard.cli.session import RUN_STATES
-from tests.experiments.board.stored import add_experiment, add_points
+from tests.portal.tensorboard.stored import add_experiment, add_points
 
 
 def labels(runs):

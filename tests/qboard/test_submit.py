@@ -12,8 +12,8 @@ import pytest
 from experiments.models import Experiment, Run, Upload
 from qboard import Client, polling
 from tests.cast import turn
-from tests.experiments.board.stored import add_run
 from tests.experiments.engine.test_code import git
+from tests.portal.tensorboard.stored import add_run
 from tests.services.portal import QBOARD
 
 

@@ -8,14 +8,14 @@ from django.contrib.auth.models import Permission
 from django.test import Client
 from django.urls import reverse
 
-from clusters import accounts
+from clusters.connections import accounts
 from clusters.models import Account, Request
-from experiments import uploads
+from experiments.files import uploads
 from experiments.models import Experiment, Run, Template
 from experiments.spec.bundle import pack_files
 from portal.models import Identity
-from tests.experiments.board.stored import client_of
-from tests.experiments.views.made import SEARCH, change
+from tests.portal.tensorboard.stored import client_of
+from tests.portal.web.made import SEARCH, change
 from tests.security import walking
 from tests.security.rules import PUBLIC, RULES
 from tests.security.world import ENV

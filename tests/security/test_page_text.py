@@ -14,12 +14,12 @@ from django.core import mail
 from django.utils import timezone
 from hypothesis import example, given
 
+from experiments.files import listings
 from experiments.models import Event, Series, Stream
 from experiments.models.notice import Delivery, Occasion
-from experiments.notices import delivering, subscriptions, telling
-from experiments.outputs import listings
-from tests.experiments.board.stored import add_points, add_stream, client_of, session_of
-from tests.experiments.views.made import change
+from experiments.notifications import create, delivery, subscriptions
+from tests.portal.tensorboard.stored import add_points, add_stream, client_of, session_of
+from tests.portal.web.made import change
 from tests.security import walking
 from tests.security.awkward import ANY, LINE, MARK, batch, seeded
 
@@ -79,7 +79,7 @@ def plant(world):
     add_points(run, [-1.5, 2], source=next(lines), tag=next(lines))
     add_stream(run, Stream.Kind.LOG, f"hush {next(prose)}\n".encode(), rank=1, path="other")
     Event.objects.create(experiment=experiment, kind="renamed", message=next(prose))
-    telling.of_experiment(experiment, Occasion.NAN, next(prose), next(prose))
+    create.of_experiment(experiment, Occasion.NAN, next(prose), next(prose))
     path = f"1/{next(prose).replace('/', '')}"
     file = {"path": path, "size": 1, "modified": "2025-01-01T00:00:00+00:00", "fetchable": True}
     change(listings.start(run), state="done", result={"files": [file], "complete": True})
@@ -169,8 +169,8 @@ def test_a_name_is_an_emails_subject_and_no_more(world, settings):
     def check(text):
         experiment.name = f"a{text}z"
         with walking.undone():
-            telling.of_experiment(experiment, Occasion.FINISH, "done", "text")
-            delivering.send_due()
+            create.of_experiment(experiment, Occasion.FINISH, "done", "text")
+            delivery.send_due()
         sent = mail.outbox.pop().message().as_bytes()
         read = email.message_from_bytes(sent, policy=email.policy.default)
         subject = read["Subject"].replace("\u200b", "")

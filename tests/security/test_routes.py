@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from experiments import tokens
+from portal.users import tokens
 from tests.security import walking
 from tests.security.rules import NO_ROUTE, PUBLIC, READING_POSTS, RULES, SUPERUSERS
 from tests.security.world import ENV, PRIVATE

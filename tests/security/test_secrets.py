@@ -7,9 +7,9 @@ from django.test import Client
 from django.urls import reverse
 
 from clusters.transports import keys
-from experiments.api.logs import of_run
 from experiments.models import Job
-from tests.experiments.board.stored import client_of, session_of
+from portal.api.logs import of_run
+from tests.portal.tensorboard.stored import client_of, session_of
 from tests.security import walking
 from tests.security.world import PASSWORD
 

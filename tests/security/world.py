@@ -8,19 +8,21 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from clusters import accounts, discovery, requests, selftest, vault
+from clusters import encryption, selftest
+from clusters.connections import accounts
 from clusters.models import Cluster, Request, Usage
 from clusters.transports import keys
-from experiments import tokens
+from clusters.worker import discovery, requests
+from experiments.files import downloads
 from experiments.models import Event, Project, Stream, Tag, Template
 from experiments.models.notice import Occasion
-from experiments.notices import subscriptions, telling
-from experiments.outputs import downloads
-from experiments.sharing import remote_files
+from experiments.notifications import create, subscriptions
+from experiments.services import remote_deletion
 from portal.models import Identity
+from portal.users import tokens
 from tests.cast import member
-from tests.experiments.board import stored
-from tests.experiments.views import made
+from tests.portal.tensorboard import stored
+from tests.portal.web import made
 
 PRIVATE = "hush"  # in all text that is for the project's members
 ENV = "planted-env-value"
@@ -59,7 +61,7 @@ def build(settings):
     Template.objects.create(name="for everyone", document={})
     encrypted = rows["account"].encrypted_key
     secrets = {
-        "private key": vault.decrypt(encrypted).splitlines()[4],
+        "private key": encryption.decrypt(encrypted).splitlines()[4],
         "encrypted key": encrypted[20:60],
         "token": token,
         "token's digest": rows["token"].digest,
@@ -102,7 +104,7 @@ def _experiments(account, project):
     experiment = stored.add_experiment(account, project, search=made.SEARCH, **spec)
     made.change(experiment, state="paused", budget=5, directory="/work", notes=PRIVATE)
     Tag.objects.create(experiment=experiment, name=PRIVATE)
-    telling.of_experiment(experiment, Occasion.FAILURE, "failed", PRIVATE)
+    create.of_experiment(experiment, Occasion.FAILURE, "failed", PRIVATE)
     failed = stored.add_run(experiment, f"{PRIVATE}-1", {"lr": 0.5}, 0.25, "failed")
     paused = stored.add_run(experiment, f"{PRIVATE}-2", {"lr": 0.6}, None, "waiting")
     failed.attempts.update(is_open=False)
@@ -115,7 +117,7 @@ def _experiments(account, project):
     ended = stored.add_experiment(account, project, **spec)
     stored.add_run(ended, PRIVATE, state="failed").attempts.update(is_open=False)
     ended.jobs.update(phase="closed")
-    given_up = made.change(requests.create(account, remote_files.KIND), state="failed")
+    given_up = made.change(requests.create(account, remote_deletion.KIND), state="failed")
     return {
         "experiment": experiment,
         "ended": made.change(ended, state="failed", finished_at=timezone.now(), deletion=given_up),

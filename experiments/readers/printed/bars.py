@@ -155,7 +155,8 @@ def _values(drawn: DrawnBar) -> dict[str, pairs.NamedValue]:
     values = {tag: v for tag, v in in_title.by_tag.items() if role_of(tag) is NameRole.METRIC}
     values |= pairs.values_in(drawn.postfix, in_title.phase).by_tag
     if not any(
-        role_of(tag) is NameRole.METRIC or (role_of(tag) is NameRole.UNKNOWN and is_fraction(value.number))
+        role_of(tag) is NameRole.METRIC
+        or (role_of(tag) is NameRole.UNKNOWN and is_fraction(value.number))
         for tag, value in values.items()
     ):
         return {}

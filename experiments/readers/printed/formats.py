@@ -155,7 +155,9 @@ class PlanCache(dict[bytes, LinePlan | NamedPlans]):
             self.characters = 0
 
 
-def read_in_report(log: RankLog, report: dict[str, Any], shape: LineShape, numbers: Numbers) -> bool:
+def read_in_report(
+    log: RankLog, report: dict[str, Any], shape: LineShape, numbers: Numbers
+) -> bool:
     """Returns whether the open report takes this line."""
     return not shape.text or REPORTS[report["format"]].read_next(log, report, shape, numbers)
 

@@ -12,7 +12,11 @@ WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
 
 PHASES = {
     **{phase: phase for phase in ("train", "val", "test", "eval", "dev")},
-    "training": "train", "trn": "train", "validation": "val", "valid": "val", "testing": "test",
+    "training": "train",
+    "trn": "train",
+    "validation": "val",
+    "valid": "val",
+    "testing": "test",
 }
 
 
@@ -42,7 +46,10 @@ _ROLES = (
         ),
     ),
     (NameRole.SCHEDULE, _words("lr|learning_rate|grad_norm|gnorm")),
-    (NameRole.METRIC, re.compile(r"_(?:clip|margin|weight|scale|size|gamma|beta|alpha)_loss_$|^_learn_$")),
+    (
+        NameRole.METRIC,
+        re.compile(r"_(?:clip|margin|weight|scale|size|gamma|beta|alpha)_loss_$|^_learn_$"),
+    ),
     (
         NameRole.SETTING,
         _words(
@@ -109,7 +116,9 @@ def is_measured(name: str, number: str) -> bool:
 def is_worth_a_curve(name: str, number: str) -> bool:
     """Of a value beside a metric. A setting with a fraction may follow a schedule."""
     role = role_of(name)
-    return role is not NameRole.BOOKKEEPING and (role is not NameRole.SETTING or is_fraction(number))
+    return role is not NameRole.BOOKKEEPING and (
+        role is not NameRole.SETTING or is_fraction(number)
+    )
 
 
 def held_out_phase(text: str) -> str | None:

@@ -2,7 +2,14 @@
 
 import re
 
-from experiments.readers.printed.names import NAME, NUMBER, PHASES, NameRole, held_out_phase, role_of
+from experiments.readers.printed.names import (
+    NAME,
+    NUMBER,
+    PHASES,
+    NameRole,
+    held_out_phase,
+    role_of,
+)
 
 _PHASE = "(?i:{})".format("|".join(sorted(PHASES, key=len, reverse=True)))
 _START = r"(?<![\w/@.-])"

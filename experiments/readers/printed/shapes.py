@@ -26,7 +26,9 @@ T = TypeVar("T")
 _POINT, _EXPONENT, _COMMA = 1, 2, 3
 _NUMBER = re.compile("[0\x01\x02]+")
 _FRACTION = re.compile("0?\x01\x02?|0\x02")
-_NAME = re.compile(r"(?<![\w\x01\x02])[A-Za-z][\w/@.\x01\x02-]*(?:(?<=\x01):(?:\x01|0\x01(?=:)))?")  # mAP@.5:.95
+_NAME = re.compile(
+    r"(?<![\w\x01\x02])[A-Za-z][\w/@.\x01\x02-]*(?:(?<=\x01):(?:\x01|0\x01(?=:)))?"
+)  # mAP@.5:.95
 _NO_NAME = re.compile(
     r"(?i)(?:step|iter(?:ation)?|itr?|epoch|ep|round|batch|episode)0(?:/0)?"
     r"|.*\.(?:pth?|ckpt|h0|png|jpe?g|npy|wav|tar)"

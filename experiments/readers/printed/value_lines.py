@@ -32,8 +32,12 @@ from experiments.readers.printed.shapes import MISSING, Getter, LineShape, Numbe
 _FOR_PEOPLE = re.compile(r"\s+(?:[A-Z][a-z][\w .@-]{0,40}|[a-z]{3,10} [a-z]{2,12}): ")
 # Anything in brackets, capitals, and dotted or colon-ended names, which say who is printing.
 _SPEAKER = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\b[A-Z]{4,8}\b|\w{1,40}(?:[.:]| - )")
-_WITH_UNIT = re.compile(r"(?:[\w/]{1,40}[:=] ?|(?<![\w.]))[\d.:]+ ?(?:[mun]?s|[mhd]|sec|[KMG]i?B)\b")
-_FILLERS = frozenset({*PHASES, "set", "sec", "on", "results", "averaged", "finished", "done", "trainer"})
+_WITH_UNIT = re.compile(
+    r"(?:[\w/]{1,40}[:=] ?|(?<![\w.]))[\d.:]+ ?(?:[mun]?s|[mhd]|sec|[KMG]i?B)\b"
+)
+_FILLERS = frozenset(
+    {*PHASES, "set", "sec", "on", "results", "averaged", "finished", "done", "trainer"}
+)
 _SUMMARY = re.compile(r"\s*(?:\* |Averaged stats:)")
 _REPEATS_A_VALUE = re.compile(r"(?i)\b(?:sav(?:ing|ed)(?! dict)|early stop\w*|new best)\b")
 _LIGHTNING_CHECKPOINT = re.compile(rf"Epoch \d+, global step (\d+): '({NAME})' reached ({NUMBER}) ")

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
 
-from experiments.readers.printed.names import Kind, kind_of
+from experiments.readers.printed.names import NameRole
+from experiments.readers.printed.names import role_of as name_role
 
 
 class ColumnRole(Enum):
@@ -60,8 +61,8 @@ _PHASED = re.compile(r"(?:train|val)")
 def role_of(name: str) -> ColumnRole:
     if counter_order(name) is not None:
         return ColumnRole.COUNTER
-    words, kind = normalized(name), kind_of(name)
-    is_metric = kind is Kind.METRIC or _EPISODE_METRIC.fullmatch(words)
+    words, kind = normalized(name), name_role(name)
+    is_metric = kind is NameRole.METRIC or _EPISODE_METRIC.fullmatch(words)
     if is_metric and not _AMBIGUOUS.match(words):
         return ColumnRole.METRIC
     for role, pattern in _ROLE_PATTERNS.items():
@@ -69,9 +70,9 @@ def role_of(name: str) -> ColumnRole:
             return role
     if is_metric:
         return ColumnRole.AMBIGUOUS_METRIC
-    if kind is Kind.SETTING:
+    if kind is NameRole.SETTING:
         return ColumnRole.SETTING
-    return ColumnRole.UNKNOWN if kind is Kind.UNKNOWN and words else ColumnRole.OTHER
+    return ColumnRole.UNKNOWN if kind is NameRole.UNKNOWN and words else ColumnRole.OTHER
 
 
 @lru_cache(maxsize=2**14)

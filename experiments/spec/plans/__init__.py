@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from experiments.spec.attachments import Attachment, attachment, naming
 from experiments.spec.limits import MAX_RUNS
-from experiments.spec.markup import read_yaml_list
 from experiments.spec.plans.json_rows import json_rows, skip_gap
 from experiments.spec.plans.rows import (
     TOO_MANY,
@@ -18,6 +17,7 @@ from experiments.spec.plans.rows import (
 )
 from experiments.spec.tables import is_workbook, read_table
 from experiments.spec.text import decode, shown
+from experiments.spec.yaml_reader import read_yaml_list
 
 __all__ = ["PlannedRun", "default_label", "parameter_names", "read_plan"]
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from experiments.spec.limits import MAX_DEPTH
-from experiments.spec.markup import JSON, check_json_size
 from experiments.spec.plans.rows import Row
 from experiments.spec.text import CURLY_QUOTES, LineError, line_at
+from experiments.spec.yaml_reader import JSON, check_json_size
 
 _GAP = re.compile(r"(?>(?:[\s,\ufeff]++|(?:#|//).*+)*)")
 _HINTS = {

@@ -5,7 +5,7 @@ import time
 
 import redis
 
-from clusters import workers
+from clusters.connections import workers
 from clusters.models import Lease, Worker
 from tests.campaign.watching import ask, within
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from experiments.models import Job
-from experiments.states import JobPhase
+from experiments.models.states import JobPhase
 from tests.campaign.faults.victims import running
 from tests.campaign.stage import JOB_IDS
 from tests.campaign.watching import ask, within

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from experiments.models import Run
-from experiments.states import RunState
+from experiments.models.states import RunState
 from tests.campaign.ledgers import key_of
 from tests.campaign.watching import within
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from clusters import workers
+from clusters.connections import workers
 from clusters.models import Lease
 from experiments.engine import lease
 

@@ -4,7 +4,7 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from experiments.engine import journal
+from experiments.engine.ingest import journal
 from experiments.models import Job
 from tests.cast import turn
 

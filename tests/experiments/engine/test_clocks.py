@@ -9,13 +9,16 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from clusters import requests, workers
+from clusters.connections import workers
 from clusters.models import Cluster, Lease, Request, Worker
-from experiments import actions, remote
-from experiments.engine import cycle, journal, lease
+from clusters.worker import requests
+from experiments import remote
+from experiments.engine import cycle, lease
+from experiments.engine.ingest import journal
 from experiments.models import Job, Run
-from portal import beat
+from experiments.services import actions
 from portal.celery import app
+from portal.server import beat
 from tests.cast import all_done, logs, turn
 from tests.experiments.engine.sweeping import GATE, release, rows, states, verdict
 from tests.services import wait_for

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from clusters.models import Cluster
-from experiments import actions
-from experiments.engine import freeze
+from experiments.engine.steps import freeze
+from experiments.services import actions
 from tests.cast import logs, turn
 from tests.services import program
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 from django.db import connection
 
-from clusters.accounts import create_account
+from clusters.connections.accounts import create_account
 from clusters.models import Cluster, Lease
 from clusters.transports import keys
 from experiments.engine import tasks

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from clusters.models import Environment
-from experiments import evidence
 from experiments.metrics import store
+from experiments.queries import evidence
 from tests.cast import logs
 from tests.clusters.launchers.calls import KABRE
 from tests.services import program

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from clusters.models import Environment
-from experiments import evidence
+from experiments.queries import evidence
 from tests.cast import logs
 
 

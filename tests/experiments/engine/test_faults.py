@@ -12,11 +12,16 @@ from django.utils import timezone
 from clusters import schedulers, shell
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Lease
-from experiments import actions, filestore, jobscript, objective, remote
-from experiments.engine import collect, dispatch, freeze, ingest, journal, lease, shares
-from experiments.engine.submit import submit as send_jobs
+from experiments import objective, remote
+from experiments.engine import lease
+from experiments.engine.ingest import journal, pipeline, read_budget
+from experiments.engine.steps import collect, dispatch, freeze
+from experiments.engine.steps.submit import submit as send_jobs
+from experiments.files import filestore
+from experiments.jobscript import rendering
 from experiments.metrics import store
 from experiments.models import Job, Run, Stream
+from experiments.services import actions
 from tests.cast import all_done, logs, turn
 from tests.experiments.engine.rigging import LEDGER, begin, wrap_qsub
 from tests.services import wait_for
@@ -133,7 +138,7 @@ def test_a_run_that_cannot_be_settled_holds_up_no_other_and_can_be_cancelled(
 
 def test_a_run_whose_script_cannot_be_written_fails_alone(submit, monkeypatch):
     experiment = submit("true", plan=[{"id": "bad"}, {"id": "good"}])
-    poison(monkeypatch, jobscript, "task_line", lambda _, task: task.label == "bad")
+    poison(monkeypatch, rendering, "task_line", lambda _, task: task.label == "bad")
     limp()
     assert [(run.state, "poison" in run.message) for run in experiment.runs.all()] == [
         ("failed", True),
@@ -202,7 +207,7 @@ def test_a_cancelled_run_does_not_wait_for_its_flood_to_be_read(submit, drive, o
     Cluster.objects.update(grace_period=0)
     experiment = submit("seq 20000; sleep 600")
     with monkeypatch.context() as patch:
-        patch.setitem(shares.LARGEST_READS, Stream.Kind.LOG, ingest.FINGERPRINT + 16)
+        patch.setitem(read_budget.LARGEST_READS, Stream.Kind.LOG, pipeline.FINGERPRINT + 16)
         drive(lambda: "".join(logs(experiment.runs.get())))
         wait_for(
             lambda: "20000" in Path(Stream.objects.get(kind="log").remote_path).read_text(), ""

@@ -7,9 +7,9 @@ import pytest
 from django.utils import timezone
 
 from clusters.models import Usage
-from experiments import filestore
-from experiments.engine import shares
-from experiments.metrics import echoes
+from experiments.engine.ingest import read_budget
+from experiments.files import filestore
+from experiments.metrics import deduplication
 from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
 from experiments.readers.points import MAX_TAGS
 from tests.experiments.engine.watching import LiveRun, curves
@@ -31,7 +31,7 @@ def files(kind, number=1, **fields):
 def plan(*groups):
     """Each group is some files and their size."""
     sizes = {stream.remote_path: size for streams, size in groups for stream in streams}
-    return dict(shares.plan([stream for streams, _ in groups for stream in streams], sizes))
+    return dict(read_budget.plan([stream for streams, _ in groups for stream in streams], sizes))
 
 
 def test_a_run_with_many_flooding_logs_gets_one_cycles_time_and_the_others_all_they_wrote():
@@ -40,13 +40,13 @@ def test_a_run_with_many_flooding_logs_gets_one_cycles_time_and_the_others_all_t
     reads = plan((flood, GIGABYTE), (quiet, 300))
     assert all(reads[stream] > 300 for stream in quiet)
     seconds = sum(reads.get(stream, 0) for stream in flood) * 2e-6
-    assert 0.9 * shares.SECONDS < seconds < 1.2 * shares.SECONDS
+    assert 0.9 * read_budget.SECONDS < seconds < 1.2 * read_budget.SECONDS
 
 
 def test_two_floods_get_the_same_however_many_files_each_has():
     many, (one,) = files("events", 50, pace=1e-9), files("events", pace=1e-9)
     reads = plan((many, GIGABYTE), ([one], GIGABYTE))
-    assert sum(reads.get(stream, 0) for stream in many) == reads[one] == shares.BYTES / 2
+    assert sum(reads.get(stream, 0) for stream in many) == reads[one] == read_budget.BYTES / 2
 
 
 def test_files_of_thousands_of_tags_take_turns():
@@ -62,14 +62,14 @@ def test_files_of_thousands_of_tags_take_turns():
 @pytest.mark.parametrize("kind", ["log", "lines", "events", "launch_log"])
 def test_a_thousand_floods_fit_in_bounded_memory(kind):
     reads = plan(*((files(kind), GIGABYTE) for _ in range(1000)))
-    assert 0 < sum(reads.values()) <= shares.BYTES + shares.LEAST_READ
+    assert 0 < sum(reads.values()) <= read_budget.BYTES + read_budget.LEAST_READ
 
 
 def test_thousands_of_ended_jobs_shut_out_no_file_that_has_grown():
     journals, (grown,) = [files("journal")[0] for _ in range(2000)], files("lines")
     reads = plan((journals, 0), ([grown], 5000))
     assert (len(reads), reads[grown] > 5000) == (2001, True)
-    assert sum(reads.values()) < 2 * shares.BYTES
+    assert sum(reads.values()) < 2 * read_budget.BYTES
 
 
 def test_another_runs_point_arrives_in_the_next_cycle_of_a_flood(submit, drive):
@@ -100,7 +100,7 @@ def test_a_large_file_that_cannot_be_kept_holds_up_no_other_of_its_run(submit, d
 
 
 def test_only_the_starts_of_long_curves_are_compared_for_echoes(submit, drive, monkeypatch):
-    monkeypatch.setattr(echoes, "LONGEST", 100)
+    monkeypatch.setattr(deduplication, "LONGEST", 100)
     job, values = LiveRun(submit, drive), [(n, 1 / n) for n in range(1, 5000)]
     job.append(job.path("lines"), "".join(f'{{"step": {n}, "loss": {v}}}\n' for n, v in values))
     job.append(job.path("log"), "".join(f"step {n} loss={v:.6f}\n" for n, v in values[9::10]))

@@ -3,8 +3,8 @@
 import pytest
 
 from clusters.models import Environment
-from experiments import evidence
 from experiments.metrics import store
+from experiments.queries import evidence
 from tests.cast import logs
 from tests.experiments.engine.watching import curves, submit_example
 

@@ -5,12 +5,12 @@ import pytest
 from django.db import connection
 from tensorboard.compat.proto import event_pb2
 
-from experiments import filestore, logsearch
-from experiments.api.logs import of_run
-from experiments.board import records
-from experiments.engine import streams
+from experiments.engine.ingest import discovery
+from experiments.files import filestore, log_search
+from experiments.metrics import records
 from experiments.models import Stream
 from experiments.readers.events import FILE_HEADER, frame
+from portal.api.logs import of_run
 from tests.cast import logs
 from tests.experiments.engine.watching import LiveRun, curves
 
@@ -83,18 +83,18 @@ def test_text_summaries_are_masked(submit, drive, settings):
 
 
 def test_ranks_above_the_cap_are_gathered_at_the_end(submit, drive, monkeypatch):
-    monkeypatch.setattr(streams, "MAX_RANKS", 1)
+    monkeypatch.setattr(discovery, "MAX_RANKS", 1)
     report = """echo '{"loss": '$QBOARD_RANK} >>$QBOARD_METRICS"""
     job = LiveRun(submit, drive, ranks=3, first=report)
-    assert not logsearch.search_run(job.poll(), of_run(job.run), "absent").complete
+    assert not log_search.search_run(job.poll(), of_run(job.run), "absent").complete
     run = job.finish()
     assert sorted((one.rank, one.last) for one in run.series.all()) == [(0, 0), (1, 1), (2, 2)]
-    assert logsearch.search_run(run, of_run(run), "absent").complete
+    assert log_search.search_run(run, of_run(run), "absent").complete
 
 
 def test_a_rank_that_fails_is_gathered_whatever_the_caps(submit, drive, monkeypatch):
     for cap, value in {"MAX_RANKS": 1, "MAX_LATE_RANKS": 1, "MAX_LATE_BYTES": 0}.items():
-        monkeypatch.setattr(streams, cap, value)
+        monkeypatch.setattr(discovery, cap, value)
     others = 'until [ "$(ls .qboard/ranks/*.log | wc -l)" = 3 ]; do sleep 0.1; done'
     command = f'echo "OSError: in $QBOARD_RANK"; {others}; exit $((QBOARD_RANK / 2 * 3))'
     experiment = submit(command, resources={"ranks_per_node": 3})
@@ -104,4 +104,4 @@ def test_a_rank_that_fails_is_gathered_whatever_the_caps(submit, drive, monkeypa
     kept = {log.rank: filestore.read(log) for log in of_run(run).filter(kind="log")}
     assert kept.keys() == {0, 2}
     assert "Only 2 ranks are gathered. An objective across ranks is theirs alone." in run.warnings
-    assert not logsearch.search_run(run, of_run(run), "absent").complete
+    assert not log_search.search_run(run, of_run(run), "absent").complete

@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from experiments import actions, submission
-from experiments.engine import journal
+from experiments.engine.ingest import journal
 from experiments.metrics import store
 from experiments.models import Job
+from experiments.services import actions, submission
 from experiments.spec import SpecError, parse
 from tests.cast import logs
 from tests.experiments.engine.watching import EXAMPLES, submit_example

@@ -9,12 +9,15 @@ import pytest
 from django.db import OperationalError
 from django.db.models import F
 
-from clusters import connections
+from clusters.connections import pool
 from clusters.errors import CommandInterrupted, Unreachable
-from experiments import actions, jobscript, remote
-from experiments.engine import collect, dispatch, freeze, lease, spool, tasks, withdraw
-from experiments.engine.submit import submit as send_jobs
+from experiments import remote
+from experiments.engine import lease, tasks
+from experiments.engine.steps import collect, dispatch, freeze, spool, withdraw
+from experiments.engine.steps.submit import submit as send_jobs
+from experiments.jobscript import rendering
 from experiments.models import Event, Job
+from experiments.services import actions
 from tests.cast import all_done, turn
 from tests.experiments.engine.rigging import LEDGER, begin, executions
 from tests.experiments.engine.sweeping import rows, states
@@ -68,7 +71,7 @@ def test_a_cancelled_run_waits_for_a_cluster_that_is_away_but_not_for_ever(
     drive(lambda: states(experiment)["running"])
     actions.cancel(experiment, owner)
     with monkeypatch.context() as patch:
-        patch.setattr(connections, "connect", refuse(Unreachable("No route to it.")))
+        patch.setattr(pool, "connect", refuse(Unreachable("No route to it.")))
         turn()
         run = experiment.runs.get()
         assert run.state == "running"
@@ -84,9 +87,9 @@ def test_a_cancelled_run_waits_for_a_cluster_that_is_away_but_not_for_ever(
 
 
 def test_a_packed_run_whose_script_cannot_be_written_fails_alone(submit, monkeypatch):
-    experiment, real = submit("true", plan=rows("a", "b", "c"), **PACKED), jobscript.task_line
+    experiment, real = submit("true", plan=rows("a", "b", "c"), **PACKED), rendering.task_line
     monkeypatch.setattr(
-        jobscript, "task_line", lambda spec, task: "\ud800" if task.run == 2 else real(spec, task)
+        rendering, "task_line", lambda spec, task: "\ud800" if task.run == 2 else real(spec, task)
     )
     wait_for(lambda: turn() or all_done(), lambda: states(experiment))
     assert [run.state for run in experiment.runs.all()] == ["succeeded", "failed", "succeeded"]

@@ -7,10 +7,10 @@ from shutil import which
 
 import pytest
 
-from clusters import requests
-from experiments import actions
+from clusters.worker import requests
+from experiments.files import listings
 from experiments.models import Series
-from experiments.outputs import listings
+from experiments.services import actions
 from tests.cast import logs
 from tests.experiments.engine.sweeping import rows
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from clusters.errors import CommandInterrupted
-from experiments import actions
-from experiments.engine import spool
 from experiments.engine.lease import Cycle
+from experiments.engine.steps import spool
 from experiments.models import Attempt, Job
+from experiments.services import actions
 from experiments.spec import SpecError
 from tests.cast import logs, turn
 from tests.experiments.engine.sweeping import (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from experiments import actions
+from experiments.services import actions
 from tests.cast import logs
 from tests.experiments.engine.sweeping import (
     GATE,

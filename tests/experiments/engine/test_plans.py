@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from experiments import actions
 from experiments.errors import ActionError
+from experiments.services import actions
 from tests.cast import logs, turn
 from tests.experiments.engine.sweeping import (
     GATE,

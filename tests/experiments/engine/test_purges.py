@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from clusters.models import Cluster
-from experiments import actions, cloning, submission, uploads
+from experiments.files import uploads
+from experiments.services import actions, cloning, submission
 from experiments.spec import SpecError
 from experiments.spec.bundle import pack_directory
 from tests.cast import logs

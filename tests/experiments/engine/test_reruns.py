@@ -1,6 +1,6 @@
 """A rerun or an extension starts what was asked for, and no more."""
 
-from experiments import actions
+from experiments.services import actions
 from tests.experiments.engine.sweeping import states
 
 SEARCH = {

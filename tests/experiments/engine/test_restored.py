@@ -7,12 +7,12 @@ import pytest
 from django.core.management import call_command
 
 from clusters.models import Cluster
-from experiments import actions
 from experiments.models import Event, Experiment, Job, Run
-from portal.keeping import backup, restore
+from experiments.services import actions
+from portal.backup import create, restore
 from tests.cast import logs, turn
 from tests.experiments.engine.rigging import LEDGER
-from tests.experiments.views.made import SEARCH
+from tests.portal.web.made import SEARCH
 
 pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]
 
@@ -31,7 +31,7 @@ def save(tmp_path, settings):
         restore.read(tmp_path / "backup", without_key=False)
 
     def save():
-        backup.write(tmp_path / "backup")
+        create.write(tmp_path / "backup")
         return go_back
 
     return save

@@ -11,13 +11,15 @@ from django.db.models import F, Sum
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from clusters import workers
+from clusters.connections import workers
 from clusters.models import Cluster, Lease, Usage, Worker
-from experiments import actions
-from experiments.engine import cycle, dispatch, freeze, journal, lease, shares
-from experiments.engine.submit import submit as send_jobs
+from experiments.engine import cycle, lease
+from experiments.engine.ingest import journal, read_budget
+from experiments.engine.steps import dispatch, freeze
+from experiments.engine.steps.submit import submit as send_jobs
 from experiments.metrics import store
 from experiments.models import Attempt, Job, Stream
+from experiments.services import actions
 from tests.cast import turn
 from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
 from tests.services import wait_for
@@ -249,8 +251,8 @@ def test_a_failed_write_loses_no_point_and_doubles_none(submit, drive, monkeypat
             raise lease.LeaseLost
 
     monkeypatch.setattr(store, "append_many", flaky)
-    monkeypatch.setattr(shares, "BYTES", 20_000)
-    monkeypatch.setattr(shares, "LEAST_READ", 8_000)
+    monkeypatch.setattr(read_budget, "BYTES", 20_000)
+    monkeypatch.setattr(read_budget, "LEAST_READ", 8_000)
     experiment = submit("""seq 3000 | sed 's/.*/{"step": &, "x": &}/' >> "$QBOARD_METRICS" """)
     drive()
     assert len(calls) > 6

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from experiments import actions, evidence
 from experiments.metrics import store
 from experiments.models import Job
+from experiments.queries import evidence
+from experiments.services import actions
 from tests.cast import logs
 from tests.experiments.engine.sweeping import is_alive
 from tests.experiments.engine.test_environments import default

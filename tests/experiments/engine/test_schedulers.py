@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from django.utils.html import escape
 
-from clusters.accounts import create_account
+from clusters.connections.accounts import create_account
 from clusters.models import Cluster
-from experiments import actions
 from experiments.models import Job
+from experiments.services import actions
 from tests.cast import logs, turn
 from tests.services import standins
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 from django.db.models import F
 
-from experiments import actions
 from experiments.errors import ActionError
 from experiments.models import Job
+from experiments.services import actions
 from tests.cast import turn
 from tests.experiments.engine.sweeping import GATE, directory, release, states, verdict
 
@@ -184,7 +184,7 @@ def test_extending_a_halted_search_tries_new_points(search, drive, owner):
 def test_a_method_that_breaks_halts_its_search(search, drive, monkeypatch, caplog):
     experiment = search()
     monkeypatch.setattr("experiments.search.suggest", lambda *_, **__: 1 / 0)
-    monkeypatch.setattr("experiments.engine.propose.log.disabled", True)
+    monkeypatch.setattr("experiments.engine.steps.propose.log.disabled", True)
     drive()
     assert verdict(experiment) == ("succeeded", "halted")
     assert "division by zero" in experiment.message

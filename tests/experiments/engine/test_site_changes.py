@@ -6,14 +6,14 @@ import pytest
 from django.contrib.auth.models import User
 from django.db.models import F
 
-from clusters import connections, logins
-from clusters.accounts import create_account
+from clusters.connections import logins, pool
+from clusters.connections.accounts import create_account
 from clusters.errors import LoginRefused, Unreachable
 from clusters.models import Cluster, Usage
-from experiments import submission
-from experiments.engine import withdraw
+from experiments.engine.steps import withdraw
 from experiments.models import Event, Job
-from experiments.tables.overview import overview
+from experiments.queries.overview import overview
+from experiments.services import submission
 from tests.cast import turn
 from tests.experiments.engine.sweeping import GATE, is_alive, release, rows, states, verdict
 from tests.experiments.engine.test_ways_out import commit_jobs
@@ -29,7 +29,7 @@ def unplug(patch):
     def refuse(*arguments):
         raise Unreachable("No route to it.")
 
-    connections.close_all()
+    pool.close_all()
     patch.setattr(logins, "_open", refuse)
 
 
@@ -43,7 +43,7 @@ def test_a_deactivated_user_s_jobs_are_ended_and_charged_before_the_login_is_dro
     drive(lambda: states(experiment)["running"])
     way(owner)
     with pytest.raises(LoginRefused):
-        connections.connect(account, ask=lambda challenge: [])
+        pool.connect(account, ask=lambda challenge: [])
     drive()
     job = Job.objects.get()
     assert (states(experiment), verdict(experiment)[0]) == ({"cancelled": 2}, "cancelled")
@@ -51,7 +51,7 @@ def test_a_deactivated_user_s_jobs_are_ended_and_charged_before_the_login_is_dro
     assert job.node_seconds == pytest.approx((job.ended_at - job.started_at).total_seconds())
     wait_for(lambda: not is_alive(job.scheduler_id), "the job to go")
     with pytest.raises(LoginRefused):
-        connections.connect(account)
+        pool.connect(account)
 
 
 def test_a_deactivated_user_s_job_is_ended_once_its_cluster_is_back(

@@ -6,11 +6,13 @@ from functools import partial
 
 import pytest
 
-from experiments import actions, evidence, filestore
-from experiments.engine import curves as engine_curves
-from experiments.engine import streams
+from experiments.engine.ingest import curves as engine_curves
+from experiments.engine.ingest import discovery
+from experiments.files import filestore
 from experiments.metrics import store
+from experiments.queries import evidence
 from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS
+from experiments.services import actions
 from tests.experiments.engine.watching import LiveRun, curves, event_file
 
 EVENTS = "events.out.tfevents.1700000000.node7.41.0"
@@ -227,9 +229,9 @@ def test_passing_a_cap_gives_a_warning_while_another_run_goes_on(live, monkeypat
 def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
     submit, drive, monkeypatch
 ):
-    monkeypatch.setattr(streams, "MAX_RANKS", 2)
-    monkeypatch.setattr(streams, "MAX_LATE_RANKS", 0)
-    monkeypatch.setattr(streams, "MAX_EVENT_FILES", 1)
+    monkeypatch.setattr(discovery, "MAX_RANKS", 2)
+    monkeypatch.setattr(discovery, "MAX_LATE_RANKS", 0)
+    monkeypatch.setattr(discovery, "MAX_EVENT_FILES", 1)
     monkeypatch.setattr(engine_curves, "MAX_SERIES", 3)
     line = json.dumps({"a": 1, "b": 2, "c": 3, "d": 4, "loss": 0.5})
     command = f"echo '{line}' >>$QBOARD_METRICS; touch events.out.tfevents.1.$QBOARD_RANK"

@@ -10,10 +10,10 @@ from django.db.utils import ConnectionHandler
 from django.utils import timezone
 from environ import Env
 
-from clusters import workers
+from clusters.connections import workers
 from clusters.models import Account, Cluster, Lease
 from experiments.engine import lease, tasks
-from experiments.engine.turns import Turns
+from experiments.engine.account_queue import Turns
 
 
 def taken(turns):

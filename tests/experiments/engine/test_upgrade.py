@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from experiments.engine import freeze, lease
+from experiments.engine import lease
+from experiments.engine.steps import freeze
 from experiments.models import Experiment
 from tests.experiments.engine.rigging import begin
 

@@ -8,13 +8,16 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from clusters import connections, schedulers
+from clusters import schedulers
+from clusters.connections import pool
 from clusters.errors import Unreachable
 from clusters.models import Cluster, Lease
 from clusters.schedulers import JobState, JobStatus
-from experiments import actions
-from experiments.engine import dispatch, freeze, journal, lease
+from experiments.engine import lease
+from experiments.engine.ingest import journal
+from experiments.engine.steps import dispatch, freeze
 from experiments.models import Job
+from experiments.services import actions
 from tests.cast import logs, turn
 from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
 
@@ -45,7 +48,7 @@ def test_a_job_that_cannot_be_sent_says_why_and_can_be_cancelled(
 
     experiment = submit("true")
     commit_jobs(account)
-    monkeypatch.setattr(connections, "connect", unreachable)
+    monkeypatch.setattr(pool, "connect", unreachable)
     turn()
     assert standing(experiment) == ("waiting", "unreachable")
     actions.cancel(experiment, owner)

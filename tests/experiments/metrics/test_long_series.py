@@ -7,8 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from experiments.board import curves
-from experiments.metrics import chunks, encoding, outlines, store
+from experiments.metrics import chunk_summaries, chunks, encoding, scalars, store
 from experiments.models import Series
 from experiments.readers.points import POINT
 
@@ -44,13 +43,13 @@ def decoded(monkeypatch):
         sizes.append(len(points := encoding.decode(data)))
         return points
 
-    for module in (chunks, outlines, store):
+    for module in (chunks, chunk_summaries, store):
         monkeypatch.setattr(module, "decode", decode)
     return sizes
 
 
 def chart(series, limit, low=None, high=None):
-    return next(curves.read([series], limit, low, high))[1]
+    return next(scalars.read([series], limit, low, high))[1]
 
 
 @pytest.mark.parametrize("limit", [60, 1000])
@@ -84,7 +83,7 @@ def test_charts_of_many_series_take_few_queries(long):
     many = [long] + [Series.objects.create(run=long.run, kind="lines", tag=n) for n in range(30)]
     store.append_many([store.Addition(one, curve(0, 50), "") for one in many[1:]], 1)
     with CaptureQueriesContext(connection) as queries:
-        assert all(len(points) for _, points in curves.read(many, 1000, 5, 280_000))
+        assert all(len(points) for _, points in scalars.read(many, 1000, 5, 280_000))
     assert len(queries) == 3
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from experiments.metrics import chunks, encoding, outlines, store
+from experiments.metrics import chunk_summaries, chunks, encoding, store
 from experiments.models import Series
 from experiments.readers.points import POINT
 
@@ -101,7 +101,7 @@ def test_a_chart_has_the_ends_and_extremes_of_its_range(new_series, batches, lim
     for number, rows in enumerate(batches):
         append(series, rows * 4, attempt=1 + number // 3)
     whole = store.read(series, low, high)
-    chart = outlines.read([series], limit, low, high)[series.pk]
+    chart = chunk_summaries.read([series], limit, low, high)[series.pk]
     assert len(chart) <= limit
     assert {point.tobytes() for point in chart} <= {point.tobytes() for point in whole}
     assert list(chart["step"]) == sorted(chart["step"])

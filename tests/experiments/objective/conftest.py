@@ -1,1 +1,0 @@
-from tests.experiments.views.conftest import client, visit  # noqa: F401

@@ -5,8 +5,8 @@ import io
 
 from experiments import objective
 from experiments.models import Run
-from tests.experiments.tables.swept import record
-from tests.experiments.views.made import change
+from tests.experiments.queries.swept import record
+from tests.portal.web.made import change
 
 
 def report(run, curves):

@@ -1,10 +1,10 @@
 import pytest
 
-from experiments import cloning
 from experiments.models import Event, Experiment
+from experiments.services import cloning
 from tests.experiments.engine.sweeping import GATE, release, states
 from tests.experiments.objective.reporting import address, best, end, objectives, plan
-from tests.experiments.views.made import change
+from tests.portal.web.made import change
 
 SPACE = {"x": {"type": "int", "low": 1, "high": 1000}}
 

@@ -2,10 +2,10 @@ from itertools import permutations
 
 import pytest
 
-from experiments.engine import curves
+from experiments.engine.ingest import curves
 from experiments.models import Series
 from tests.experiments.objective.reporting import best, end, exported, objectives, plan, report
-from tests.experiments.tables.swept import record, shown
+from tests.experiments.queries.swept import record, shown
 
 FED = "VALIDATION ON GLOBAL UPDATES"
 

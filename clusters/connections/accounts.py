@@ -1,0 +1,72 @@
+"""Making accounts, and stopping and resuming their use."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from clusters import encryption
+from clusters.models import Account, Cluster, Lease
+from clusters.transports import keys
+
+IN_USE = (
+    "Experiments ran under this account, so it stays on record. To end the portal's access, make "
+    "a new key and do not install it."
+)
+
+
+def create_account(user: User, cluster: Cluster, username: str, **fields: Any) -> Account:
+    """A new account with a key pair of its own."""
+    private, public = keys.generate_key()
+    return Account.objects.create(
+        user=user,
+        cluster=cluster,
+        username=username,
+        encrypted_key=encryption.encrypt(private),
+        public_key=public,
+        **fields,
+    )
+
+
+def set_key(account: Account, private: str, public: str, certificate: str = "") -> None:
+    Account.objects.filter(pk=account.pk).update(
+        encrypted_key=encryption.encrypt(private), public_key=public, certificate=certificate
+    )
+    forget_outcome(account)
+
+
+def forget_outcome(account: Account) -> None:
+    """Its login has changed, so a success says nothing now. A block lasts until a self-test."""
+    Account.objects.filter(pk=account.pk).exclude(status__in=Account.BLOCKED).update(
+        status=Account.Status.UNTESTED, problem=""
+    )
+
+
+def suspend(cluster: Cluster, why: str) -> int:
+    """Send no key or password to this cluster until a superuser vouches for it."""
+    return cluster.accounts.update(status=Account.Status.SUSPENDED, problem=why)
+
+
+@transaction.atomic
+def resume(cluster: Cluster) -> int:
+    resumed = cluster.accounts.filter(status=Account.Status.SUSPENDED).update(
+        status=Account.Status.UNTESTED, problem=""
+    )
+    if resumed:
+        spread(cluster)
+    return resumed
+
+
+@transaction.atomic
+def spread(cluster: Cluster) -> None:
+    """Give the accounts their next turns one after another, so that none of them stampede."""
+    ids = list(cluster.accounts.values_list("pk", flat=True))
+    if not ids:
+        return
+    gap = max(cluster.poll_interval / len(ids), 60 / cluster.max_polls_per_minute)
+    now = timezone.now()
+    for turn, pk in enumerate(ids, start=1):
+        fields = {"due_at": now + timedelta(seconds=turn * gap), "scheduled_at": now, "failures": 0}
+        Lease.objects.update_or_create(account_id=pk, defaults=fields)

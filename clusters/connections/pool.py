@@ -1,0 +1,120 @@
+"""The one connection that this worker keeps for each account."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from clusters.connections import logins, workers
+from clusters.errors import ClusterError, LoginRefused, Unreachable
+from clusters.models import Account, Lease, Worker
+from clusters.transports.base import Transport
+from clusters.transports.ssh import Ask
+
+TURN_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Kept:
+    transport: Transport
+    route: logins.Route
+
+    def serves(self, account: Account) -> bool:
+        same = self.route == logins.Route.of(account)
+        return same and not account.is_blocked and self.transport.is_alive()
+
+
+_kept: dict[int, Kept] = {}
+_locks: dict[int, threading.Lock] = {}
+
+
+def connect(account: Account, ask: Ask | None = None) -> Transport:
+    """The kept connection, opened if need be. Raises `ClusterError`.
+
+    `ask` says that the account's user is there, so a refused login may be tried once more.
+    """
+    account = _reread(account.pk)
+    logins.check_allowed(account, by_person=bool(ask))
+    if (kept := _kept.get(account.pk)) and kept.serves(account):
+        logins.note_working(account)
+        return kept.transport
+    with _turn(account.pk, TURN_TIMEOUT) as granted:
+        if not granted:
+            raise Unreachable(f"Another login to {account.cluster} is still under way.")
+        account = _reread(account.pk)  # the thread before this one may have been refused
+        logins.check_allowed(account, by_person=bool(ask))
+        kept = _kept.get(account.pk)
+        if not (kept and kept.serves(account)):
+            _close(account.pk)
+            kept = _kept[account.pk] = Kept(logins.log_in(account, ask), logins.Route.of(account))
+        logins.note_working(account)
+        return kept.transport
+
+
+def tidy() -> None:
+    """Close the connections that this worker should no longer have. Idle ones stay."""
+    kept = set(_kept)
+    for pk in kept - _wanted(kept):
+        with _turn(pk, 0) as granted:
+            if granted and not _wanted([pk]):  # it may have logged in meanwhile
+                _close(pk)
+    _note_ended_sign_ins()
+
+
+def close_all() -> None:
+    for pk in list(_kept):
+        _close(pk)
+
+
+def _wanted(ids: Collection[int]) -> set[int]:
+    """Those of the accounts whose kept connections are still of use."""
+    if not ids:
+        return set()
+    taken = Lease.objects.exclude(holder__in=["", workers.own_name()]).values("account")
+    accounts = Account.objects.select_related("cluster", "user").exclude(pk__in=taken)
+    wanted = set()
+    for pk, account in accounts.in_bulk(ids).items():
+        with suppress(ClusterError):
+            logins.check_allowed(account, by_person=False)
+            if (kept := _kept.get(pk)) and kept.serves(account):
+                wanted.add(pk)
+    return wanted
+
+
+def _note_ended_sign_ins() -> None:
+    """A connection that cost a password or a code has ended, here or with a worker that died."""
+    others = Worker.objects.alive().exclude(name=workers.own_name()).values("name")
+    signed_in = Account.objects.filter(
+        ~Q(pk__in=Lease.objects.filter(holder__in=others).values("account")), is_interactive=True
+    ).exclude(status__in=Account.BLOCKED)
+    for pk in list(signed_in.values_list("pk", flat=True)):
+        with _turn(pk, 0) as granted:
+            if granted and pk not in _kept:
+                signed_in.filter(pk=pk).update(
+                    status=Account.Status.NEEDS_SIGN_IN, problem=logins.SIGN_IN_AGAIN
+                )
+
+
+@contextmanager
+def _turn(pk: int, timeout: float) -> Iterator[bool]:
+    lock = _locks.setdefault(pk, threading.Lock())
+    granted = lock.acquire(timeout=timeout)
+    try:
+        yield granted
+    finally:
+        if granted:
+            lock.release()
+
+
+def _reread(pk: int) -> Account:
+    account = Account.objects.select_related("cluster", "user").filter(pk=pk).first()
+    if account is None:
+        raise LoginRefused("The account has been deleted.")
+    return account
+
+
+def _close(pk: int) -> None:
+    if kept := _kept.pop(pk, None):
+        kept.transport.close()

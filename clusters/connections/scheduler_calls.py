@@ -1,0 +1,19 @@
+"""A scheduler call that a person asked for, outside the sync cycle."""
+
+from clusters import shell
+from clusters.connections import pool
+from clusters.models import Account, Usage
+
+Answer = tuple[int, bytes, bytes]
+
+
+def ask_scheduler(account: Account, command: str) -> shell.Result:
+    transport = pool.connect(account)
+    Usage.add(account.cluster, scheduler_calls=1)
+    return shell.run(transport, command, login=True)
+
+
+def answer(account: Account, command: str) -> Answer:
+    """As the adapters' parsers take it."""
+    result = ask_scheduler(account, command)
+    return result.exit_code, result.stdout, result.stderr

@@ -1,0 +1,1 @@
+"""Work on a cluster that a page asks for and a worker does."""

@@ -1,1 +1,0 @@
-"""The readings behind the charts: curves, what a sweep showed, and how runs differ."""

@@ -1,0 +1,1 @@
+"""From files on the cluster to stored points, logs and exit records."""

@@ -1,0 +1,66 @@
+"""Whether all that an attempt reported has been read. If not, its last values may be old ones."""
+
+from collections.abc import Sequence
+
+from experiments.engine.ingest.pipeline import Piece
+from experiments.engine.lease import Cycle
+from experiments.models import Attempt, Series, Stream
+
+BLOCK = 4096  # a full disk cuts a file at a multiple of this
+
+Kind = Stream.Kind
+_SERIES_KINDS: dict[str, Series.Kind] = {
+    Kind.LOG: Series.Kind.PRINTED,
+    Kind.LINES: Series.Kind.LINES,
+    Kind.EVENTS: Series.Kind.EVENTS,
+}
+_UNWRITTEN = "could not be written in full: the disk or the quota may have been full."
+_DELETED = "was deleted or cut before it was read."
+
+
+def note_missing(cycle: Cycle, pieces: Sequence[Piece]) -> None:
+    """Record with its attempt each file that is gone, or is shorter than its exit record says."""
+    for piece in pieces:
+        stream = piece.stream
+        is_gone = piece.final and piece.data is None and stream.final_size is None
+        if stream.kind in _SERIES_KINDS and (piece.is_cut or (is_gone and _is_missed(stream))):
+            with cycle.write():
+                attempt = Attempt.objects.filter(pk=stream.attempt_id or 0, failure="")
+                attempt.update(failure="deleted", failure_detail=stream.path)
+
+
+def lost_output(attempt: Attempt) -> str:
+    """What is missing and why, or empty text."""
+    if attempt.failure in ("unwritten", "deleted"):
+        cause = _UNWRITTEN if attempt.failure == "unwritten" else _DELETED
+        return f"{attempt.failure_detail or 'Its output'} {cause}"
+    for stream in attempt.streams.filter(kind__in=_SERIES_KINDS):
+        if stream.rewritten == [] and _gave_points(stream):  # emptied, and not written again
+            return f"{stream.path} {_DELETED}"
+        if _is_torn(stream):
+            return f"{stream.path} {_UNWRITTEN}"
+    return ""
+
+
+def _is_missed(stream: Stream) -> bool:
+    """A file that was only moved is read under its new path."""
+    name = stream.path.rpartition("/")[2]
+    moved = Stream.objects.filter(attempt=stream.attempt_id, path__endswith=name)
+    return _gave_points(stream) and not moved.exclude(final_size=None).exists()
+
+
+def _gave_points(stream: Stream) -> bool:
+    assert stream.attempt
+    kind, attempt = _SERIES_KINDS[stream.kind], stream.attempt
+    return attempt.run.series.filter(
+        kind=kind, origin=stream.origin, attempt=attempt.number
+    ).exists()
+
+
+def _is_torn(stream: Stream) -> bool:
+    """The program may have made room again before it ended, so that the job saw no full disk."""
+    if not stream.seen or stream.seen % BLOCK or stream.kind == Kind.LOG:
+        return False
+    if stream.kind == Kind.EVENTS:  # its last record claims to end beyond the file
+        return bool(stream.reader_state.get("suspect"))
+    return stream.offset < stream.seen or not bytes(stream.fingerprint).endswith(b"\n")

@@ -1,0 +1,140 @@
+"""Add the points of attempts' files to their runs' series."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from experiments import objective
+from experiments.diagnosis import is_loss
+from experiments.metrics import chunks, deduplication, sources, store
+from experiments.models import Attempt, Series, Stream
+from experiments.models.states import Reason
+from experiments.readers.collector import MAX_STEP
+from experiments.readers.points import MAX_TAGS, Key, Points, Reading
+
+MAX_SERIES = 5 * MAX_TAGS  # of one run, over all its sources
+
+_Readings = Sequence[tuple[Stream, Reading]]
+_Known = dict[tuple[str, str, str], Series]  # by kind, origin and tag
+
+_UNFINISHED = (Reason.CONTINUATION, Reason.RETRY, Reason.REQUEUED, Reason.CUT_OFF)
+_KINDS = {
+    Stream.Kind.LOG: Series.Kind.PRINTED,
+    Stream.Kind.LINES: Series.Kind.LINES,
+    Stream.Kind.EVENTS: Series.Kind.EVENTS,
+}
+
+
+def save(batch: Mapping[Attempt, _Readings]) -> int:
+    """Returns the number of points stored. The attempts must have the same number."""
+    for attempt, readings in batch.items():
+        _note(attempt, readings)
+    ended = {one for one, its in batch.items() if any(stream.is_done for stream, _ in its)}
+    attempts = [one for one, its in batch.items() if one in ended or any(r.points for _, r in its)]
+    if not attempts:
+        return 0
+    known: dict[int, _Known] = {attempt.run_id: {} for attempt in attempts}
+    for one in Series.objects.filter(run__in=known):
+        known[one.run_id][one.kind, one.origin, one.tag] = one
+    stored, due = _append({attempt: batch[attempt] for attempt in attempts}, known)
+    for attempt in attempts:
+        _review(attempt, list(known[attempt.run_id].values()), due, ended=attempt in ended)
+    return stored
+
+
+def _note(attempt: Attempt, readings: _Readings) -> None:
+    run = attempt.run
+    run.warn(warning for _, reading in readings for warning in reading.warnings)
+    size = attempt.job.experiment.site["run"]
+    for stream, reading in readings:
+        if reading.result is None:
+            continue
+        text = repr(reading.result)
+        if size["nodes"] * size["ranks_per_node"] > 1:
+            if not run.printed_result:  # a rerun starts afresh
+                run.rank_results.all().delete()
+            run.rank_results.update_or_create(rank=stream.rank or 0, defaults={"text": text})
+        if stream.rank == 0 or not run.printed_result:
+            run.printed_result = text
+            run.save(update_fields=["printed_result"])
+
+
+def _review(attempt: Attempt, series: Sequence[Series], due: set[int], *, ended: bool) -> None:
+    spec = attempt.job.experiment.spec
+    if spec.tensorboard and (ended or any(one.pk in due for one in series)):
+        deduplication.review(series, due, ended=ended)
+    if spec.metrics.stop_on_nan:
+        for one in series:
+            if one.attempt == attempt.number and is_loss(one.tag) and not math.isfinite(one.last):
+                attempt.run.stop(Reason.NAN, f"{one.tag} is {one.last} at step {one.last_step}.")
+
+
+def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tuple[int, set[int]]:
+    """Returns the number of points, and the ids of the series to look at for echoes."""
+    (number,) = {attempt.number for attempt in batch}
+    found = [
+        (attempt, stream, series, points, key in reading.counted)
+        for attempt, readings in batch.items()
+        for stream, reading in readings
+        for key, points in reading.points.items()
+        if len(points) and (series := _series(attempt, stream, key, known[attempt.run_id]))
+    ]
+    new = [one for its in known.values() for one in its.values() if not one.pk]
+    Series.objects.bulk_create(new, chunks.BATCH)
+    counting = {attempt for attempt, *_, counted in found if counted}
+    following = set(filter(follows_on, counting))
+    additions, before = [], {}
+    for attempt, stream, series, points, counted in found:
+        if counted and attempt in following:
+            points = _run_on(attempt, stream, series, points)
+        restart = stream.rewritten is not None and series.pk not in stream.rewritten
+        if restart:
+            stream.rewritten = [*(stream.rewritten or []), series.pk]
+        before[series] = 0 if restart or number != series.attempt else series.count
+        additions.append(store.Addition(series, points, stream.host, restart))
+    store.append_many(additions, number)
+    due = {
+        series.pk for series, count in before.items() if deduplication.is_due(count, series.count)
+    }
+    return sum(len(one.points) for one in additions), due
+
+
+def follows_on(attempt: Attempt) -> bool:
+    """It takes up where the attempt before left off, unlike a rerun."""
+    if attempt.number == 1:
+        return False
+    return attempt.run.attempts.filter(number=attempt.number - 1, outcome__in=_UNFINISHED).exists()
+
+
+def _run_on(attempt: Attempt, stream: Stream, series: Series, points: Points) -> Points:
+    """Each attempt's file is counted from 1, which would supersede the whole curve so far."""
+    if series.count and series.attempt < attempt.number:
+        stream.shifts[str(series.pk)] = min(max(series.last_step, 0), MAX_STEP // 2)
+    points = points.copy()
+    points["step"] += stream.shifts.get(str(series.pk), 0)
+    return points
+
+
+def _series(attempt: Attempt, stream: Stream, key: Key, known: _Known) -> Series | None:
+    """The series for these points, which is unsaved if it is new; None if they are not kept."""
+    spec = attempt.job.experiment.spec
+    source, kind = sources.source_of(stream, key), _KINDS[Stream.Kind(stream.kind)]
+    series = known.get((kind, source.origin, key.tag))
+    if series is None:
+        needed = objective.might_need(spec.objective, key.tag, source.origin)
+        if not (spec.tensorboard or needed or (spec.metrics.stop_on_nan and is_loss(key.tag))):
+            return None
+        # What may give the objective has room of its own, and what is likely to has more.
+        likely = needed and objective.is_likely(spec.objective, key.tag, source.origin)
+        if len(known) >= MAX_SERIES * (1 + needed + likely):
+            attempt.run.warn([f"Only the first {MAX_SERIES:,} curves of a run are kept."])
+            return None
+        series = known[kind, source.origin, key.tag] = Series(
+            run=attempt.run,
+            kind=kind,
+            origin=source.origin,
+            tag=key.tag,
+            hidden=not spec.tensorboard,
+        )
+    if attempt.number >= series.attempt:
+        series.source, series.node, series.rank = source.name, source.node, source.rank
+    return series

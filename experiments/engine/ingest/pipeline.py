@@ -1,0 +1,205 @@
+"""Parse fetched bytes, then save points and file offsets in one transaction."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from django.utils import timezone
+
+from clusters.models import Usage
+from experiments import masking
+from experiments.engine.ingest import curves, journal, parsing, read_budget, storing
+from experiments.engine.lease import Cycle
+from experiments.metrics import chunks
+from experiments.models import Attempt, Job, Stream
+from experiments.models.stream import digest
+from experiments.readers import timeline
+from experiments.readers.points import Reading
+
+FINGERPRINT = 64
+BATCH = 500  # files and curves that are saved together
+Kind = Stream.Kind
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Piece:
+    stream: Stream
+    data: bytes | None  # from the stream's fingerprint on; None if the file could not be read
+    final: bool  # nothing more will come
+    is_cut: bool = False  # and yet the exit record promised more
+    more: bool = False  # the file goes on beyond this
+
+
+_Readings = list[tuple[Piece, Reading]]
+
+
+def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
+    readings: _Readings = []
+    for piece in pieces:
+        try:
+            if reading := _read(cycle, piece):
+                readings.append((piece, reading))
+        except Exception:  # the file store is full, say: its offset stays, so nothing is lost
+            log.exception("Could not keep %s", piece.stream.remote_path)
+    if not readings:
+        return
+    with cycle.write():
+        points = sum(_store(cycle, batch) for batch in _batches(readings))
+        # Journals come last, as what they say overrides what was just saved of the streams.
+        for piece, reading in readings:
+            if piece.stream.kind == Kind.JOURNAL and reading.records:
+                if not _apply(cycle, piece.stream.job, reading.records):
+                    for line in reading.records.splitlines(keepends=True):
+                        _apply(cycle, piece.stream.job, line)
+                cycle.again(1)
+    if points:
+        Usage.add(cycle.cluster, points=points)
+
+
+def _by_attempt(readings: _Readings) -> dict[Attempt | None, _Readings]:
+    grouped = defaultdict(list)
+    for piece, reading in readings:
+        grouped[piece.stream.attempt].append((piece, reading))
+    return grouped
+
+
+def _batches(readings: _Readings) -> Iterator[_Readings]:
+    """Each holds whole attempts, of one number."""
+    by_number = defaultdict(list)
+    for attempt, its in _by_attempt(readings).items():
+        by_number[attempt.number if attempt else 0].append(its)
+    for number in sorted(by_number):
+        batch: _Readings = []
+        size = 0
+        for its in by_number[number]:
+            if size >= BATCH:
+                yield batch
+                batch, size = [], 0
+            batch += its
+            size += sum(1 + len(reading.points) for _, reading in its)
+        yield batch
+
+
+def _store(cycle: Cycle, readings: _Readings) -> int:
+    """What the database refuses together is tried attempt by attempt, and then file by file."""
+    if (stored := _save(cycle, readings)) is not None:
+        return stored
+    if len(groups := _by_attempt(readings)) > 1:
+        return sum(_store(cycle, its) for its in groups.values())
+    return sum(_salvage(cycle, piece, reading) for piece, reading in readings)
+
+
+def _save(cycle: Cycle, readings: _Readings) -> int | None:
+    """Returns the number of points stored, or None, with the rows in memory as they were."""
+    rewritten = [(piece.stream, piece.stream.rewritten) for piece, _ in readings]
+    batch = {
+        attempt: [(piece.stream, reading) for piece, reading in its]
+        for attempt, its in _by_attempt(readings).items()
+        if attempt
+    }
+    with cycle.apart(next(iter(batch)) if len(batch) == 1 else cycle.account):
+        stored = curves.save(batch)
+        for piece, reading in readings:
+            if reading.points:
+                cycle.measured.add(piece.stream.job.experiment_id)
+            if piece.stream.kind == Kind.TIMELINE and piece.data:
+                _save_timeline(piece.stream, piece.data)
+            if piece.more:
+                cycle.again()
+        chunks.save_all(Stream, [piece.stream for piece, _ in readings])
+        return stored
+    for stream, before in rewritten:
+        stream.rewritten = before
+    for attempt in batch:
+        attempt.run.refresh_from_db()
+    return None
+
+
+def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> int:
+    """Give up as little as will do. The same bytes would be refused again in every cycle."""
+    stream = piece.stream
+    warning = f"{_title(stream)}: Part of it could not be stored."
+    bare = replace(piece, data=None), Reading(reading.consumed, {}, warnings=(warning,))
+    for kept, state in ((piece, reading), reading.state), (bare, reading.state), (bare, {}):
+        stream.reader_state = state
+        if (stored := _save(cycle, [kept])) is not None:
+            return stored
+    return 0
+
+
+def _apply(cycle: Cycle, job: Job, data: bytes) -> bool:
+    with cycle.apart(job):
+        journal.apply(job, data)
+        return True
+    job.refresh_from_db()
+    return False
+
+
+def _read(cycle: Cycle, piece: Piece) -> Reading | None:
+    """Advance the stream in memory. None means that there is nothing to save."""
+    stream, fingerprint = piece.stream, bytes(piece.stream.fingerprint)
+    if piece.data is None and not piece.final:
+        return None
+    if stream.kind == Kind.TIMELINE:
+        stream.seen, stream.is_done = len(piece.data or b""), piece.final
+        return Reading(0, {})
+    known = (piece.data or b"")[: len(fingerprint)]
+    if piece.data is not None and digest(known) != fingerprint:
+        if stream.kind == Kind.JOURNAL:
+            return None
+        cycle.again()
+        return _start_over(stream)
+    data = (piece.data or known)[len(known) :]
+    began = time.thread_time()
+    size, stored = stream.offset + len(data), storing.Stored(data)
+    if stream.kind in Stream.LOGS:
+        stored = storing.store_log(stream, data, final=piece.final)
+        storing.decrypt_state(stream)
+    data, warnings = stored.data, list(stored.warnings)
+    try:
+        reading = parsing.parse(stream, data, final=piece.final)
+    except Exception:
+        log.exception("Could not read %s", stream.remote_path)
+        reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
+    if reading.consumed >= read_budget.LEAST_READ // 2:
+        stream.pace = (time.thread_time() - began) / reading.consumed
+    warnings += [masking.message(text, stream.job.experiment) for text in reading.warnings]
+    if stream.kind == Kind.EVENTS and stream.job.experiment.spec.tensorboard:
+        warnings += storing.store_records(stream, reading.records)
+    if piece.is_cut:
+        warnings.append("The cluster holds less of it than the run wrote.")
+    if size > stream.seen:
+        stream.seen, stream.grew_at = size, timezone.now()
+    if consumed := reading.consumed:
+        last = data[max(consumed - FINGERPRINT, 0) : consumed]
+        stream.fingerprint = digest((known + last)[-FINGERPRINT:])
+    stream.offset += consumed
+    stream.is_done = piece.final
+    storing.set_state(
+        stream, reading.state, has_credential=stored.has_credential, final=piece.final
+    )
+    titled = tuple(f"{_title(stream)}: {text}" for text in warnings)
+    return replace(reading, state=stream.reader_state, warnings=titled)
+
+
+def _start_over(stream: Stream) -> Reading:
+    stream.offset = stream.seen = stream.held = 0
+    stream.fingerprint, stream.reader_state, stream.rewritten = b"", {}, []
+    stream.encrypted_lines = ""
+    warning = "It was overwritten, so it is read again from its start. Append to it instead."
+    return Reading(0, {}, warnings=(f"{_title(stream)}: {warning}",))
+
+
+def _save_timeline(stream: Stream, data: bytes) -> None:
+    if summary := timeline.parse_summary(data):
+        Attempt.objects.filter(pk=stream.attempt_id or 0).update(timeline=summary)
+
+
+def _title(stream: Stream) -> str:
+    if stream.kind == Kind.LOG:
+        return f"The log of rank {stream.rank}"
+    return f"QBOARD_METRICS of rank {stream.rank}" if stream.kind == Kind.LINES else stream.path

@@ -1,0 +1,85 @@
+"""The files of an account that are still being read. There are thousands, and few have grown."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+
+from clusters.schedulers import JobState
+from experiments.engine.lease import EARLY, Cycle
+from experiments.jobscript import layout
+from experiments.models import Attempt, Job, Stream
+
+QUIET_AFTER = 60  # file intervals without growth; from then on, a look every few cycles will do
+QUIET_EVERY = 6
+
+_ENDING = Q(attempt__end_seen_at__isnull=False)
+_LEFT = Q(job__state__in=(JobState.ENDED, JobState.GONE))
+_AWAITED = Q(kind=Stream.Kind.JOURNAL) & ~Q(job__state__in=(JobState.QUEUED, JobState.HELD))
+
+
+class Watched(NamedTuple):
+    id: int  # of its stream
+    path: str
+    seen: int
+    is_worth_a_look: bool
+    is_read_anyway: bool  # whatever size it seems to have
+    kept_link: str  # of an event file whose attempt has ended
+
+
+def files(cycle: Cycle, now: datetime) -> list[Watched]:
+    lately = now - timedelta(seconds=QUIET_AFTER * cycle.cluster.file_interval)
+    lively = Q(grew_at__gt=lately) | Q(grew_at=None, found_at__gt=lately)
+    lively |= _AWAITED | _ENDING | _LEFT | Q(job__ended_at__isnull=False)
+    # NFS may give an old size for a minute, but opening a file shows it as it is.
+    anyway = _ENDING | (Q(attempt=None) & _LEFT)
+    if is_round := cycle.epoch % QUIET_EVERY == 0:
+        anyway |= Q(kind=Stream.Kind.TIMELINE)
+    rows = Stream.objects.filter(job__in=_sent(cycle), is_done=False).values_list(
+        *("id", "kind", "path", "seen", "job__experiment__directory", "job__token"),
+        *("attempt__run__number", "attempt__number"),
+        *(ExpressionWrapper(condition, BooleanField()) for condition in (lively, anyway)),
+    )
+    watched = []
+    for pk, kind, path, seen, root, token, run, attempt, is_lively, is_read in rows:
+        if attempt is None:
+            directory = layout.job_directory(root, token)
+        else:
+            directory = layout.attempt_directory(root, run, attempt)
+        look = is_round or bool(is_lively)
+        path, link = f"{directory}/{path}", ""
+        if is_read and kind == Stream.Kind.EVENTS:
+            link = layout.kept_link(layout.job_directory(root, token), path)
+        watched.append(Watched(pk, path, seen, look, bool(is_read), link))
+    return watched
+
+
+def hunted(cycle: Cycle, now: datetime) -> list[Attempt]:
+    """Those whose directories are due to be searched for new files."""
+    due = Attempt.objects.filter(job__in=_sent(cycle), hunt_at__lte=now + EARLY)
+    attempts = list(due.select_related("run"))
+    _attach_jobs(attempts)
+    return attempts
+
+
+def streams(ids: Collection[int]) -> list[Stream]:
+    """Those of one attempt or job share its instance."""
+    found = sorted(Stream.objects.in_bulk(ids).values(), key=lambda stream: stream.pk)
+    wanted = {stream.attempt_id for stream in found if stream.attempt_id}
+    attempts = Attempt.objects.select_related("run").in_bulk(wanted)
+    for stream in found:
+        stream.attempt = attempts[stream.attempt_id] if stream.attempt_id else None
+    _attach_jobs([*found, *attempts.values()])
+    return found
+
+
+def _sent(cycle: Cycle) -> QuerySet[Job]:
+    return cycle.jobs().exclude(sent_at=None, unanswered=0)
+
+
+def _attach_jobs(rows: Collection[Attempt | Stream]) -> None:
+    ids = {row.job_id for row in rows}
+    jobs = Job.objects.defer("script").prefetch_related("experiment").in_bulk(ids)
+    for row in rows:
+        row.job = jobs[row.job_id]

@@ -1,0 +1,1 @@
+"""The steps of the sync cycle. `experiments.engine.cycle` gives their order."""

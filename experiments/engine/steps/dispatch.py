@@ -1,0 +1,177 @@
+"""Give waiting runs their jobs, as far as the limits allow. Each token is committed here."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import F, Max, Q
+
+from clusters.models import Cluster
+from clusters.resources import ResourceError
+from experiments.engine import retry_policy
+from experiments.engine.lease import Cycle
+from experiments.jobscript import rendering
+from experiments.jobscript.layout import JOB_LOG, JOURNAL
+from experiments.jobscript.site import Site
+from experiments.models import Attempt, Experiment, Job, Run, Stream
+from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
+from experiments.services import transitions
+from experiments.spec import SpecError
+
+BATCH = 25  # new jobs in one cycle
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    experiment: Experiment
+    runs: Iterator[Run]
+
+
+class Load:
+    """What the account, and for slots the whole cluster, already has under way."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self.cluster = cycle.cluster
+        self.queue_limits = dict(self.cluster.queues.values_list("name", "max_jobs"))
+        self.by_experiment: Counter[int] = Counter()
+        self.by_queue: Counter[str] = Counter()
+        self.deferrals: dict[str, str] = {}
+        for job in cycle.jobs():
+            self.add(job, cpus=0)
+        self.cpus, self.out_of_slots = 0, False
+        if self.cluster.slots:
+            # Writing the cluster's row keeps two accounts from taking the same slots.
+            Cluster.objects.filter(pk=self.cluster.pk).update(slots=F("slots"))
+            others = Job.objects.filter(experiment__account__cluster=self.cluster, ended_at=None)
+            # A deactivated user's job that the portal could not end would hold its slots for ever.
+            followed = Q(pk__in=Attempt.objects.filter(is_open=True).values("job"))
+            others = others.filter(followed | Q(experiment__account__user__is_active=True))
+            self.cpus = sum(others.exclude(phase=JobPhase.CLOSED).values_list("cpus", flat=True))
+
+    def add(self, job: Job, cpus: int) -> None:
+        queue = job.experiment.site["resources"]["queue"]
+        self.by_experiment[job.experiment_id] += 1
+        self.by_queue[queue] += 1
+        if job.retry_at and job.experiment.state != ExperimentState.PAUSED:
+            self.deferrals[queue] = job.comment
+        if cpus:
+            self.cpus += cpus
+
+    def obstacle(self, experiment: Experiment, site: Site) -> str:
+        """Why this experiment may have no further job now, if so."""
+        cluster, queue, spec = self.cluster, site.resources.queue, experiment.spec
+        own = self.by_experiment[experiment.pk]
+        if spec.pack and own:
+            return "Waiting for room in the experiment's job."
+        if spec.max_concurrent and own >= spec.max_concurrent:
+            return f"The experiment runs at most {spec.max_concurrent} at a time."
+        if self.by_experiment.total() >= cluster.max_jobs:
+            return f"An account may have {cluster.max_jobs} job(s) on {cluster} at a time."
+        if (limit := self.queue_limits.get(queue)) and self.by_queue[queue] >= limit:
+            return f"Queue {queue} takes {limit} job(s) from an account at a time."
+        if queue in self.deferrals:
+            return f"The cluster takes no more jobs for now: {self.deferrals[queue]}"
+        # A job bigger than all the slots runs alone, and smaller ones do not overtake it.
+        if cluster.slots and self.cpus:
+            self.out_of_slots |= self.cpus + _cpus(site) > cluster.slots
+        if self.out_of_slots:
+            return f"Waiting for a free slot: {self.cpus} of {cluster.slots} are in use."
+        return ""
+
+
+def dispatch(cycle: Cycle) -> None:
+    ready = cycle.experiments().exclude(directory="").exclude(state=ExperimentState.PAUSED)
+    if not ready.filter(runs__state=RunState.WAITING).exists():
+        return
+    with cycle.write():
+        if cycle.cluster.paused:
+            for experiment in ready:
+                message = f"An admin has paused submissions to {cycle.cluster}."
+                transitions.hold_back(experiment, Reason.PAUSED, message)
+            return
+        for experiment in ready.filter(reason="").exclude(site__scheduler=cycle.cluster.scheduler):
+            with cycle.apart(experiment):
+                _change_scheduler(cycle, experiment)
+        load = Load(cycle)
+        candidates = [
+            Candidate(one, iter(transitions.ready(one)[: BATCH + 1]))
+            for one in ready.filter(reason="")
+        ]
+        made = 0
+        while candidates and made < BATCH:
+            # The experiment with the fewest jobs goes first, so a sweep cannot crowd out a run.
+            first = min(candidates, key=lambda one: load.by_experiment[one.experiment.pk])
+            with cycle.apart(first.experiment):
+                if _place_next(cycle, first, load):
+                    made += 1
+                    continue
+            candidates.remove(first)
+    if made == BATCH:
+        cycle.again()
+
+
+def _change_scheduler(cycle: Cycle, experiment: Experiment) -> None:
+    """Its further jobs go to the cluster's new scheduler. A packed job is used up first."""
+    in_use = experiment.spec.pack and cycle.jobs().filter(experiment=experiment).exists()
+    if in_use or not transitions.ready(experiment).exists():
+        return
+    try:
+        transitions.renew_site(experiment)
+    except SpecError as error:
+        message = f"The cluster's scheduler has changed. {error}"
+        transitions.halt(experiment, Reason.REFUSED, message, RunState.FAILED)
+
+
+def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
+    experiment, site = candidate.experiment, Site.from_json(candidate.experiment.site)
+    run = next(candidate.runs, None)
+    if run is None:
+        return False
+    if obstacle := load.obstacle(experiment, site):
+        transitions.hold_back(experiment, Reason.LIMIT, obstacle)
+        if load.out_of_slots:  # another account's job may free them, which wakes nobody here
+            cycle.again(cycle.cluster.file_interval)
+        return False
+    starts = max(retry_policy.starts_left(run, experiment.spec), 1)
+    task = rendering.Task(run.number, next_attempt(run), run.label, run.params, starts)
+    job = new_job(experiment)
+    try:
+        job.script = rendering.script(
+            experiment.spec, site, experiment.pk, experiment.directory, job.token, task
+        )
+    except ResourceError as error:
+        transitions.halt(experiment, Reason.REFUSED, str(error), RunState.FAILED)
+        return False
+    except Exception as error:  # the same parameters would fail again in every cycle
+        log.exception("The script of run %s could not be written.", run.pk)
+        run.move(RunState.FAILED, Reason.REFUSED, f"Its script could not be written: {error!r}")
+        return True
+    commit(job)
+    load.add(job, job.cpus)
+    Attempt.objects.create(run=run, job=job, number=task.attempt)
+    run.move(RunState.WAITING, Reason.SUBMITTING, "Being sent to the scheduler.")
+    return True
+
+
+def new_job(experiment: Experiment) -> Job:
+    site = Site.from_json(experiment.site)
+    return Job(experiment=experiment, cpus=_cpus(site), nodes=site.resources.nodes)
+
+
+def commit(job: Job) -> None:
+    job.save()
+    Stream.objects.bulk_create(
+        Stream(job=job, kind=kind, path=path)
+        for kind, path in ((Stream.Kind.JOURNAL, JOURNAL), (Stream.Kind.JOB_LOG, JOB_LOG))
+    )
+
+
+def next_attempt(run: Run) -> int:
+    return int(run.attempts.aggregate(last=Max("number"))["last"] or 0) + 1
+
+
+def _cpus(site: Site) -> int:
+    return site.resources.nodes * site.resources.cpus_per_node

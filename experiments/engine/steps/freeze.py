@@ -1,0 +1,223 @@
+"""Freeze each new experiment's code on the cluster, even while its runs wait their turn.
+
+Before a rerun, the same step checks that code, and restores it if a purge has damaged it.
+"""
+
+import json
+import re
+
+from django.db.models import Q
+
+from clusters.errors import CommandInterrupted
+from clusters.shell import Result, join, quote, readable
+from experiments import remote
+from experiments.engine.lease import Cycle
+from experiments.files import uploads
+from experiments.jobscript import rendering
+from experiments.models import Event, Experiment, variables
+from experiments.models.states import Reason, RunState
+from experiments.services import cloning, transitions
+from experiments.spec import SpecError
+from experiments.spec.bundle import MAX_CODE_BYTES
+
+PART = 8 * 2**20  # of an upload in one cycle, so that a big one holds up no other work
+TIMEOUT = 300
+SECONDS = 15  # after which the other experiments wait for the next cycle
+MAX_COPIES_TRIED = 5  # of experiments with the same code, to restore a copy of a path
+ANY_PATH = re.compile("/[^\ufffd]+")
+DISK_FULL = re.compile("No space left|quota exceeded")
+HASH = re.compile("[0-9a-f]{64}")
+PLAIN_PATH = re.compile(r"/[A-Za-z0-9._+@/-]+")
+
+
+def freeze(cycle: Cycle) -> None:
+    due = Q(directory="") | Q(needs_code_check=True)
+    new = cycle.experiments().filter(due, reason="").select_related("upload")
+    began, interruption = cycle.elapsed, None
+    for experiment in sorted(new, key=lambda one: _size(one) > PART):
+        try:
+            with cycle.apart(experiment):
+                _freeze(cycle, experiment)
+        except CommandInterrupted as error:
+            if interruption:  # the cluster is at fault, then, and not one experiment
+                raise
+            began, interruption = cycle.elapsed, error
+        if cycle.elapsed - began > SECONDS:
+            cycle.again()
+            break
+    if interruption:
+        raise interruption
+
+
+def _freeze(cycle: Cycle, experiment: Experiment) -> None:
+    if variables.are_unreadable(experiment.spec.env):
+        with cycle.write():
+            transitions.hold_back(experiment, Reason.SETUP, variables.KEY_CHANGED)
+        return
+    if experiment.directory and not _is_damaged(cycle, experiment):
+        return
+    size = _size(experiment)
+    if experiment.upload and not size:
+        _fail(cycle, experiment, Reason.CODE, "The upload is missing from the portal's files.")
+        return
+    if size > PART:
+        result = _run(cycle, experiment, f"received {experiment.freeze_tries} {size}")
+        if result.stdout.strip().isdigit() and (start := int(result.stdout)) < size:
+            result = _run(cycle, experiment, f"receive {start}", _part(experiment, start))
+            cycle.again()
+            if start + PART < size and not result.exit_code:
+                message = f"Its code is being sent: {(start + PART) >> 20} of {size >> 20} MB."
+                with cycle.write():
+                    transitions.hold_back(experiment, Reason.FREEZING, message)
+                return
+        if result.exit_code:
+            _fail_to_write(cycle, experiment, result)
+            return
+    whole = _part(experiment, 0) if size <= PART else b""
+    try:
+        script = f"{_install(experiment)}\n{_snapshot(experiment)}"
+    except SpecError as error:
+        _fail(cycle, experiment, Reason.CODE, str(error))
+        return
+    _apply(cycle, experiment, _run(cycle, experiment, script, whole, login=True))
+
+
+def _is_damaged(cycle: Cycle, experiment: Experiment) -> bool:
+    """Also puts back those of qboard's own files that are missing."""
+    result = _run(cycle, experiment, f"{_install(experiment)}\ncheck {experiment.freeze_tries}")
+    match readable(result.stdout).splitlines():
+        case ["damaged", *recorded]:
+            known = uploads.content_hash(experiment.upload) if experiment.upload else ""
+            experiment.code_hash = experiment.code_hash or known or "".join(recorded)
+            if HASH.fullmatch(experiment.code_hash):
+                return True
+            _fail(cycle, experiment, Reason.CODE, "The frozen code is gone. Clone the experiment.")
+        case _:
+            _apply(cycle, experiment, result, is_check=True)
+    return False
+
+
+def _run(
+    cycle: Cycle, experiment: Experiment, script: str, data: bytes = b"", *, login: bool = False
+) -> Result:
+    directory = experiment.directory or f"{cycle.account.work_path.rstrip('/')}/{experiment.key}"
+    script = "\n".join([remote.source("freeze.sh"), f"enter {quote(directory)}", script])
+    return cycle.run(script, stdin=[data], login=login, timeout=TIMEOUT, cap=2**20)
+
+
+def _install(experiment: Experiment) -> str:
+    spec = experiment.spec
+    public = {key: value for key, value in experiment.document.items() if key != "env"}
+    files = [(f"bin/{name}", "444", remote.source(name)) for name in remote.INSTALLED]
+    files += [
+        ("layout", "444", f"{experiment.layout_version}\n"),
+        ("env.sh", "400", rendering.private_variables(spec)),
+        ("experiment.json", "444", json.dumps(public, indent=2) + "\n"),
+    ]
+    if spec.plan_parameters:
+        rows = (json.dumps({"id": run.label, **run.params}) for run in experiment.runs.all())
+        files.append(("plan.txt", "444", "\n".join(rows) + "\n"))
+    # Jobs may be using the files of an experiment that has been frozen, but never snapshot.sh.
+    kept = {name for name, *_ in files if experiment.directory and name != "bin/snapshot.sh"}
+    return "\n".join(f"{'put_missing' if it[0] in kept else 'put'} {join(it)}" for it in files)
+
+
+def _snapshot(experiment: Experiment) -> str:
+    """The command that makes code/. Raises `SpecError`."""
+    code, wanted = experiment.spec.code, experiment.code_hash
+    start = f"freeze_apart {experiment.freeze_tries}"
+    if code and code.git:
+        source = ["git", code.git, experiment.commit or code.ref or ""]
+    elif code and code.path:
+        wanted, source = _path_source(experiment, code.path)
+    elif _size(experiment) > PART:
+        source = ["parts"]
+    else:
+        start, source = "freeze_now", ["upload" if code else "none"]
+    return f"{start} {MAX_CODE_BYTES} {join([wanted, *source])}"
+
+
+def _path_source(experiment: Experiment, path: str) -> tuple[str, list[str]]:
+    """The hash that the code must have, if any, and where to look for it."""
+    if experiment.directory:
+        same = experiment.account.experiments.filter(code_hash=experiment.code_hash)
+        copies = same.order_by("-pk").values_list("directory", flat=True)[:MAX_COPIES_TRIED]
+        return experiment.code_hash, ["path", *(f"{it}/code" for it in copies), path]
+    original = cloning.check_original(experiment.account.user, experiment.spec)
+    if original is None:
+        return "", ["path", path]
+    if not original.code_hash:
+        return "", ["snapshot", original.directory]
+    return original.code_hash, ["path", f"{original.directory}/code", path]
+
+
+def _size(experiment: Experiment) -> int:
+    try:
+        return int(experiment.upload.archive.size) if experiment.upload else 0
+    except FileNotFoundError:
+        return 0
+
+
+def _part(experiment: Experiment, start: int) -> bytes:
+    if experiment.upload is None:
+        return b""
+    with experiment.upload.archive.open("rb") as archive:
+        archive.seek(start)
+        return bytes(archive.read(PART))
+
+
+def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bool = False) -> None:
+    usable = ANY_PATH if cycle.cluster.scheduler == "direct" else PLAIN_PATH
+    match readable(result.stdout).splitlines():
+        case ["frozen", *_] if experiment.directory:
+            experiment.needs_code_check = False
+            with cycle.write():
+                experiment.save(update_fields=["needs_code_check", "code_hash"])
+                if not is_check:
+                    message = "The frozen code was damaged, and has been restored."
+                    Event.objects.create(experiment=experiment, kind="frozen", message=message)
+        case ["frozen", directory, code_hash, *commit] if usable.fullmatch(directory):
+            experiment.directory, experiment.commit = directory, "".join(commit)[:64]
+            experiment.code_hash = code_hash if HASH.fullmatch(code_hash) else ""
+            with cycle.write():
+                experiment.save(update_fields=["directory", "commit", "code_hash"])
+                message = f"{directory} {experiment.commit}".strip()
+                Event.objects.create(experiment=experiment, kind="frozen", message=message)
+        case ["frozen", directory, *_]:
+            advice = "Choose a work directory of letters, digits and ._+@/- alone."
+            _fail(cycle, experiment, Reason.WORKDIR, f"Schedulers mishandle {directory}. {advice}")
+        case ["pending"]:
+            with cycle.write():
+                transitions.hold_back(
+                    experiment, Reason.FREEZING, "The cluster is fetching the code."
+                )
+            cycle.again(cycle.elapsed + cycle.cluster.file_interval)
+        case ["code"]:
+            _fail(cycle, experiment, Reason.CODE, f"{_failure(experiment)} {result.complaint}")
+        # With no room even for qboard's own scripts, the size of the code is not at fault.
+        case ["workdir"] if DISK_FULL.search(result.complaint):
+            message = f"Waiting for room in {cycle.account.work_path}. {result.complaint}"
+            with cycle.write():
+                transitions.hold_back(experiment, Reason.WORKDIR, message)
+            cycle.again(cycle.cluster.poll_interval)
+        case _:
+            _fail_to_write(cycle, experiment, result)
+
+
+def _failure(experiment: Experiment) -> str:
+    if experiment.directory:
+        return "The frozen code is damaged, and could not be restored."
+    if (code := experiment.spec.code) and code.frozen_by:
+        return f"The code of experiment {code.frozen_by} could not be copied."
+    return "The code could not be frozen."
+
+
+def _fail_to_write(cycle: Cycle, experiment: Experiment, result: Result) -> None:
+    message = f"Cannot write in {cycle.account.work_path}. {result.complaint}"
+    _fail(cycle, experiment, Reason.WORKDIR, message)
+
+
+def _fail(cycle: Cycle, experiment: Experiment, reason: Reason, message: str) -> None:
+    with cycle.write():
+        experiment.refresh_from_db()
+        transitions.halt(experiment, reason, message, RunState.FAILED)

@@ -1,0 +1,196 @@
+"""Ask the scheduler one question about all of an account's jobs. A failed poll is no news."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.connections import pool
+from clusters.errors import CommandInterrupted
+from clusters.models import Cluster, Usage
+from clusters.models.work import CLOCK_TOLERANCE
+from clusters.schedulers import JobState, JobStatus, SchedulerUnavailable
+from clusters.shell import Result
+from experiments import masking
+from experiments.engine import clocks
+from experiments.engine import job_updates as job_moves
+from experiments.engine.lease import Cycle
+from experiments.models import Job, Run
+from experiments.models.states import JobPhase, Reason, RunState
+
+Question = Callable[[Cycle, list[Job], datetime], None]
+
+MOST_UNANSWERED = 3
+TIMEOUT = 120
+OFFSET_ERROR = timedelta(seconds=1)  # of measuring the cluster's clock over the connection
+
+
+def poll(cycle: Cycle) -> None:
+    now = timezone.now()
+    recently = now - timedelta(seconds=cycle.cluster.poll_interval)
+    if cycle.lease.filter(polled_at__gt=recently).exists():
+        return
+    chosen = _most_overdue(list(cycle.jobs()))
+    if chosen is None:
+        return
+    pool.connect(cycle.account)  # a question that cannot leave must not count as asked
+    if not _take_turn(cycle, *chosen, now):
+        return
+    question, jobs = chosen
+    try:
+        question(cycle, jobs, now)
+        problem = ""
+    except (SchedulerUnavailable, CommandInterrupted) as error:
+        problem = masking.text(f"The scheduler does not answer: {error}").replace("\0", "")[:2000]
+    with cycle.write():
+        # After a question that hung, the files get a whole interval before the next one.
+        stamp = "polled_at" if problem else "answered_at"
+        cycle.lease.update(poll_problem=problem, **{stamp: timezone.now()})
+
+
+def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
+    accepted = [job for job in jobs if job.phase == JobPhase.ACCEPTED]
+    questions: dict[Question, list[Job]] = {
+        _history: [job for job in accepted if job.state == JobState.GONE],
+        _find: [job for job in jobs if job.phase == JobPhase.UNKNOWN],
+        _status: [job for job in accepted if job.state != JobState.ENDED],
+    }
+
+    def last_asked(choice: tuple[Question, list[Job]]) -> datetime:
+        return min(
+            (job.history_asked_at if choice[0] is _history else job.asked_at) or job.created_at
+            for job in choice[1]
+        )
+
+    choices = [(one, its) for one in questions for its in job_moves.by_scheduler(questions[one])]
+    return min(choices, key=last_asked, default=None)
+
+
+def _take_turn(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
+    """It is spent before asking, so a question that fails is not repeated ahead of the others."""
+    stamp = "history_asked_at" if question is _history else "asked_at"
+    gap = timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
+    with cycle.write():
+        set_back = Q(next_poll_at__gt=timezone.now() + gap + CLOCK_TOLERANCE)
+        free = Cluster.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now) | set_back)
+        if not free.filter(pk=cycle.cluster.pk).update(next_poll_at=now + gap):
+            return False
+        cycle.lease.update(polled_at=now)
+        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{stamp: now})
+        Usage.add(cycle.cluster, scheduler_calls=1)
+    return True
+
+
+def _ask(cycle: Cycle, command: str) -> tuple[int, bytes, bytes]:
+    result: Result = cycle.run(command, login=True, timeout=TIMEOUT)
+    return result.exit_code, result.stdout, result.stderr
+
+
+def _status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
+    ids, scheduler = [job.scheduler_id for job in jobs], jobs[0].scheduler
+    code, stdout, stderr = _ask(cycle, clocks.with_times(scheduler.status_command(ids), jobs))
+    stdout, times = clocks.split_times(stdout, jobs)
+    found: dict[str, JobStatus] = {}
+    try:
+        found = scheduler.parse_status(ids, code, stdout, stderr)
+    finally:  # jobs go on spending while their scheduler does not answer
+        with cycle.write():
+            checked = [job for job in jobs if job.scheduler_id in found]
+            for job in checked:
+                status = found[job.scheduler_id]
+                ours = status.name in (None, job.name)  # or the id has been recycled
+                _record(job, status if ours else JobStatus(JobState.GONE), now)
+            Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
+            running = {job.pk for job in checked if job.state == JobState.RUNNING}
+            _charge(jobs, running, times, now)
+            _note_offsets(cycle, jobs, running, times)
+
+
+def _note_offsets(
+    cycle: Cycle, jobs: list[Job], running: set[int], times: clocks.ClusterTimes
+) -> None:
+    """A running run's time goes on between polls, by the portal's clock and its offset."""
+    if times.now is None:
+        return
+    cycle.lease.update(clock_offset=times.now - times.read_at)
+    by_clock = defaultdict(list)  # the login node's, unless a job's heartbeat disagrees with it
+    for job in jobs:
+        own = times.alive_at(job, is_running=True) if job.pk in running else None
+        by_clock[own or times.now].append(job.pk)
+    for moment, ids in by_clock.items():
+        offset = moment - times.read_at
+        runs = Run.objects.filter(
+            attempts__job__in=ids, attempts__is_open=True, state=RunState.RUNNING
+        )
+        near = (offset - OFFSET_ERROR, offset + OFFSET_ERROR)
+        runs.exclude(clock_offset__range=near).update(clock_offset=offset)
+
+
+def _charge(jobs: list[Job], running: set[int], times: clocks.ClusterTimes, now: datetime) -> None:
+    alive = []
+    for job in jobs:
+        moment = times.alive_at(job, is_running=job.pk in running)
+        if moment and (job.alive_at is None or moment > job.alive_at):
+            job.alive_at = moment
+            job.ran_at(moment)
+            alive.append(job)
+    Job.objects.bulk_update(alive, ["alive_at", "counted_to", "node_seconds"])
+    # A job whose heartbeat goes on is not lost, though this host's scheduler does not list it.
+    if unlisted := [j.pk for j in alive if j.state == JobState.GONE and not j.cancel_wanted]:
+        Job.objects.filter(pk__in=unlisted).update(left_at=now)
+
+
+def _history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
+    refs, scheduler = [job.ref for job in jobs], jobs[0].scheduler
+    found = scheduler.parse_history(refs, *_ask(cycle, scheduler.history_command(refs)))
+    with cycle.write():
+        for job in jobs:
+            status = found.get(job.scheduler_id)
+            if status and status.state == JobState.ENDED and status.name in (None, job.name):
+                _record(job, status, now)
+
+
+def _find(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
+    refs, scheduler = [job.ref for job in jobs], jobs[0].scheduler
+    found = scheduler.parse_find(refs, *_ask(cycle, scheduler.find_command(refs)))
+    with cycle.write():
+        for job in jobs:
+            if job.name in found:
+                job_moves.accept(job, found[job.name], "Found by its name.")
+            elif now - (job.sent_at or job.created_at) > cycle.grace:
+                _try_again(job)
+
+
+def _try_again(job: Job) -> None:
+    """Should the earlier try turn up after all, whichever job starts second exits as a twin."""
+    job.phase, job.sent_at = JobPhase.UNSENT, None
+    job.tries, job.unanswered = job.tries + 1, job.unanswered + 1
+    job.save(update_fields=["phase", "sent_at", "tries", "unanswered"])
+    if job.unanswered >= MOST_UNANSWERED:
+        message = f"The scheduler did not take the job in {job.unanswered} tries. {job.comment}"
+        job_moves.abandon(job, RunState.FAILED, Reason.REFUSED, message.strip())
+
+
+def _record(job: Job, status: JobStatus, now: datetime) -> None:
+    comment = masking.message(status.comment, job.experiment).replace("\0", "")[:2000]
+    if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
+        return
+    if status.state != job.state:
+        job.note(f"job {status.state}", comment)
+    job.state, job.cause, job.comment = status.state, status.cause or "", comment
+    job.exit_code = status.exit_code if _is_sane(status.exit_code) else None
+    answer = masking.message(status.raw, job.experiment)
+    job.answer = answer.replace("\0", "")[:20_000] or job.answer
+    job.left_at = (job.left_at or now) if job.has_left else None
+    if status.state in (JobState.QUEUED, JobState.HELD):
+        reason = Reason.HELD if status.state == JobState.HELD else Reason.PENDING
+        job_moves.tell_unstarted(job, RunState.QUEUED, reason, comment)
+    elif status.state == JobState.RUNNING:
+        job_moves.tell_unstarted(job, RunState.QUEUED, Reason.PENDING, "")
+    job.save()
+
+
+def _is_sane(code: int | None) -> bool:
+    return code is not None and abs(code) < 2**31

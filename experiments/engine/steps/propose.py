@@ -1,0 +1,165 @@
+"""Steer each search: stop runs that are far behind, and propose the next ones."""
+
+import logging
+import math
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from experiments.engine import account_queue
+from experiments.engine.lease import Cycle
+from experiments.jobscript.site import Site
+from experiments.metrics import store, writers
+from experiments.models import Event, Experiment, Run, Series
+from experiments.models.states import ExperimentState, Reason, RunState
+from experiments.objective import measuring
+from experiments.objective.measuring import Rule
+from experiments.services import transitions
+from experiments.services.submission import add_runs
+from experiments.spec import EarlyStopping, PlannedRun, Search
+from experiments.spec.directions import RESULT
+from experiments.spec.plans import default_label
+
+FIRST_RUNS = 10  # if so many of the first give no objective, the search halts
+UNSTEERED = ("grid", "random")  # methods that go on without results
+
+log = logging.getLogger(__name__)
+
+
+def propose(cycle: Cycle) -> None:
+    for experiment in cycle.experiments().filter(budget__gt=0, reason="", is_unreconciled=False):
+        with cycle.apart(experiment):
+            _steer(cycle, experiment)
+
+
+def _steer(cycle: Cycle, experiment: Experiment) -> None:
+    search = experiment.spec.search
+    assert search
+    if search.early_stopping and experiment.pk in cycle.measured:
+        _stop_early(cycle, experiment, search.early_stopping)
+    if example := _hopeless_run(experiment, search):
+        said = f"{example.label}: {example.message}"
+        _halt(cycle, experiment, f"None of the first runs gave an objective. {said}")
+    elif experiment.state != ExperimentState.PAUSED and (count := _room(experiment, search)):
+        _add(cycle, experiment, search, count)
+
+
+def _room(experiment: Experiment, search: Search) -> int:
+    made = experiment.runs.count()
+    live = experiment.runs.filter(finished_at=None).count()
+    if search.method == "grid":
+        wanted = experiment.budget
+    elif search.asynchronous:
+        spec = experiment.spec
+        slots = Site.from_json(experiment.site).slots if spec.pack else search.propose_points
+        wanted = (spec.max_concurrent or slots) - live
+    else:
+        design_left = search.design_size - len(experiment.prior) - made
+        wanted = 0 if live else max(design_left, search.propose_points)
+    return max(min(wanted, experiment.budget - made), 0)
+
+
+def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> None:
+    from experiments.search import suggest  # scipy is loaded only where a search runs
+
+    runs = list(experiment.runs.all())
+    history: list[tuple[dict[str, Any], float | None]] = [
+        (params, math.nan if score is None else score) for params, score in experiment.prior
+    ]
+    history += [(run.params, _value(run)) for run in runs]
+    try:
+        with account_queue.computing():
+            how = search.seed, search.method
+            points = suggest(search.space, history, count, *how, design_size=search.design_size)
+    except Exception as error:  # the same history would fail again in every cycle
+        log.exception("The search of experiment %s failed.", experiment.pk)
+        _halt(cycle, experiment, f"The {search.method} method could propose no more runs: {error}")
+        return
+    if not (points or runs):
+        _halt(cycle, experiment, "Its warm start already covers the whole space.")
+        return
+    first = len(runs) + 1
+    planned = [
+        PlannedRun(default_label(number), experiment.spec.params | point)
+        for number, point in enumerate(points, first)
+    ]
+    with cycle.write():
+        unchanged = cycle.experiments().filter(pk=experiment.pk, reason="")
+        if not unchanged.exists():
+            return
+        add_runs(experiment, planned, first=first)
+        if not planned:
+            unchanged.update(budget=len(runs))
+            message = "Every point of the space has been tried."
+            Event.objects.create(experiment=experiment, kind="exhausted", message=message)
+    cycle.again()
+
+
+def _value(run: Run) -> float | None:
+    if not run.finished or run.state == RunState.CANCELLED:  # which says nothing of its point
+        return None
+    return math.nan if run.score is None else run.score
+
+
+def _hopeless_run(experiment: Experiment, search: Search) -> Run | None:
+    """The first run, if it and those after it all came to nothing.
+
+    Crashes end soonest, so this waits for the first runs by number, not the first to end.
+    """
+    if experiment.runs.filter(score__isnull=False).exists():
+        return None
+    runs = experiment.runs.exclude(state=RunState.CANCELLED)
+    if experiment.events.filter(kind__in=("rerun", "extend")).exists():
+        if search.method == "grid":  # its first runs are neighbours, and the rest may be sound
+            return None
+        runs = runs.filter(predates_reopening=False)
+    count = max(min(search.design_size, FIRST_RUNS), 3)
+    first = list(runs[:count])
+
+    def is_barren(run: Run) -> bool:
+        if search.method in UNSTEERED:
+            return run.state in (RunState.FAILED, RunState.LOST)
+        # A run that diverged has a NaN objective: that is a result, from which the search learns.
+        return run.finished and not run.objective_text
+
+    return first[0] if len(first) == count and all(map(is_barren, first)) else None
+
+
+def _halt(cycle: Cycle, experiment: Experiment, message: str) -> None:
+    with cycle.write():
+        experiment.refresh_from_db()
+        transitions.halt(experiment, Reason.HALTED, message)
+    cycle.again()
+
+
+def _stop_early(cycle: Cycle, experiment: Experiment, early: EarlyStopping) -> None:
+    from experiments.search.halving import runs_to_stop
+
+    running = experiment.runs.filter(state=RunState.RUNNING, stop_reason="")
+    live = {run.pk: run for run in running}
+    rule = _live_rule(experiment, running)
+    every = measuring.with_curves(rule, experiment.runs.all())
+    chosen = {run.pk: found for run, series in every if (found := measuring.curves(rule, series))}
+    points = store.read_many(one for found in chosen.values() for one in found)
+    curves = {}
+    for pk, found in chosen.items():
+        steps, values = writers.mean_curve([points[one.pk] for one in found], ended=pk not in live)
+        curves[pk] = steps, values if rule.goal == "min" else -values
+    if doomed := runs_to_stop(curves, live, min_step=early.min_step, factor=early.factor):
+        with cycle.write():
+            # An editor may have changed the objective meanwhile.
+            if Experiment.objects.get(pk=experiment.pk).spec.objective == experiment.spec.objective:
+                for pk, why in doomed.items():
+                    live[pk].stop(Reason.EARLY_STOP, why)
+        cycle.again()
+
+
+def _live_rule(experiment: Experiment, running: QuerySet[Run]) -> Rule:
+    """What its runs will be ranked by once these have ended. A `result:` line has no curve."""
+    metric, status = experiment.objective_metric, experiment.objective_status
+    if status == Experiment.ObjectiveStatus.FIXED and metric != RESULT:
+        return Rule.of(experiment)
+    counted = Q(run__in=running) | Q(run__in=measuring.ranked(experiment))
+    series = Series.objects.filter(counted, experiment=experiment, count__gt=0).order_by()
+    names = series.values_list("name", flat=True).distinct()
+    return Rule.choosing(experiment.spec.objective, names)

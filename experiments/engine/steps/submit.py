@@ -1,0 +1,135 @@
+"""Send jobs to the scheduler. The command leaves a receipt, so sending it again only reads that."""
+
+import base64
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.connections import pool
+from clusters.models import Usage
+from clusters.schedulers.base import Submission, Verdict
+from clusters.shell import join, quote, readable
+from experiments import masking, remote
+from experiments.engine import job_updates as job_moves
+from experiments.engine import upgrade
+from experiments.engine.lease import Cycle
+from experiments.engine.steps.dispatch import BATCH
+from experiments.jobscript import rendering
+from experiments.jobscript.site import Site
+from experiments.models import Job
+from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
+from experiments.services import transitions
+
+TIMEOUT = 300
+LONGEST_RETRY_PAUSE = 10  # poll intervals
+LOST_ANSWER = Submission(Verdict.UNKNOWN, message="Its answer was lost.")
+
+
+def submit(cycle: Cycle) -> None:
+    now = timezone.now()
+    unsent = cycle.jobs().filter(phase=JobPhase.UNSENT).defer(None).exclude(retry_at__gt=now)
+    # A job that is to be cancelled is only asked for its receipt, and only behind its marker.
+    wanted = Q(is_marked=True)
+    if not cycle.cluster.paused:
+        on_its_way = Q(sent_at__isnull=False) | ~Q(experiment__state=ExperimentState.PAUSED)
+        wanted |= Q(cancel_wanted=False) & on_its_way
+    jobs = list(unsent.filter(wanted)[:BATCH])
+    if not jobs:
+        return
+    commands = [*upgrade.commands(jobs), *map(_command, jobs)]
+    script = "\n".join([remote.source("control.sh"), *commands])
+    pool.connect(cycle.account)  # a job that cannot leave must not count as sent
+    fresh = [job.pk for job in jobs if job.sent_at is None]
+    with cycle.write():
+        Job.objects.filter(pk__in=fresh).update(sent_at=now)
+    result = cycle.run(script, login=True, timeout=TIMEOUT, cap=2**20)
+    receipts = {
+        words[0]: words[1:]
+        for line in readable(result.stdout).splitlines()
+        if (words := line.split(" "))
+    }
+    with cycle.write():
+        Job.objects.filter(pk__in=fresh).exclude(token__in=receipts).update(sent_at=None)
+        for token in (job.token for job in jobs if job.token in receipts):
+            _apply(cycle, token, receipts[token])
+        Usage.add(cycle.cluster, scheduler_calls=sum("answered" in r for r in receipts.values()))
+    if jobs[0].token in receipts and jobs[-1].token not in receipts:  # it stopped at a refusal
+        cycle.again(1)
+
+
+def _command(job: Job) -> str:
+    experiment = job.experiment
+    request = rendering.request(Site.from_json(experiment.site), experiment.directory, job.token)
+    command = "" if job.cancel_wanted else job.scheduler.submit_command(request)
+    line = f"submit {join([job.token, job.directory, str(job.tries), job.script, command])} || exit"
+    return f"open_spool {quote(job.directory)}\n{line}" if experiment.spec.pack else line
+
+
+def _apply(cycle: Cycle, token: str, receipt: list[str]) -> None:
+    row = cycle.jobs().filter(token=token)  # read afresh, as an earlier receipt may have changed it
+    if job := row.first():
+        with cycle.apart(job):
+            _read_receipt(cycle, job, receipt)
+            return
+        _follow(cycle, row.get(), LOST_ANSWER)
+
+
+def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
+    match receipt:
+        case ["started", scheduler_id]:
+            job_moves.accept(job, scheduler_id, "An earlier try has started.")
+        case ["withdrawn"]:
+            message = "It is not sent again." if job.unanswered else "It was never sent."
+            job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, message)
+        case ["unwritable", why]:
+            message = f"Cannot write in the work directory. {readable(base64.b64decode(why))}"
+            _defer(cycle, job, Reason.WORKDIR, message)
+        case ["answered", code, stdout, stderr]:
+            streams = base64.b64decode(stdout), base64.b64decode(stderr)
+            _follow(cycle, job, job.scheduler.parse_submit(int(code), *streams))
+        case _:
+            _follow(cycle, job, LOST_ANSWER)
+
+
+def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
+    said = masking.message(answer.message, job.experiment).replace("\0", "")[:2000]
+    if answer.verdict == Verdict.ACCEPTED:
+        job_moves.accept(job, answer.job_id, said)
+    elif answer.verdict == Verdict.DEFERRED:
+        _defer(cycle, job, Reason.LIMIT, said)
+    elif answer.verdict == Verdict.REFUSED:
+        message = f"The scheduler refused the job: {said}"
+        job.answer = said
+        job_moves.abandon(job, RunState.FAILED, Reason.REFUSED, message)
+        _refuse_the_rest(cycle, job, message)
+    else:
+        job.phase, job.comment, job.retry_at = JobPhase.UNKNOWN, said, None
+        job.sent_at = timezone.now()  # a command that hung must not use up the time for looking
+        job.save(update_fields=["phase", "comment", "retry_at", "sent_at"])
+        job.note("unknown", said)
+        message = f"The scheduler may or may not have taken the job, so it is looked for. {said}"
+        job_moves.tell_unstarted(job, RunState.WAITING, Reason.SUBMITTING, message)
+
+
+def _defer(cycle: Cycle, job: Job, reason: Reason, said: str) -> None:
+    """Try again later. The rest of the account's jobs for this queue wait behind it."""
+    if said != job.comment:
+        job.note("deferred", said)
+    pause = cycle.cluster.poll_interval * min(job.tries, LONGEST_RETRY_PAUSE)
+    job.retry_at, job.comment = timezone.now() + timedelta(seconds=pause), said
+    job.tries, job.sent_at = job.tries + 1, None
+    job.save(update_fields=["retry_at", "comment", "tries", "sent_at"])
+    job_moves.tell_unstarted(job, RunState.WAITING, reason, said)
+    queue = job.experiment.site["resources"]["queue"]
+    behind = cycle.jobs().filter(phase=JobPhase.UNSENT, experiment__site__resources__queue=queue)
+    behind.exclude(retry_at__gt=job.retry_at).update(retry_at=job.retry_at, comment=said)
+
+
+def _refuse_the_rest(cycle: Cycle, job: Job, message: str) -> None:
+    """Every run of an experiment asks for the same, so the scheduler need not say it again."""
+    transitions.halt(job.experiment, Reason.REFUSED, message, RunState.FAILED)
+    for other in cycle.jobs().filter(experiment=job.experiment, phase=JobPhase.UNSENT):
+        job_moves.abandon(
+            other, RunState.FAILED, Reason.REFUSED, message, unread=bool(other.sent_at)
+        )

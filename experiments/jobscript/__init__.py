@@ -1,0 +1,1 @@
+"""What a job is sent with: its paths on the cluster, its resolved site and its script."""

@@ -1,0 +1,137 @@
+"""What a cluster's description adds to an experiment file. It is kept with the experiment."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from clusters.models import Account, Cluster, Environment, Queue
+from clusters.models.site import lines
+from clusters.resources import ResourceError, Resources
+from clusters.sites import environments, limits
+from experiments.spec import Spec, SpecError
+
+
+@dataclass(frozen=True)
+class Site:
+    scheduler: str
+    resources: Resources  # of a job
+    run: Resources  # the same, unless runs are packed
+    packed: bool
+    runs_per_node: int
+    directives: list[str]
+    options: dict[str, str]
+    modules: list[str]
+    setup: str
+    container: str
+    launcher_args: list[str]
+
+    @property
+    def slots(self) -> int:
+        """How many runs one job holds at once."""
+        return self.resources.nodes // self.run.nodes * self.runs_per_node
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        def resources(fields: dict[str, Any]) -> Resources:
+            lists: dict[str, Any] = {name: tuple(fields[name]) for name in ("hosts", "directives")}
+            return Resources(**fields | lists)
+
+        parts: dict[str, Any] = {name: resources(data[name]) for name in ("resources", "run")}
+        return cls(**data | parts)
+
+
+def resolve(spec: Spec, account: Account, runs: int) -> Site:
+    """Apply the site's defaults and limits. Raises `ResourceError`."""
+    cluster = account.cluster
+    queues = list(cluster.queues.all())
+    queue = limits.choose_queue(queues, spec.resources.queue)
+    run = _run_resources(spec, account, queue)
+    if spec.continuation and not run.walltime:
+        raise ResourceError("resources.walltime", "Continuation needs a walltime to go past.")
+    job, runs_per_node = run, 1
+    if spec.pack:
+        if run.hosts:
+            raise ResourceError("resources.hosts", "Packed runs cannot name their hosts.")
+        needed = -(-min(spec.max_concurrent or runs, runs) // spec.pack.nodes)
+        runs_per_node = _runs_per_node(spec, cluster, queue, run, needed)
+        job = replace(
+            run,
+            nodes=spec.pack.nodes,
+            walltime=spec.pack.walltime,
+            ranks_per_node=run.ranks_per_node * runs_per_node,
+            gpus_per_node=run.gpus_per_node * runs_per_node,
+            memory_mb=run.memory_mb and run.memory_mb * runs_per_node,
+        )
+    if queue:
+        limits.check(queue, queues, job)
+    environment = _environment(cluster, spec.environment)
+    return Site(
+        scheduler=cluster.scheduler,
+        resources=job,
+        run=run,
+        packed=spec.pack is not None,
+        runs_per_node=runs_per_node,
+        directives=[*lines(cluster.directives), *lines(queue.directives if queue else "")],
+        options={name: str(value) for name, value in cluster.options.items()},
+        modules=list(lines(environment.modules)),
+        setup=environments.activation(environment),
+        container=environment.container,
+        launcher_args=environments.launcher_args(environment, spec.launcher),
+    )
+
+
+def blame(spec: Spec, error: ResourceError) -> SpecError:
+    """A packed job's size and length come from `pack`, and not from `resources`."""
+    of_the_job = spec.pack and error.field in ("resources.nodes", "resources.walltime")
+    field = error.field.replace("resources", "pack") if of_the_job else error.field
+    return SpecError.at(field, str(error))
+
+
+def _run_resources(spec: Spec, account: Account, queue: Queue | None) -> Resources:
+    # A site's default number of ranks is for MPI programs: it must not multiply a plain script.
+    default_ranks = queue.default_ranks_per_node if queue and spec.launcher != "plain" else 1
+    run = spec.resources.to_resources(default_ranks)
+    run = replace(run, allocation=run.allocation or account.allocation)
+    if account.cluster.needs_allocation and not run.allocation:
+        raise ResourceError(
+            "resources.allocation",
+            f"Cluster {account.cluster} charges each job to an allocation. "
+            "Name one here, or on your account's page.",
+        )
+    if queue is None:
+        return run
+    default = int(queue.default_walltime.total_seconds()) if queue.default_walltime else None
+    return replace(run, queue=queue.name, walltime=run.walltime or default)
+
+
+def _runs_per_node(
+    spec: Spec, cluster: Cluster, queue: Queue | None, run: Resources, needed: int
+) -> int:
+    asked = spec.pack.runs_per_node if spec.pack else None
+    # Cray's ALPS never puts two apruns on one node.
+    if run.nodes > 1 or cluster.scheduler == "cobalt":
+        if asked and asked > 1:
+            raise ResourceError("pack.runs_per_node", "These runs cannot share their nodes.")
+        return 1
+    if asked:
+        return asked
+    queue = queue or Queue()
+    fits = [(queue.max_cpus_per_node or cluster.slots or 0) // run.cpus_per_node, needed]
+    if run.gpus_per_node:
+        fits.append((queue.max_gpus_per_node or 0) // run.gpus_per_node)
+    if run.memory_mb and queue.max_memory_mb:
+        fits.append(queue.max_memory_mb // run.memory_mb)
+    return max(min(fits), 1)
+
+
+def _environment(cluster: Cluster, name: str | None) -> Environment:
+    known = list(cluster.environments.all())
+    for environment in known:
+        if environment.name == name or (name is None and environment.is_default):
+            return environment
+    if name is None:
+        return Environment()
+    choices = f"Choose from {', '.join(map(str, known))}." if known else "It has none."
+    raise ResourceError("environment", f"Cluster {cluster} has no environment {name}. {choices}")

@@ -1,0 +1,36 @@
+"""The task that finds what to tell, and sends it."""
+
+import logging
+import threading
+
+from celery import shared_task
+from django.db import close_old_connections
+
+from experiments.notifications import delivery, triggers
+
+STEPS = (
+    triggers.ends,
+    triggers.first_failures,
+    triggers.nans,
+    triggers.silences,
+    triggers.sign_ins,
+    delivery.send_due,
+)
+
+log = logging.getLogger(__name__)
+_busy = threading.Lock()  # a mail server that hangs takes one thread, not all
+
+
+@shared_task(name="notify")
+def notify() -> None:
+    if not _busy.acquire(blocking=False):
+        return
+    try:
+        close_old_connections()
+        for step in STEPS:
+            try:
+                step()
+            except Exception:
+                log.exception("The notifications' step %s failed.", step.__name__)
+    finally:
+        _busy.release()

@@ -1,0 +1,116 @@
+"""What there is to draw: a chart for each tag, and a line for each source or run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import F, Max, Min, QuerySet, Sum, Window
+from django.db.models.functions import RowNumber
+from django.db.models.lookups import IsNull
+
+from experiments import objective
+from experiments.metrics import scalars
+from experiments.models import Chunk, Experiment, Run, Series
+from experiments.models.states import FINAL, RunState
+from experiments.objective.choice import choose
+
+UNRANKED_IN_OVERLAY = 4  # such as Keras's train/ and validation/, which share their tags
+
+
+@dataclass(frozen=True)
+class Mark:
+    attempt: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Chart:
+    tag: str
+    count: int
+    last_time: float
+    attempts: list[Mark]
+
+
+@dataclass(frozen=True)
+class Line:
+    id: int
+    name: str
+
+
+def charts(runs: Sequence[Run], *, marked: bool = False) -> list[Chart]:
+    """The objective's charts come first."""
+    shown = scalars.shown(runs).order_by()
+    rows = shown.values_list("tag").annotate(Sum("count"), Max("last_time"))
+    marks = attempt_marks(shown) if marked else {}
+    experiments = {run.experiment_id: run.experiment for run in runs}.values()
+    tags = [tag for tag, *_ in rows]
+    first = {it.objective_metric or choose(it.spec.objective, tags) for it in experiments}
+    goals = [it.spec.objective for it in experiments]
+
+    def place(chart: Chart) -> tuple[bool, bool, bool, str]:
+        akin = any(objective.might_need(goal, chart.tag, "") for goal in goals)
+        return chart.tag not in first, not akin, "loss" not in chart.tag.lower(), chart.tag
+
+    found = (Chart(tag, int(count), time, marks.get(tag, [])) for tag, count, time in rows)
+    return sorted(found, key=place)
+
+
+def attempt_marks(many: QuerySet[Series]) -> dict[str, list[Mark]]:
+    """By tag, the step at which each attempt after the first takes the curve over."""
+    chunks = Chunk.objects.filter(
+        series__in=many.filter(attempt__gt=1), superseded=False, attempt__gt=1
+    )
+    starts = chunks.order_by("attempt").values_list("series__tag", "attempt")
+    marks = defaultdict(list)
+    for tag, attempt, step in starts.annotate(Min("low_step")):
+        marks[tag].append(Mark(attempt, step))
+    return marks
+
+
+def sources(run: Run) -> list[Line]:
+    """A source goes by the id of its first series, as its name changes with the host."""
+    rows = scalars.shown([run]).values("source").annotate(first=Min("id"), place=Min("rank"))
+    ordered = rows.order_by(F("place").asc(nulls_last=True), "source")
+    return [Line(row["first"], row["source"]) for row in ordered]
+
+
+def of_sources(run: Run, tag: str, ids: Sequence[int]) -> list[tuple[int, Series]]:
+    """Each series of the tag that belongs to one of these `sources`, with that source's id."""
+    lines = dict(run.series.filter(pk__in=ids).values_list("source", "id"))
+    many = scalars.shown([run]).filter(tag=tag, source__in=lines).order_by("rank", "source", "id")
+    return [(lines[series.source], series) for series in many]
+
+
+def of_runs(runs: Sequence[Run], tag: str) -> list[tuple[int, Series]]:
+    """What stands for each run in an overlay: its lowest rank, and a few sources with no rank."""
+    place = Window(
+        RowNumber(),
+        partition_by=[F("run"), IsNull(F("rank"), True)],
+        order_by=["rank", "source", "id"],
+    )
+    many = scalars.shown(runs).filter(tag=tag).annotate(place=place)
+    return [
+        (series.run_id, series)
+        for series in many.filter(place__lte=UNRANKED_IN_OVERLAY).order_by("run", "place", "id")
+        if series.rank is None or series.place == 1
+    ]
+
+
+def leaders(experiment: Experiment, count: int) -> list[Run]:
+    """The best runs and some running ones, which have no score yet. Failures fill what is left."""
+    unscored = experiment.runs.filter(score=None)
+    found = [
+        *experiment.runs.exclude(score=None).order_by("score", "id")[:count],
+        *unscored.filter(state=RunState.RUNNING)[:count],
+    ]
+    return [*found, *unscored.filter(state__in=FINAL)[: max(count - len(found), 0)]]
+
+
+def run_lines(runs: Sequence[Run]) -> list[Line]:
+    """Labels repeat between experiments, and so may the experiments' names."""
+    names = {run.experiment_id: run.experiment.name for run in runs}
+    if len(names) < 2:
+        return [Line(run.pk, run.label) for run in runs]
+    if len(set(names.values())) < len(names):
+        names = {pk: f"{name} #{pk}" for pk, name in names.items()}
+    return [Line(run.pk, f"{names[run.experiment_id]} / {run.label}") for run in runs]

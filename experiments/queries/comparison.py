@@ -1,0 +1,81 @@
+"""How runs differ, across experiments."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+
+from experiments.models import Experiment, Run
+from experiments.queries import setup
+from experiments.queries.parameter_columns import written
+from experiments.spec.spaces.definitions import identity
+
+MAX_RUNS = 100
+CANDIDATES = 12
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    values: list[str | None]  # for each run; None where it has no such setting
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: Sequence[Run]
+    parameters: list[Difference]
+    same_parameters: int
+    setup: list[Difference]
+
+
+def visible(user: User, ids: Iterable[int]) -> list[Run]:
+    """In the order asked for, once each, without those that the user cannot see."""
+    wanted = list(dict.fromkeys(ids))
+    runs = Run.objects.restrict(user).prefetch_related("experiment").in_bulk(wanted)
+    return [runs[pk] for pk in wanted if pk in runs]
+
+
+def compare(runs: Sequence[Run]) -> Comparison:
+    params = [run.params for run in runs]
+    parameters = _differences(params)
+    experiments = Experiment.objects.select_related("account__cluster", "account__user", "upload")
+    ids = {run.experiment_id for run in runs}
+    setups = setup.describe(list(experiments.filter(pk__in=ids).order_by("pk")))
+    return Comparison(
+        runs=runs,
+        parameters=parameters,
+        same_parameters=len({name for row in params for name in row}) - len(parameters),
+        setup=_differences([setups[run.experiment_id] for run in runs]),
+    )
+
+
+def candidates(user: User, text: str, chosen: Sequence[Run]) -> list[Run]:
+    """Runs to add: each word is in the label or the experiment's name, or is the run's id."""
+    runs = Run.objects.restrict(user).exclude(pk__in=[run.pk for run in chosen])
+    for word in text.replace("\0", " ").split()[:10]:
+        match = Q(label__icontains=word) | Q(experiment__name__icontains=word)
+        runs = runs.filter(match | Q(pk=word) if is_id(word) else match)
+    return list(runs.prefetch_related("experiment").order_by("-id")[:CANDIDATES])
+
+
+def is_id(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) < 19
+
+
+def _differences(rows: Sequence[Mapping[str, Any]]) -> list[Difference]:
+    found = []
+    for name in dict.fromkeys(name for row in rows for name in row):
+        distinct = {identity(row[name]): row[name] for row in rows if name in row}
+        if len(distinct) == 1 and all(name in row for row in rows):
+            continue
+        # The text "1" and the number 1 would look alike.
+        alike = len({written(value) for value in distinct.values()}) < len(distinct)
+        texts = [_text(row[name], quoted=alike) if name in row else None for row in rows]
+        found.append(Difference(name, texts))
+    return found
+
+
+def _text(value: object, *, quoted: bool) -> str:
+    return written([value])[1:-1] if quoted else written(value)

@@ -1,0 +1,99 @@
+"""Gather what the portal knows of a run, for the rules in `diagnosis`."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from experiments.diagnosis import (
+    CurveEvidence,
+    RankEvidence,
+    RunEvidence,
+    RunFinding,
+    diagnose,
+    pace,
+)
+from experiments.engine.ingest import discovery as engine_streams
+from experiments.files import filestore
+from experiments.jobscript.site import Site
+from experiments.models import Attempt, Run, Series, Stream
+from experiments.models.states import RunState
+from experiments.readers.terminal import collapse
+
+RANKS_WITH_LONG_TAIL = 16  # of the others, but for the first to fail, only the last lines are read
+SHORT_TAIL_BYTES = 2048
+
+
+def findings(run: Run) -> list[RunFinding]:
+    attempt = run.attempts.last()
+    if attempt is None or not (run.finished or run.state == RunState.RUNNING):
+        return []
+    streams = list(attempt.job.streams.filter(attempt=attempt).select_related("job"))
+    streams += attempt.job.streams.filter(kind=Stream.Kind.JOB_LOG).select_related("job")
+    job_logs = [s for s in streams if s.kind in (Stream.Kind.LAUNCH_LOG, Stream.Kind.JOB_LOG)]
+    # Silence is measured up to the last look at the files, so an outage is not taken for a stall.
+    now = attempt.hunted_at or timezone.now()
+    setup_times = [attempt.seen_at, *(stream.grew_at for stream in job_logs if stream.attempt_id)]
+    evidence = RunEvidence(
+        now=now.timestamp(),
+        finished=run.finished,
+        succeeded=run.state == RunState.SUCCEEDED,
+        reason=run.reason,
+        message=run.message,
+        exit_code=run.exit_code,
+        expected_ranks=min(Site.from_json(run.experiment.site).run.ranks, engine_streams.MAX_RANKS),
+        first_failed_rank=attempt.failed_rank,
+        job_log="\n".join(collapse(filestore.log_tail(stream)) for stream in job_logs),
+        ranks=tuple(_rank(attempt, s, streams) for s in streams if s.kind == Stream.Kind.LOG),
+        curves=tuple(
+            CurveEvidence(
+                tag=one.tag,
+                source=one.source,
+                rank=one.rank,
+                count=one.count,
+                first_step=one.first_step,
+                last_step=one.last_step,
+                first_time=one.first_time,
+                last_time=one.last_time,
+                last_value=one.last,
+                first_nonfinite_step=one.first_nonfinite_step,
+            )
+            for one in run.series.filter(attempt=attempt.number, count__gt=0)
+            if not one.hidden or not run.experiment.spec.tensorboard
+        ),
+        setup_output_at=max((time.timestamp() for time in setup_times if time), default=None),
+    )
+    return diagnose(evidence)
+
+
+def possibly_silent(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Those that could have a finding about silence, chosen without reading any log."""
+    now = timezone.now()
+    attempts = Attempt.objects.filter(run=OuterRef("pk"), is_open=True)
+    quiet_logs = (
+        Stream.objects.filter(attempt__run=OuterRef("pk"), attempt__is_open=True)
+        .alias(written_at=Coalesce("grew_at", "found_at"))
+        .filter(kind=Stream.Kind.LOG, written_at__lt=now - timedelta(seconds=pace.SILENT_SECONDS))
+    )
+    curves = Series.objects.filter(run=OuterRef("run"), attempt=OuterRef("number"), count__gt=0)
+    long_without_points = attempts.filter(
+        ~Exists(curves), seen_at__lt=now - timedelta(seconds=pace.STALLED_SECONDS)
+    )
+    return runs.filter(Exists(quiet_logs) | Exists(long_without_points), state=RunState.RUNNING)
+
+
+def _rank(attempt: Attempt, log: Stream, streams: list[Stream]) -> RankEvidence:
+    rank = log.rank or 0
+    is_long = rank < RANKS_WITH_LONG_TAIL or rank == attempt.failed_rank
+    size = filestore.TAIL_BYTES if is_long else SHORT_TAIL_BYTES
+    written_at = [s.grew_at.timestamp() for s in streams if s.rank == rank and s.grew_at]
+    return RankEvidence(
+        rank=rank,
+        host=log.host,
+        head=collapse(filestore.read(log, 0, size)),
+        tail=collapse(filestore.log_tail(log)[-size:]),
+        exit_code=attempt.rank_exits.get(str(rank)),
+        started_at=log.found_at.timestamp(),
+        last_output_at=max(written_at, default=None),
+    )

@@ -1,0 +1,124 @@
+"""Runs and points as CSV that a spreadsheet opens safely. Both are written as they are sent."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from experiments.metrics import store
+from experiments.models import Experiment, Run, Series
+from experiments.queries import values
+from experiments.queries.ranking import Ranking
+from experiments.queries.run_filters import METRIC, PARAMETER
+from experiments.readers.points import Points
+
+WINDOW = 100_000  # points in memory at once, if their steps are evenly spread
+GROUP = 200  # short curves that are read together
+
+_FIELDS = ("id", "label", "state", "reason", "exit_code", "objective")
+_ABOUT_THE_OBJECTIVE = ("objective_metric", "objective_goal")
+_POINT_COLUMNS = ("run", "label", "tag", "source", "node", "rank", "step", "time", "value")
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
+_NEGATIVE = re.compile(r"-([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def runs(experiment: Experiment, ranked: Ranking) -> StreamingHttpResponse:
+    return _download(f"{experiment.name} runs", _runs(experiment, ranked))
+
+
+def points(name: str, batches: Iterable[Sequence[Run]], tag: str = "") -> StreamingHttpResponse:
+    body = chain.from_iterable(_points(batch, tag) for batch in batches)
+    return _download(f"{name} points", chain([_lines([_POINT_COLUMNS])], body))
+
+
+def run_points(run: Run, tag: str = "") -> StreamingHttpResponse:
+    return points(f"{run.experiment.name} {run.label}", [[run]], tag)
+
+
+def cell(value: object) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if value is None:
+        return ""
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+    text = str(value) if isinstance(value, str | float) else json.dumps(value, ensure_ascii=False)
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
+
+
+def _download(name: str, parts: Iterable[str]) -> StreamingHttpResponse:
+    marked = chain(["\N{BYTE ORDER MARK}"], parts)  # or Excel takes it for the local code page
+    disposition = content_disposition_header(True, f"{slugify(name, allow_unicode=True)}.csv")
+    return StreamingHttpResponse(
+        marked, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
+    )
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _runs(experiment: Experiment, ranked: Ranking) -> Iterator[str]:
+    names = values.parameter_names(experiment)
+    tags = values.names(values.curves().filter(experiment=experiment))
+    named = [*(PARAMETER + name for name in names), *(METRIC + tag for tag in tags)]
+    yield _lines(
+        [
+            [
+                *_FIELDS,
+                *_ABOUT_THE_OBJECTIVE,
+                *named,
+                "started_utc",
+                "finished_utc",
+                "seconds",
+                "message",
+                "notes",
+            ]
+        ]
+    )
+    for batch in ranked.batches():
+        last = values.last_values(experiment, [run.pk for run in batch])
+        yield _lines(
+            [
+                *(getattr(run, field) for field in _FIELDS),
+                *(getattr(experiment, field) for field in _ABOUT_THE_OBJECTIVE),
+                *map(run.params.get, names),
+                *map(last[run.pk].get, tags),
+                *(run.started_at, run.finished_at, run.seconds, run.message, run.notes),
+            ]
+            for run in batch
+        )
+
+
+def _points(batch: Sequence[Run], tag: str) -> Iterator[str]:
+    by_id, place = {run.pk: run for run in batch}, {run.pk: n for n, run in enumerate(batch)}
+    found = store.visible(by_id).filter(tag=tag) if tag else store.visible(by_id)
+    for one, part in _read(sorted(found, key=lambda it: (place[it.run_id], it.tag, it.pk))):
+        start = [one.run_id, by_id[one.run_id].label, one.tag, one.source, one.node, one.rank]
+        prefix = _lines([start]).removesuffix("\r\n")
+        yield "".join(
+            f"{prefix},{step},{time!r},{repr(value) if value != -math.inf else cell(value)}\r\n"
+            for step, time, value in part.tolist()
+        )
+
+
+def _read(series: Sequence[Series]) -> Iterator[tuple[Series, Points]]:
+    for start in range(0, len(series), GROUP):
+        group = series[start : start + GROUP]
+        short = store.read_many([one for one in group if one.count <= WINDOW // 20])
+        for one in group:
+            if one.pk in short:
+                yield one, short[one.pk]
+                continue
+            width = (one.last_step - one.first_step) // (one.count // WINDOW + 1) + 1
+            for low in range(one.first_step, one.last_step + 1, width):
+                yield one, store.read(one, low, min(low + width - 1, one.last_step))

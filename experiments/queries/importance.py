@@ -1,0 +1,68 @@
+"""Which parameters mattered: a Kruskal-Wallis test of each one against the runs' ranking.
+
+Runs are grouped by the parameter's value, so an optimum in the middle of a range is found as well
+as a trend. Ranks keep one diverged run from deciding the result, and let failures count as worst.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from experiments.queries.parameter_columns import Column
+
+MIN_RUNS = 10
+MAX_GROUPS = 10
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Effect:
+    name: str
+    share: float  # of the variance of the ranks, less what chance would explain
+    p_value: float  # Bonferroni-corrected for the number of parameters
+    significant: bool
+    runs: int
+
+
+def effects(columns: Sequence[Column], scores: Sequence[float]) -> list[Effect]:
+    """Strongest first. Less is a better score, and infinity is a failure.
+
+    A parameter that too few runs have, or whose values hardly repeat as categories, is left out.
+    """
+    ranked = np.array(scores, float)
+    tests = [(column.name, found) for column in columns if (found := _test(column, ranked))]
+    made = []
+    for name, (share, chance, runs) in tests:
+        corrected = min(chance * len(tests), 1.0)
+        made.append(Effect(name, share, corrected, corrected < SIGNIFICANCE, runs))
+    return sorted(made, key=lambda effect: -effect.share)
+
+
+def _test(column: Column, scores: NDArray[np.float64]) -> tuple[float, float, int] | None:
+    values = np.array(column.values, float)
+    active = ~np.isnan(values)
+    values, scores = values[active], scores[active]
+    if len(scores) < MIN_RUNS or len(set(scores)) < 2:
+        return None
+    labels = values if column.scale == "category" else _bins(values)
+    groups = [scores[labels == label] for label in np.unique(labels)]
+    if not 2 <= len(groups) <= len(scores) / 2:
+        return None
+    from scipy.stats import kruskal  # late, as it is slow to load and every process has the URLs
+
+    result = kruskal(*groups)
+    share = (result.statistic - len(groups) + 1) / (len(scores) - len(groups))
+    return float(np.clip(share, 0, 1)), float(result.pvalue), len(scores)
+
+
+def _bins(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Stretches with about as many runs each. Equal values stay together."""
+    count = min(round(math.sqrt(len(values) / 1.5)), MAX_GROUPS)
+    levels, places, uses = np.unique(values, return_inverse=True, return_counts=True)
+    if len(levels) <= count:
+        return values
+    middles = (np.cumsum(uses) - uses / 2) / len(values)
+    return np.asarray(np.floor(middles * count)[places])

@@ -1,0 +1,1 @@
+"""Writes, for pages and the API alike: submitting, controlling, annotating and deleting."""

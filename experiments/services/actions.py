@@ -1,0 +1,179 @@
+"""What people do to experiments. Callers check permission; the sync cycle does the rest."""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from clusters.connections.workers import wake
+from experiments.errors import ActionError
+from experiments.models import Event, Experiment, Run
+from experiments.models.notice import Notice
+from experiments.models.states import FINAL, LIVE, RERUNNABLE, ExperimentState, Reason, RunState
+from experiments.services import transitions
+from experiments.spec import SpecError
+from experiments.spec.limits import MAX_RUNS
+from experiments.spec.spaces import grid_size
+
+
+@contextmanager
+def _acting(experiment: Experiment) -> Iterator[None]:
+    with transaction.atomic():
+        wake(experiment.account_id)  # writes the lease, and so waits for a cycle's own write
+        experiment.refresh_from_db()
+        yield
+        transitions.update(experiment)
+
+
+def _record(experiment: Experiment, user: User | None, kind: str, message: str = "") -> None:
+    Event.objects.create(experiment=experiment, user=user, kind=kind, message=message)
+
+
+def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: str) -> None:
+    ids = runs.values_list("pk", flat=True)
+    events = [Event(experiment=experiment, run_id=pk, user=user, kind=kind) for pk in ids]
+    Event.objects.bulk_create(events, batch_size=1000)
+
+
+def cancel(experiment: Experiment, user: User) -> None:
+    """Cancelling what has already finished changes nothing."""
+    with _acting(experiment):
+        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+        if experiment.finished or (experiment.reason == Reason.CANCELLED and not live.exists()):
+            return
+        message = f"Cancelled by {user}."
+        _record(experiment, user, "cancel")
+        transitions.halt(experiment, Reason.CANCELLED, message)
+        live.update(stop_reason=Reason.CANCELLED, stop_message=message)
+
+
+def cancel_run(run: Run, user: User) -> None:
+    cancel_runs(run.experiment, user, [run.pk])
+    run.refresh_from_db()
+
+
+def cancel_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    """Cancel some of its runs. Those that have finished stay as they are."""
+    with _acting(experiment):
+        live = experiment.runs.filter(pk__in=ids, state__in=LIVE, stop_reason="")
+        message = f"Cancelled by {user}."
+        _record_each(experiment, live, user, "cancel")
+        unplaced = transitions.unplaced(experiment).filter(pk__in=ids)
+        transitions.move_all(
+            experiment, unplaced, RunState.CANCELLED, Reason.CANCELLED, message, user=user
+        )
+        live.update(stop_reason=Reason.CANCELLED, stop_message=message)
+
+
+def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    """Hold some of its runs in the portal. Those that are in a job go on."""
+    with _acting(experiment):
+        runs = transitions.unplaced(experiment).filter(pk__in=ids)
+        if not runs.exists():
+            raise ActionError("Only a run that still waits in the portal can be paused.")
+        _record_each(experiment, runs.filter(is_paused=False), user, "pause")
+        runs.update(is_paused=True, reason=Reason.PAUSED, message=f"Paused by {user}.")
+
+
+def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    with _acting(experiment):
+        runs = experiment.runs.filter(pk__in=ids, state=RunState.WAITING, is_paused=True)
+        if not runs.exists():
+            raise ActionError("None of these runs is paused.")
+        _record_each(experiment, runs, user, "resume")
+        runs.update(is_paused=False, reason="", message="")
+
+
+def pause(experiment: Experiment, user: User) -> None:
+    """Start no more runs. Jobs that the scheduler already has go on."""
+    with _acting(experiment):
+        if experiment.finished:
+            raise ActionError("It has finished, so there is nothing to pause.")
+        if experiment.state != ExperimentState.PAUSED:
+            experiment.state = ExperimentState.PAUSED
+            experiment.save(update_fields=["state"])
+            transitions.hold_back(experiment, Reason.PAUSED, f"Paused by {user}.")
+            _record(experiment, user, "pause")
+
+
+def resume(experiment: Experiment, user: User) -> None:
+    with _acting(experiment):
+        if experiment.state != ExperimentState.PAUSED:
+            raise ActionError("It is not paused.")
+        experiment.state = ExperimentState.WAITING
+        experiment.save(update_fields=["state"])
+        transitions.hold_back(experiment, "", "")
+        _record(experiment, user, "resume")
+
+
+def extend(experiment: Experiment, user: User, runs: int) -> None:
+    """Let a search make `runs` more runs."""
+    with _acting(experiment):
+        if experiment.spec.search is None:
+            raise ActionError("Only a search can be extended.")
+        made = experiment.runs.count()
+        budget = (made if experiment.finished else experiment.budget) + runs
+        if runs < 1 or budget > MAX_RUNS:
+            raise ActionError(f"Add at least 1 run, and at most up to {MAX_RUNS:,} in all.")
+        if made >= (grid_size(experiment.spec.search.space) or math.inf):
+            raise ActionError("Every point of its space has been tried.")
+        experiment.budget = budget
+        _reopen(experiment)
+        _record(experiment, user, "extend", f"{runs} more, {budget} in all.")
+
+
+def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None = None) -> None:
+    """Give a new attempt to each run, or each of `ids`, that failed, was lost or was cancelled."""
+    with _acting(experiment):
+        runs = experiment.runs.filter(state__in=RERUNNABLE)
+        runs = runs if ids is None else runs.filter(pk__in=ids)
+        if not runs.exists():
+            raise ActionError("No run has failed, been lost or been cancelled.")
+        if ids is not None and (experiment.finished or experiment.reason):
+            # A search that was stopped proposes no more for the sake of a few chosen runs.
+            experiment.budget = min(experiment.budget, experiment.runs.count())
+        _reopen(experiment)
+        runs.update(
+            exit_code=None,
+            stop_reason="",
+            stop_message="",
+            printed_result="",
+            cut_offs=0,
+            retries=0,
+            continuations=0,
+            requeues=0,
+            predates_reopening=False,
+            is_paused=False,
+        )
+        transitions.move_all(experiment, runs, RunState.WAITING, "", "", user=user)
+        _record(experiment, user, "rerun")
+
+
+def _reopen(experiment: Experiment) -> None:
+    if experiment.is_being_deleted:
+        raise ActionError("It is being deleted.")
+    if experiment.reason == Reason.CANCELLED and not experiment.finished:
+        raise ActionError("It is still being cancelled.")
+    if experiment.account.forbidden:
+        raise ActionError(experiment.account.forbidden)
+    if transitions.is_over_budget(experiment):
+        raise ActionError("Its node-hours are spent. Clone it with a higher max_node_hours.")
+    if experiment.finished:
+        try:  # the admin may have mended what made it fail
+            transitions.renew_site(experiment)
+        except SpecError as error:
+            raise ActionError(str(error)) from None
+        experiment.state, experiment.finished_at = ExperimentState.WAITING, None
+    if experiment.reason == Reason.CODE or (
+        experiment.code_hash and not experiment.needs_code_check
+    ):
+        experiment.freeze_tries += 1
+        experiment.needs_code_check = bool(experiment.directory)  # a purge may have damaged it
+    experiment.reason = experiment.message = ""
+    Notice.objects.filter(experiment=experiment).update(is_current=False)
+    experiment.runs.filter(state__in=FINAL).update(predates_reopening=True)
+    experiment.barren_jobs, experiment.archived_at = 0, None
+    experiment.save()

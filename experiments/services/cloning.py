@@ -1,0 +1,137 @@
+"""An experiment as the experiment file of another: all of it, some runs, or repeats with seeds."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+from django.contrib.auth.models import User
+
+from experiments.models import Experiment, Project, Run
+from experiments.spec import Spec, SpecError
+from experiments.spec.limits import MAX_NAME, MAX_RUNS
+from experiments.spec.placeholders import placeholders
+
+MAX_SEEDS = 1000
+_SEED_NAMES = ("seed", "rng_seed", "random_seed", "random_state")
+_NEEDED = ("experiment", "label", "params_json")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Clone:
+    document: dict[str, Any]
+    withheld_env: list[str]  # variables whose values are the submitter's alone
+
+
+def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds: int = 0) -> Clone:
+    """The caller has made sure that `user` may see the experiment. Raises `SpecError`."""
+    spec = experiment.spec
+    document = _compact(spec)
+    document["name"] = experiment.name
+    document["tags"] = list(experiment.tags.values_list("name", flat=True))
+    editable = Project.objects.restrict(user, "edit").filter(private_to=None)
+    document["project"] = experiment.project.name if experiment.project in editable else None
+    withheld = []
+    if not Experiment.objects.restrict(user, "operate").filter(pk=experiment.pk).exists():
+        withheld = list(document.pop("env", {}))
+    if runs or seeds:
+        rows = [_row(spec, run) for run in _chosen(experiment, runs)]
+        document |= {"search": None, "plan": _seeded(spec, rows, seeds) if seeds else rows}
+        if spec.code and spec.code.git and experiment.commit:  # the branch may have moved on
+            document["code"]["ref"] = experiment.commit
+        if spec.code and spec.code.path and experiment.directory:
+            document["code"]["frozen_by"] = experiment.pk
+    elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
+        document["plan"] = [_row(spec, run) for run in experiment.runs.only(*_NEEDED)]
+    return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
+
+
+def check_original(user: User, spec: Spec) -> Experiment | None:
+    """The experiment whose frozen code `code.frozen_by` asks for. Raises `SpecError`."""
+    if not (spec.code and (pk := spec.code.frozen_by)):
+        return None
+    original = Experiment.objects.restrict(user).filter(pk=pk).first()
+    if original is None:
+        cause = f"You can see no experiment {pk}."
+    elif not (original.directory and (code := original.spec.code) and code.path == spec.code.path):
+        cause = f"Experiment {pk} has frozen no copy of {spec.code.path}."
+    else:
+        return original
+    raise SpecError.at("code.frozen_by", f"{cause} Leave this out to copy the directory as it is.")
+
+
+def _compact(spec: Spec) -> dict[str, Any]:
+    """Without the defaults, as a person would write it."""
+    document = spec.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    document.pop("plan_parameters", None)
+    if spec.resources.nodes == 1:
+        document.get("resources", {}).pop("nodes", None)
+    if spec.resources.memory and not spec.resources.memory % 1024:
+        document["resources"]["memory"] = f"{spec.resources.memory // 1024}G"
+    for section, key in (
+        (document, "timeline"),
+        (document, "continuation"),
+        (document.get("search", {}), "early_stopping"),
+    ):
+        if section.get(key) == {}:
+            section[key] = True
+    if document.get("notify") == []:
+        document["notify"] = False
+    return {key: value for key, value in document.items() if value != {}}
+
+
+def _chosen(experiment: Experiment, ids: Collection[int]) -> list[Run]:
+    """With none ticked: a search's best run, or every run of a plan."""
+    runs = experiment.runs.only(*_NEEDED)
+    if ids:
+        found = list(runs.filter(pk__in=ids))
+        if strangers := set(ids) - {run.pk for run in found}:
+            raise SpecError.at("run", f"Run {min(strangers)} is not one of this experiment's.")
+        return found
+    if not experiment.spec.search:
+        return list(runs)
+    if best := list(runs.exclude(score=None).order_by("score", "id")[:1]):
+        return best
+    raise SpecError.at("seeds", "This search has no best run yet. Choose the runs to repeat.")
+
+
+def _row(spec: Spec, run: Run) -> Row:
+    varied = spec.search.space if spec.search else spec.plan_parameters
+    if any(name.lower() == "id" for name in varied):
+        raise SpecError.at("run", "A plan cannot set the parameter id, which this search varies.")
+    params = run.params
+    # A parameter that the search left inactive was empty text in the command, as null is.
+    named = placeholders(spec.command or "") if spec.search else ()
+    return {"id": run.label} | {it: params.get(it) for it in varied if it in params or it in named}
+
+
+def _seeded(spec: Spec, rows: list[Row], seeds: int) -> list[Row]:
+    if not 1 <= seeds <= MAX_SEEDS or len(rows) * seeds > MAX_RUNS:
+        message = f"Ask for 1 to {MAX_SEEDS:,} seeds, and for {MAX_RUNS:,} runs at most."
+        raise SpecError.at("seeds", message)
+    known = [*spec.params, *(name for row in rows for name in row)]
+    default = "rng_seed" if spec.candle else "seed"
+    name = next((it for it in known if it.lower().replace("-", "_") in _SEED_NAMES), default)
+    used = {str((spec.params | row).get(name)) for row in rows}
+    fresh = list(islice((seed for seed in count(1) if str(seed) not in used), seeds))
+    return [
+        row | {"id": f"{stem}-seed-{seed}", name: seed}
+        for stem, row in _distinct(rows, name)
+        for seed in fresh
+    ]
+
+
+def _distinct(rows: list[Row], seed: str) -> Iterator[tuple[str, Row]]:
+    """Runs that differ only in their seed are repeated once. Each gets the start of its labels."""
+    seen, stems = set(), set()
+    for number, row in enumerate(rows, 1):
+        point = repr({name: it for name, it in row.items() if name not in ("id", seed)})
+        if point not in seen:
+            stem = re.sub(r"-seed-\d+$", "", row["id"])[: MAX_NAME - 20]
+            stem = f"{stem}~{number}" if stem in stems else stem
+            seen.add(point)
+            stems.add(stem)
+            yield stem, row

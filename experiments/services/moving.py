@@ -1,0 +1,49 @@
+"""Moving an experiment to another project, which changes who sees it.
+
+Its submitter may, and so may its project's owners, who could show it to anyone by adding them. An
+editor may not. An owner cannot take a colleague's experiment into their own private project, but
+can hand it back to the submitter's, which is how a project is emptied without losing work.
+"""
+
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+
+from experiments.models import Event, Experiment, Project
+from experiments.services import locks
+from experiments.spec import SpecError
+from experiments.spec.text import shown
+
+
+def may_manage(experiment: Experiment, user: User) -> bool:
+    return Experiment.objects.restrict(user, "manage").filter(pk=experiment.pk).exists()
+
+
+def require_manager(experiment: Experiment, user: User) -> None:
+    if not may_manage(experiment, user):
+        raise PermissionDenied("Only the submitter and the project's owners may move or delete it.")
+
+
+def destinations(experiment: Experiment, user: User) -> QuerySet[Project]:
+    shared = Project.objects.restrict(user, "edit").filter(private_to=None)
+    return Project.objects.filter(Q(pk__in=shared) | Q(private_to=experiment.account.user_id))
+
+
+def move(experiment: Experiment, user: User, name: str) -> None:
+    with locks.experiment(experiment):
+        origin = experiment.project
+        if name == origin.name:
+            return
+        require_manager(experiment, user)
+        target = {it.name: it for it in destinations(experiment, user)}.get(name)
+        if target is None:
+            raise SpecError.at(
+                "project",
+                f"It cannot go to {shown(name)}. Choose a shared project in which you are an "
+                "owner or editor, or the submitter's private one.",
+            )
+        with locks.project(target):
+            experiment.project = target
+            experiment.save(update_fields=["project"])
+        message = f"From {origin} to {target}."
+        Event.objects.create(experiment=experiment, user=user, kind="moved", message=message)

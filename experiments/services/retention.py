@@ -1,0 +1,130 @@
+"""Removing the logs and points of experiments that finished long ago.
+
+Objectives, parameters, scripts and events stay. The work goes in short transactions, each of which
+finds the experiment still finished, and what one pass leaves undone the next one takes up.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.http import Http404
+from django.utils import timezone
+
+from experiments.files import filestore
+from experiments.models import Event, Experiment, Job, Run, Series, Stream
+from experiments.models.states import UNFINISHED, JobPhase
+from experiments.services import locks
+from experiments.services.deletion import delete_rows
+
+BATCH = 100  # runs
+SECONDS = 600  # for one pass
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Policy:
+    what: str
+    days: int
+    remove: Callable[[list[int]], set[int]]  # takes runs' ids, and gives those that lost something
+
+    @property
+    def mark(self) -> str:
+        return f"{self.what}_expired_at"
+
+    @property
+    def warning(self) -> str:
+        days = f"{self.days:,} day{'s' * (self.days != 1)}"
+        return (
+            f"Retention removed {self.what} from the portal, which keeps them for {days} after an "
+            "experiment has finished. Objectives, parameters and files on the cluster stay."
+        )
+
+
+def apply() -> None:
+    deadline = time.monotonic() + SECONDS
+    for policy in (
+        Policy("logs", settings.KEEP_LOGS_DAYS, _remove_logs),
+        Policy("points", settings.KEEP_POINTS_DAYS, _remove_points),
+    ):
+        for pk in list(_due(policy).values_list("pk", flat=True)) if policy.days else ():
+            try:
+                if experiment := Experiment.objects.filter(pk=pk).first():
+                    _expire(experiment, policy)
+            except Http404:  # somebody has deleted it meanwhile
+                pass
+            except OSError as error:
+                log.warning("The %s of experiment %s remain for now: %s", policy.what, pk, error)
+            if time.monotonic() > deadline:
+                return
+
+
+def _due(policy: Policy) -> QuerySet[Experiment]:
+    old = Experiment.objects.filter(finished_at__lt=timezone.now() - timedelta(days=policy.days))
+    done = Q(**{f"{policy.mark}__gte": F("finished_at")})  # not so after a rerun
+    open_jobs = Job.objects.filter(experiment=OuterRef("pk")).exclude(phase=JobPhase.CLOSED)
+    return old.filter(~Exists(open_jobs)).exclude(state__in=UNFINISHED).exclude(done)
+
+
+def _expire(experiment: Experiment, policy: Policy) -> None:
+    still_due = _due(policy).filter(pk=experiment.pk)
+    ids = list(experiment.runs.values_list("pk", flat=True))
+    is_recorded = False
+    for start in range(0, len(ids), BATCH):
+        with locks.experiment(experiment):
+            if not still_due.exists():
+                return
+            touched = policy.remove(ids[start : start + BATCH])
+            _warn(touched, policy.warning)
+            if touched and not is_recorded:
+                _record(experiment, policy)
+                is_recorded = True
+    with locks.experiment(experiment):
+        Experiment.objects.filter(pk__in=still_due).update(**{policy.mark: timezone.now()})
+
+
+def _remove_logs(ids: list[int]) -> set[int]:
+    own = Stream.objects.filter(attempt__run__in=ids, kind__in=Stream.LOGS)
+    of_jobs = Stream.objects.filter(job__attempts__run__in=ids, kind=Stream.Kind.JOB_LOG)
+    touched = set(own.values_list("attempt__run", flat=True))
+    touched |= set(of_jobs.values_list("job__attempts__run", flat=True))
+    _remove_streams(own)
+    _remove_streams(of_jobs)
+    return touched
+
+
+def _remove_points(ids: list[int]) -> set[int]:
+    """TensorBoard's histograms, images and other records go with them."""
+    series = Series.objects.filter(run__in=ids)
+    records = Stream.objects.filter(attempt__run__in=ids, kind=Stream.Kind.EVENTS)
+    touched = set(series.values_list("run", flat=True))
+    touched |= set(records.values_list("attempt__run", flat=True))
+    delete_rows(series)
+    _remove_streams(records)
+    return touched
+
+
+def _remove_streams(streams: QuerySet[Stream]) -> None:
+    for stream in streams.select_related("job").only("job__token"):
+        filestore.remove(stream)
+    delete_rows(Stream.objects.filter(pk__in=streams))
+
+
+def _warn(ids: set[int], warning: str) -> None:
+    """First in the list, where the cap on a run's warnings cannot drop it."""
+    runs = list(Run.objects.filter(pk__in=ids).only("warnings"))
+    for run in runs:
+        run.warnings = list(dict.fromkeys([warning, *run.warnings]))
+    Run.objects.bulk_update(runs, ["warnings"])
+
+
+def _record(experiment: Experiment, policy: Policy) -> None:
+    experiment.warnings = list(dict.fromkeys([policy.warning, *experiment.warnings]))
+    experiment.save(update_fields=["warnings"])
+    kind = f"{policy.what}_removed"
+    Event.objects.create(experiment=experiment, kind=kind, message=policy.warning)

@@ -1,0 +1,101 @@
+"""Saved templates: experiment files that may lack a name, a cluster and a command."""
+
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+
+from clusters.models import Cluster
+from clusters.resources import ResourceError
+from clusters.sites import limits
+from experiments.files import uploads
+from experiments.models import Template, variables
+from experiments.spec import Problem, Spec, SpecError, parse
+from experiments.spec.fields import one_line, plain_key
+from experiments.spec.limits import MAX_NAME
+from experiments.spec.text import UNSTORABLE, shown, unstorable
+
+MAX_DESCRIPTION = 300
+
+
+def save(template: Template, user: User) -> None:
+    """Raises `SpecError`."""
+    describe(template)
+    check_document(template, user)
+    _store(template)
+
+
+def rename(template: Template, name: str, description: str) -> None:
+    """The document is not judged again, as its cluster may have changed since."""
+    template.name, template.description = name, description
+    describe(template)
+    _store(template)
+
+
+def describe(template: Template) -> None:
+    template.name = _line("name", template.name, MAX_NAME)
+    about = template.description.strip()
+    template.description = about and _line("description", about, MAX_DESCRIPTION)
+    others = Template.objects.filter(user=template.user, name=template.name).exclude(pk=template.pk)
+    if others.exists():
+        raise _taken(template)
+
+
+def check_document(template: Template, user: User) -> None:
+    """Also ties the template to its uploaded code, which is then kept for as long."""
+    template.document = {key: it for key, it in template.document.items() if it not in (None, "")}
+    try:
+        spec, given = _completed(template.document)
+        variables.require_values(spec.env)
+        if "cluster" in given:
+            _check_place(spec)
+        key = spec.code and spec.code.upload
+        template.upload = uploads.find(user, key) if key else None
+        if key and template.upload is None:
+            raise SpecError.at("code.upload", "This is not the id of code that you have uploaded.")
+    except SpecError as error:
+        fields = ((f"document.{it.field}".rstrip("."), it.message) for it in error.problems)
+        raise SpecError(Problem(*it) for it in fields) from None
+
+
+def _completed(document: dict[str, Any]) -> tuple[Spec, set[str]]:
+    given = set(map(plain_key, document))
+    missing = {"name", "cluster", *(() if "candle" in given else ["command"])} - given
+    return parse(dict.fromkeys(missing, "later") | document), given
+
+
+def _check_place(spec: Spec) -> None:
+    """Limits are left for the submission, when the run's size is known."""
+    named = Cluster.objects.filter(name__iexact=spec.cluster)
+    cluster = named.filter(name=spec.cluster).first() or named.first()
+    if cluster is None:
+        raise SpecError.at("cluster", f"There is no cluster {spec.cluster}.")
+    try:
+        if spec.resources.queue:
+            limits.choose_queue(list(cluster.queues.all()), spec.resources.queue)
+    except ResourceError as error:
+        raise SpecError.at(error.field, str(error)) from None
+    if spec.environment and not cluster.environments.filter(name=spec.environment).exists():
+        message = f"Cluster {cluster} has no environment {spec.environment}."
+        raise SpecError.at("environment", message)
+
+
+def _line(field: str, text: str, longest: int) -> str:
+    if found := UNSTORABLE.search(text):
+        raise SpecError.at(field, unstorable(found[0]))
+    try:
+        return one_line(text, longest)
+    except ValueError as error:
+        raise SpecError.at(field, str(error)) from None
+
+
+def _store(template: Template) -> None:
+    try:
+        with transaction.atomic():
+            template.save()
+    except IntegrityError:  # another request took the name meanwhile
+        raise _taken(template) from None
+
+
+def _taken(template: Template) -> SpecError:
+    return SpecError.at("name", f"There is already a template {shown(template.name)}.")

@@ -1,0 +1,157 @@
+"""From an experiment file to stored runs. Everything is checked before anything is stored."""
+
+import difflib
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from clusters.connections.workers import wake
+from clusters.models import Account, Cluster
+from clusters.resources import ResourceError
+from experiments.files import uploads
+from experiments.jobscript import rendering, site
+from experiments.models import Event, Experiment, Project, Run, Tag, variables
+from experiments.objective import warm_start
+from experiments.services import cloning
+from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
+
+
+@dataclass(frozen=True)
+class Preview:
+    script: str
+    runs: int
+    node_hours: float | None  # at most; None when nothing limits the walltime
+    warnings: list[str]
+
+
+def preview(user: User, document: Mapping[str, Any]) -> Preview:
+    """What `submit` would do. The code need not have been uploaded yet."""
+    spec = parse(document)
+    experiment, runs = _draft(user, spec)
+    place = site.Site.from_json(experiment.site)
+    count, walltime = experiment.budget or len(runs), place.run.walltime
+    if spec.pack and walltime:
+        in_one_job = min(spec.max_concurrent or count, place.slots) * (
+            spec.pack.walltime // walltime
+        )
+        hours = math.ceil(count / in_one_job) * spec.pack.nodes * spec.pack.walltime / 3600
+    else:
+        hours = count * place.run.nodes * (walltime or 0) / 3600
+    hours *= (spec.continuation.max_attempts if spec.continuation else 1) + spec.retries
+    return Preview(_script(experiment, spec, runs), count, hours or None, experiment.warnings)
+
+
+def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experiment:
+    """Raises `SpecError`, or `IntegrityError` for a `key` that an experiment already has."""
+    spec = parse(document)
+    experiment, runs = _draft(user, spec)
+    _script(experiment, spec, runs)
+    if spec.code and spec.code.upload:
+        experiment.upload = uploads.find(user, spec.code.upload)
+        if experiment.upload is None:
+            message = "Give the id that POST /api/v1/uploads/ returned for your code."
+            raise SpecError.at("code.upload", message)
+    experiment.key = key or experiment.key
+    with transaction.atomic():
+        experiment.save()
+        Tag.objects.bulk_create(Tag(experiment=experiment, name=name) for name in spec.tags)
+        add_runs(experiment, runs, first=1)
+        Event.objects.create(experiment=experiment, user=user, kind="submitted")
+        wake(experiment.account_id)
+    return experiment
+
+
+def add_runs(experiment: Experiment, runs: Iterable[PlannedRun], *, first: int) -> None:
+    Run.objects.bulk_create(
+        (
+            Run(
+                experiment=experiment, number=n, label=run.label, params_json=json.dumps(run.params)
+            )
+            for n, run in enumerate(runs, first)
+        ),
+        batch_size=1000,
+    )
+
+
+def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
+    try:
+        return site.resolve(spec, account, runs).to_json()
+    except ResourceError as error:
+        raise site.blame(spec, error) from None
+
+
+def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
+    variables.require_values(spec.env)
+    account, project = _account(user, spec.cluster), _project(user, spec.project)
+    cloning.check_original(user, spec)
+    # Earlier results stand in for the initial design, so the search proposes from the start.
+    runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
+    budget = spec.search.budget if spec.search else 0
+    document = spec.to_document()
+    document.pop("plan", None)
+    experiment = Experiment(
+        project=project,
+        account=account,
+        name=spec.name,
+        document=document,
+        site=resolve_site(spec, account, budget or len(runs)),
+        warnings=spec_warnings(spec),
+        budget=budget,
+        result_metric=(spec.objective.metric or "") if spec.candle else "",
+    )
+    experiment.spec = spec
+    warm_start.begin(experiment, user)
+    del experiment.spec  # the stored one has no plan
+    return experiment, runs
+
+
+def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
+    """The first job's script, with stand-ins for the names that are made later."""
+    first = next(iter(runs or planned_runs(spec)), None)
+    if first is None:
+        raise SpecError.at("search.warm_start", "It already covers the whole space.")
+    task = rendering.Task(1, 1, first.label, first.params)
+    directory = f"{experiment.account.work_path}/EXPERIMENT"
+    try:
+        return rendering.script(
+            spec, site.Site.from_json(experiment.site), 0, directory, "token", task
+        )
+    except ResourceError as error:
+        raise site.blame(spec, error) from None
+
+
+def _account(user: User, name: str) -> Account:
+    clusters = {cluster.name.lower(): cluster for cluster in Cluster.objects.all()}
+    cluster = Cluster.objects.filter(name=name).first() or clusters.get(name.lower())
+    if cluster is None:
+        raise SpecError.at("cluster", f"There is no cluster {name}.{_hint(name, clusters)}")
+    account = Account.objects.filter(user=user, cluster=cluster).first()
+    if account is None:
+        raise SpecError.at(
+            "cluster", f"You have no account on {cluster} yet. Add one on the Accounts page."
+        )
+    if problem := account.forbidden or cluster.unfilled:
+        raise SpecError.at("cluster", problem)
+    return account
+
+
+def _project(user: User, name: str | None) -> Project:
+    if name is None:
+        return Project.private(user)
+    projects = {project.name: project for project in Project.objects.restrict(user, "edit")}
+    if name not in projects:
+        hint = _hint(name, projects)
+        raise SpecError.at("project", f"You are no owner or editor of a project {name}.{hint}")
+    return projects[name]
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    if near := difflib.get_close_matches(name, names, 1):
+        return f" Did you mean {near[0]}?"
+    return f" Choose from {', '.join(names[:20])}." if names else ""

@@ -1,0 +1,129 @@
+"""An experiment as a whole: its state, and changes to all its waiting runs at once.
+
+Callers hold the account's lock.
+"""
+
+from django.contrib.auth.models import User
+from django.db.models import Count, Max, QuerySet, Sum
+from django.utils import timezone
+
+from experiments import masking
+from experiments.models import Attempt, Event, Experiment, Run
+from experiments.models.states import FINAL, LIVE, TRANSITIONS, ExperimentState, Reason, RunState
+from experiments.services.submission import resolve_site
+
+
+def unplaced(experiment: Experiment) -> QuerySet[Run]:
+    """Its waiting runs that are in no job."""
+    placed = Attempt.objects.filter(job__experiment=experiment, is_open=True).values("run")
+    return experiment.runs.filter(state=RunState.WAITING).exclude(pk__in=placed)
+
+
+def ready(experiment: Experiment) -> QuerySet[Run]:
+    """Its runs that may be given a job."""
+    runs = unplaced(experiment).filter(is_paused=False)
+    return runs.none() if experiment.is_unreconciled or experiment.needs_code_check else runs
+
+
+def hold_back(experiment: Experiment, reason: str, message: str) -> None:
+    """Say why its unplaced runs wait."""
+    message = masking.message(message, experiment)
+    stale = unplaced(experiment).filter(is_paused=False).exclude(reason=reason, message=message)
+    stale.update(reason=reason, message=message)
+
+
+def move_all(
+    experiment: Experiment,
+    runs: QuerySet[Run],
+    state: RunState,
+    reason: str,
+    message: str,
+    *,
+    user: User | None = None,
+) -> None:
+    """`Run.move` for many runs at once."""
+    runs = runs.filter(state__in=[old for old, new in TRANSITIONS.items() if state in new])
+    Event.objects.bulk_create(
+        [
+            Event(experiment=experiment, run_id=pk, user=user, kind=state, message=message)
+            for pk in runs.values_list("pk", flat=True)
+        ],
+        batch_size=1000,
+    )
+    finished_at = timezone.now() if state in FINAL else None
+    runs.update(state=state, reason=reason, message=message, finished_at=finished_at)
+
+
+def halt(
+    experiment: Experiment, reason: str, message: str, state: RunState = RunState.CANCELLED
+) -> None:
+    """Start no more of its runs. Those that are in no job end in `state`."""
+    message = masking.message(message, experiment)
+    if experiment.reason != Reason.CANCELLED:
+        experiment.reason, experiment.message = reason, message
+        experiment.save(update_fields=["reason", "message"])
+    move_all(experiment, unplaced(experiment), state, reason, message)
+
+
+def renew_site(experiment: Experiment) -> None:
+    """Apply the cluster's present description to its further jobs. Raises `SpecError`."""
+    former, runs = experiment.site["scheduler"], max(experiment.budget, experiment.runs.count())
+    experiment.site = resolve_site(experiment.spec, experiment.account, runs)
+    experiment.save(update_fields=["site"])
+    if experiment.site["scheduler"] != former:
+        experiment.jobs.filter(former_scheduler="").update(former_scheduler=former)
+
+
+def node_hours(experiment: Experiment) -> float:
+    return float(experiment.jobs.aggregate(total=Sum("node_seconds"))["total"] or 0) / 3600
+
+
+def is_over_budget(experiment: Experiment) -> bool:
+    limit = experiment.spec.max_node_hours
+    return limit is not None and node_hours(experiment) >= limit
+
+
+def update(experiment: Experiment) -> None:
+    """Derive its state from its runs."""
+    if experiment.finished:
+        return
+    counts = dict(experiment.runs.values_list("state").annotate(Count("pk")).order_by())
+    to_come = not experiment.reason and sum(counts.values()) < experiment.budget
+    to_come |= experiment.is_unreconciled and bool(experiment.directory)
+    if to_come or any(state in LIVE for state in counts):
+        if experiment.state == ExperimentState.WAITING and counts.keys() - {RunState.WAITING}:
+            experiment.state = ExperimentState.RUNNING
+            experiment.save(update_fields=["state"])
+        return
+    complete = sum(counts.values()) >= experiment.budget
+    cut_short = experiment.runs.filter(reason=Reason.BUDGET)
+    if experiment.reason == Reason.BUDGET and complete and not cut_short.exists():
+        experiment.reason = experiment.message = ""  # they ran out as the last run ended
+    experiment.state, reason, message = _verdict(experiment, counts)
+    if not experiment.reason:
+        experiment.reason, experiment.message = reason, message
+    last_end = experiment.runs.aggregate(last=Max("finished_at"))["last"]
+    was_idle = experiment.reason == Reason.CANCELLED and RunState.CANCELLED not in counts
+    experiment.finished_at = last_end if last_end and not was_idle else timezone.now()
+    experiment.save(update_fields=["state", "reason", "message", "finished_at"])
+    Event.objects.create(experiment=experiment, kind=experiment.state, message=experiment.message)
+
+
+def _verdict(experiment: Experiment, counts: dict[str, int]) -> tuple[ExperimentState, str, str]:
+    total = sum(counts.values())
+    all_cancelled = total > 0 and counts.get(RunState.CANCELLED) == total
+    if experiment.reason == Reason.CANCELLED or (all_cancelled and not experiment.reason):
+        return ExperimentState.CANCELLED, Reason.CANCELLED, ""
+    if experiment.spec.search:
+        if experiment.runs.filter(score__isnull=False).exists():
+            return ExperimentState.SUCCEEDED, "", ""
+        return ExperimentState.FAILED, Reason.NO_OBJECTIVE, "No run gave an objective."
+    bad = experiment.runs.filter(state__in=(RunState.FAILED, RunState.LOST))
+    if first := bad.first():
+        summary = f"{bad.count()} of {total} runs failed or were lost. {first.label}: "
+        return ExperimentState.FAILED, first.reason, (summary if total > 1 else "") + first.message
+    if experiment.reason:  # a plan that was cut short is no success
+        return ExperimentState.FAILED, "", ""
+    if total == 1 and (run := experiment.runs.get()).state == RunState.STOPPED:
+        return ExperimentState.FAILED, run.reason, run.message
+    return ExperimentState.SUCCEEDED, "", ""

@@ -1,1 +1,0 @@
-"""Working together: projects, profiles, and what people do to a stored experiment."""

@@ -1,0 +1,106 @@
+"""What is allowed in a spec, but probably not what was meant."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from experiments.spec.directions import measure
+from experiments.spec.limits import MAX_PROBLEMS
+from experiments.spec.model import Spec
+from experiments.spec.placeholders import ARGS, placeholders
+from experiments.spec.spaces import grid_size
+from experiments.spec.text import shown
+
+_SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
+
+
+def spec_warnings(spec: Spec) -> list[str]:
+    sources = (
+        _about_the_command,
+        _about_the_plan,
+        _about_the_search,
+        about_the_objective,
+        _about_the_rest,
+    )
+    return list(islice(chain.from_iterable(source(spec) for source in sources), MAX_PROBLEMS))
+
+
+def _about_the_command(spec: Spec) -> Iterator[str]:
+    if spec.command is None:
+        return
+    used = placeholders(spec.command)
+    if ARGS not in used and "QBOARD_PARAMS" not in spec.command:
+        for name in _varied(spec):
+            if name not in used:
+                yield (
+                    f"{name} varies between runs but reaches the command nowhere. Add "
+                    f"{{{{{name}}}}} or {{{{args}}}}, unless the script reads $QBOARD_PARAMS."
+                )
+    for name, dimension in spec.search.space.items() if spec.search else ():
+        if name in used and "requires" in dimension and name not in spec.params:
+            yield (
+                f"{name} is inactive in some runs, where {{{{{name}}}}} is empty text. "
+                "Give it a default under params, or use {{args}}."
+            )
+    if _SECOND_SHELL.search(spec.command):
+        yield (
+            "A placeholder is inside text for eval or sh -c, which reads its value as code. "
+            "Pass it as an argument: sh -c '... \"$1\"' sh {{name}}."
+        )
+
+
+def _varied(spec: Spec) -> list[str]:
+    if spec.search:
+        return [
+            name
+            for name, dimension in spec.search.space.items()
+            if "requires" in dimension or grid_size({name: dimension}) != 1
+        ]
+    rows = [row.params for row in spec.plan or []]
+    return [
+        name
+        for name in spec.plan_parameters
+        for default in [spec.params.get(name)]
+        if any(row.get(name, default) != rows[0].get(name, default) for row in rows)
+    ]
+
+
+def _about_the_plan(spec: Spec) -> Iterator[str]:
+    cells = [(name, it, run.label) for run in spec.plan or [] for name, it in run.params.items()]
+    numeric = {name for name, value, _ in cells if type(value) in (int, float)}
+    for name, value, label in cells:
+        if name in numeric and isinstance(value, str):
+            numeric.remove(name)
+            yield f"{name} is the text {shown(value)} in run {label}, and a number in other runs."
+    spellings: dict[str, str] = {}
+    for name in [*spec.params, *spec.plan_parameters]:
+        if (first := spellings.setdefault(name.lower(), name)) != name:
+            yield f"{first} and {name} differ only in letter case, and are two parameters."
+
+
+def _about_the_search(spec: Spec) -> Iterator[str]:
+    if (search := spec.search) is None:
+        return
+    for name, dimension in search.space.items():
+        if name in spec.params and "requires" not in dimension:
+            yield f"params.{name} has no effect, since the search sets it in every run."
+    if search.method in ("bayes", "tpe", "genetic") and search.budget <= search.design_size:
+        yield (
+            f"All {search.budget} runs belong to the initial design, so {search.method} never "
+            "learns from a result."
+        )
+
+
+def about_the_objective(spec: Spec) -> Iterator[str]:
+    metric, goal = spec.objective.metric, spec.objective.goal
+    if metric and (found := measure(metric)) and (usual := found[1]) != goal:
+        better = "higher" if usual == "max" else "lower"
+        yield f"{metric} is {goal}imised. If {better} is better, set objective.goal to {usual}."
+
+
+def _about_the_rest(spec: Spec) -> Iterator[str]:
+    if spec.launcher == "plain" and spec.resources.nodes > 1:
+        yield (
+            f"The plain launcher is for one node, and resources.nodes is {spec.resources.nodes}. "
+            "The portal needs another launcher, such as mpirun or srun."
+        )

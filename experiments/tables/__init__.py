@@ -1,1 +1,0 @@
-"""Lists of experiments and runs, for pages and the API alike: finding, ranking and export."""

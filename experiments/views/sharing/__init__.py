@@ -1,1 +1,0 @@
-"""The pages for profiles, projects, notes and an experiment's settings."""

@@ -1,0 +1,97 @@
+"""The superuser's steps that need the cluster: pinning its keys and learning its queues."""
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from clusters.models import Account, Cluster, Request
+from clusters.models.site import lines
+from clusters.sites import setup
+from clusters.transports.keys import fingerprint
+from clusters.worker import discovery
+from portal.admin.base import page
+from portal.users.current import current_user
+
+
+def steps(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+    account = cluster.accounts.filter(user=current_user(request)).first()
+    if request.method == "POST":
+        try:
+            return _take_step(request, cluster)
+        except ValidationError as error:
+            messages.error(request, error.messages[0])
+            return to_steps(cluster)
+    hops = [
+        {"title": title, "step": step, "host": host, "pinned": list(map(fingerprint, lines(keys)))}
+        for title, step, host, keys in (
+            ("the jump host", "jump_host_keys", cluster.jump_host, cluster.jump_host_keys),
+            ("the login host", "host_keys", cluster.host, cluster.host_keys),
+        )
+        if host
+    ]
+    suspended = cluster.accounts.filter(status=Account.Status.SUSPENDED)
+    context = {"cluster": cluster, "account": account, "hops": hops, "suspended": suspended}
+    return page(request, Cluster, "setup", "Host keys and queues", **context)
+
+
+def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+    """Follow a request, and then let the administrator pick from what it found."""
+    kinds = (discovery.HOST_KEYS, discovery.QUEUES)
+    task = get_object_or_404(Request, pk=pk, user=current_user(request), kind__in=kinds)
+    cluster, is_keys = task.cluster, task.kind == discovery.HOST_KEYS
+    if request.method == "POST" and task.state == Request.State.DONE:
+        try:
+            (_pin if is_keys else _adopt)(request, task, request.POST.getlist("chosen"))
+            return to_steps(cluster)
+        except ValidationError as error:
+            messages.error(request, error.messages[0])
+    keys = [
+        {
+            "type": key.split()[0],
+            "fingerprint": fingerprint(key),
+            "is_pinned": key in lines(getattr(cluster, task.arguments["field"])),
+        }
+        for key in task.result.get("keys", [])
+    ]
+    title = "Confirm host keys" if is_keys else "Discover queues"
+    response = page(request, Cluster, "request", title, cluster=cluster, task=task, keys=keys)
+    if task.is_open and task.state != Request.State.ASKING:
+        response["Refresh"] = "1"
+    return response
+
+
+def to_steps(cluster: Cluster) -> HttpResponse:
+    return redirect("admin:clusters_cluster_setup", cluster.pk)
+
+
+def tell_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> None:
+    if count:
+        text = 'That suspended {} account(s). <a href="{}">Check the keys and resume them</a>.'
+        link = reverse("admin:clusters_cluster_setup", args=[cluster.pk])
+        messages.warning(request, format_html(text, count, link))
+
+
+def _take_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    user, step = current_user(request), request.POST.get("step")
+    if step == "resume":
+        messages.success(request, f"Resumed {setup.resume_accounts(user, cluster)} account(s).")
+        return to_steps(cluster)
+    if step == "queues":
+        task = setup.ask_for_queues(user, cluster)
+    else:
+        task = setup.ask_for_keys(user, cluster, jump=step == "jump_host_keys")
+    return redirect("admin:clusters_cluster_request", task.pk)
+
+
+def _pin(request: HttpRequest, task: Request, chosen: list[str]) -> None:
+    done, suspended = setup.pin(task, chosen)
+    messages.success(request, done)
+    tell_of_suspension(request, task.cluster, suspended)
+
+
+def _adopt(request: HttpRequest, task: Request, chosen: list[str]) -> None:
+    messages.success(request, setup.adopt(task, chosen))

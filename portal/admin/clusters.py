@@ -1,0 +1,158 @@
+"""Clusters, with their queues and environments."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
+from django.utils import timezone
+from django.utils.html import format_html_join
+
+from clusters import schedulers
+from clusters.connections.logins import ADDRESS
+from clusters.models import Account, Cluster, Environment, Queue
+from clusters.sites import changes
+from portal.admin import cluster_setup, presets
+from portal.admin.base import GuardedAdmin, View, for_superusers
+
+_SWITCHES = ("paused", "maintenance")
+_PACE = (
+    "max_jobs",
+    "slots",
+    "poll_interval",
+    "max_polls_per_minute",
+    "file_interval",
+    "grace_period",
+)
+
+
+class ClusterAdmin(GuardedAdmin[Cluster]):
+    staff_fields = ("description", *_SWITCHES, *_PACE)
+    list_display = ["name", "scheduler", "host", "state", "poll_interval", "last_day"]
+    actions = ["pause", "start_maintenance", "carry_on"]
+    readonly_fields = ["known_options"]
+    fieldsets = [
+        (None, {"fields": ["name", "description", *_SWITCHES]}),
+        (
+            "Address",
+            {
+                "fields": ADDRESS,
+                "description": "A change here suspends the cluster's accounts until you resume "
+                "them. You can leave the keys empty, save, and fetch them.",
+            },
+        ),
+        (
+            "Jobs",
+            {
+                "fields": [
+                    "scheduler",
+                    "options",
+                    "known_options",
+                    "directives",
+                    "workdir",
+                    "needs_allocation",
+                ]
+            },
+        ),
+        ("Load on the cluster", {"fields": _PACE}),
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        views: dict[str, tuple[str, View]] = {
+            "presets/": ("presets", presets.load),
+            "<int:pk>/export/": ("export", presets.export),
+            "<int:pk>/setup/": ("setup", cluster_setup.steps),
+            "requests/<int:pk>/": ("request", cluster_setup.outcome),
+        }
+        ours = [
+            path(route, for_superusers(view), name=f"clusters_cluster_{name}")
+            for route, (name, view) in views.items()
+        ]
+        return ours + super().get_urls()
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if edited := context["original"]:
+            cluster = Cluster.objects.get(pk=edited.pk)  # not what a refused form made of it
+            context["unfinished"] = cluster.unfilled or _suspension(cluster)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_model(
+        self, request: HttpRequest, obj: Cluster, form: forms.ModelForm[Cluster], change: bool
+    ) -> None:
+        if change:
+            cluster_setup.tell_of_suspension(request, obj, changes.save(obj, form.changed_data))
+        else:
+            obj.save()
+
+    def response_post_save_add(self, request: HttpRequest, obj: Cluster) -> Any:
+        return cluster_setup.to_steps(obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        objects, counts, _, protected = super().get_deleted_objects(objs, request)
+        return objects, counts, set(), protected  # its usage, which nobody edits, goes with it
+
+    @admin.display
+    def state(self, cluster: Cluster) -> str:
+        switches = [name for name in _SWITCHES if getattr(cluster, name)]
+        notes = [*switches, "not set up" if cluster.unfilled else "", _suspension(cluster)]
+        return ", ".join(filter(None, notes)) or "in use"
+
+    @admin.display(description="logins / scheduler calls in 24 h")
+    def last_day(self, cluster: Cluster) -> str:
+        recent = cluster.usage.filter(hour__gt=timezone.now() - timedelta(days=1))
+        sums = recent.aggregate(a=Sum("logins", default=0), b=Sum("scheduler_calls", default=0))
+        return f"{sums['a']:,} / {sums['b']:,}"
+
+    @admin.display(description="its options")
+    def known_options(self, cluster: Cluster) -> str:
+        if cluster.scheduler not in schedulers.NAMES:
+            return "Save the cluster to see them."
+        options = schedulers.get(cluster.scheduler).options
+        return format_html_join("", "<div><code>{}</code>: {}</div>", options.items()) or "None."
+
+    @admin.action(description="Pause: submit nothing", permissions=["change"])
+    def pause(self, request: HttpRequest, clusters: QuerySet[Cluster]) -> None:
+        self._switch(request, clusters, "paused", paused=True)
+
+    @admin.action(description="Start maintenance: do not connect", permissions=["change"])
+    def start_maintenance(self, request: HttpRequest, clusters: QuerySet[Cluster]) -> None:
+        self._switch(request, clusters, "in maintenance", maintenance=True)
+
+    @admin.action(description="End pause and maintenance", permissions=["change"])
+    def carry_on(self, request: HttpRequest, clusters: QuerySet[Cluster]) -> None:
+        self._switch(request, clusters, "back in use", paused=False, maintenance=False)
+
+    def _switch(
+        self, request: HttpRequest, clusters: QuerySet[Cluster], state: str, **switches: bool
+    ) -> None:
+        for cluster in clusters:
+            for name, value in switches.items():
+                setattr(cluster, name, value)
+            changes.save(cluster, switches)
+            self.log_change(request, cluster, f"Now {state}.")
+            messages.success(request, f"Cluster {cluster} is {state}.")
+
+
+class QueueAdmin(GuardedAdmin[Queue]):
+    staff_fields = tuple(
+        field.name for field in Queue._meta.fields if field.name not in ("name", "directives")
+    )
+    fixed_fields = ("cluster",)
+    list_display = ["name", "cluster", "is_default", "max_nodes", "max_walltime", "max_jobs"]
+    list_filter = ["cluster"]
+
+
+class EnvironmentAdmin(GuardedAdmin[Environment]):
+    fixed_fields = ("cluster",)
+    list_display = ["name", "cluster", "is_default"]
+    list_filter = ["cluster"]
+
+
+def _suspension(cluster: Cluster) -> str:
+    count = cluster.accounts.filter(status=Account.Status.SUSPENDED).count()
+    return f"{count} suspended account{'s' * (count > 1)}." if count else ""

@@ -1,0 +1,146 @@
+"""Projects and users, with no way for one person to take over another's cluster login."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
+from django.contrib.auth import admin as auth
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from clusters.connections import accounts
+from clusters.transports import keys
+from experiments.models import Membership, Project, Role
+from experiments.models.deletion import DeletedExperiment
+from experiments.services import locks, projects
+from experiments.spec import SpecError
+from portal.admin.base import MergingAdmin, ReadOnly
+from portal.forms import MergingForm
+from portal.users import tokens
+from portal.users.current import current_user
+
+
+class MemberForms(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[Membership]]):
+    def clean(self) -> None:
+        super().clean()
+        if any(self.errors):
+            return
+        owners: set[User] = set()
+        if self.instance.pk:  # the admin's transaction keeps this lock until it has saved
+            with locks.project(Project(pk=self.instance.pk)):
+                edited = [form.instance.pk for form in self.initial_forms if form.has_changed()]
+                others = self.instance.memberships.filter(role=Role.OWNER).exclude(pk__in=edited)
+                owners = {member.user for member in others}
+        changed = (form.cleaned_data for form in self.forms if form.has_changed())
+        owners |= {
+            it["user"] for it in changed if it.get("role") == Role.OWNER and not it.get("DELETE")
+        }
+        if not any(owner.is_active for owner in owners):
+            raise forms.ValidationError("A project needs an owner who is an active user.")
+
+
+class MemberForm(MergingForm, forms.ModelForm[Membership]):
+    pass
+
+
+class MemberInline(admin.TabularInline[Membership, Project]):
+    model = Membership
+    form = MemberForm
+    formset = MemberForms
+    autocomplete_fields = ["user"]
+    extra = 1
+
+
+class ProjectForm(forms.ModelForm[Project]):
+    def clean_name(self) -> str:
+        try:
+            return projects.free_name(self.instance, self.cleaned_data["name"])
+        except SpecError as error:
+            raise forms.ValidationError(error.problems[0].message) from None
+
+
+class ProjectAdmin(MergingAdmin[Project]):
+    form = ProjectForm
+    fields = ["name", "description"]
+    view_on_site = False  # its page is for its members
+    inlines = [MemberInline]
+    list_display = ["name", "members"]
+    search_fields = ["name", "memberships__user__username"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Project]:
+        shared = Project.objects.filter(private_to=None)
+        return shared.prefetch_related("memberships__user")
+
+    @admin.display
+    def members(self, project: Project) -> str:
+        return ", ".join(f"{member.user} ({member.role})" for member in project.memberships.all())
+
+
+class GroupAdmin(MergingAdmin[Group], auth.GroupAdmin):
+    pass
+
+
+class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> User | None:
+        user = super().get_object(request, *args, **kwargs)
+        if user is not None and user == request.user:
+            tokens.keep_for_own_password(user)
+        return user
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        rights = ["is_staff", "is_superuser", "groups", "user_permissions"]
+        return ["date_joined", *([] if current_user(request).is_superuser else rights)]
+
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        outranked = obj is not None and obj.is_superuser and not current_user(request).is_superuser
+        return not outranked and super().has_change_permission(request, obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        *listed, protected = super().get_deleted_objects(objs, request)
+        owners = Membership.objects.filter(role=Role.OWNER, project__private_to=None)
+        kept = owners.filter(user__is_active=True).exclude(user__in=objs).values("project")
+        last = owners.filter(user__in=objs).exclude(project__in=kept)
+        return *listed, [*protected, *(f"Project {it.project}: no other owner" for it in last)]
+
+    @transaction.atomic
+    def user_change_password(
+        self, request: HttpRequest, id: str, form_url: str = ""
+    ) -> HttpResponse:
+        user = self.get_object(request, unquote(id))
+        if user is None or user == request.user:
+            return super().user_change_password(request, id, form_url)
+        if not current_user(request).is_superuser:
+            raise PermissionDenied
+        response = super().user_change_password(request, id, form_url)
+        if user.password != User.objects.get(pk=user.pk).password:
+            messages.info(request, f"The sessions and API tokens of {user} have ended.")
+            replace_keys(request, user)
+        elif request.method == "GET" and user.accounts.exists():
+            messages.warning(request, f"A new password replaces the keys of {user}'s accounts.")
+        return response
+
+
+def replace_keys(request: HttpRequest, user: User) -> None:
+    """Whoever gives another a way to sign in could use it, and so it must open no cluster."""
+    if held := user.accounts.exclude(encrypted_key=""):
+        for account in held:
+            accounts.set_key(account, *keys.generate_key())
+        messages.warning(
+            request,
+            f"The keys of {', '.join(map(str, held))} were replaced, so that this way in opens no "
+            f"cluster. {user} must install the new public keys.",
+        )
+
+
+class DeletedExperimentAdmin(ReadOnly, admin.ModelAdmin[DeletedExperiment]):
+    exclude = ["is_swept"]
+    list_display = ["id", "name", "submitter", "project_name", "user", "at", "files_removed"]
+    list_select_related = ["user"]
+    search_fields = ["name", "submitter", "project_name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[DeletedExperiment]:
+        return DeletedExperiment.visible_to(current_user(request))

@@ -1,0 +1,90 @@
+"""/experiments/{id}/analysis/ and /comparison/"""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from experiments.queries import comparison, sweep
+from portal.api.base import checked
+from portal.api.charts import Reading, id_list
+from portal.api.metrics import NumberField
+from portal.api.runs import RunSerializer
+
+
+class AnalysedRunSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    label = serializers.CharField()  # type: ignore[assignment]
+    state = serializers.CharField()
+    objective = NumberField(allow_null=True)
+    failed = serializers.BooleanField(help_text="It has no objective to rank by.")
+    seconds = serializers.FloatField(help_text="From the submission to the run's end.")
+
+
+class VariedParameterSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    scale = serializers.ChoiceField(["linear", "log", "category"])
+    categories = serializers.ListField(child=serializers.CharField())
+    values = serializers.ListField(
+        child=serializers.FloatField(allow_null=True),
+        help_text="For each of `runs`: the number, a place in `categories`, or null if inactive.",
+    )
+
+
+class EffectSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    share = serializers.FloatField(help_text="Of the variance of the runs' ranks, from 0 to 1.")
+    p_value = serializers.FloatField(help_text="Kruskal-Wallis, with Bonferroni's correction.")
+    significant = serializers.BooleanField()
+    runs = serializers.IntegerField()
+
+
+class AnalysisSerializer(serializers.Serializer[Any]):
+    finished = serializers.BooleanField()
+    metric = serializers.CharField(allow_null=True)
+    goal = serializers.CharField()
+    total = serializers.IntegerField()
+    ended = serializers.IntegerField(help_text="Without the cancelled runs.")
+    sampled = serializers.IntegerField(help_text="Of those, how many `importance` rests on.")
+    runs = AnalysedRunSerializer(many=True, help_text="The sample, and the best runs.")
+    best_so_far = AnalysedRunSerializer(many=True)
+    parameters = VariedParameterSerializer(many=True)
+    more_parameters = serializers.BooleanField()
+    importance = EffectSerializer(many=True)
+    min_runs = serializers.IntegerField(help_text="With fewer, `importance` is empty.")
+
+
+class ComparisonQuery(serializers.Serializer[Any]):
+    run = id_list("Runs of any experiments.")
+
+
+class DifferenceSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    values = serializers.ListField(child=serializers.CharField(allow_null=True))
+
+
+class ComparisonSerializer(serializers.Serializer[Any]):
+    runs = RunSerializer(many=True)
+    parameters = DifferenceSerializer(many=True)
+    same_parameters = serializers.IntegerField()
+    setup = DifferenceSerializer(many=True)
+
+
+class Analysis(Reading):
+    @extend_schema(operation_id="experiments_analysis", responses=AnalysisSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """The best so far, the objective against each parameter, and which ones mattered."""
+        return Response(AnalysisSerializer(sweep.analyse(self.experiment(pk))).data)
+
+
+class Comparison(Reading):
+    @extend_schema(
+        operation_id="comparison", parameters=[ComparisonQuery], responses=ComparisonSerializer
+    )
+    def get(self, request: Request) -> Response:
+        """The parameters, resources, command and code in which runs differ."""
+        runs = self.runs(checked(ComparisonQuery, request.query_params)["run"])
+        found = comparison.compare(runs)
+        return Response(ComparisonSerializer(found, context={"request": request}).data)

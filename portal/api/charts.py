@@ -1,0 +1,156 @@
+"""/runs/{id}/charts/ and /overlay/: what there is to draw, and one chart's points."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from experiments.metrics import scalars
+from experiments.models import Experiment, Run, Series
+from experiments.queries import charts, comparison
+from portal.api.base import Route, checked
+from portal.api.metrics import NumberField
+
+MAX_POINTS = 5000
+_LARGEST = 2**63 - 1
+
+
+def id_list(help_text: str, *, required: bool = True) -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=_LARGEST),
+        min_length=int(required),
+        max_length=comparison.MAX_RUNS,
+        required=required,
+        help_text=help_text,
+    )
+
+
+class OverlayQuery(serializers.Serializer[Any]):
+    run = id_list("Runs of any experiments.", required=False)
+    experiment = serializers.IntegerField(
+        min_value=0, max_value=_LARGEST, required=False, help_text="Adds its best and running runs."
+    )
+    best = serializers.IntegerField(min_value=0, max_value=50, default=5, help_text="Of each.")
+
+
+class PointsQuery(serializers.Serializer[Any]):
+    tag = serializers.CharField(trim_whitespace=False, allow_blank=True)
+    line = id_list("Ids from `lines`.")
+    points = serializers.IntegerField(
+        min_value=1, max_value=MAX_POINTS, default=1000, help_text="For each curve."
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {  # `from` cannot be an attribute's name
+            name: serializers.IntegerField(min_value=-_LARGEST, max_value=_LARGEST, required=False)
+            for name in ("from", "to")
+        }
+
+
+class AttemptMarkSerializer(serializers.Serializer[Any]):
+    attempt = serializers.IntegerField()
+    step = serializers.IntegerField()
+
+
+class ChartSerializer(serializers.Serializer[Any]):
+    tag = serializers.CharField()
+    count = serializers.IntegerField(help_text="Points, in all sources.")
+    last_time = serializers.FloatField()
+    attempts = AttemptMarkSerializer(many=True, help_text="Empty in an overlay.")
+
+
+class ChartLineSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+
+
+class ChartsSerializer(serializers.Serializer[Any]):
+    finished = serializers.BooleanField()
+    lines = ChartLineSerializer(many=True)
+    charts = ChartSerializer(many=True)
+
+
+class ChartCurveSerializer(serializers.Serializer[Any]):
+    line = serializers.IntegerField()
+    source = serializers.CharField()  # type: ignore[assignment]
+    count = serializers.IntegerField()
+    steps = serializers.ListField(child=serializers.IntegerField())
+    values = serializers.ListField(child=NumberField())
+
+
+class ChartPointsSerializer(serializers.Serializer[Any]):
+    curves = ChartCurveSerializer(many=True)
+
+
+class Reading(Route):
+    def run(self, pk: int) -> Run:
+        return get_object_or_404(Run.objects.restrict(self.user), pk=pk)
+
+    def runs(self, ids: Sequence[int]) -> list[Run]:
+        runs = comparison.visible(self.user, ids)
+        if missing := set(ids) - {run.pk for run in runs}:
+            raise exceptions.NotFound(f"There is no run {min(missing)} that you can see.")
+        return runs
+
+    def experiment(self, pk: int) -> Experiment:
+        return get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
+
+
+class RunCharts(Reading):
+    @extend_schema(operation_id="runs_charts", responses=ChartsSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """The run's tags and sources, and the steps at which later attempts took over."""
+        run = self.run(pk)
+        found = {"lines": charts.sources(run), "charts": charts.charts([run], marked=True)}
+        return Response(ChartsSerializer({"finished": run.finished, **found}).data)
+
+
+class RunPoints(Reading):
+    @extend_schema(
+        operation_id="runs_charts_points", parameters=[PointsQuery], responses=ChartPointsSerializer
+    )
+    def get(self, request: Request, pk: int) -> Response:
+        """One tag's curves, from the chosen sources."""
+        run, query = self.run(pk), checked(PointsQuery, request.query_params)
+        return _points(charts.of_sources(run, query["tag"], query["line"]), query)
+
+
+class Overlay(Reading):
+    @extend_schema(operation_id="overlay", parameters=[OverlayQuery], responses=ChartsSerializer)
+    def get(self, request: Request) -> Response:
+        """The tags of several runs, each of which is a line."""
+        query = checked(OverlayQuery, request.query_params)
+        runs, finished = self.runs(query.get("run", [])), True
+        if "experiment" in query:
+            experiment = self.experiment(query["experiment"])
+            runs = list(dict.fromkeys([*charts.leaders(experiment, query["best"]), *runs]))
+            finished = experiment.finished
+        finished = finished and all(run.finished for run in runs)
+        found = {"lines": charts.run_lines(runs), "charts": charts.charts(runs)}
+        return Response(ChartsSerializer({"finished": finished, **found}).data)
+
+
+class OverlayPoints(Reading):
+    @extend_schema(
+        operation_id="overlay_points", parameters=[PointsQuery], responses=ChartPointsSerializer
+    )
+    def get(self, request: Request) -> Response:
+        """One tag's curves: each run's lowest rank, and up to four sources that have no rank."""
+        query = checked(PointsQuery, request.query_params)
+        return _points(charts.of_runs(self.runs(query["line"]), query["tag"]), query)
+
+
+def _points(chosen: list[tuple[int, Series]], query: dict[str, Any]) -> Response:
+    lines = {series: line for line, series in chosen}
+    found = [
+        {"line": lines[series], "source": series.source, "count": series.count}
+        | {"steps": points["step"].tolist(), "values": points["value"].tolist()}
+        for series, points in scalars.read(
+            lines, query["points"], query.get("from"), query.get("to")
+        )
+    ]
+    return Response({"curves": found})

@@ -1,0 +1,130 @@
+"""A run's curves, and the other records of its event files."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+from django.http import Http404
+from drf_spectacular.utils import extend_schema_field
+from numpy.typing import NDArray
+from rest_framework import serializers
+
+from experiments.files import filestore
+from experiments.metrics import records, scalars
+from experiments.models import Run, Series
+from portal.api.filters import MAX_INTEGER
+
+_ABOUT = ("id", "tag", "source", "node", "rank", "count")
+
+
+@extend_schema_field({"oneOf": [{"type": "number"}, {"enum": ["nan", "inf", "-inf"]}]})
+class NumberField(serializers.FloatField):
+    """The renderer spells out the numbers that JSON lacks."""
+
+
+class Query(serializers.Serializer[Any]):
+    tag = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False, allow_blank=True), required=False
+    )
+    series = serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=MAX_INTEGER), required=False
+    )
+    points = serializers.IntegerField(
+        min_value=0, max_value=MAX_INTEGER, default=1000, help_text="For each series; 0 is all."
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {  # `from` cannot be an attribute's name
+            name: serializers.IntegerField(
+                min_value=-MAX_INTEGER - 1, max_value=MAX_INTEGER, required=False
+            )
+            for name in ("from", "to")
+        }
+
+
+class SeriesSerializer(serializers.ModelSerializer[Series]):
+    steps = serializers.ListField(child=serializers.IntegerField())
+    times = serializers.ListField(child=serializers.FloatField())
+    values = serializers.ListField(child=NumberField())
+
+    class Meta:
+        model = Series
+        fields = [*_ABOUT, "steps", "times", "values"]
+
+
+class MetricsSerializer(serializers.Serializer[Any]):
+    series = SeriesSerializer(many=True)
+
+
+class CurveSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    tag = serializers.CharField()
+    count = serializers.IntegerField()
+    last_step = serializers.IntegerField()
+    last_time = serializers.FloatField()
+
+
+class RecordsSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    size = serializers.IntegerField()
+
+
+class SourceSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    curves = CurveSerializer(many=True)
+    records = RecordsSerializer(many=True)
+
+
+class ContentsSerializer(serializers.Serializer[Any]):
+    sources = SourceSerializer(many=True)
+
+
+def as_json(run: Run, query: dict[str, Any]) -> bytes:
+    """What MetricsSerializer describes, straight from the arrays: there may be millions."""
+    many = scalars.shown([run]).order_by("tag", "rank", "source", "id")
+    if tags := [tag for tag in query.get("tag", ()) if tag]:
+        many = many.filter(tag__in=tags)
+    if ids := query.get("series"):
+        many = many.filter(pk__in=ids)
+    found = [
+        {name: getattr(series, name) for name in _ABOUT}
+        | {
+            "steps": np.ascontiguousarray(points["step"]),
+            "times": _numbers(points["time"]),
+            "values": _numbers(points["value"]),
+        }
+        for series, points in scalars.read(
+            many, query["points"], query.get("from"), query.get("to")
+        )
+    ]
+    return orjson.dumps({"series": found}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _numbers(values: NDArray[np.float64]) -> object:
+    odd = np.flatnonzero(~np.isfinite(values))
+    if not len(odd):
+        return np.ascontiguousarray(values)
+    spelled: list[object] = values.tolist()
+    for index in odd.tolist():
+        spelled[index] = str(spelled[index])
+    return spelled
+
+
+def contents(run: Run) -> dict[str, Any]:
+    sources: dict[str, dict[str, Any]] = {}
+
+    def source(name: str) -> dict[str, Any]:
+        return sources.setdefault(name, {"name": name, "curves": [], "records": []})
+
+    for series, tag in scalars.distinct_tags(scalars.shown([run])):
+        source(series.source)["curves"].append(vars(series) | {"tag": tag})
+    for _run, name, stream in records.shown([run]):
+        source(name)["records"].append({"id": stream.pk, "size": stream.stored})
+    return {"sources": sources.values()}
+
+
+def read_records(run: Run, pk: int, offset: int, limit: int) -> bytes:
+    for _run, _source, stream in records.shown([run]):
+        if stream.pk == pk:
+            return filestore.read(stream, offset, limit)
+    raise Http404("This run has no such event file.")

@@ -1,0 +1,12 @@
+from django.urls import path
+from rest_framework import routers
+
+from portal.api import clones, saved_templates
+
+router = routers.SimpleRouter()
+router.register("templates", saved_templates.Templates, "template")
+
+urlpatterns = [
+    path("experiments/<int:pk>/clone/", clones.Clone.as_view(), name="experiment-clone"),
+    *router.urls,
+]

@@ -1,0 +1,59 @@
+"""/usage/ and /node-hours/: what the clusters have been asked and given, for superusers."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django_filters import rest_framework as filters
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+
+from clusters.models import Usage
+from portal.admin import node_hours
+from portal.api.base import SUPERUSERS, Route, checked
+from portal.api.cluster_parts import ClusterByName
+
+
+class UsageSerializer(serializers.ModelSerializer[Usage]):
+    cluster = serializers.CharField()
+
+    class Meta:
+        model = Usage
+        fields = ["cluster", "hour", "logins", "scheduler_calls"]
+
+
+class UsageFilter(filters.FilterSet):  # type: ignore[misc]
+    cluster = filters.CharFilter("cluster__name")
+    since = filters.DateFilter("hour", "date__gte")
+    until = filters.DateFilter("hour", "date__lte")
+
+
+class Usages(generics.ListAPIView[Usage]):
+    """Logins and scheduler calls by cluster and hour, newest first."""
+
+    permission_classes = SUPERUSERS
+    serializer_class = UsageSerializer
+    queryset = Usage.objects.select_related("cluster").order_by("-hour", "id")
+    filterset_class = UsageFilter
+    ordering_fields = ("hour", "logins", "scheduler_calls")
+
+
+class PeriodQuery(serializers.Serializer[Any]):
+    since = serializers.DateField(default=None)
+    until = serializers.DateField(default=None)
+    cluster = ClusterByName(default=None)
+
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        if given["since"] and given["until"] and given["since"] > given["until"]:
+            raise serializers.ValidationError({"until": "The period ends before it starts."})
+        return given
+
+
+class NodeHours(Route):
+    permission_classes = SUPERUSERS
+
+    @extend_schema(parameters=[PeriodQuery], responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    def get(self, request: Request) -> HttpResponse:
+        """Node-hours and GPU-hours by user and project. A job counts on the day that it started."""
+        return node_hours.as_csv(self.user, checked(PeriodQuery, request.query_params))

@@ -1,0 +1,102 @@
+"""Writing a backup, while the portal runs or not."""
+
+import contextlib
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
+
+from portal.backup import access, keys, rows, upgrade
+from portal.errors import ServeError
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+_PASSING_TABLES = ("django_session", "portal_signinlink", "clusters_worker")
+_PASSING_FILES = ("downloads",)
+
+
+def write(target: Path) -> dict[str, Any]:
+    """The file appears whole or not at all. Returns its manifest."""
+    store = Path(settings.MEDIA_ROOT)
+    if target.exists():
+        raise ServeError(f"{target} exists. Name a new file.")
+    if target.resolve().is_relative_to(store.resolve()):
+        raise ServeError(f"{target} is inside the files that are backed up. Name another place.")
+    try:
+        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as draft:
+            with zipfile.ZipFile(
+                draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+            ) as archive:
+                # The rows come first: a stored file keeps its bytes, so it has all that they name.
+                manifest = _write_tables(archive) | {"files": _write_files(archive, store)}
+                archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.rename(draft.name, target)
+            Path(draft.name).touch()  # for the clean-up to find
+    except OSError as error:
+        raise ServeError(f"{target} cannot be written: {error}.") from None
+    return manifest
+
+
+def _write_tables(archive: zipfile.ZipFile) -> dict[str, Any]:
+    mark = access.mark()
+    with _snapshot():
+        loader = MigrationLoader(connection)
+        upgrade.refuse_newer(loader)
+        applied = [it for it in loader.applied_migrations if it in loader.graph.nodes]
+        if not applied:
+            raise ServeError("The database is empty, so there is nothing to back up.")
+        # As the tables are, which may be as an earlier release left them.
+        is_current = len(applied) == len(loader.graph.nodes)
+        tables = rows.tables(apps if is_current else loader.project_state(applied).apps)
+        counts = {}
+        for name in sorted(tables.keys() - {*_PASSING_TABLES}):
+            with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as member:
+                counts[name] = sum(1 for line in rows.dump(tables[name]) if member.write(line)) - 1
+        return {
+            "format": FORMAT,
+            "qboard": version("qboard"),
+            "created_at": timezone.now().isoformat(),
+            "migrations": sorted(applied),
+            "tables": counts,
+            "key_check": keys.check_value(tables),
+            access.MARK: mark if access.RECORDED_SINCE in applied else "",
+        }
+
+
+@contextlib.contextmanager
+def _snapshot() -> Iterator[None]:
+    """All tables as of one moment, without holding up any writer."""
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED")  # `atomic` would take the write lock
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _write_files(archive: zipfile.ZipFile, store: Path) -> int:
+    count = 0
+    for path in sorted(store.rglob("*")):
+        name = path.relative_to(store)
+        if path.is_file() and name.parts[0] not in _PASSING_FILES:
+            with contextlib.suppress(FileNotFoundError):  # its experiment has just been deleted
+                archive.write(path, f"files/{name.as_posix()}")
+                count += 1
+    return count

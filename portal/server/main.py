@@ -1,0 +1,108 @@
+"""Start everything, announce it, and wait for a signal."""
+
+import gc
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from importlib import import_module
+
+from django.conf import settings
+from django.db import connection, connections
+from django.urls import get_resolver
+
+from clusters.models import Worker
+from portal import home
+from portal.home import sole_use
+from portal.models import Tick
+from portal.monitoring import crashes
+from portal.server import background, first_start, sockets, supervisor, web
+from portal.server.supervisor import Child
+from portal.users import signin
+
+CELERY_PARTS = (
+    "celery.apps.beat",
+    "celery.apps.worker",
+    "portal.server.beat",
+    "portal.server.broker",
+)
+
+
+def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
+    _leave_out_extras()
+    stopping: list[int] = []
+    how = "`qboard serve --port N` or `make run PORT=N`"
+    with (
+        sole_use(settings.HOME),
+        sockets.listen(port, sockets.LOOPBACK, how) as listener,
+    ):
+        for number in supervisor.STOP_SIGNALS:
+            signal.signal(number, lambda number, frame: stopping.append(number))
+        if home.is_on_nfs(settings.HOME):
+            say(f"Warning: {settings.HOME} is on NFS, where SQLite is slow and may be unsafe.")
+        port = listener.getsockname()[1]
+        url = f"http://{sockets.LOOPBACK}:{port}"
+        public = settings.PUBLIC_URL = settings.PUBLIC_URL or url
+        settings.WORKER_NAME = "serve"
+        supervisor.run_apart(first_start.prepare)
+        admin = first_start.first_admin()
+        Worker.objects.filter(name="worker-serve").delete()  # so that readiness means this start
+        Tick.objects.all().delete()
+        first_start.tell_clients(url, admin)
+        experiment = first_start.submit_demo(admin) if demo else None
+        link = signin.make_link(admin, public)
+        lines = [f"qboard is ready. Sign in with this one-time link: {link}"]
+        if experiment:
+            page = experiment.runs.get().get_absolute_url()
+            lines.append(f"The demo: {signin.absolute(page, public)}")
+        lines.append("Ctrl-C stops the portal. Running jobs go on, and are picked up next time.")
+
+        _prepare_to_fork()
+        serve_pages = partial(web.run, listener.fileno(), processes=1, patience=5)
+        family = [
+            Child("web", serve_pages, orphan_signal=signal.SIGTERM),
+            Child("worker", background.run_worker),
+            Child("beat", background.run_beat),
+        ]
+        try:
+            for child in family:
+                child.start()
+            while not stopping:
+                supervisor.revive(family)
+                if lines and _is_ready(port):
+                    say("\n".join(lines))
+                    lines = []
+                time.sleep(0.05 if lines else 0.5)
+        finally:
+            supervisor.stop(family)
+
+
+def _leave_out_extras() -> None:
+    """Libraries load these if they can. Nothing here uses them, and they take 15 MB."""
+    for name in ("httpx._main", *(["psycopg"] if connection.vendor == "sqlite" else [])):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+
+
+def _prepare_to_fork() -> None:
+    """Load what the children need, once for all of them."""
+    get_resolver().reverse_dict  # noqa: B018
+    for name in (*settings.CELERY_IMPORTS, *CELERY_PARTS):
+        import_module(name)
+    crashes.send_to_log()
+    connections.close_all()
+    os.environ["QBOARD_HOME"] = str(settings.HOME)  # it may have been relative
+    os.chdir(settings.HOME)
+    gc.freeze()  # a collection writes to each object, which would make each child copy them all
+    gc.enable()
+
+
+def _is_ready(port: int) -> bool:
+    link = HTTPConnection(sockets.LOOPBACK, port, timeout=5)
+    with closing(link), suppress(OSError, HTTPException):
+        link.request("GET", "/healthz")
+        return link.getresponse().status == 200
+    return False

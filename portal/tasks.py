@@ -1,0 +1,27 @@
+"""Hourly removal of what nobody needs any more."""
+
+from celery import shared_task
+from django.core.management import call_command
+from django.db import close_old_connections
+
+from experiments.files import downloads, uploads
+from experiments.services import deletion, retention
+from portal.api import idempotency
+
+
+@shared_task(name="housekeeping")
+def housekeeping() -> None:
+    close_old_connections()
+    downloads.remove_old()
+    uploads.remove_unused()
+    idempotency.remove_old()
+    deletion.sweep()
+    call_command("clearsessions")
+    retention.apply()
+
+
+@shared_task(name=deletion.SWEEP_TASK)
+def sweep(account_id: int) -> None:
+    """A deletion asks for this at once. If the message is lost, `housekeeping` does it."""
+    close_old_connections()
+    deletion.sweep()

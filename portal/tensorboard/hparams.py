@@ -1,0 +1,178 @@
+"""The HParams tab: one row for a run, with its parameters, its objective and its last values.
+
+Sources are named after hosts, so as columns they would differ from run to run. The plugin
+therefore gets a provider of its own, in which a run is one TensorBoard run. Parameters are given
+as the summaries that a script would write, since only then does the plugin sort and filter.
+"""
+
+import copy
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import regex
+from tensorboard import errors
+from tensorboard.data import provider
+from tensorboard.plugins import base_plugin
+from tensorboard.plugins.hparams import (
+    api_pb2,
+    hparams_plugin,
+    list_session_groups,
+    metadata,
+    plugin_data_pb2,
+)
+from tensorboard.plugins.scalar import scalars_plugin
+
+from experiments.models import Run, Series
+from experiments.models.states import RunState
+from portal.tensorboard.provider import Curves, Found, Nested, describe, nest
+from portal.tensorboard.selection import current
+
+OBJECTIVE = "objective"
+MAX_METRICS = 100
+_PATTERN_SECONDS = 0.1
+_STATUS: dict[str, int] = {
+    RunState.RUNNING: api_pb2.STATUS_RUNNING,
+    RunState.SUCCEEDED: api_pb2.STATUS_SUCCESS,
+    RunState.STOPPED: api_pb2.STATUS_SUCCESS,
+    RunState.FAILED: api_pb2.STATUS_FAILURE,
+    RunState.LOST: api_pb2.STATUS_FAILURE,
+}
+
+
+class Loader(base_plugin.TBLoader):  # type: ignore[misc]
+    def load(self, context: Any) -> Any:
+        list_session_groups._create_regexp_filter = _timed_filter
+        own = copy.copy(context)
+        own.data_provider = _Table()
+        own.plugin_name_to_instance = {"scalars": scalars_plugin.ScalarsPlugin(own)}
+        return hparams_plugin.HParamsPlugin(own)
+
+
+class _Table(Curves):
+    def curves(self, tag: str = "") -> Found[Series]:
+        """The lowest rank speaks for a run. A tag in several directories gets a column for each."""
+        selection = current()
+        alike = defaultdict(list)
+        for series in selection.series:
+            alike[series.run_id, series.tag].append(series)
+        chosen = [_of_first_rank(many) for many in alike.values()]
+        ambiguous = {OBJECTIVE} | {many[0].tag for many in chosen if len(many) > 1}
+        for series in (series for many in chosen for series in many):
+            column = f"{series.origin}/{series.tag}" if series.tag in ambiguous else series.tag
+            yield selection.labels[series.run_id], column, series
+
+    def list_tensors(self, ctx: object = None, **_: object) -> Nested:
+        selection = current()
+        params = _comparable(selection.runs)
+        summaries = []
+        for run in selection.runs:
+            start = plugin_data_pb2.SessionStartInfo()
+            for name, value in params[run.pk].items():
+                setattr(start.hparams[name], _KINDS[type(value)][0], value)
+            end = plugin_data_pb2.SessionEndInfo(status=_STATUS.get(run.state))
+            label = selection.labels[run.pk]
+            summaries += [
+                (label, metadata.SESSION_START_INFO_TAG, _summary(session_start_info=start)),
+                (label, metadata.SESSION_END_INFO_TAG, _summary(session_end_info=end)),
+            ]
+        tags = list(dict.fromkeys(tag for _name, tag, _series in self.curves()))
+        ranked_by = dict.fromkeys(run.experiment.ranked_by for run in selection.runs)
+        columns = api_pb2.Experiment(
+            hparam_infos=_parameter_columns(params.values()),
+            metric_infos=[
+                {
+                    "name": {"tag": OBJECTIVE},
+                    "display_name": f"{OBJECTIVE} ({'; '.join(ranked_by)})",
+                },
+                *({"name": {"tag": tag}} for tag in tags[:MAX_METRICS]),
+            ],
+        )
+        return nest([*summaries, ("", metadata.EXPERIMENT_TAG, _summary(experiment=columns))])
+
+    def read_last_scalars(self, ctx: object = None, **options: Any) -> Nested:
+        last = super().read_last_scalars(ctx, **options)
+        for run in current().runs:
+            if run.objective is not None:
+                datum = provider.ScalarDatum(0, 0, run.objective)
+                last.setdefault(current().labels[run.pk], {})[OBJECTIVE] = datum
+        # A NaN fails even the widest filter, which would take its run out of the table.
+        return {
+            name: {tag: datum for tag, datum in row.items() if math.isfinite(datum.value)}
+            for name, row in last.items()
+        }
+
+    def read_scalars(self, ctx: object = None, **options: Any) -> Nested:
+        """A row's charts. The plugin asks for every column, and fails on one with no curve."""
+        found, wanted = super().read_scalars(ctx, **options), options["run_tag_filter"]
+        last = self.read_last_scalars(ctx, **options)
+        for name in wanted.runs:
+            for tag in wanted.tags:
+                datum = last.get(name, {}).get(tag)
+                found.setdefault(name, {}).setdefault(tag, [datum] if datum else [])
+        return found
+
+
+_KINDS = {
+    bool: ("bool_value", api_pb2.DATA_TYPE_BOOL),
+    float: ("number_value", api_pb2.DATA_TYPE_FLOAT64),
+    str: ("string_value", api_pb2.DATA_TYPE_STRING),
+}
+
+
+def _of_first_rank(many: list[Series]) -> list[Series]:
+    first = min((series.rank for series in many if series.rank is not None), default=None)
+    return [series for series in many if series.rank in (None, first)]
+
+
+def _comparable(runs: Iterable[Run]) -> dict[int, dict[str, bool | float | str]]:
+    """A column holds one type, so a parameter with lists or mixed values becomes text."""
+    params = {run.pk: run.params for run in runs}
+    kinds = defaultdict(set)
+    for each in params.values():
+        for name, value in each.items():
+            is_number = type(value) in (int, float) and abs(value) < 1e308
+            kinds[name].add(bool if isinstance(value, bool) else float if is_number else _text)
+    convert: dict[str, Callable[[Any], Any]] = {
+        name: found.pop() if len(found) == 1 else _text for name, found in kinds.items()
+    }
+    return {pk: {name: convert[name](it[name]) for name in it} for pk, it in params.items()}
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _parameter_columns(rows: Iterable[dict[str, Any]]) -> list[Any]:
+    values = defaultdict(set)
+    for row in rows:
+        for name, value in row.items():
+            values[name].add(value)
+    columns = []
+    for name, found in values.items():
+        ordered = sorted(found)
+        kind = type(ordered[0])
+        column = api_pb2.HParamInfo(name=name, type=_KINDS[kind][1], differs=len(found) > 1)
+        if kind is not float:
+            column.domain_discrete.extend(ordered)
+        columns.append(column)
+    return columns
+
+
+def _summary(**part: Any) -> Any:
+    content = plugin_data_pb2.HParamsPluginData(version=metadata.PLUGIN_DATA_VERSION, **part)
+    return provider.TensorTimeSeries(**describe(0, 0, content=content.SerializeToString()))
+
+
+def _timed_filter(pattern: str) -> Callable[[object], bool]:
+    """The plugin's own filter runs a user's pattern with no time limit."""
+
+    def matches(value: object) -> bool:
+        try:
+            return bool(regex.search(pattern, str(value), timeout=_PATTERN_SECONDS))
+        except (regex.error, TimeoutError) as error:
+            raise errors.InvalidArgumentError(f"The filter cannot be used: {error}") from None
+
+    return matches

@@ -1,0 +1,200 @@
+"""TensorBoard's DataProvider over the current selection. Its experiment ids are ignored."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from tensorboard import errors
+from tensorboard.data import provider
+
+from experiments.metrics import records, scalars, tensors
+from experiments.metrics.records import Place, Track
+from experiments.models import Series, Stream
+from portal.tensorboard.selection import current
+
+T = TypeVar("T")
+Found = Iterator[tuple[str, str, T]]  # with TensorBoard's run and tag
+Nested = dict[str, dict[str, Any]]
+Files = list[tuple[Stream, Track]]  # those of one run that have one tag
+Steps = list[tuple[Stream, Place]]
+
+MAX_POINTS = 200_000  # in one chart: with more than 200 curves, each is thinned further
+MIN_POINTS = 20
+
+_DECODERS = {records.HISTOGRAMS: tensors.histogram, records.TEXT: tensors.text}
+_BLOB_KEY = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-([0-9]{1,9})-([0-9]{1,9})")
+
+
+class Curves(provider.DataProvider):  # type: ignore[misc]
+    """The scalar half of a provider."""
+
+    def curves(self, tag: str = "") -> Found[Series]:
+        """All of them. With `tag`, others may be left out."""
+        selection = current()
+        many = scalars.shown_as(selection.runs, tag) if tag else selection.series
+        for series, shown in scalars.distinct_tags(many):
+            yield selection.name(series.run_id, series.source), shown, series
+
+    def list_runs(self, ctx: object = None, **_: object) -> list[Any]:
+        selection = current()
+        sources = scalars.shown(selection.runs).order_by().values_list("run", "source").distinct()
+        names = {selection.name(*source) for source in sources} | selection.streams.keys()
+        # TensorBoard sorts by start time, and would put rank10 before rank2.
+        ordered = sorted(names, key=lambda name: re.sub("[0-9]+", lambda n: n[0].zfill(20), name))
+        return [provider.Run(name, name, place) for place, name in enumerate(ordered)]
+
+    def list_scalars(
+        self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
+    ) -> Nested:
+        return nest(
+            (name, tag, provider.ScalarTimeSeries(**describe(series.last_step, series.last_time)))
+            for name, tag, series in self._wanted(plugin_name, run_tag_filter)
+        )
+
+    def read_scalars(
+        self,
+        ctx: object = None,
+        *,
+        plugin_name: str,
+        downsample: int,
+        run_tag_filter: Any = None,
+        **_: object,
+    ) -> Nested:
+        names = {it: (name, tag) for name, tag, it in self._wanted(plugin_name, run_tag_filter)}
+        limit = min(downsample, max(MAX_POINTS // max(len(names), 1), MIN_POINTS))
+        return nest(
+            (*names[series], [provider.ScalarDatum(*point) for point in points.tolist()])
+            for series, points in scalars.read(names, limit)
+        )
+
+    def read_last_scalars(
+        self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
+    ) -> Nested:
+        return nest(
+            (name, tag, provider.ScalarDatum(series.last_step, series.last_time, series.last))
+            for name, tag, series in self._wanted(plugin_name, run_tag_filter)
+        )
+
+    def _wanted(self, plugin: str, wanted: Any) -> Found[Series]:
+        tags = list(getattr(wanted, "tags", None) or ())
+        only = tags[0] if len(tags) == 1 else ""  # a chart asks for one
+        for name, tag, series in self.curves(only) if plugin == "scalars" else ():
+            if _passes(wanted, "runs", name) and _passes(wanted, "tags", tag):
+                yield name, tag, series
+
+
+class Provider(Curves):
+    def experiment_metadata(self, ctx: object = None, **_: object) -> Any:
+        return provider.ExperimentMetadata(data_location=current().title)
+
+    def list_plugins(self, ctx: object = None, **_: object) -> set[str]:
+        # Scalars count before the first point too, or the page would stay on "No dashboards".
+        plugins = {"scalars"}
+        for streams in current().streams.values():
+            plugins.update(it.plugin for each in streams for it in records.tracks(each).values())
+        if any(run.params for run in current().runs):
+            plugins.add("hparams")
+        return plugins
+
+    def list_tensors(self, ctx: object = None, **query: Any) -> Nested:
+        return nest(
+            (name, tag, provider.TensorTimeSeries(**_described(files)))
+            for name, tag, files in _summaries(**query)
+        )
+
+    def read_tensors(self, ctx: object = None, *, downsample: int, **query: Any) -> Nested:
+        return nest(
+            (name, tag, list(_tensors(query["plugin_name"], _steps(files, downsample))))
+            for name, tag, files in _summaries(**query)
+        )
+
+    def list_blob_sequences(self, ctx: object = None, **query: Any) -> Nested:
+        found = []
+        for name, tag, files in _summaries(**query):
+            longest = max(2, *(track.longest for _stream, track in files))
+            about = provider.BlobSequenceTimeSeries(max_length=longest, **_described(files))
+            found.append((name, tag, about))
+        return nest(found)
+
+    def read_blob_sequences(self, ctx: object = None, *, downsample: int, **query: Any) -> Nested:
+        return nest(
+            (name, tag, [_blobs(*step) for step in _steps(files, downsample)])
+            for name, tag, files in _summaries(**query)
+        )
+
+    def read_blob(self, ctx: object = None, *, blob_key: str) -> bytes:
+        if key := _BLOB_KEY.fullmatch(blob_key):
+            pk, offset, position, item = map(int, key.groups())
+            for stream in (it for each in current().streams.values() for it in each if it.pk == pk):
+                tensor = records.tensor_at(stream, offset, position)
+                if tensor is not None and item < len(tensor.string_val):
+                    return bytes(tensor.string_val[item])
+        raise errors.NotFoundError("These runs have no such image.")
+
+
+def nest(found: Iterable[tuple[str, str, Any]]) -> Nested:
+    nested: Nested = {}
+    for name, tag, value in found:
+        nested.setdefault(name, {})[tag] = value
+    return nested
+
+
+def describe(step: int, time: float, description: str = "", content: bytes = b"") -> dict[str, Any]:
+    return {
+        "max_step": step,
+        "max_wall_time": time,
+        "plugin_content": content,
+        "description": description,
+        "display_name": "",
+    }
+
+
+def _passes(wanted: Any, part: str, name: str) -> bool:
+    names = getattr(wanted, part, None)
+    return names is None or name in names
+
+
+def _summaries(plugin_name: str, run_tag_filter: Any = None, **_: object) -> Found[Files]:
+    for name, streams in current().streams.items():
+        by_tag: dict[str, Files] = {}
+        for stream in streams if _passes(run_tag_filter, "runs", name) else ():
+            for tag, track in records.tracks(stream, plugin_name).items():
+                if _passes(run_tag_filter, "tags", tag):
+                    by_tag.setdefault(tag, []).append((stream, track))
+        for tag, files in by_tag.items():
+            yield name, tag, files
+
+
+def _described(files: Files) -> dict[str, Any]:
+    _stream, track = files[-1]
+    return describe(track.latest.step, track.latest.time, track.description)
+
+
+def _steps(files: Files, limit: int) -> Steps:
+    """Evenly chosen, with the last. As with curves, a later attempt wins an overlap."""
+    steps: Steps = []
+    for stream, track in files:
+        places = track.places
+        first = min(place.step for place in places)
+        steps = [
+            (earlier, place)
+            for earlier, place in steps
+            if earlier.attempt_id == stream.attempt_id or place.step < first
+        ] + [(stream, place) for place in places]
+    steps.sort(key=lambda step: step[1].step)
+    chosen = np.linspace(len(steps) - 1, 0, min(limit, len(steps))).round().astype(int)
+    return [steps[index] for index in chosen[::-1]]
+
+
+def _tensors(plugin: str, steps: Steps) -> Iterator[Any]:
+    for stream, place in steps:
+        tensor = records.tensor_at(stream, place.offset, place.position)
+        if tensor is not None and (array := _DECODERS[plugin](tensor)) is not None:
+            yield provider.TensorDatum(place.step, place.time, array)
+
+
+def _blobs(stream: Stream, place: Place) -> Any:
+    key = f"{stream.pk}-{place.offset}-{place.position}"
+    blobs = [provider.BlobReference(f"{key}-{item}") for item in range(place.length)]
+    return provider.BlobSequenceDatum(place.step, place.time, blobs)

@@ -1,0 +1,107 @@
+"""What users may say about their own accounts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.views.decorators.debug import sensitive_variables
+
+from clusters import selftest
+from clusters.connections import accounts
+from clusters.models import Account, Cluster
+from clusters.models.validators import check_name
+from clusters.transports import keys
+from clusters.worker import requests
+from portal.forms import MergingForm
+
+_KEY_BOX = {"rows": 4, "spellcheck": "false", "autocomplete": "off"}
+
+
+def open_to(user: User) -> QuerySet[Cluster]:
+    """The clusters on which this user could add an account."""
+    clusters = Cluster.objects.exclude(accounts__user=user)
+    return clusters if user.is_superuser else clusters.filter(transport=Cluster.Transport.SSH)
+
+
+class SettingsForm(MergingForm, forms.ModelForm[Account]):
+    class Meta:
+        model = Account
+        fields = ["username", "allocation", "workdir"]
+        help_texts = {"username": "Your user name on the cluster."}
+
+    def clean_allocation(self) -> str:
+        allocation: str = self.cleaned_data["allocation"]
+        check_name("allocation", allocation)
+        return allocation
+
+    def apply(self) -> None:
+        self.instance.save(update_fields=self.changed_data)  # workers write the rest
+        if "username" in self.changed_data:
+            accounts.forget_outcome(self.instance)
+
+
+class NewAccountForm(SettingsForm):
+    cluster = forms.ModelChoiceField(Cluster.objects.none(), empty_label=None)
+    field_order = ["cluster"]
+
+    def __init__(self, user: User, *args: Any) -> None:
+        super().__init__(*args)
+        self.fields["cluster"].queryset = open_to(user)  # type: ignore[attr-defined]
+
+
+class KeyForm(forms.Form):
+    """The key is never sent back to the browser, not even when the form has an error."""
+
+    private_key = forms.CharField(
+        widget=forms.Textarea(_KEY_BOX),
+        help_text="It is stored encrypted and never shown. Use a key that opens only this cluster.",
+    )
+    passphrase = forms.CharField(
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="Used once to read the key, and not kept.",
+    )
+
+    @sensitive_variables()
+    def clean(self) -> dict[str, Any]:
+        data, self.data = self.cleaned_data, {}
+        if self.errors:
+            return data
+        try:
+            return {"pair": keys.import_key(data["private_key"], data["passphrase"])}
+        except ValueError as error:
+            raise forms.ValidationError({"private_key": str(error)}) from None
+
+
+class CertificateForm(MergingForm, forms.Form):
+    certificate = forms.CharField(
+        required=False,
+        max_length=keys.MAX_KEY_LENGTH,
+        widget=forms.Textarea(_KEY_BOX),
+        help_text="The -cert.pub file that the site issued for this key. Empty removes it.",
+    )
+
+    def __init__(self, account: Account, data: Mapping[str, Any] | None = None) -> None:
+        super().__init__(data, initial={"certificate": account.certificate})
+        self._account = account
+
+    def clean_certificate(self) -> str:
+        certificate: str = self.cleaned_data["certificate"]
+        if certificate:
+            try:
+                keys.check_certificate(certificate, self._account.public_key)
+            except ValueError as error:
+                self.data = {}  # it may be a private key, pasted into the wrong box
+                raise forms.ValidationError(str(error)) from None
+        return certificate
+
+    def apply(self) -> None:
+        """A login that was refused is tried again with the new certificate."""
+        account, certificate = self._account, self.cleaned_data["certificate"]
+        same_key = Account.objects.filter(pk=account.pk, public_key=account.public_key)
+        same_key.update(certificate=certificate)
+        if certificate and account.status == Account.Status.REFUSED:
+            requests.create(account, selftest.SIGN_IN)

@@ -1,0 +1,47 @@
+"""The page that deletes an experiment, and follows the worker when its files go too."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from experiments.errors import ActionError
+from experiments.models.deletion import DeletedExperiment
+from experiments.services import deletion, moving, remote_deletion
+from portal.users.current import current_user
+from portal.web.access import find_experiment, may
+from portal.web.form_errors import as_messages
+
+TEMPLATE = "experiments/sharing/delete.html"
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def delete_page(request: HttpRequest, pk: int) -> HttpResponse:
+    user = current_user(request)
+    status = remote_deletion.status(pk, user)
+    if status and status.state == "deleted":
+        return render(request, TEMPLATE, {"status": status})
+    experiment = find_experiment(request, pk)
+    moving.require_manager(experiment, user)
+    if request.method == "POST":
+        with as_messages(request):
+            match request.POST.get("files"):
+                case "delete":
+                    remote_deletion.start(experiment, user)
+                case "keep":
+                    deletion.delete(experiment, user)
+                    record = DeletedExperiment.objects.get(pk=pk)
+                    messages.success(request, remote_deletion.farewell(record))
+                    return redirect("home")
+                case _:
+                    raise ActionError("Choose what happens to its files on the cluster.")
+        return redirect("experiment-delete", pk)
+    context = {
+        "experiment": experiment,
+        "status": status,
+        "obstacle": deletion.obstacle(experiment),
+        "directory": remote_deletion.directory(experiment),
+        "run_count": experiment.runs.count(),
+        "may_operate": may(request, experiment, "operate"),
+    }
+    return render(request, TEMPLATE, context)

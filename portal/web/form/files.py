@@ -1,0 +1,42 @@
+"""No page can refill a file input, so chosen files are taken into the form's values at once."""
+
+from functools import partial
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.files.uploadedfile import UploadedFile
+from django.utils.datastructures import MultiValueDict
+
+from experiments.files import uploads
+from experiments.models import Upload
+from experiments.spec import SpecError, attach, bundle
+from experiments.spec.limits import MAX_FILE_BYTES
+from portal.web.form import from_document
+from portal.web.form.inputs import counts
+from portal.web.form.rows import Mistake, Values
+from portal.web.form.to_document import ATTACHED
+
+
+def take(user: User, values: Values, files: MultiValueDict[str, UploadedFile]) -> list[Mistake]:
+    mistakes = []
+    for name in ATTACHED:
+        for file in files.getlist(f"{name}_file")[:1]:
+            if (file.size or 0) > MAX_FILE_BYTES:
+                cause = f"{file.name} is larger than {MAX_FILE_BYTES >> 20} MB"
+                mistakes.append(Mistake(name, cause))
+            else:
+                from_document.fill(values, name, attach(file.name or name, file.read()))
+    if (code := files.getlist("files")) and counts("code.upload", values):
+        try:
+            values["upload"] = str(_store(user, code).pk)
+        except SpecError as error:
+            mistakes += [Mistake("files", problem.message) for problem in error.problems]
+    return mistakes
+
+
+def _store(user: User, files: list[UploadedFile]) -> Upload:
+    named: list[tuple[str, Any]] = [(it.name or "", it.file) for it in files]
+    name, file = named[0]
+    if len(named) == 1 and bundle.is_archive(name):
+        return uploads.store(user, partial(bundle.repack_archive, file, name, drop_top=True))
+    return uploads.store(user, partial(bundle.pack_files, named))

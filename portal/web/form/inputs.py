@@ -1,0 +1,194 @@
+"""Each input that stands for one key of the experiment file. `experiments.spec` judges them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from clusters import launchers
+from experiments.spec.search import METHODS
+from experiments.spec.sections import WARNING_SIGNALS, Continuation
+from portal.web.form.input_types import (
+    AMOUNT,
+    COMMAS,
+    FLAG,
+    FLAGS,
+    LINE,
+    LINES,
+    NUMBER,
+    SCRIPT,
+    VARIABLES,
+    WORD,
+    WORDS,
+    Kind,
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    key: str
+    label: str
+    kind: Kind
+    example: str = ""
+    hint: str = ""
+    choices: dict[str, str] = field(default_factory=dict)  # the first is the file's default
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return tuple(self.key.split("."))
+
+    @property
+    def default(self) -> str:
+        return next(iter(self.choices), "")
+
+
+def _select(key: str, label: str, values: Iterable[str] = (), hint: str = "", **more: str) -> Input:
+    return Input(key, label, LINE, hint=hint, choices={it: it for it in values} | more)
+
+
+def _flag(key: str, label: str, hint: str = "", *, on: bool = False) -> Input:
+    choices = {"true": "on", "false": "off"} if on else {"false": "off", "true": "on"}
+    return Input(key, label, FLAG, hint=hint, choices=choices)
+
+
+# Radio buttons. The first choice is the default.
+GROUPS = {
+    "source": ("Code", {"upload": "Upload", "git": "Git", "path": "On the cluster"}),
+    "program": ("Program", {"command": "Command", "candle": "CANDLE model"}),
+    "kind": ("Runs", {"single": "One run", "plan": "A plan", "search": "A search"}),
+    "notify": ("Notify me", {"profile": "As in my profile", "chosen": "Only of", "never": "Never"}),
+}
+OCCASIONS = {"finish": "the end", "failure": "a failure", "nan": "NaN", "silence": "silence"}
+
+# Flags that turn on a section of further settings.
+SWITCHES = ("early_stopping", "continuation", "timeline")
+
+_USUAL = Continuation()
+
+INPUTS = {
+    "name": Input("name", "Name", LINE),
+    "cluster": Input("cluster", "Cluster", LINE),
+    "project": Input("project", "Project", LINE, hint="Its members see the experiment."),
+    "tags": Input("tags", "Tags", COMMAS, "e.g. baseline, resnet"),
+    "upload": Input("code.upload", "Code", LINE),
+    "git": Input(
+        "code.git", "Repository", WORD, "git@example.org:lab/model.git", "Cloned on the cluster."
+    ),
+    "ref": Input("code.ref", "Branch, tag or commit", WORD, "the default branch"),
+    "path": Input(
+        "code.path", "Directory", WORD, "~/model", "It is copied, so later edits change no run."
+    ),
+    "frozen_by": Input(
+        "code.frozen_by",
+        "As frozen by experiment",
+        NUMBER,
+        hint="Leave it empty to copy the directory as it is now.",
+    ),
+    "command": Input(
+        "command",
+        "Command",
+        SCRIPT,
+        "python train.py --lr {{lr}}",
+        "Bash, run by every rank. {{lr}} is one parameter; {{args}} is --name value for each.",
+    ),
+    "candle_script": Input(
+        "candle.script", "Module", WORD, "e.g. mnist_mlp", "With initialize_parameters() and run()."
+    ),
+    "candle_dir": Input("candle.dir", "Its folder", WORD, ".", "In the code, or an absolute path."),
+    "candle_model": Input("candle.model_name", "Model name", WORD, "from the module"),
+    "candle_framework": _select("candle.framework", "Framework", ("keras", "pytorch")),
+    "candle_timeout": Input("candle.timeout", "Time-out", AMOUNT, "none", "Seconds, or 90m."),
+    "queue": Input("resources.queue", "Queue", WORD, "the default"),
+    "walltime": Input("resources.walltime", "Walltime", AMOUNT, "e.g. 90m, 2:00:00"),
+    "nodes": Input("resources.nodes", "Nodes", NUMBER, "1"),
+    "ranks_per_node": Input("resources.ranks_per_node", "Ranks per node", NUMBER, "the default"),
+    "cpus_per_rank": Input("resources.cpus_per_rank", "CPUs per rank", NUMBER, "1"),
+    "gpus_per_node": Input("resources.gpus_per_node", "GPUs per node", NUMBER, "0"),
+    "memory": Input("resources.memory", "Memory per node", AMOUNT, "e.g. 16G"),
+    "allocation": Input("resources.allocation", "Allocation", WORD, "your account's"),
+    "hosts": Input("resources.hosts", "Hosts", WORDS, "any", "One for each node."),
+    "directives": Input(
+        "resources.directives",
+        "Scheduler options",
+        LINES,
+        "e.g. --constraint=a100",
+        "One on a line, without #SBATCH or #PBS.",
+    ),
+    "launcher": _select("launcher", "Launcher", launchers.NAMES),
+    "launcher_args": Input("launcher_args", "Launcher flags", FLAGS),
+    "environment": Input("environment", "Environment", LINE),
+    "modules": Input("modules", "Modules", WORDS, "e.g. cuda/12.2 openmpi", "Loaded in order."),
+    "env": Input(
+        "env", "Variables", VARIABLES, "NAME=value", "One on a line. Only you see the values."
+    ),
+    "setup": Input("setup", "Set-up", SCRIPT, "e.g. conda activate ml", "Bash, run once first."),
+    "method": _select("search.method", "Method", METHODS),
+    "max_budget": Input("search.max_budget", "Run budget", NUMBER, "25"),
+    "design_size": Input("search.design_size", "Initial runs", NUMBER, "10"),
+    "propose_points": Input("search.propose_points", "Runs per round", NUMBER, "5"),
+    "max_iterations": Input("search.max_iterations", "Rounds", NUMBER, "3, or to the budget"),
+    "seed": Input("search.seed", "Search seed", NUMBER, "0"),
+    "asynchronous": _flag("search.asynchronous", "Asynchronous", "A new run as each ends."),
+    "early_stopping": _flag("search.early_stopping", "Early stopping", "Ends runs far behind."),
+    "min_step": Input("search.early_stopping.min_step", "First judged at step", NUMBER, "1"),
+    "factor": Input("search.early_stopping.factor", "Keep one run in", NUMBER, "3"),
+    "warm_start": Input(
+        "search.warm_start", "Warm start", NUMBER, "none", "An earlier experiment's number."
+    ),
+    "metric": Input("objective.metric", "Metric", LINE, "automatic"),
+    "goal": Input(
+        "objective.goal",
+        "Goal",
+        LINE,
+        choices={"": "from the name", "min": "minimise", "max": "maximise"},
+    ),
+    "pick": _select("objective.pick", "Value of the curve", ("last", "best")),
+    "across": _select("objective.across", "Across ranks and nodes", ("mean", "first")),
+    "max_concurrent": Input("max_concurrent", "Runs at a time", NUMBER, "no limit"),
+    "max_node_hours": Input("max_node_hours", "Node-hour budget", NUMBER, "no limit"),
+    "pack_nodes": Input("pack.nodes", "Nodes of the job", NUMBER, "not packed"),
+    "pack_walltime": Input("pack.walltime", "Walltime of the job", AMOUNT, "e.g. 4h"),
+    "runs_per_node": Input("pack.runs_per_node", "Runs per node", NUMBER, "as many as fit"),
+    "idle_timeout": Input("pack.idle_timeout", "Exit when idle for", AMOUNT, "120s"),
+    "retries": Input("retries", "Retries", NUMBER, "0", "More attempts after a node fails."),
+    "continuation": _flag("continuation", "Continuation", "Go on in a new job at the walltime."),
+    "max_attempts": Input(
+        "continuation.max_attempts", "Jobs, at most", NUMBER, str(_USUAL.max_attempts)
+    ),
+    "signal": _select("continuation.signal", "Warning signal", (_USUAL.signal, *WARNING_SIGNALS)),
+    "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, f"{_USUAL.warning}s"),
+    "logs": _flag("metrics.logs", "Read printed metrics", on=True),
+    "stop_on_nan": _flag("metrics.stop_on_nan", "Stop on NaN"),
+    "tensorboard": _flag("tensorboard", "Gather curves", on=True),
+    "timeline": _flag("timeline", "Horovod timeline"),
+    "mark_cycles": _flag("timeline.mark_cycles", "Mark its cycles"),
+    "patterns": Input(
+        "metrics.patterns",
+        "Patterns",
+        LINES,
+        r"e.g. error: (?P<loss>\S+)",
+        "Regular expressions with named groups, one on a line.",
+    ),
+}
+
+# The choice under which the keys that start so count.
+_CONDITIONS = {
+    "code.upload.": ("source", "upload"),
+    "code.git.": ("source", "git"),
+    "code.ref.": ("source", "git"),
+    "code.path.": ("source", "path"),
+    "code.frozen_by.": ("source", "path"),
+    "command.": ("program", "command"),
+    "candle.": ("program", "candle"),
+    "plan.": ("kind", "plan"),
+    "search.": ("kind", "search"),
+}
+DEFAULTS = {name: next(iter(choices)) for name, (_, choices) in GROUPS.items()}
+
+
+def counts(key: str, values: Mapping[str, Any]) -> bool:
+    """What is hidden behind another choice is kept on the page, and left out of the file."""
+    return all(
+        values.get(group, DEFAULTS[group]) == choice
+        for start, (group, choice) in _CONDITIONS.items()
+        if f"{key}.".startswith(start)
+    ) and all(values.get(it) == "true" for it in SWITCHES if key.startswith(f"{INPUTS[it].key}."))

@@ -1,0 +1,113 @@
+"""From what was typed and chosen to an experiment file."""
+
+import json
+from typing import Any
+
+from experiments.spec import SpecError, loads
+from portal.web.form import rows
+from portal.web.form.inputs import INPUTS, OCCASIONS, SWITCHES, counts
+from portal.web.form.rows import Mistake, Values
+
+# What can come as a file, and its key.
+ATTACHED = {"plan": "plan", "space": "search.space", "warm_start": "search.warm_start"}
+
+Document = dict[str, Any]
+
+
+def read(values: Values) -> tuple[Document, list[Mistake]]:
+    """The file lacks whatever the mistakes are in."""
+    mistakes: list[Mistake] = []
+    if values.get("view") == "yaml":
+        return typed_yaml(values, "yaml", mistakes), mistakes
+    document: Document = {}
+    for name, given in INPUTS.items():
+        text = values.get(name) or ""
+        if not text.strip() or text == given.default or not counts(given.key, values):
+            continue
+        try:
+            value = {} if name in SWITCHES and text == "true" else given.kind.read(text)
+        except ValueError as error:
+            mistakes.append(Mistake(name, str(error)))
+            continue
+        if value not in ({}, []) or name in SWITCHES:
+            put(document, given.key, value)
+    _read_rows(values, document, mistakes)
+    if values.get("notify") == "never":
+        document["notify"] = False
+    elif values.get("notify") == "chosen":
+        document["notify"] = [it for it in OCCASIONS if it in values.getlist("notify_on")]
+    _merge(document, typed_yaml(values, "extra", mistakes), mistakes)
+    for name in SWITCHES:
+        if get(document, INPUTS[name].key) == {}:
+            put(document, INPUTS[name].key, True)
+    return document, mistakes
+
+
+def missing(values: Values, document: Document) -> list[Mistake]:
+    """A choice whose input is empty would quietly give another experiment than was meant."""
+    needed = [
+        ("code.git", "code", Mistake("git", "This is required")),
+        ("code.path", "code", Mistake("path", "This is required")),
+        ("candle", "candle", Mistake("candle_script", "This is required")),
+        ("plan", "plan", Mistake("plan", "Fill in a row, or choose a file")),
+        ("search", "search.space", Mistake("space", "Fill in a row, or choose a file")),
+    ]
+    if values.get("view") == "yaml":
+        return []
+    return [it for key, filled, it in needed if counts(key, values) and not get(document, filled)]
+
+
+def typed_yaml(values: Values, name: str, mistakes: list[Mistake]) -> Document:
+    text = values.get(name) or ""
+    try:
+        return loads(text) if text.strip() else {}
+    except SpecError as error:
+        mistakes += [Mistake(name, str(problem)) for problem in error.problems]
+        return {}
+
+
+def kept(values: Values, name: str) -> Any:
+    """What neither rows nor a file input can hold travels as JSON, in a ticked box."""
+    try:
+        return json.loads(values.get(f"{name}_kept") or "null")
+    except (ValueError, RecursionError):
+        return None
+
+
+def get(document: Any, key: str) -> Any:
+    for part in key.split("."):
+        document = document.get(part) if isinstance(document, dict) else None
+    return document
+
+
+def put(document: Document, key: str, value: object) -> None:
+    *sections, last = key.split(".")
+    for section in sections:
+        if not isinstance(document.get(section), dict):
+            document[section] = {}
+        document = document[section]
+    document[last] = value
+
+
+def _read_rows(values: Values, document: Document, mistakes: list[Mistake]) -> None:
+    if params := rows.read_params(values, mistakes):
+        document["params"] = params
+    readers = {"plan": rows.read_plan, "space": rows.read_space}
+    for name, key in ATTACHED.items():
+        if not counts(key, values):
+            continue
+        if (value := kept(values, name)) is None and name in readers:
+            value = readers[name](values, mistakes) or None
+        if value is not None and get(document, key) is not None:
+            mistakes.append(Mistake(name, "Give an experiment's number or a file, not both"))
+        elif value is not None:
+            put(document, key, value)
+
+
+def _merge(document: Document, extra: Document, mistakes: list[Mistake], within: str = "") -> None:
+    for key, value in extra.items():
+        present = document.setdefault(key, value)
+        if present is not value and isinstance(present, dict) and isinstance(value, dict):
+            _merge(present, value, mistakes, f"{within}{key}.")
+        elif str(present) != str(value):
+            mistakes.append(Mistake("extra", f"{within}{key} is also given above. Remove one"))

@@ -1,0 +1,88 @@
+"""What is going on, and the list of experiments."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from clusters.sites.health import troubles
+from experiments.models import Experiment, Run
+from experiments.models.states import ExperimentState, RunState
+from experiments.queries import experiments as search
+from experiments.queries.overview import overview
+from experiments.queries.sparklines import sparklines
+from experiments.queries.state_counts import tallies
+from portal.users.current import current_user
+
+PAGE_SIZE = 25
+_FILTERS = {"project": "Project", "cluster": "Cluster", "user": "Owner", "tag": "Tag"}
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    wanted = _wanted(request.GET)
+    visible = Experiment.objects.restrict(request.user)
+    found = search.find(visible, wanted)
+    page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    experiments = list(_described(found)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
+    summary, choices = overview(current_user(request)), search.choices(visible)
+    lines = sparklines([(it, it.lead_run) for it in experiments])
+    context = {
+        "page": page,
+        "rows": [
+            (it, tally, [] if it.finished else troubles(it.account)[:1], lines.get(it.pk))
+            for it, tally in zip(experiments, tallies(experiments), strict=True)
+        ],
+        "wanted": wanted,
+        "narrows": any(wanted.values()),
+        "filters": [
+            (
+                name,
+                title,
+                wanted[name],
+                sorted({*choices[name], wanted[name]} - {""}, key=str.lower),
+            )
+            for name, title in _FILTERS.items()
+        ],
+        "states": ExperimentState.values,
+        "overview": summary,
+        "has_experiments": bool(choices["project"]),
+        "is_live": any(summary.experiments.values()),
+    }
+    return render(request, "experiments/home.html", context)
+
+
+def _wanted(address: QueryDict) -> dict[str, Any]:
+    def text(name: str) -> str:
+        return address.get(name, "").replace("\0", "")[:200]
+
+    return {name: text(name) for name in ("q", *_FILTERS)} | {
+        "state": [it for it in address.getlist("state") if it in ExperimentState.values],
+        "archived": text("archived") if text("archived") in search.ARCHIVED else "",
+        "ordering": text("ordering") if text("ordering") in search.ORDERINGS else "",
+    }
+
+
+def _described(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
+    runs = Run.objects.filter(experiment=OuterRef("pk")).order_by()
+    best = runs.filter(score__isnull=False).order_by("score", "id")
+    first = Subquery(runs.filter(number=1).values("pk"))
+
+    def one(state: str, field: str) -> Subquery:
+        return Subquery(runs.filter(state=state).order_by("id").values(field)[:1])
+
+    return (
+        experiments.select_related("project", "account__cluster", "account__user", "account__lease")
+        .prefetch_related("tags")
+        .defer("site", "prior", "notes")
+        .annotate(
+            holdup=Coalesce(one(RunState.QUEUED, "message"), one(RunState.WAITING, "message")),
+            first_run=first,
+            best_text=Subquery(best.values("objective_text")[:1]),
+            lead_run=Coalesce(Subquery(best.values("pk")[:1]), one(RunState.RUNNING, "pk"), first),
+        )
+    )

@@ -1,0 +1,187 @@
+"""A run's logs: which one to open, and bounded windows of it for the page to follow."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.template.defaultfilters import filesizeformat
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from experiments.files import filestore, log_search
+from experiments.files.segments import Gap
+from experiments.models import Attempt, Run, Stream
+from experiments.readers.terminal import collapse
+from portal.api.logs import of_run
+from portal.web.access import find_run
+
+WINDOW = 128 * 2**10
+MAX_BEHIND = 8 * WINDOW  # a follower that is further back skips to the end
+_ORDER = {Stream.Kind.LOG: 0, Stream.Kind.LAUNCH_LOG: 1, Stream.Kind.JOB_LOG: 2}
+
+
+@dataclass(frozen=True)
+class Window:
+    start: int
+    end: int  # of `text`; the next window starts here
+    text: str  # whole lines, which will not change
+    rest: str = ""  # the line still being written, or the end of a log that passed its cap
+    has_more: bool = False
+    gap: str = ""  # says what the log lacks, which may be far from this window
+
+
+def listed(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
+    by_id = {it.pk: it for it in attempts}
+    streams = list(of_run(run).select_related(None).defer("tail", "reader_state", "fingerprint"))
+    for stream in streams:
+        stream.attempt = by_id.get(stream.attempt_id or 0)
+    return sorted(streams, key=lambda it: (_ORDER[Stream.Kind(it.kind)], it.rank or 0, it.pk))
+
+
+def grouped(
+    streams: Sequence[Stream], attempts: Sequence[Attempt]
+) -> list[tuple[Attempt, list[tuple[int, str]]]]:
+    """For each attempt, the latest first, its logs' ids and titles."""
+    return [(it, [(s.pk, _title(s)) for s in _of(streams, it)]) for it in reversed(attempts)]
+
+
+def chosen(
+    streams: Sequence[Stream], asked: str, attempt: Attempt | None, blamed: int | None
+) -> Stream | None:
+    """The one asked for; else that of the rank at fault; else the first that has some text."""
+    if wanted := next((it for it in streams if str(it.pk) == asked), None):
+        return wanted
+    if attempt is None:
+        return None
+    rank = attempt.failed_rank if blamed is None else blamed
+    own = _of(streams, attempt)
+    at_fault = [it for it in own if rank is not None and it.rank == rank]
+    return next(iter([*at_fault, *(it for it in own if it.stored), *own, *streams[-1:]]), None)
+
+
+def latest(stream: Stream) -> Window:
+    shown = following(stream, _last_lines(stream, stream.stored)[0])
+    if gap := filestore.first_gap(stream):
+        sizes = (gap.start, stream.stored - gap.end, gap.end - gap.start)
+        said = (
+            "The portal keeps the first {} and the last {} of this log, and the download has both. "
+            "The {} between them are only on the cluster."
+        )
+        return replace(shown, gap=said.format(*map(filesizeformat, sizes)))
+    return shown
+
+
+def following(stream: Stream, start: int) -> Window:
+    data = filestore.read(stream, start, WINDOW)
+    if start < stream.stored and not data:
+        gap = Gap(start, filestore.gap_at(stream, start).end)
+        return Window(*gap, filestore.gap_note(stream, gap) + "\n", has_more=True)
+    has_more = bool(data) and start + len(data) < stream.stored
+    lines, newline, rest = data.rpartition(b"\n")
+    if newline or not has_more:
+        end = start + len(lines + newline)
+        open_line = "" if has_more else collapse(rest) + _past_cap(stream)
+        return Window(start, end, collapse(lines + newline), open_line, has_more)
+    if (redraw := data.rfind(b"\r", 0, -2)) > 0:  # a progress bar, which draws over all of this
+        return Window(start, start + redraw, "", has_more=True)
+    return Window(start, start + len(data), collapse(data) + "\n", has_more=True)
+
+
+def preceding(stream: Stream, end: int) -> Window:
+    start, data = _last_lines(stream, end)
+    if end and not data:
+        gap = Gap(filestore.gap_at(stream, end - 1).start, end)
+        return Window(*gap, filestore.gap_note(stream, gap) + "\n")
+    text = collapse(data)
+    return Window(start, end, text if text.endswith("\n") or not text else text + "\n")
+
+
+@require_safe
+def window(request: HttpRequest, pk: int, log: int) -> HttpResponse:
+    """The text before the offset `before`, or from `from`, or else the latest."""
+    run = find_run(request, pk)
+    stream = get_object_or_404(of_run(run), pk=log)
+    before, start = (_offset(request.GET.get(name, ""), stream) for name in ("before", "from"))
+    if before is not None:
+        shown = preceding(stream, before)
+    elif start is None or stream.stored - start > MAX_BEHIND:
+        shown = latest(stream)
+    else:
+        shown = following(stream, start)
+    return JsonResponse(asdict(shown) | {"finished": run.finished})
+
+
+@require_safe
+def download(request: HttpRequest, pk: int, log: int) -> StreamingHttpResponse:
+    stream = get_object_or_404(of_run(find_run(request, pk)), pk=log)
+    part = f"rank-{stream.rank}" if stream.kind == Stream.Kind.LOG else stream.kind.split("_")[0]
+    attempt = f"attempt-{stream.attempt.number}-" if stream.attempt else ""
+    response = StreamingHttpResponse(_whole(stream), content_type="text/plain; charset=utf-8")
+    name = f"run-{pk}-{attempt}{part}.log"
+    response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
+    return response
+
+
+@require_safe
+def search(request: HttpRequest, pk: int) -> HttpResponse:
+    run, text = find_run(request, pk), request.GET.get("q", "").strip()
+    context: dict[str, object] = {"run": run}
+    if len(text) > log_search.MAX_TEXT:
+        context["problem"] = f"Search for at most {log_search.MAX_TEXT} characters."
+    elif text:
+        context["found"] = found = log_search.search_run(run, of_run(run), text)
+        context["hits"] = [(it, _full_title(it.log), _split(it.text, text)) for it in found.hits]
+    return render(request, "experiments/log_hits.html", context)
+
+
+def _split(line: str, text: str) -> list[str]:
+    """What comes before the text, the text as the line spells it, and what follows."""
+    return re.split(f"({re.escape(text)})", line, maxsplit=1, flags=re.IGNORECASE)
+
+
+def _full_title(stream: Stream) -> str:
+    is_later = stream.attempt and stream.attempt.number > 1
+    return f"{_title(stream)}, {stream.attempt}" if is_later else _title(stream)
+
+
+def _of(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:
+    shared = (None, attempt.job_id)
+    return [it for it in streams if it.attempt == attempt or (it.attempt, it.job_id) == shared]
+
+
+def _title(stream: Stream) -> str:
+    if stream.kind == Stream.Kind.LOG:
+        return f"Rank {stream.rank} on {stream.host}"
+    return "Set-up and launcher" if stream.kind == Stream.Kind.LAUNCH_LOG else "Scheduler's log"
+
+
+def _offset(text: str, stream: Stream) -> int | None:
+    return min(int(text), stream.stored) if text.isdecimal() and len(text) < 19 else None
+
+
+def _last_lines(stream: Stream, end: int) -> tuple[int, bytes]:
+    """The window that ends at `end`, from its first whole line on, and where that starts."""
+    data = filestore.read_before(stream, end, WINDOW)
+    if len(data) == WINDOW < end:
+        data = data[data.find(b"\n", 0, -1) + 1 or data.find(b"\r", 0, -1) + 1 :]
+    return end - len(data), data
+
+
+def _cap_note(stream: Stream) -> str:
+    return (
+        f"\n\n[qboard keeps the first {filesizeformat(stream.stored)} of this log, above, and its "
+        f"last lines, below. All of it is in {stream.remote_path} on the cluster.]\n\n"
+    )
+
+
+def _past_cap(stream: Stream) -> str:
+    return _cap_note(stream) + collapse(bytes(stream.tail)) if stream.tail else ""
+
+
+def _whole(stream: Stream) -> Iterator[bytes]:
+    ending = _cap_note(stream).encode() + bytes(stream.tail) if stream.tail else b""
+    for part in filestore.log_parts(stream):
+        yield filestore.gap_note(stream, part).encode() if isinstance(part, Gap) else part
+    yield ending

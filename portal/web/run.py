@@ -1,0 +1,92 @@
+"""A run's page."""
+
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from clusters.sites.health import troubles
+from experiments.errors import ActionError
+from experiments.jobscript import layout
+from experiments.models import Attempt, Event, Run, Stream
+from experiments.models.states import RERUNNABLE
+from experiments.queries import evidence
+from experiments.services import actions
+from portal.users.current import current_user
+from portal.web import logs, timeline
+from portal.web.access import find_run, may
+
+MAX_EVENTS = 100
+
+
+@require_safe
+def run_page(request: HttpRequest, pk: int) -> HttpResponse:
+    run = find_run(request, pk)
+    experiment, spec = run.experiment, run.experiment.spec
+    attempts = list(run.attempts.select_related("job").order_by("number"))
+    attempt = attempts[-1] if attempts else None
+    if attempt:
+        attempt.job.experiment = experiment
+    may_operate = may(request, experiment, "operate")
+    may_edit = may_operate or may(request, experiment, "edit")
+    findings = evidence.findings(run)
+    streams = logs.listed(run, attempts)
+    blamed = next((it.rank for it in findings if it.rank is not None), None)
+    log = logs.chosen(streams, request.GET.get("log", ""), attempt, blamed)
+    rank_logs = {it.rank: it for it in streams if it.attempt == attempt and it.kind == it.Kind.LOG}
+    context = {
+        "run": run,
+        "experiment": experiment,
+        "spec": spec,
+        "is_single": not (spec.search or experiment.runs.exclude(pk=run.pk).exists()),
+        "params": list(run.params.items()),
+        "attempt": attempt,
+        "job": attempt and attempt.job,
+        "troubles": [] if run.finished else troubles(experiment.account),
+        "findings": [(it, rank_logs.get(it.rank)) for it in findings],
+        "warnings": list(dict.fromkeys([*run.warnings, *experiment.warnings])),
+        "has_nothing_to_draw": run.finished and not _has_curves(run),
+        "log_groups": logs.grouped(streams, attempts),
+        "log": log,
+        # The page's script reads on from there, so a refresh need not carry the text again.
+        "log_text": logs.latest(log) if log and "HX-Request" not in request.headers else None,
+        "timeline_charts": attempt and attempt.timeline and timeline.charts(attempt.timeline),
+        "timeline_path": attempt and f"{attempt.number}/{layout.TIMELINE}",
+        "has_files": may_operate and run.started_at is not None,
+        "attempts": attempts,
+        "may_edit": may_edit,
+        "events": _events(run, attempts),
+        "may_cancel": not (run.finished or run.stop_reason) and may_edit,
+        "may_rerun": may_operate and run.state in RERUNNABLE,
+    }
+    return render(request, "experiments/run.html", context)
+
+
+@require_POST
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    run = find_run(request, pk, "edit")
+    actions.cancel_run(run, current_user(request))
+    return redirect(run)
+
+
+@require_POST
+def rerun(request: HttpRequest, pk: int) -> HttpResponse:
+    run = find_run(request, pk, "operate")
+    try:
+        actions.rerun_failed(run.experiment, current_user(request), [run.pk])
+    except ActionError as error:
+        messages.error(request, str(error))
+    return redirect(run)
+
+
+def _has_curves(run: Run) -> bool:
+    event_files = Stream.objects.filter(attempt__run=run, kind=Stream.Kind.EVENTS)
+    return run.series.filter(hidden=False).exists() or event_files.exists()
+
+
+def _events(run: Run, attempts: list[Attempt]) -> list[Event]:
+    """The latest of its own, its jobs' and its experiment's."""
+    shared = Q(run=None) & (Q(job=None) | Q(job__in=[it.job_id for it in attempts]))
+    events = run.experiment.events.filter(Q(run=run) | shared).select_related("user")
+    return list(events.order_by("-id")[:MAX_EVENTS])[::-1]

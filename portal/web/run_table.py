@@ -1,0 +1,168 @@
+"""The table on an experiment's page: its rows, its columns and the links that sort it."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.http import QueryDict
+
+from experiments.metrics import tag_aliases
+from experiments.models import Experiment
+from experiments.objective import choice
+from experiments.queries import values
+from experiments.queries.run_filters import METRIC, PARAMETER, FilterError
+from experiments.queries.runs import RunQuery
+from experiments.queries.state_counts import Tally
+from portal.web.run_rows import row
+
+PAGE_SIZE = 50
+PARAMETERS, METRICS = 8, 3  # columns that are shown unless others are chosen
+MAX_COLUMNS = 60
+SAMPLE = 200  # runs that are read, beside the page's own, to learn which parameters vary
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str  # as `ordering` names it
+    title: str
+    sort: str  # "ascending", "descending" or ""
+    next_ordering: str
+    is_number: bool
+    goal: str = ""  # of the objective's column
+
+    @property
+    def is_metric(self) -> bool:
+        return self.key.startswith(METRIC)
+
+
+@dataclass(frozen=True)
+class Table:
+    query: RunQuery
+    problem: str
+    page: Page[Any]
+    headings: list[Column]
+    rows: list[str]
+    choices: list[tuple[str, list[tuple[str, str, bool]]]]  # of columns, in groups
+    varied: list[str]
+    metrics: list[str]  # of the runs on the page
+    reasons: list[tuple[str, int]]
+
+
+def build(address: QueryDict, experiment: Experiment, tally: Tally) -> Table:
+    query = RunQuery.read(address)
+    page, problem = _page(query, address.get("page"), experiment, tally)
+    runs = list(page)
+    params, ids = [run.params for run in runs], [run.pk for run in runs]
+    varied, tags = _varied(experiment, params), values.names(values.curves().filter(run__in=ids))
+    keys = _chosen(address, query, _usual(experiment, varied, tags))
+    metrics = [it.removeprefix(METRIC) for it in keys if it.startswith(METRIC)]
+    last = values.last_values(experiment, ids, metrics)
+    found = [
+        {PARAMETER + name: it for name, it in own.items()}
+        | {METRIC + tag: it for tag, it in last[pk].items()}
+        for pk, own in zip(ids, params, strict=True)
+    ]
+    shown = {key: all(_is_number(it.get(key, 0)) for it in found) for key in keys}
+    is_ranked = query.ordering == "objective" and not query.narrows
+    rows = [
+        row(run, place if is_ranked and run.score is not None else None, own, shown)
+        for place, (run, own) in enumerate(zip(runs, found, strict=True), page.start_index())
+    ]
+    choices = [
+        (title, _offer(prefix, names, keys))
+        for title, prefix, names in (("Parameters", PARAMETER, varied), ("Metrics", METRIC, tags))
+    ]
+    headings, reasons = _headings(query, experiment, shown), _reasons(query, tally)
+    return Table(query, problem, page, headings, rows, choices, varied, tags, reasons)
+
+
+def _page(
+    query: RunQuery, number: str | None, experiment: Experiment, tally: Tally
+) -> tuple[Page[Any], str]:
+    try:
+        pages: Paginator[Any] = Paginator(query.rank(experiment), PAGE_SIZE)  # type: ignore[arg-type]
+    except FilterError as error:
+        return Paginator([], PAGE_SIZE).get_page(1), str(error)
+    if not query.q:
+        pages.count = sum(
+            count
+            for (state, reason), count in tally.reasons.items()
+            if state in (query.state or [state]) and query.reason in ("", reason)
+        )
+    return pages.get_page(number), ""
+
+
+def _varied(experiment: Experiment, shown: Sequence[dict[str, Any]]) -> list[str]:
+    spec = experiment.spec
+    names = list(spec.search.space if spec.search else spec.plan_parameters)
+    if all(_differs(name, shown) for name in names):
+        return names
+    sample = experiment.runs.order_by("number").values_list("params_json", flat=True)[:SAMPLE]
+    rows = [*map(json.loads, sample), *shown]
+    return [name for name in names if _differs(name, rows)]
+
+
+def _differs(name: str, rows: Sequence[dict[str, Any]]) -> bool:
+    return any(repr(one.get(name)) != repr(rows[0].get(name)) for one in rows)
+
+
+def _usual(experiment: Experiment, varied: list[str], tags: list[str]) -> list[str]:
+    """A run has no objective until it ends, so till then the objective's metric is of use too."""
+    metric = experiment.objective_metric or choice.choose(experiment.spec.objective, tags) or ""
+    own = {it for it in tags if choice.fit(it, metric) >= choice.Fit.TRAINING}
+    if experiment.finished and experiment.spec.objective.metric:
+        tags = [it for it in tags if it not in own]
+    tags = sorted(
+        tags,
+        key=lambda it: (it not in own, not tag_aliases.is_held_out(it), "loss" not in it.lower()),
+    )
+    return [
+        *(PARAMETER + it for it in varied[:PARAMETERS]),
+        *(METRIC + it for it in tags[:METRICS]),
+    ]
+
+
+def _chosen(address: QueryDict, query: RunQuery, usual: list[str]) -> list[str]:
+    asked = [it.replace("\0", "") for it in address.getlist("column")][:MAX_COLUMNS] or usual
+    keys = dict.fromkeys([*asked, query.ordering.removeprefix("-")])
+    return [key for key in keys if key.startswith((PARAMETER, METRIC))]
+
+
+def _offer(prefix: str, names: list[str], keys: list[str]) -> list[tuple[str, str, bool]]:
+    every = dict.fromkeys([*(prefix + name for name in names), *keys])
+    return [(it, it.removeprefix(prefix), it in keys) for it in every if it.startswith(prefix)]
+
+
+def _headings(query: RunQuery, experiment: Experiment, shown: dict[str, bool]) -> list[Column]:
+    metric, goal = experiment.objective_metric, experiment.objective_goal
+    objective = _column(query, "objective", metric or "Objective", True, goal == "max")
+    return [
+        _column(query, "label", "Run"),
+        _column(query, "state", "State"),
+        replace(objective, goal=goal) if metric else objective,
+        *(_column(query, key, key.partition(".")[2], shown[key]) for key in shown),
+        _column(query, "duration", "Time", True),
+    ]
+
+
+def _column(
+    query: RunQuery, key: str, title: str, is_number: bool = False, falls: bool = False
+) -> Column:
+    sorts = ("descending", "ascending") if falls else ("ascending", "descending")
+    sort = dict(zip((key, f"-{key}"), sorts, strict=True)).get(query.ordering, "")
+    return Column(key, title, sort, f"-{key}" if query.ordering == key else key, is_number)
+
+
+def _reasons(query: RunQuery, tally: Tally) -> list[tuple[str, int]]:
+    counts = Counter({query.reason: 0})
+    for (state, reason), count in tally.reasons.items():
+        if state in (query.state or [state]):
+            counts[reason] += count
+    return sorted(it for it in counts.items() if it[0])
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

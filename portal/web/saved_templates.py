@@ -1,0 +1,93 @@
+"""Saving the form as a template, and the page that renames and deletes templates."""
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from experiments.models import Template
+from experiments.services import saved_templates
+from experiments.services import saved_templates as templating
+from experiments.spec import Problem, SpecError
+from experiments.spec.fields import plain_key
+from portal.forms import MergingForm
+from portal.users.current import current_user
+from portal.web.form.rows import Mistake
+from portal.web.form.submission import SubmissionForm
+
+
+class RenameForm(MergingForm, forms.Form):
+    name = forms.CharField()
+    description = forms.CharField(required=False)
+
+    def __init__(self, template: Template, data: QueryDict | None = None) -> None:
+        stored = {"name": template.name, "description": template.description}
+        super().__init__(data, initial=stored, auto_id=False)
+
+
+def save_form(request: HttpRequest, form: SubmissionForm) -> None:
+    """Saving under the name of the template that the form started from replaces it."""
+    values, document = form.values, form.document()
+    is_shared = form.user.is_superuser and bool(values.get("template_shared"))
+    if is_shared and "env" in map(plain_key, document):
+        why = "Everyone would see your variables. Remove them; the admin panel can add public ones"
+        form.note([Mistake("template_shared", why)])
+    if form.mistakes:
+        return
+    name, owner = (values.get("template_name") or "").strip(), None if is_shared else form.user
+    editable = Template.objects.restrict(form.user, "edit").filter(user=owner).defer("document")
+    opened = (it for it in editable if (str(it.pk), it.name) == (values.get("template"), name))
+    template = next(opened, Template(user=owner, name=name))
+    template.description, template.document = values.get("template_description") or "", document
+    try:
+        saved_templates.save(template, form.user)
+    except SpecError as error:
+        for it in error.problems:
+            if it.field.startswith("document"):
+                form.refuse([Problem(it.field.removeprefix("document").lstrip("."), it.message)])
+            else:
+                form.note([Mistake(f"template_{it.field}", it.message)])
+        return
+    values["template"] = str(template.pk)
+    messages.success(request, f"Saved the template {template.name}. Nothing was submitted.")
+
+
+@require_safe
+def listing(request: HttpRequest) -> HttpResponse:
+    return _page(request, {})
+
+
+@require_POST
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    template = _editable(request, pk)
+    form = RenameForm(template, request.POST)
+    if form.is_valid():
+        try:
+            templating.rename(template, **form.cleaned_data)
+            return redirect("templates")
+        except SpecError as error:
+            form.add_error(None, str(error))
+    return _page(request, {pk: form})
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    template = _editable(request, pk)
+    template.delete()
+    messages.success(request, f"Deleted the template {template.name}.")
+    return redirect("templates")
+
+
+def _page(request: HttpRequest, refused: dict[int, RenameForm]) -> HttpResponse:
+    saved = Template.objects.restrict(request.user).defer("document")
+    rows = [(it, refused.get(it.pk) or RenameForm(it)) for it in saved]
+    return render(request, "experiments/form/templates.html", {"templates": rows})
+
+
+def _editable(request: HttpRequest, pk: int) -> Template:
+    template = get_object_or_404(Template.objects.restrict(request.user), pk=pk)
+    if not Template.objects.restrict(current_user(request), "edit").filter(pk=pk).exists():
+        raise PermissionDenied("Only an admin may change a template that is for everyone.")
+    return template

@@ -1,0 +1,146 @@
+"""The page that submits an experiment, and what it asks while it is being filled in."""
+
+import hashlib
+import json
+import secrets
+from itertools import islice
+from typing import Any
+
+from django.contrib import messages
+from django.db import IntegrityError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.utils.crypto import salted_hmac
+from django.views.decorators.http import require_http_methods, require_POST
+
+from experiments.models import Experiment, Template
+from experiments.services import submission
+from experiments.spec import SpecError
+from experiments.spec.gitignore import Ignores, describe_left_out
+from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_FILE_BYTES, MAX_PROBLEMS
+from experiments.spec.values import faults
+from portal.users.current import current_user
+from portal.web import saved_templates
+from portal.web.form import files, initial_values, yaml_view
+from portal.web.form.rows import Values
+from portal.web.form.submission import SubmissionForm
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def submit(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        values, context = initial_values.start(request)
+        return _page(request, SubmissionForm(current_user(request), values), **context)
+    wish = request.POST.get("do")
+    if wish in ("yaml", "inputs"):
+        return _switch(request, _posted(request), wish)
+    if wish == "save":
+        form = _posted(request)
+        saved_templates.save_form(request, form)
+        return _page(request, form, refusal="The template was not saved.")
+    key = _key(request)
+    if experiment := Experiment.objects.restrict(request.user, "operate").filter(key=key).first():
+        messages.info(request, "You have already submitted this, and it was not sent again.")
+        return _show(experiment)
+    form = _posted(request)
+    document = form.document()
+    try:
+        if not form.mistakes:
+            return _show(_submit_once(form, document, key))
+        submission.preview(form.user, document)  # so that the spec's problems are listed too
+    except SpecError as error:
+        form.refuse(error.problems)
+    return _page(request, form, refusal="Nothing was submitted.")
+
+
+@require_POST
+def preview(request: HttpRequest) -> HttpResponse:
+    form, shown = _posted(request), None
+    document = form.document()
+    named = any(key.strip().lower() == "name" and it for key, it in document.items())
+    try:
+        shown = submission.preview(form.user, document if named else document | {"name": "unnamed"})
+    except SpecError as error:
+        form.refuse(error.problems)
+    context = {"form": form, "preview": None if form.mistakes else shown}
+    return render(
+        request, "experiments/form/preview.html", context | {"advice": form.advice(document)}
+    )
+
+
+@require_POST
+def table(request: HttpRequest) -> HttpResponse:
+    """The part of the form that a chosen file has filled."""
+    name = next((it for it in ("space", "warm_start") if f"{it}_file" in request.FILES), "plan")
+    return render(request, f"experiments/form/{name}.html", {"form": _posted(request)})
+
+
+@require_POST
+def sift(request: HttpRequest) -> HttpResponse:
+    """Which files of a folder to send, so that what git ignores never leaves the user's machine."""
+    try:
+        folder = json.loads(request.body)
+        ignores = Ignores()
+        for home, text in folder["rules"]:
+            ignores.add(home, text.encode())
+        kept = {path: size for path, size in folder["files"] if not ignores.ignores(path, False)}
+        left_out = ignores.left_out(path for path, _ in folder["files"] if path not in kept)
+        if not kept:
+            raise ValueError("it has no files, or .gitignore leaves out all of them")
+        if len(kept) > MAX_CODE_FILES or sum(kept.values()) > MAX_CODE_BYTES:
+            raise ValueError(
+                f"it has more than {MAX_CODE_FILES:,} files or {MAX_CODE_BYTES >> 20} MB. "
+                "Name data and environments in .gitignore"
+            )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        return JsonResponse({"error": f"The folder cannot be sent: {error}."})
+    return JsonResponse({"paths": list(kept), "note": describe_left_out(left_out)})
+
+
+def _page(request: HttpRequest, form: SubmissionForm, **context: Any) -> HttpResponse:
+    saved = Template.objects.restrict(request.user).defer("document")
+    is_new = request.method != "POST"
+    context |= {"form": form, "templates": saved, "needs_account": is_new and not form.accounts}
+    return render(request, "experiments/submit.html", context)
+
+
+def _posted(request: HttpRequest) -> SubmissionForm:
+    user, values = current_user(request), Values(dict(request.POST.lists()))
+    mistakes = files.take(user, values, request.FILES)
+    return SubmissionForm(user, values, mistakes)
+
+
+def _switch(request: HttpRequest, form: SubmissionForm, view: str) -> HttpResponse:
+    if (view == "yaml") != (form.values.get("view") == "yaml"):
+        document = form.document(complete=False)
+        form.refuse(islice(faults(document, longest=2 * MAX_FILE_BYTES), MAX_PROBLEMS))
+        if not form.mistakes:
+            convert = yaml_view.to_yaml if view == "yaml" else yaml_view.to_inputs
+            form = SubmissionForm(form.user, convert(form.values, document))
+    return _page(request, form, refusal="The other view would lose this. Mend it first.")
+
+
+def _key(request: HttpRequest) -> str:
+    """The same for a form that is sent twice, and another once anything in it has changed."""
+    sent: list[Any] = [request.user.pk, request.POST.get("token") or secrets.token_hex(16)]
+    sent += sorted(item for item in request.POST.lists() if item[0] != "csrfmiddlewaretoken")
+    for _, chosen in sorted(request.FILES.lists()):
+        for file in chosen:
+            digest = hashlib.sha256()
+            for chunk in file.chunks():
+                digest.update(chunk)
+            file.seek(0)
+            sent.append([file.name, digest.hexdigest()])
+    return salted_hmac(__name__, json.dumps(sent), algorithm="sha256").hexdigest()[:16]
+
+
+def _submit_once(form: SubmissionForm, document: dict[str, Any], key: str) -> Experiment:
+    try:
+        return submission.submit(form.user, document, key=key)
+    except IntegrityError:  # keys are unique, and the other click came first
+        return Experiment.objects.restrict(form.user, "operate").get(key=key)
+
+
+def _show(experiment: Experiment) -> HttpResponse:
+    runs = list(experiment.runs.all()[:2])
+    return redirect(runs[0] if len(runs) == 1 and not experiment.budget else experiment)

@@ -1,0 +1,28 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from clusters.connections import workers
+
+
+@pytest.fixture
+def unnamed(settings):
+    settings.WORKER_NAME = ""
+    workers.own_name.cache_clear()
+    yield
+    workers.own_name.cache_clear()
+
+
+def test_threads_that_ask_at_once_get_one_name(unnamed, monkeypatch):
+    both_inside = threading.Barrier(2)
+
+    def hostname():
+        both_inside.wait(60)
+        return "node.example.org"
+
+    monkeypatch.setattr(workers.socket, "gethostname", hostname)
+    with ThreadPoolExecutor(2) as threads:
+        names = set(threads.map(lambda _: workers.own_name(), range(2)))
+    assert names == {workers.own_name()}
+    assert workers.own_name().startswith("worker-node-example-org-")

@@ -1,0 +1,133 @@
+import csv
+from datetime import UTC, datetime
+
+import pytest
+from django.contrib.auth.models import Permission, User
+from django.urls import reverse
+
+from clusters.connections import accounts
+from clusters.models import Account, Cluster
+from clusters.transports.keys import generate_key
+from experiments.models import Event, Job, Membership, Project
+from experiments.services.submission import preview, submit
+from portal.users import tokens
+from tests.clusters.pages import change_url, client_of, post, text_of
+
+pytestmark = pytest.mark.django_db
+JOBS = "admin:experiments_job_changelist"
+DAY = datetime(2025, 3, 10, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def boss():
+    return client_of(User.objects.create_superuser("boss"))
+
+
+@pytest.fixture
+def staff():
+    user = User.objects.create_user("staff", is_staff=True)
+    user.user_permissions.set(Permission.objects.all())
+    return client_of(user)
+
+
+@pytest.fixture
+def ada():
+    user = User.objects.create_user("@ada")
+    cluster = Cluster.objects.create(
+        name="site", scheduler="pbspro", host="login.invalid", host_keys=generate_key()[1]
+    )
+    accounts.create_account(user, cluster, "ada")
+    return user
+
+
+def job_of(user, document=None, **fields):
+    usual = {"name": "mnist", "cluster": "site", "command": "true", "env": {"TOKEN": "hush-hush"}}
+    document = usual | (document or {})
+    script = preview(user, document).script
+    experiment = submit(user, document)
+    return Job.objects.create(experiment=experiment, script=script, cpus=1, nodes=1, **fields)
+
+
+def test_a_job_is_found_by_what_a_ticket_would_say(boss, ada):
+    job = job_of(ada, scheduler_id="48213.server.site")
+    job_of(ada, scheduler_id="482130.server.site")
+    for term in ("48213", " 48213.server ", job.name):
+        assert list(boss.get(reverse(JOBS), {"q": term}).context["cl"].result_list) == [job]
+
+
+def test_a_job_shows_its_story_as_text_and_no_secret(boss, ada):
+    job = job_of(ada, scheduler_id="7", answer="comment = <i>Not Running</i>")
+    Event.objects.create(experiment=job.experiment, job=job, kind="queued", message="<b>{late}</b>")
+    page = boss.get(change_url(job))
+    for part in ("#PBS -N", "comment = <i>Not Running</i>", "<b>{late}</b>", "submitted"):
+        assert part in text_of(page)
+    assert "hush-hush" not in page.text
+    assert boss.post(change_url(job), {"script": ""}).status_code == 403
+
+
+def test_a_superuser_cancels_anybodys_experiment(boss, ada):
+    job = job_of(ada)
+    boss.post(reverse(JOBS), {"action": "cancel_experiments", "_selected_action": job.pk})
+    assert Event.objects.get(kind="cancel").user.username == "boss"
+
+
+def test_staff_see_and_cancel_only_as_their_projects_allow(staff, ada):
+    job = job_of(ada)
+    assert not staff.get(reverse(JOBS)).context["cl"].result_list
+    Membership.objects.create(
+        project=job.experiment.project, user=User.objects.get(username="staff")
+    )
+    fields = {"action": "cancel_experiments", "_selected_action": job.pk}
+    assert "may not cancel" in text_of(staff.post(reverse(JOBS), fields, follow=True))
+    assert not Event.objects.filter(kind="cancel").exists()
+
+
+def test_hours_add_up_and_names_stay_text(boss, ada):
+    project = Project.objects.create(name="=1+1")
+    Membership.objects.create(project=project, user=ada, role="editor")
+    for gpus, seconds, day in ((4, 3600, 10), (4, 1800, 10), (0, 7200, 10), (4, 3600, 11)):
+        document = {"project": "=1+1", "resources": {"gpus_per_node": gpus}}
+        job_of(ada, document, node_seconds=seconds, started_at=DAY.replace(day=day))
+    job_of(ada, node_seconds=900, alive_at=DAY)  # requeued, and so without a start
+    answer = boss.get(reverse("admin:experiments_job_node_hours"), {"until": "2025-03-10"})
+    assert sorted(csv.reader(answer.text.splitlines())) == [
+        ["'@ada", "'=1+1", "3", "3.5000", "6.0000"],
+        ["'@ada", "~@ada", "1", "0.2500", "0.0000"],
+        ["user", "project", "jobs", "node_hours", "gpu_hours"],
+    ]
+
+
+def test_a_project_is_made_with_its_members(boss, ada):
+    members = {"TOTAL_FORMS": 1, "INITIAL_FORMS": 0, "0-user": ada.pk, "0-role": "owner"}
+    fields = {"name": "vision"} | {f"memberships-{key}": value for key, value in members.items()}
+    page = boss.post(reverse("admin:experiments_project_add"), fields, follow=True)
+    assert "@ada (owner)" in text_of(page)
+    assert Project.objects.restrict(ada, "edit").filter(name="vision").exists()
+
+
+def test_a_token_can_be_revoked_but_not_made_or_moved(boss, ada):
+    token, _ = tokens.issue(ada, "laptop")
+    assert boss.post(reverse("admin:experiments_token_add"), {"user": ada.pk}).status_code == 403
+    assert boss.post(change_url(token), {"user": ada.pk}).status_code == 403
+    post(boss, "admin:experiments_token_delete", token.pk, {"post": "yes"})
+    assert not ada.tokens.exists()
+
+
+def test_setting_anothers_password_opens_no_cluster(boss, staff, ada):
+    key, name = Account.objects.get().public_key, "admin:auth_user_password_change"
+    fields = {"password1": "a long new one", "password2": "a long new one"}
+    assert post(staff, name, ada.pk, fields).status_code == 403
+    assert "replaces the keys" in text_of(boss.get(reverse(name, args=[ada.pk])))
+    post(boss, name, ada.pk, fields | {"password2": "mistyped"})
+    assert Account.objects.get().public_key == key
+    post(boss, name, ada.pk, fields)
+    assert Account.objects.get().public_key != key
+
+
+def test_staff_cannot_promote_themselves(staff):
+    user = User.objects.get(username="staff")
+    joined = {"date_joined_0": "2025-01-01", "date_joined_1": "00:00"}
+    fields = {"username": "renamed", "is_active": True, "is_superuser": True} | joined
+    staff.post(change_url(user), fields)
+    user.refresh_from_db()
+    assert (user.username, user.is_superuser) == ("renamed", False)
