@@ -25,7 +25,7 @@ class Result:
     def complaint(self) -> str:
         """The end of what a failed command said, for a message."""
         said = self.stderr.strip() or self.stdout.strip()
-        return readable(said[-2000:]) or f"exit code {self.exit_code}"
+        return decode_output(said[-2000:]) or f"exit code {self.exit_code}"
 
 
 def quote(text: str) -> str:
@@ -40,7 +40,7 @@ def join(words: Iterable[str]) -> str:
     return " ".join(quote(word) for word in words)
 
 
-def readable(raw: bytes) -> str:
+def decode_output(raw: bytes) -> str:
     """A cluster's bytes as text that any database and page can hold."""
     return raw.decode(errors="replace").replace("\0", "\ufffd")
 
@@ -71,7 +71,7 @@ def run(
     stdout, stderr = _unfence(output.stdout, mark), _unfence(output.stderr, mark)
     if stdout is None:
         printed = output.stdout + output.stderr
-        said = readable(printed.replace(f"{mark}<".encode(), b"")[-500:]).strip()
+        said = decode_output(printed.replace(f"{mark}<".encode(), b"")[-500:]).strip()
         if mark.encode() in printed:
             raise CommandInterrupted(
                 f"The shell on the cluster ended before its command did. {said}".strip()

@@ -48,7 +48,7 @@ def is_on_nfs(path: Path, mounts: Path = Path("/proc/mounts")) -> bool:
 
 
 @contextmanager
-def sole_use(home: Path) -> Iterator[None]:
+def exclusive_lock(home: Path) -> Iterator[None]:
     with (home / "serve.lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -14,7 +14,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 PROBES = ("/healthz", "/healthz/web", "/metrics")  # asked for by a container's own name
 
 
-def as_sent(get_response: View) -> View:
+def forwarded_request_middleware(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
         # Removed, so that no library believes them later.

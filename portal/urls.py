@@ -8,7 +8,7 @@ from portal.users.sso import views as sso
 
 admin.site.site_header = admin.site.site_title = "qboard administration"
 admin.site.password_change = passwords.PasswordView.as_view()  # type: ignore[method-assign,assignment]
-sign_in = lockout.limited(signin.PasswordSignIn.as_view())
+sign_in = lockout.limited(signin.PasswordSignInView.as_view())
 
 urlpatterns = [
     path("healthz", health.healthz),

@@ -22,7 +22,7 @@ class Line:
     attempt: int | None  # None for a job's
 
 
-class _Reader:
+class _LogReader:
     def __init__(self, get: Callable[..., Json], route: str) -> None:
         self.get, self.route = get, route
         self.offset, self.unfinished, self.is_done = 0, "", False
@@ -58,7 +58,7 @@ def lines(
         """The state is asked first, so that the last lines are not missed."""
         return api.get(route), list(api.rows(f"{route}logs/"))
 
-    route, readers = f"runs/{run['id']}/", dict[int, _Reader]()
+    route, readers = f"runs/{run['id']}/", dict[int, _LogReader]()
     first = attempt or _latest(run)
     for now, logs in polling.answers(look) if follow else [(run, list(api.rows(f"{route}logs/")))]:
         latest = _latest(now)
@@ -69,7 +69,7 @@ def lines(
         logs = _of_attempts(logs, wanted)
         for log in logs:
             if rank is None or (log["kind"], log["rank"]) == ("log", rank):
-                reader = readers.setdefault(log["id"], _Reader(get, f"{route}logs/{log['id']}/"))
+                reader = readers.setdefault(log["id"], _LogReader(get, f"{route}logs/{log['id']}/"))
                 last = is_over or log["finished"] or (log["attempt"] or latest) < latest
                 for text in reader.read(log, last=last):
                     yield Line(text, log["kind"], log["rank"], log["host"], log["attempt"])

@@ -55,7 +55,7 @@ def cycle_costs(cluster: str, count: int, writing: int, directory: str) -> dict[
     """Add jobs, and run cycles in which the scheduler is asked and so many have new output."""
     stems = [stem for _, stem in with_files(cluster, count, directory)][:writing]
     account = Account.objects.select_related("cluster", "user").get(cluster__name=cluster)
-    workers.hold(account.pk)
+    workers.claim_account(account.pk)
     costs = []
     for step in range(4):  # the first also logs in
         for path in (f"{stem}.{ending}" for stem in stems for ending in ("log", "jsonl")):

@@ -34,10 +34,10 @@ def set_key(account: Account, private: str, public: str, certificate: str = "") 
     Account.objects.filter(pk=account.pk).update(
         encrypted_key=encryption.encrypt(private), public_key=public, certificate=certificate
     )
-    forget_outcome(account)
+    reset_status(account)
 
 
-def forget_outcome(account: Account) -> None:
+def reset_status(account: Account) -> None:
     """Its login has changed, so a success says nothing now. A block lasts until a self-test."""
     Account.objects.filter(pk=account.pk).exclude(status__in=Account.BLOCKED).update(
         status=Account.Status.UNTESTED, problem=""
@@ -55,12 +55,12 @@ def resume(cluster: Cluster) -> int:
         status=Account.Status.UNTESTED, problem=""
     )
     if resumed:
-        spread(cluster)
+        stagger_cycles(cluster)
     return resumed
 
 
 @transaction.atomic
-def spread(cluster: Cluster) -> None:
+def stagger_cycles(cluster: Cluster) -> None:
     """Give the accounts their next turns one after another, so that none of them stampede."""
     ids = list(cluster.accounts.values_list("pk", flat=True))
     if not ids:

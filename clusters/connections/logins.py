@@ -23,7 +23,7 @@ Status = Account.Status
 
 
 @dataclass(frozen=True)
-class Route:
+class ConnectionKey:
     """What a connection was opened with. A renewed certificate is no reason to open another."""
 
     address: tuple[object, ...]
@@ -82,7 +82,7 @@ def log_in(account: Account, ask: Ask | None) -> Transport:
     return transport
 
 
-def note_working(account: Account) -> None:
+def record_success(account: Account) -> None:
     """`account` is as it was read before its connection proved to work."""
     if account.status in (Status.UNTESTED, Status.UNREACHABLE):
         _unchanged(account).filter(status=account.status).update(status=Status.OK, problem="")

@@ -17,16 +17,16 @@ TURN_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
-class Kept:
+class PooledConnection:
     transport: Transport
-    route: logins.Route
+    route: logins.ConnectionKey
 
     def serves(self, account: Account) -> bool:
-        same = self.route == logins.Route.of(account)
+        same = self.route == logins.ConnectionKey.of(account)
         return same and not account.is_blocked and self.transport.is_alive()
 
 
-_kept: dict[int, Kept] = {}
+_kept: dict[int, PooledConnection] = {}
 _locks: dict[int, threading.Lock] = {}
 
 
@@ -38,7 +38,7 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
     account = _reread(account.pk)
     logins.check_allowed(account, by_person=bool(ask))
     if (kept := _kept.get(account.pk)) and kept.serves(account):
-        logins.note_working(account)
+        logins.record_success(account)
         return kept.transport
     with _turn(account.pk, TURN_TIMEOUT) as granted:
         if not granted:
@@ -48,12 +48,14 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
         kept = _kept.get(account.pk)
         if not (kept and kept.serves(account)):
             _close(account.pk)
-            kept = _kept[account.pk] = Kept(logins.log_in(account, ask), logins.Route.of(account))
-        logins.note_working(account)
+            kept = _kept[account.pk] = PooledConnection(
+                logins.log_in(account, ask), logins.ConnectionKey.of(account)
+            )
+        logins.record_success(account)
         return kept.transport
 
 
-def tidy() -> None:
+def close_stale() -> None:
     """Close the connections that this worker should no longer have. Idle ones stay."""
     kept = set(_kept)
     for pk in kept - _wanted(kept):
@@ -72,7 +74,7 @@ def _wanted(ids: Collection[int]) -> set[int]:
     """Those of the accounts whose kept connections are still of use."""
     if not ids:
         return set()
-    taken = Lease.objects.exclude(holder__in=["", workers.own_name()]).values("account")
+    taken = Lease.objects.exclude(holder__in=["", workers.worker_name()]).values("account")
     accounts = Account.objects.select_related("cluster", "user").exclude(pk__in=taken)
     wanted = set()
     for pk, account in accounts.in_bulk(ids).items():
@@ -85,7 +87,7 @@ def _wanted(ids: Collection[int]) -> set[int]:
 
 def _note_ended_sign_ins() -> None:
     """A connection that cost a password or a code has ended, here or with a worker that died."""
-    others = Worker.objects.alive().exclude(name=workers.own_name()).values("name")
+    others = Worker.objects.alive().exclude(name=workers.worker_name()).values("name")
     signed_in = Account.objects.filter(
         ~Q(pk__in=Lease.objects.filter(holder__in=others).values("account")), is_interactive=True
     ).exclude(status__in=Account.BLOCKED)

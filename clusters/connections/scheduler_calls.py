@@ -13,7 +13,7 @@ def ask_scheduler(account: Account, command: str) -> shell.Result:
     return shell.run(transport, command, login=True)
 
 
-def answer(account: Account, command: str) -> Answer:
+def scheduler_output(account: Account, command: str) -> Answer:
     """As the adapters' parsers take it."""
     result = ask_scheduler(account, command)
     return result.exit_code, result.stdout, result.stderr

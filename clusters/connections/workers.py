@@ -22,7 +22,7 @@ _RANDOM_PART = uuid.uuid4().hex[:8]  # drawn here, as `cache` may run a function
 
 
 @cache
-def own_name() -> str:
+def worker_name() -> str:
     name = settings.WORKER_NAME or f"{socket.gethostname()[:60]}-{_RANDOM_PART}"
     return "worker-" + re.sub(r"[^A-Za-z0-9-]", "-", name)
 
@@ -32,11 +32,11 @@ def live_holder(account_id: int) -> str | None:
     return Worker.objects.alive().filter(name__in=holder).values_list("name", flat=True).first()
 
 
-def hold(account_id: int) -> bool:
+def claim_account(account_id: int) -> bool:
     """Become the account's worker, unless another that is alive already is."""
     Lease.objects.get_or_create(account_id=account_id)
-    free = Q(holder=own_name()) | ~Q(holder__in=Worker.objects.alive().values("name"))
-    return bool(Lease.objects.filter(free, account_id=account_id).update(holder=own_name()))
+    free = Q(holder=worker_name()) | ~Q(holder__in=Worker.objects.alive().values("name"))
+    return bool(Lease.objects.filter(free, account_id=account_id).update(holder=worker_name()))
 
 
 def send(task: str, account_id: int, *args: int) -> None:

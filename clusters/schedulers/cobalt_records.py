@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from clusters.schedulers.base import Cause, JobState, JobStatus
-from clusters.shell import readable
+from clusters.shell import decode_output
 
 _MOST_HOSTS = 100_000
 _STATES = {
@@ -52,7 +52,7 @@ def read_listing(stdout: bytes, key: str) -> Listing | None:
         return Listing([], is_whole=True)
     if table := re.search(rb"(?m)^(.+)\n=+\n", stdout):
         return _read_table(table[1], stdout[table.end() :], key)
-    return _read_blocks(readable(stdout), key)
+    return _read_blocks(decode_output(stdout), key)
 
 
 def job_status(row: Row) -> JobStatus | None:
@@ -70,7 +70,7 @@ def job_status(row: Row) -> JobStatus | None:
 
 def read_endings(stdout: bytes) -> dict[str, JobStatus]:
     """The endings in one or more logs, each of which starts with its `Jobid:` line."""
-    parts = re.split(r"(?m)^Jobid: ([0-9]+)\n", readable(stdout))
+    parts = re.split(r"(?m)^Jobid: ([0-9]+)\n", decode_output(stdout))
     endings = {job_id: _ending(log) for job_id, log in zip(parts[1::2], parts[2::2], strict=True)}
     return {job_id: status for job_id, status in endings.items() if status}
 
@@ -94,7 +94,7 @@ def _ending(log: str) -> JobStatus | None:
 def _read_table(header: bytes, body: bytes, key: str) -> Listing | None:
     """Cells can be empty or hold spaces, so they are cut where the header's names start."""
     columns = list(re.finditer(rb"\S+", header))
-    names = [readable(column[0]).lower() for column in columns]
+    names = [decode_output(column[0]).lower() for column in columns]
     if key not in names:
         return None
     starts = [column.start() for column in columns]
@@ -106,7 +106,7 @@ def _read_table(header: bytes, body: bytes, key: str) -> Listing | None:
     ]
     rows = []
     for line in aligned:
-        cells = (readable(line[a:b]) for a, b in pairwise([*starts, len(line)]))
+        cells = (decode_output(line[a:b]) for a, b in pairwise([*starts, len(line)]))
         rows.append(_row(list(zip(names, cells, strict=True))))
     rows = [row for row in rows if key in row]
     return Listing(rows, not unfinished and len(rows) == sum(map(bool, lines)))

@@ -19,7 +19,7 @@ from clusters.schedulers.base import (
     Submission,
     Verdict,
 )
-from clusters.shell import join, quote, readable
+from clusters.shell import decode_output, join, quote
 
 _SUPERVISOR = files("clusters.schedulers").joinpath("direct.sh").read_text(encoding="utf-8")
 
@@ -70,7 +70,7 @@ class Direct(Scheduler):
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         if exit_code == 0 and stdout.strip().isdigit():
             return Submission(Verdict.ACCEPTED, stdout.strip().decode())
-        said = readable(stderr).strip()
+        said = decode_output(stderr).strip()
         return Submission(Verdict.REFUSED if exit_code and said else Verdict.UNKNOWN, message=said)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
@@ -99,7 +99,7 @@ class Direct(Scheduler):
     ) -> dict[str, JobStatus]:
         names = {job.id: job.name for job in jobs}
         endings = {}
-        for line in readable(stdout).splitlines():
+        for line in decode_output(stdout).splitlines():
             match line.split():
                 case [job_id, code] if job_id in names and code.isdecimal() and len(code) < 4:
                     ending = JobStatus(JobState.ENDED, int(code), name=names[job_id], raw=line)
@@ -133,6 +133,6 @@ class Direct(Scheduler):
 
 def _processes(exit_code: int, stdout: bytes, stderr: bytes) -> dict[str, str]:
     if exit_code:
-        raise SchedulerUnavailable(readable(stderr).strip() or f"exit code {exit_code}")
-    rows = (line.split() for line in readable(stdout).splitlines())
+        raise SchedulerUnavailable(decode_output(stderr).strip() or f"exit code {exit_code}")
+    rows = (line.split() for line in decode_output(stdout).splitlines())
     return {row[0]: row[1] for row in rows if len(row) == 2}

@@ -31,7 +31,7 @@ from clusters.schedulers.gridengine_records import (
     read_seconds,
 )
 from clusters.schedulers.verdicts import SubmitPhrases
-from clusters.shell import Result, join, quote, readable
+from clusters.shell import Result, decode_output, join, quote
 
 _USER = '"$(id -un)"'
 # The tasks of a parallel job have records too, which can be written long before the job's own.
@@ -106,7 +106,9 @@ class GridEngine(Scheduler):
         # After a warning, qsub can say "Unable to run job" and exit 1 although the job is queued.
         told = re.findall(rb'Your job (\d+) \("qb-\w+"\) has been submitted', stdout + stderr)
         if len(told) == 1:
-            return Submission(Verdict.ACCEPTED, told[0].decode(), readable(stderr[-2000:]).strip())
+            return Submission(
+                Verdict.ACCEPTED, told[0].decode(), decode_output(stderr[-2000:]).strip()
+            )
         return _PHRASES.judge(exit_code, stdout, stderr)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
@@ -164,7 +166,7 @@ class GridEngine(Scheduler):
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         if exit_code != 0:
             raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
-        queues = re.split(r"^qname +(?=\S)", readable(stdout), flags=re.MULTILINE)[1:]
+        queues = re.split(r"^qname +(?=\S)", decode_output(stdout), flags=re.MULTILINE)[1:]
         return [QueueInfo(queue.split()[0], max_walltime=_max_walltime(queue)) for queue in queues]
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from clusters.schedulers.base import Cause, JobState, JobStatus, SchedulerUnavailable
-from clusters.shell import Result, readable
+from clusters.shell import Result, decode_output
 
 Record = dict[str, str]
 
@@ -34,7 +34,7 @@ def read_listing(exit_code: int, stdout: bytes, stderr: bytes) -> dict[str, list
 
     Names are not always valid XML, so each row is read on its own. They never hold a raw `<`.
     """
-    text = readable(stdout)
+    text = decode_output(stdout)
     opened = len(re.findall(r"<job_info[\s>]", text))
     if exit_code != 0 or not opened or opened != text.count("</job_info>"):
         raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
@@ -64,7 +64,7 @@ def from_qstat(job_id: str, rows: list[Record]) -> JobStatus | None:
 
 
 def read_accounts(stdout: bytes) -> list[Record]:
-    blocks = re.split(r"^={10,}$", readable(stdout), flags=re.MULTILINE)[1:]
+    blocks = re.split(r"^={10,}$", decode_output(stdout), flags=re.MULTILINE)[1:]
     return [dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE)) for block in blocks]
 
 

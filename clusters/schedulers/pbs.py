@@ -18,7 +18,7 @@ from clusters.schedulers.base import (
 )
 from clusters.schedulers.pbs_records import JOB_ID, ById, Record, read_settings
 from clusters.schedulers.verdicts import SubmitPhrases
-from clusters.shell import Result, join, quote, readable
+from clusters.shell import Result, decode_output, join, quote
 
 _PHRASES = SubmitPhrases(
     # A line with only a number, or with something like 2.5, is more likely a site filter's.
@@ -100,7 +100,7 @@ class Pbs(Scheduler):
         # One bad id sets the exit code while the others are still printed, and a server that is
         # down prints nothing. So an id's absence counts only in a list that is marked as whole.
         listing = stdout.removesuffix(f"{END_OF_LIST}\n".encode())
-        records, said, is_marked = self.records(listing), readable(stderr), listing != stdout
+        records, said, is_marked = self.records(listing), decode_output(stderr), listing != stdout
         finished = JobState.GONE if is_marked else JobState.ENDED  # so that history is asked how
         remarks = [
             (found[1], JobStatus(state, raw=found[0]))
@@ -113,7 +113,7 @@ class Pbs(Scheduler):
         if not (records or about_ids or is_whole or is_idle):
             raise SchedulerUnavailable(Result(exit_code, listing, stderr).complaint)
         listed = ById([*remarks, *((record.id, self._status(record)) for record in records)])
-        mentioned = set(re.findall(r"Job Id: *([0-9]+)", readable(listing)))
+        mentioned = set(re.findall(r"Job Id: *([0-9]+)", decode_output(listing)))
         statuses = {}
         for job_id in job_ids:
             accounts = [status for status in listed.find(job_id) if status]
@@ -141,7 +141,7 @@ class Pbs(Scheduler):
     ) -> dict[str, str]:
         records = self.records(stdout)
         # A job can leave between being selected and being listed.
-        complaints, left = re.subn(_ABOUT_AN_ID, "", readable(stderr))
+        complaints, left = re.subn(_ABOUT_AN_ID, "", decode_output(stderr))
         failed = exit_code != 0 and (not left or complaints.strip())
         if failed or (stdout.strip() and not (records and records[-1].is_whole)):
             raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)

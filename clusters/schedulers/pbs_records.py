@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from clusters.shell import readable
+from clusters.shell import decode_output
 
 T = TypeVar("T")
 
@@ -113,7 +113,7 @@ def _unwrap(stdout: bytes) -> str:
     if stdout.count(b"\r\n") == stdout.count(b"\n"):
         stdout = stdout.replace(b"\r\n", b"\n")  # a site's wrapper ran qstat on a terminal
     # Torque wraps in the middle of a character, so this comes before decoding.
-    return readable(stdout.replace(b"\n\t", b""))
+    return decode_output(stdout.replace(b"\n\t", b""))
 
 
 def _sections(text: str, kind: str) -> list[tuple[str, str]]:

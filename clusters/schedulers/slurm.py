@@ -27,7 +27,7 @@ from clusters.schedulers.slurm_records import (
     read_records,
 )
 from clusters.schedulers.verdicts import SubmitPhrases
-from clusters.shell import Result, quote, readable
+from clusters.shell import Result, decode_output, quote
 
 _USER = '--user="$(id -un)"'
 # A filter such as $SQUEUE_PARTITION in the user's start-up files would hide live jobs.
@@ -180,7 +180,7 @@ class Slurm(Scheduler):
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         if exit_code != 0:
             raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
-        lines = re.findall(r"^PartitionName=\S.*", readable(stdout), re.MULTILINE)
+        lines = re.findall(r"^PartitionName=\S.*", decode_output(stdout), re.MULTILINE)
         return [_queue(dict(re.findall(r"(\w+)=(\S*)", line))) for line in lines]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice, product
 
 from clusters.schedulers.base import Cause, JobState, JobStatus
-from clusters.shell import readable
+from clusters.shell import decode_output
 
 SQUEUE_FIELDS = ("JobID", "State", "exit_code", "RestartCnt", "NodeList", "Reason", "Name")
 SACCT_FIELDS = ("JobIDRaw", "State", "ExitCode", "NodeList", "JobName")
@@ -79,7 +79,7 @@ def read_records(stdout: bytes, fields: Sequence[str]) -> list[dict[str, str]] |
 
     None if the output is something other than whole records.
     """
-    text = readable(stdout)
+    text = decode_output(stdout)
     delimiters = _DELIMITER.findall(text)
     if not delimiters:
         # With $SLURM_CLUSTERS set, even an empty listing has a heading.

@@ -7,9 +7,9 @@ from clusters.connections import pool
 from clusters.errors import ClusterError
 from clusters.models import Request
 from clusters.selftest import login, probes, tiny_job
-from clusters.selftest.steps import Finding, Outcome, Progress, Step
+from clusters.selftest.steps import Progress, Step, StepResult, StepStatus
 from clusters.worker import prompts, requests
-from clusters.worker.requests import Later
+from clusters.worker.requests import CallAgain
 
 SELF_TEST = "self_test"
 SIGN_IN = "sign_in"
@@ -28,7 +28,7 @@ def sign_in(request: Request) -> dict[str, Any]:
     return {}
 
 
-def self_test(request: Request) -> dict[str, Any] | Later:
+def self_test(request: Request) -> dict[str, Any] | CallAgain:
     """Called again, with the progress so far, for as long as the tiny job is in the scheduler."""
     account, progress = request.account, Progress.load(request.result)
     assert account
@@ -37,14 +37,14 @@ def self_test(request: Request) -> dict[str, Any] | Later:
         for step, probe in _PROBES.items():
             if progress.has_failed:
                 break
-            requests.report(request, progress.dump())
+            requests.report_progress(request, progress.dump())
             try:
                 progress.findings[step] = probe(account)
             except ClusterError as error:
                 remedy = "Check that `bash -l -c true` ends at once in a terminal there."
-                progress.findings[step] = Finding(Outcome.FAILED, str(error), remedy)
+                progress.findings[step] = StepResult(StepStatus.FAILED, str(error), remedy)
         if progress.has_failed:
             return progress.dump()
-        requests.report(request, progress.dump())
+        requests.report_progress(request, progress.dump())
     pause = tiny_job.advance(account, progress)
-    return progress.dump() if pause is None else Later(pause, progress.dump())
+    return progress.dump() if pause is None else CallAgain(pause, progress.dump())

@@ -3,7 +3,7 @@
 from clusters.connections import pool
 from clusters.errors import ClusterError, HostKeyRejected, LoginRefused, SignInNeeded
 from clusters.models import Account, Cluster
-from clusters.selftest.steps import Finding, Outcome, Step
+from clusters.selftest.steps import Step, StepResult, StepStatus
 from clusters.transports.ssh import Ask
 
 _FOR_ADMIN = "Only an administrator of this portal can mend this. Send them this message."
@@ -22,39 +22,41 @@ _HOST_KEYS = {
 }
 
 
-def check(account: Account, ask: Ask) -> dict[Step, Finding]:
+def check(account: Account, ask: Ask) -> dict[Step, StepResult]:
     cluster = account.cluster
     if account.forbidden:
-        return {Step.LOGIN: Finding(Outcome.FAILED, account.forbidden, _FOR_ADMIN)}
+        return {Step.LOGIN: StepResult(StepStatus.FAILED, account.forbidden, _FOR_ADMIN)}
     if cluster.maintenance:
         wait = "Run the test again when that is over."
-        return {Step.REACH: Finding(Outcome.FAILED, f"{cluster} is in maintenance.", wait)}
+        return {Step.REACH: StepResult(StepStatus.FAILED, f"{cluster} is in maintenance.", wait)}
     if cluster.lacks_host or cluster.lacks_host_keys:
         step = Step.REACH if cluster.lacks_host else Step.HOST_KEY
-        return {step: Finding(Outcome.FAILED, cluster.unfilled, _FOR_ADMIN)}
+        return {step: StepResult(StepStatus.FAILED, cluster.unfilled, _FOR_ADMIN)}
     if account.status == Account.Status.SUSPENDED:
-        return {Step.HOST_KEY: Finding(Outcome.FAILED, account.problem, _FOR_ADMIN)}
+        return {Step.HOST_KEY: StepResult(StepStatus.FAILED, account.problem, _FOR_ADMIN)}
     return _try(account, ask)
 
 
-def _try(account: Account, ask: Ask) -> dict[Step, Finding]:
+def _try(account: Account, ask: Ask) -> dict[Step, StepResult]:
     cluster = account.cluster
     is_local = cluster.transport == Cluster.Transport.LOCAL
     where = "It is this machine." if is_local else f"{cluster.jump_host or cluster.host} answers."
-    reached = {Step.REACH: Finding(Outcome.PASSED, where)}
+    reached = {Step.REACH: StepResult(StepStatus.PASSED, where)}
     trusted = reached | {
-        Step.HOST_KEY: Finding(Outcome.PASSED, _HOST_KEYS[Cluster.Transport(cluster.transport)])
+        Step.HOST_KEY: StepResult(
+            StepStatus.PASSED, _HOST_KEYS[Cluster.Transport(cluster.transport)]
+        )
     }
     try:
         pool.connect(account, ask)
     except HostKeyRejected as error:
-        return reached | {Step.HOST_KEY: Finding(Outcome.FAILED, str(error), _FOR_ADMIN)}
+        return reached | {Step.HOST_KEY: StepResult(StepStatus.FAILED, str(error), _FOR_ADMIN)}
     except LoginRefused as error:
-        return trusted | {Step.LOGIN: Finding(Outcome.FAILED, str(error), _REFUSED)}
+        return trusted | {Step.LOGIN: StepResult(StepStatus.FAILED, str(error), _REFUSED)}
     except SignInNeeded as error:
         remedy = "Run the test again, and answer the questions as they appear."
-        return trusted | {Step.LOGIN: Finding(Outcome.FAILED, str(error), remedy)}
+        return trusted | {Step.LOGIN: StepResult(StepStatus.FAILED, str(error), remedy)}
     except ClusterError as error:
-        return {Step.REACH: Finding(Outcome.FAILED, str(error), _UNREACHABLE)}
+        return {Step.REACH: StepResult(StepStatus.FAILED, str(error), _UNREACHABLE)}
     who = "the portal's own Unix user" if is_local else account.username
-    return trusted | {Step.LOGIN: Finding(Outcome.PASSED, f"Logged in as {who}.")}
+    return trusted | {Step.LOGIN: StepResult(StepStatus.PASSED, f"Logged in as {who}.")}

@@ -7,7 +7,7 @@ from django.template.defaultfilters import filesizeformat
 from clusters import schedulers, shell
 from clusters.connections import pool, scheduler_calls
 from clusters.models import Account
-from clusters.selftest.steps import Finding, Outcome
+from clusters.selftest.steps import StepResult, StepStatus
 
 # Below the first figure nothing can run; below the second, little.
 BYTES_NEEDED, BYTES_ADVISED = 10 * 2**20, 2**30
@@ -17,33 +17,33 @@ _CAP = 2**20
 _MAKE_ROOM = "Delete files there, ask the site for more quota, or set another work directory."
 
 
-def shell_noise(account: Account) -> Finding:
-    noise = shell.readable(run(account, "true", login=True).noise).strip()
+def shell_noise(account: Account) -> StepResult:
+    noise = shell.decode_output(run(account, "true", login=True).noise).strip()
     if not noise:
-        return Finding(Outcome.PASSED, "Your start-up files print nothing.")
-    return Finding(
-        Outcome.WARNING,
+        return StepResult(StepStatus.PASSED, "Your start-up files print nothing.")
+    return StepResult(
+        StepStatus.WARNING,
         f"Your start-up files print this at each login:\n{noise[:500]}",
         "qboard ignores it, but it will appear in job logs and can break scp and MPI. To silence "
         "it, put the lines that print inside: if [[ $- == *i* ]]; then ...; fi",
     )
 
 
-def scheduler_version(account: Account) -> Finding:
+def scheduler_version(account: Account) -> StepResult:
     adapter = schedulers.get(account.cluster.scheduler)
     result = scheduler_calls.ask_scheduler(account, adapter.version_command)
     if result.exit_code:
-        return Finding(
-            Outcome.FAILED,
+        return StepResult(
+            StepStatus.FAILED,
             f"`{adapter.version_command}` failed: {result.complaint}",
             f"{adapter.title}'s commands must be on the PATH of a login shell. Load their module "
             "in ~/.bash_profile, or ask the administrator whether this is the right scheduler.",
         )
-    version = " ".join(shell.readable(result.stdout[:200]).split())
-    return Finding(Outcome.PASSED, f"{adapter.title}: {version}")
+    version = " ".join(shell.decode_output(result.stdout[:200]).split())
+    return StepResult(StepStatus.PASSED, f"{adapter.title}: {version}")
 
 
-def work_directory(account: Account) -> Finding:
+def work_directory(account: Account) -> StepResult:
     result = run(
         account,
         f"{enter_workdir(account)} && probe=$(mktemp ./self-test.XXXXXX) || exit\n"
@@ -51,42 +51,42 @@ def work_directory(account: Account) -> Finding:
     )
     if result.exit_code:
         is_full = re.search("quota|no space", result.complaint, re.I)
-        return Finding(
-            Outcome.FAILED,
+        return StepResult(
+            StepStatus.FAILED,
             f"Cannot write in {account.work_path}: {result.complaint}",
             _MAKE_ROOM
             if is_full
             else "Set a work directory that you can write to and the compute nodes share.",
         )
-    path = shell.readable(result.stdout[:1000]).removesuffix("\n")
+    path = shell.decode_output(result.stdout[:1000]).removesuffix("\n")
     if not is_plain(path):
-        return Finding(
-            Outcome.FAILED,
+        return StepResult(
+            StepStatus.FAILED,
             f"The work directory is {path!r}, and schedulers mishandle some of its characters.",
             "Set a work directory whose path has only letters, digits and . _ + @ - /",
         )
-    return Finding(Outcome.PASSED, f"{path} is writable.")
+    return StepResult(StepStatus.PASSED, f"{path} is writable.")
 
 
-def free_space(account: Account) -> Finding:
+def free_space(account: Account) -> StepResult:
     result = run(account, f"{enter_workdir(account)} && stat -f -c '%a %S %c %d' .")
     figures = re.fullmatch(rb"(\d{1,20}) (\d{1,20}) (\d{1,20}) (-?\d{1,20})\n", result.stdout)
     if not figures:
         detail = f"The free space could not be read: {result.complaint}"
-        return Finding(Outcome.WARNING, detail, "Check it yourself with `df` and `df -i`.")
+        return StepResult(StepStatus.WARNING, detail, "Check it yourself with `df` and `df -i`.")
     blocks, block_size, all_inodes, free_inodes = map(int, figures.groups())
-    return judge_space(blocks * block_size, free_inodes if all_inodes else None)
+    return rate_free_space(blocks * block_size, free_inodes if all_inodes else None)
 
 
-def judge_space(free: int, inodes: int | None) -> Finding:
+def rate_free_space(free: int, inodes: int | None) -> StepResult:
     """`inodes` is None on a file system that does not count them."""
     detail = f"{filesizeformat(free)}{'' if inodes is None else f' and {inodes:,} inodes'} free."
     files = INODES_ADVISED if inodes is None else inodes
     if free < BYTES_NEEDED or files < INODES_NEEDED:
-        return Finding(Outcome.FAILED, f"Only {detail}", _MAKE_ROOM)
+        return StepResult(StepStatus.FAILED, f"Only {detail}", _MAKE_ROOM)
     if free < BYTES_ADVISED or files < INODES_ADVISED:
-        return Finding(Outcome.WARNING, f"Only {detail}", _MAKE_ROOM)
-    return Finding(Outcome.PASSED, f"{detail} Your own quota may be smaller.")
+        return StepResult(StepStatus.WARNING, f"Only {detail}", _MAKE_ROOM)
+    return StepResult(StepStatus.PASSED, f"{detail} Your own quota may be smaller.")
 
 
 def is_plain(path: str) -> bool:

@@ -16,7 +16,7 @@ class Step(StrEnum):
     JOB = "A tiny job"
 
 
-class Outcome(StrEnum):
+class StepStatus(StrEnum):
     PASSED = "passed"
     WARNING = "warning"
     FAILED = "failed"
@@ -24,8 +24,8 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
-    outcome: Outcome
+class StepResult:
+    outcome: StepStatus
     detail: str
     remedy: str = ""
 
@@ -41,13 +41,13 @@ class SentJob:
 
 @dataclass
 class Progress:
-    findings: dict[Step, Finding] = field(default_factory=dict)
+    findings: dict[Step, StepResult] = field(default_factory=dict)
     job: SentJob | None = None
 
     @classmethod
     def load(cls, result: dict[str, Any]) -> Self:
         findings = {
-            Step[name]: Finding(Outcome(found["outcome"]), found["detail"], found["remedy"])
+            Step[name]: StepResult(StepStatus(found["outcome"]), found["detail"], found["remedy"])
             for name, found in result.get("steps", {}).items()
         }
         return cls(findings, SentJob(**result["job"]) if result.get("job") else None)
@@ -58,8 +58,8 @@ class Progress:
 
     @property
     def has_failed(self) -> bool:
-        return any(found.outcome is Outcome.FAILED for found in self.findings.values())
+        return any(found.outcome is StepStatus.FAILED for found in self.findings.values())
 
     @property
-    def rows(self) -> list[tuple[Step, Finding | None]]:
+    def rows(self) -> list[tuple[Step, StepResult | None]]:
         return [(step, self.findings.get(step)) for step in Step]

@@ -13,7 +13,7 @@ from clusters.models.site import lines
 from clusters.resources import ResourceError, Resources
 from clusters.schedulers import JobRef, JobRequest, JobState, SchedulerUnavailable, Verdict
 from clusters.selftest import probes
-from clusters.selftest.steps import Finding, Outcome, Progress, SentJob, Step
+from clusters.selftest.steps import Progress, SentJob, Step, StepResult, StepStatus
 from clusters.shell import quote
 
 WALLTIME = timedelta(minutes=5)
@@ -32,14 +32,14 @@ def advance(account: Account, progress: Progress) -> float | None:
     try:
         finding = _follow(account, progress.job) if progress.job else _submit(account, progress)
     except ResourceError as error:
-        finding = Finding(Outcome.FAILED, str(error), _CHECK_SETTINGS)
+        finding = StepResult(StepStatus.FAILED, str(error), _CHECK_SETTINGS)
     except SchedulerUnavailable as error:
         remedy = "The scheduler may be down or overloaded. Run the test again later."
-        finding = Finding(Outcome.FAILED, f"The scheduler gave no answer: {error}", remedy)
+        finding = StepResult(StepStatus.FAILED, f"The scheduler gave no answer: {error}", remedy)
     except ClusterError as error:
-        finding = Finding(Outcome.FAILED, str(error), "Run the test again.")
+        finding = StepResult(StepStatus.FAILED, str(error), "Run the test again.")
     progress.findings[Step.JOB] = finding
-    if finding.outcome is Outcome.RUNNING:
+    if finding.outcome is StepStatus.RUNNING:
         return min(FIRST_LOOK, cluster.poll_interval) if is_new else cluster.poll_interval
     if progress.job:
         with suppress(ClusterError):  # the job ends by itself, and a later test sweeps up
@@ -47,7 +47,7 @@ def advance(account: Account, progress: Progress) -> float | None:
     return None
 
 
-def _submit(account: Account, progress: Progress) -> Finding:
+def _submit(account: Account, progress: Progress) -> StepResult:
     cluster = account.cluster
     queue = min(
         cluster.queues.all(),
@@ -78,30 +78,30 @@ def _submit(account: Account, progress: Progress) -> Finding:
         raise ClusterError(f"The job's script could not be written: {written.complaint}")
     command = f"cd {directory} && {{ {adapter.submit_command(request)}\n}} </dev/null"
     with suppress(CommandInterrupted):
-        submission = adapter.parse_submit(*scheduler_calls.answer(account, command))
+        submission = adapter.parse_submit(*scheduler_calls.scheduler_output(account, command))
         if submission.verdict is Verdict.REFUSED:
             detail = f"The scheduler refused the job: {submission.message}"
-            return Finding(Outcome.FAILED, detail, _CHECK_SETTINGS)
+            return StepResult(StepStatus.FAILED, detail, _CHECK_SETTINGS)
         if submission.verdict is Verdict.DEFERRED:
             detail = f"The scheduler takes no job just now: {submission.message}"
-            return Finding(Outcome.WARNING, detail, "Run the test again later.")
+            return StepResult(StepStatus.WARNING, detail, "Run the test again later.")
         job.id = submission.job_id
-    return Finding(Outcome.RUNNING, f"Submitted job {job.id or name}.")
+    return StepResult(StepStatus.RUNNING, f"Submitted job {job.id or name}.")
 
 
-def _obstacle(account: Account, queue: Queue) -> Finding | None:
+def _obstacle(account: Account, queue: Queue) -> StepResult | None:
     cluster = account.cluster
     if cluster.unfilled:
-        return Finding(Outcome.FAILED, cluster.unfilled, "Send them this message.")
+        return StepResult(StepStatus.FAILED, cluster.unfilled, "Send them this message.")
     if cluster.needs_allocation and not account.allocation:
         detail = f"{cluster} charges each job to an allocation, and this account names none."
-        return Finding(Outcome.FAILED, detail, "Enter your allocation under Settings.")
+        return StepResult(StepStatus.FAILED, detail, "Enter your allocation under Settings.")
     if cluster.paused:
         detail = f"No job was sent, as the administrator has paused {cluster}."
-        return Finding(Outcome.WARNING, detail, "Run the test again later.")
+        return StepResult(StepStatus.WARNING, detail, "Run the test again later.")
     if (queue.min_nodes or 1) > 1:
         detail = f"No job was sent, as the smallest one here would cost {queue.min_nodes} nodes."
-        return Finding(Outcome.WARNING, detail, "Ask the administrator to add a debug queue.")
+        return StepResult(StepStatus.WARNING, detail, "Ask the administrator to add a debug queue.")
     return None
 
 
@@ -114,23 +114,23 @@ def _prepare(account: Account) -> str:
     """The absolute work directory, swept of what interrupted tests left there."""
     sweep = "find . -maxdepth 1 -name 'self-test-qb-*' -mtime +0 -exec rm -rf {} +"
     result = probes.run(account, f"{probes.enter_workdir(account)} && {{ {sweep}; pwd; }}")
-    path = shell.readable(result.stdout).removesuffix("\n")
+    path = shell.decode_output(result.stdout).removesuffix("\n")
     if not probes.is_plain(path):
         raise ClusterError(f"The work directory cannot be used: {result.complaint}")
     return path
 
 
-def _follow(account: Account, job: SentJob) -> Finding:
+def _follow(account: Account, job: SentJob) -> StepResult:
     adapter = schedulers.get(account.cluster.scheduler)
     if not job.id:
         refs = [_ref(job)]
         found = adapter.parse_find(
-            refs, *scheduler_calls.answer(account, adapter.find_command(refs))
+            refs, *scheduler_calls.scheduler_output(account, adapter.find_command(refs))
         )
         job.id = found.get(job.name, "")
         job.left_at = None if job.id else job.left_at or time.time()
     elif not job.left_at:
-        answer = scheduler_calls.answer(account, adapter.status_command([job.id]))
+        answer = scheduler_calls.scheduler_output(account, adapter.status_command([job.id]))
         status = adapter.parse_status([job.id], *answer).get(job.id)
         if status is None:
             raise SchedulerUnavailable(f"its record of job {job.id} cannot be read.")
@@ -141,30 +141,32 @@ def _follow(account: Account, job: SentJob) -> Finding:
     return _result(account, job) if job.left_at else _waiting(job, f"Submitted job {job.id}.")
 
 
-def _waiting(job: SentJob, detail: str) -> Finding:
+def _waiting(job: SentJob, detail: str) -> StepResult:
     if time.time() - job.sent_at < PATIENCE:
-        return Finding(Outcome.RUNNING, detail)
-    return Finding(
-        Outcome.WARNING,
+        return StepResult(StepStatus.RUNNING, detail)
+    return StepResult(
+        StepStatus.WARNING,
         f"{detail} It was cancelled after {PATIENCE // 60} minutes.",
         "The scheduler takes your jobs. Run the test again when the queue is shorter.",
     )
 
 
-def _result(account: Account, job: SentJob) -> Finding:
+def _result(account: Account, job: SentJob) -> StepResult:
     directory, label = quote(job.directory), job.id or job.name
     read = probes.run(
         account,
         f"cd {directory} && ls >/dev/null && head -c 200 host 2>/dev/null || "  # ls refreshes NFS
         f"{{ tail -c 1000 {directory}/scheduler.log 2>/dev/null; exit 1; }}",
     )
-    text = shell.readable(read.stdout).strip()
+    text = shell.decode_output(read.stdout).strip()
     if read.exit_code == 0:
-        return Finding(Outcome.PASSED, f"Job {label} ran on {text}.")
+        return StepResult(StepStatus.PASSED, f"Job {label} ran on {text}.")
     if time.time() - (job.left_at or 0) < account.cluster.grace_period:
-        return Finding(Outcome.RUNNING, f"Job {label} is not in the queue. Waiting for its file.")
-    return Finding(
-        Outcome.FAILED,
+        return StepResult(
+            StepStatus.RUNNING, f"Job {label} is not in the queue. Waiting for its file."
+        )
+    return StepResult(
+        StepStatus.FAILED,
         f"Job {label} left the queue, and wrote nothing in the work directory.\n{text}".strip(),
         "Set a work directory that the compute nodes share with the login node, and check that "
         "your start-up files work there.",

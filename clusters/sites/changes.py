@@ -16,7 +16,7 @@ def save(cluster: Cluster, fields: Iterable[str]) -> int:
     cluster.save(update_fields=fields)
     cluster.refresh_from_db()
     if (before.paused and not cluster.paused) or (before.maintenance and not cluster.maintenance):
-        accounts.spread(cluster)
+        accounts.stagger_cycles(cluster)
     moved = [name for name in ADDRESS if getattr(before, name) != getattr(cluster, name)]
     if not moved or before.lacks_host or before.lacks_host_keys:  # it is still being filled in
         return 0

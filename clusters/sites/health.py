@@ -6,7 +6,7 @@ from clusters.models import Account
 
 
 @dataclass(frozen=True)
-class Trouble:
+class AccountProblem:
     level: str
     word: str  # for a badge
     title: str
@@ -14,17 +14,19 @@ class Trouble:
     account: Account | None = None  # when its page has the remedy
 
 
-def troubles(account: Account) -> list[Trouble]:
+def account_problems(account: Account) -> list[AccountProblem]:
     """The gravest first."""
     cluster, found = account.cluster, []
     if account.forbidden:
-        found.append(Trouble("error", "forbidden", f"{account} cannot be used", account.forbidden))
+        found.append(
+            AccountProblem("error", "forbidden", f"{account} cannot be used", account.forbidden)
+        )
     if account.is_blocked or account.problem:
         level = "warning" if account.status == Account.Status.NEEDS_SIGN_IN else "error"
         is_faulty = account.is_blocked or account.status == Account.Status.UNREACHABLE
         status = account.get_status_display().lower() if is_faulty else "something went wrong"
         found.append(
-            Trouble(
+            AccountProblem(
                 level,
                 status if is_faulty else "trouble",
                 f"{account}: {status}",
@@ -34,12 +36,14 @@ def troubles(account: Account) -> list[Trouble]:
         )
     if cluster.maintenance:
         detail = "The portal does not connect meanwhile, and catches up afterwards."
-        found.append(Trouble("warning", "maintenance", f"{cluster} is in maintenance", detail))
+        found.append(
+            AccountProblem("warning", "maintenance", f"{cluster} is in maintenance", detail)
+        )
     elif cluster.paused:
         detail = "Jobs already sent go on, and new ones wait until an administrator resumes it."
-        found.append(Trouble("warning", "paused", f"{cluster} is paused", detail))
+        found.append(AccountProblem("warning", "paused", f"{cluster} is paused", detail))
     lease = getattr(account, "lease", None)
     if lease and lease.poll_problem not in ("", account.problem):
         title = f"The last check on {cluster} failed, so states may be out of date"
-        found.append(Trouble("warning", "check failed", title, lease.poll_problem))
+        found.append(AccountProblem("warning", "check failed", title, lease.poll_problem))
     return found

@@ -15,7 +15,7 @@ from clusters.worker import discovery, requests
 
 
 def ask_for_keys(user: User, cluster: Cluster, *, jump: bool) -> Request:
-    question = discovery.key_question(cluster, jump=jump)
+    question = discovery.host_key_arguments(cluster, jump=jump)
     if not question["host"] or cluster.acts_as_portal:
         raise ValidationError("This cluster has no such host whose keys could be pinned.")
     if not question.get("via"):
@@ -37,7 +37,7 @@ def pin(task: Request, fingerprints: Collection[str]) -> tuple[str, int]:
     setattr(cluster, field, "\n".join(keys))
     suspended = changes.save(cluster, [field])
     done = f"Pinned {', '.join(map(fingerprint, keys))} for {task.arguments['host']}."
-    record(task.user, cluster, done)
+    log_admin_action(task.user, cluster, done)
     return done, suspended
 
 
@@ -50,7 +50,7 @@ def adopt(task: Request, names: Collection[str]) -> str:
     found = [queue for queue in task.result["queues"] if queue["name"] in names]
     discovery.adopt_queues(task.cluster, found)
     done = f"Saved {len(found)} queue(s) from the scheduler."
-    record(task.user, task.cluster, done)
+    log_admin_action(task.user, task.cluster, done)
     return done
 
 
@@ -58,11 +58,11 @@ def resume_accounts(user: User, cluster: Cluster) -> int:
     if cluster.lacks_host or cluster.lacks_host_keys:
         raise ValidationError(cluster.unfilled)
     count = accounts.resume(cluster)
-    record(user, cluster, f"Resumed {count} account(s).")
+    log_admin_action(user, cluster, f"Resumed {count} account(s).")
     return count
 
 
-def record(user: User, row: Model, what: str, kind: int = CHANGE) -> None:
+def log_admin_action(user: User, row: Model, what: str, kind: int = CHANGE) -> None:
     """Add to the history that the admin's pages show."""
     LogEntry.objects.log_actions(user.pk, [row], kind, what)
 

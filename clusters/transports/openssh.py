@@ -17,7 +17,7 @@ from clusters.errors import (
     SignInNeeded,
     Unreachable,
 )
-from clusters.shell import readable
+from clusters.shell import decode_output
 from clusters.transports.base import Output
 from clusters.transports.limits import (
     CONNECT_TIMEOUT,
@@ -108,7 +108,7 @@ class OpenSshTransport:
 
     def _join_users_master(self, timeout: float) -> bool:
         settings = self._run(["-G"], timeout)
-        path = re.search(r"^controlpath (.+)$", readable(settings.stdout), re.M)
+        path = re.search(r"^controlpath (.+)$", decode_output(settings.stdout), re.M)
         if path and _tell_master("check", [*self._ssh, "-S", path[1]], self._host):
             self._ssh += ["-S", path[1]]
             return True
@@ -128,7 +128,7 @@ class OpenSshTransport:
         except CommandInterrupted:
             raise Unreachable(f"{self._host} did not answer in {timeout:g} seconds.") from None
         if output.exit_code:
-            raise _login_failure(self._host, readable(output.stderr))
+            raise _login_failure(self._host, decode_output(output.stderr))
         return output
 
 

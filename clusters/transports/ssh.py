@@ -13,12 +13,19 @@ from clusters.transports.ssh_link import (
     KEY_FAMILIES,
     Hop,
     Link,
-    NothingInCommon,
+    NoCommonAlgorithm,
     handshake,
     open_verified,
     pinned_keys,
 )
-from clusters.transports.ssh_login import Ask, Challenge, Credentials, Login, Prompt, load_identity
+from clusters.transports.ssh_login import (
+    Ask,
+    Challenge,
+    Credentials,
+    Login,
+    Prompt,
+    load_client_key,
+)
 
 __all__ = ["Ask", "Challenge", "Credentials", "Hop", "Prompt", "SshTransport", "scan_host_keys"]
 
@@ -96,7 +103,7 @@ def scan_host_keys(
         for family in KEY_FAMILIES:
             try:
                 link, key = handshake(Hop(host, port, "", ()), through, family, timeout)
-            except NothingInCommon as error:
+            except NoCommonAlgorithm as error:
                 mismatches.append(error)
             else:
                 link.close()
@@ -112,7 +119,7 @@ def scan_host_keys(
 def _log_in(
     hop: Hop, through: Link | None, credentials: Credentials, ask: Ask | None, timeout: float
 ) -> Link:
-    identity = load_identity(credentials)
+    identity = load_client_key(credentials)
     link = open_verified(hop, through, timeout)
     try:
         Login(link, hop, identity, ask, timeout).run()

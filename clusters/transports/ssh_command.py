@@ -19,7 +19,7 @@ LINGER = 3.0
 BROKEN = "The connection to the cluster broke, or its shell was killed, during a command."
 
 
-class Step(Enum):
+class CommandStage(Enum):
     WANTS_INPUT = auto()
     STREAM_ENDED = auto()
 
@@ -36,7 +36,7 @@ class Command:
         self._channel: paramiko.Channel | None = None
         self._refused = False
         self._over = threading.Event()
-        self._steps: queue.SimpleQueue[Step | ClusterError] = queue.SimpleQueue()
+        self._steps: queue.SimpleQueue[CommandStage | ClusterError] = queue.SimpleQueue()
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def run(self, stdin: Iterable[bytes]) -> Output:
@@ -67,7 +67,7 @@ class Command:
                 continue
             if isinstance(step, ClusterError):
                 raise step
-            if step is Step.WANTS_INPUT:
+            if step is CommandStage.WANTS_INPUT:
                 self._input.put(next(chunks, None))
             else:
                 open_streams -= 1
@@ -107,7 +107,7 @@ class Command:
                 channel.shutdown_write()
 
     def _next_input(self) -> bytes | None:
-        self._steps.put(Step.WANTS_INPUT)
+        self._steps.put(CommandStage.WANTS_INPUT)
         return self._input.get()
 
     def _open(self) -> paramiko.Channel | None:
@@ -129,7 +129,7 @@ class Command:
             self._capture.add(stream, data)
         if channel.recv_exit_status() < 0 or not (channel.eof_received or self._link.is_active()):
             raise CommandInterrupted(BROKEN)
-        self._steps.put(Step.STREAM_ENDED)
+        self._steps.put(CommandStage.STREAM_ENDED)
 
     def _release(self, channel: paramiko.Channel) -> None:
         if not channel.exit_status_ready():

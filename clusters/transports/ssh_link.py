@@ -35,7 +35,7 @@ class Hop:
         return self.host if self.port == 22 else f"{self.host} (port {self.port})"
 
 
-class NothingInCommon(Unreachable):
+class NoCommonAlgorithm(Unreachable):
     """The two sides share no algorithm."""
 
 
@@ -102,7 +102,7 @@ def handshake(
         cause = link.get_exception()
         link.close()
     if isinstance(cause, IncompatiblePeer):
-        raise NothingInCommon(
+        raise NoCommonAlgorithm(
             f"{hop} offers only SSH algorithms that the portal does not use ({cause}). "
             "The openssh transport may still reach it."
         )

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from paramiko.pkey import PublicBlob
 
 from clusters.errors import ClusterError, LoginRefused, SignInNeeded, Unreachable
-from clusters.shell import readable
+from clusters.shell import decode_output
 from clusters.transports import keys
 from clusters.transports.ssh_link import Hop, Link
 
@@ -47,12 +47,12 @@ Ask = Callable[[Challenge], list[str]]
 
 
 @dataclass(frozen=True)
-class Identity:
+class ClientKey:
     key: paramiko.PKey
     refusal: str  # what to tell the user if a server does not take it
 
 
-def load_identity(credentials: Credentials) -> Identity | None:
+def load_client_key(credentials: Credentials) -> ClientKey | None:
     if not credentials.private_key:
         return None
     try:
@@ -62,13 +62,13 @@ def load_identity(credentials: Credentials) -> Identity | None:
     public_line = f"{key.get_name()} {key.get_base64()}"
     if not credentials.certificate:
         advice = "Check the user name, and that the public key is in ~/.ssh/authorized_keys there."
-        return Identity(key, f"the key {keys.fingerprint(public_line)}. {advice}")
+        return ClientKey(key, f"the key {keys.fingerprint(public_line)}. {advice}")
     try:
         keys.check_certificate(credentials.certificate, public_line)
     except ValueError as error:  # the bare key may still be authorized
-        return Identity(key, f"the key, and its certificate is of no use. {error}")
+        return ClientKey(key, f"the key, and its certificate is of no use. {error}")
     key.public_blob = PublicBlob.from_string(credentials.certificate)
-    return Identity(key, "the certificate. Check that the site issued it, and for this user name.")
+    return ClientKey(key, "the certificate. Check that the site issued it, and for this user name.")
 
 
 def _paramiko_key(text: str) -> paramiko.PKey:
@@ -82,7 +82,7 @@ def _paramiko_key(text: str) -> paramiko.PKey:
 
 class Login:
     def __init__(
-        self, link: Link, hop: Hop, identity: Identity | None, ask: Ask | None, timeout: float
+        self, link: Link, hop: Hop, identity: ClientKey | None, ask: Ask | None, timeout: float
     ) -> None:
         self._link, self._hop, self._identity, self._ask = link, hop, identity, ask
         self._timeout = timeout
@@ -202,4 +202,4 @@ class Login:
 
 
 def _text(said: str) -> str:
-    return readable(said[:MAX_TEXT].encode())
+    return decode_output(said[:MAX_TEXT].encode())

@@ -20,7 +20,7 @@ QUEUES = "queues"
 MAX_QUEUES = 1000
 
 
-def key_question(cluster: Cluster, *, jump: bool) -> dict[str, Any]:
+def host_key_arguments(cluster: Cluster, *, jump: bool) -> dict[str, Any]:
     """The arguments for fetching keys. An answer counts only while these stay the same."""
     if jump:
         return {"field": "jump_host_keys", "host": cluster.jump_host, "port": cluster.jump_port}
@@ -29,7 +29,9 @@ def key_question(cluster: Cluster, *, jump: bool) -> dict[str, Any]:
 
 
 def is_current(request: Request) -> bool:
-    return any(request.arguments == key_question(request.cluster, jump=j) for j in (False, True))
+    return any(
+        request.arguments == host_key_arguments(request.cluster, jump=j) for j in (False, True)
+    )
 
 
 def fetch_host_keys(request: Request) -> dict[str, Any]:
@@ -56,7 +58,9 @@ def fetch_queues(request: Request) -> dict[str, Any]:
     assert request.account
     pool.connect(request.account, partial(prompts.ask, request))
     adapter = schedulers.get(request.cluster.scheduler)
-    queues = adapter.parse_queues(*scheduler_calls.answer(request.account, adapter.queues_command))
+    queues = adapter.parse_queues(
+        *scheduler_calls.scheduler_output(request.account, adapter.queues_command)
+    )
     named = [queue for queue in queues if queue.name.isprintable()]
     return {"queues": [asdict(queue) for queue in named[:MAX_QUEUES]]}
 

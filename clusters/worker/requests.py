@@ -50,14 +50,14 @@ class RequestError(Exception):
 
 
 @dataclass(frozen=True)
-class Later:
+class CallAgain:
     """A handler's answer that frees its thread: keep `result`, and call it again."""
 
     seconds: float
     result: dict[str, Any]
 
 
-Handler = Callable[[Request], dict[str, Any] | Later]
+Handler = Callable[[Request], dict[str, Any] | CallAgain]
 
 _kinds: dict[str, tuple[Handler, timedelta]] = {}
 _busy: Counter[tuple[str, int | None]] = Counter()
@@ -86,7 +86,7 @@ def transport(request: Request) -> Transport:
     return pool.connect(request.account)
 
 
-def report(request: Request, result: dict[str, Any]) -> None:
+def report_progress(request: Request, result: dict[str, Any]) -> None:
     """Show progress. Stops the handler if the request has expired or was given up."""
     if not serving(request).update(result=result):
         raise RequestError("The request was given up.")
@@ -104,7 +104,7 @@ def serve(request_id: int) -> None:
     """Serve a request, unless it is taken or must wait. `resend_lost` brings it up again."""
     waiting = Request.objects.filter(pk=request_id, state=State.WAITING)
     request = waiting.select_related("user", "cluster", "account__cluster", "account__user").first()
-    if request is None or (request.account_id and not workers.hold(request.account_id)):
+    if request is None or (request.account_id and not workers.claim_account(request.account_id)):
         return
     if request.kind not in _kinds or not request.user.is_active:
         fail(waiting, f"This worker cannot serve {request.kind} for {request.user}.")
@@ -115,7 +115,7 @@ def serve(request_id: int) -> None:
         # Equal `due_at`: no other thread has served a turn since the row was read.
         due = waiting.filter(due_at=request.due_at, due_at__lte=now, deadline__gt=now)
         if granted and due.update(
-            state=State.SERVING, worker=workers.own_name(), deadline=now + timeout
+            state=State.SERVING, worker=workers.worker_name(), deadline=now + timeout
         ):
             request.deadline = now + timeout
             _handle(request, handler)
@@ -164,7 +164,7 @@ def _handle(request: Request, handler: Handler) -> None:
     row = serving(request)
     try:
         outcome = handler(request)
-        if isinstance(outcome, Later):
+        if isinstance(outcome, CallAgain):
             due = timezone.now() + timedelta(seconds=outcome.seconds)
             _leave(
                 row, state=State.WAITING, result=outcome.result, due_at=due, deadline=due + PATIENCE

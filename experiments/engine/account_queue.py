@@ -14,7 +14,7 @@ _USUAL_SWITCH, _QUICK_SWITCH = sys.getswitchinterval(), 0.0005
 _computing: set[int] = set()
 
 
-class Turns:
+class AccountQueue:
     """Accounts wait in line, each once however often it is woken.
 
     One cluster gets at most half of the threads, and so do all failing accounts together. An eighth
@@ -52,7 +52,7 @@ class Turns:
 
 
 @contextmanager
-def computing() -> Iterator[None]:
+def fast_thread_switching() -> Iterator[None]:
     """For long work in Python, which would cost the other threads 5 ms for each of their queries.
 
     Switching so quickly all the time would make a busy worker's cycles half as dear again.

@@ -70,7 +70,7 @@ def sync(account: Account) -> bool:
     except LeaseLost:
         log.warning("Another worker took over %s in mid-cycle.", account)
     except BaseException:
-        cycle.again(BLOCKED_CHECK)
+        cycle.schedule_next(BLOCKED_CHECK)
         raise
     finally:
         again = lease.release(cycle)
@@ -104,12 +104,12 @@ def _work(cycle: Cycle) -> None:
     elif failed:
         cycle.next_at = None
         pause = min(2 ** min(failures, 10), LONGEST_BACK_OFF)
-        cycle.again(cycle.elapsed + pause * random.uniform(0.75, 1.25))
+        cycle.schedule_next(cycle.elapsed + pause * random.uniform(0.75, 1.25))
     elif obstacle or cycle.cluster.maintenance:
         cycle.next_at = None
-        cycle.again(BLOCKED_CHECK)
+        cycle.schedule_next(BLOCKED_CHECK)
     else:
-        cycle.again(cycle.cluster.file_interval if has_jobs else BLOCKED_CHECK)
+        cycle.schedule_next(cycle.cluster.file_interval if has_jobs else BLOCKED_CHECK)
 
 
 def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
@@ -131,9 +131,9 @@ def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
 
 
 def _explain_wait(cycle: Cycle, reason: str, message: str) -> None:
-    withdraw.cancel_from_afar(cycle, message)
+    withdraw.cancel_while_unreachable(cycle, message)
     for experiment in cycle.experiments().exclude(state=ExperimentState.PAUSED):
-        transitions.hold_back(experiment, reason, message)
+        transitions.set_wait_reason(experiment, reason, message)
     unsent = cycle.attempts().filter(job__phase=JobPhase.UNSENT).values("run")
     runs = Run.objects.filter(pk__in=unsent, state=RunState.WAITING)
     runs.exclude(reason=reason, message=message).update(reason=reason, message=message)

@@ -26,10 +26,10 @@ def accept(job: Job, scheduler_id: str, said: str = "") -> None:
     job.exit_code = job.left_at = job.checked_at = job.cancel_sent_at = None
     job.save()
     job.note("accepted", f"Job {job.scheduler_id}. {said}".strip())
-    tell_unstarted(job, RunState.QUEUED, Reason.PENDING, "")
+    move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
 
 
-def tell_unstarted(job: Job, state: RunState, reason: str, message: str) -> None:
+def move_unstarted_runs(job: Job, state: RunState, reason: str, message: str) -> None:
     """Pass the job's condition on to the runs that it has not begun."""
     unstarted = job.attempts.filter(is_open=True, started_at=None).select_related("run")
     for attempt in unstarted.exclude(run__state=state, run__reason=reason, run__message=message):

@@ -88,7 +88,7 @@ class Cycle:
     def run(self, script: str, **options: Any) -> shell.Result:
         return shell.run(pool.connect(self.account), script, **options)
 
-    def again(self, seconds: float = 0) -> None:
+    def schedule_next(self, seconds: float = 0) -> None:
         """Ask for the next cycle no later than this."""
         at = self.started_at + timedelta(seconds=seconds)
         self.next_at = min(self.next_at or at, at)
@@ -116,7 +116,7 @@ def due() -> QuerySet[Lease]:
 
 
 def acquire(account: Account) -> Cycle | None:
-    mine = Lease.objects.filter(account=account, holder=workers.own_name())
+    mine = Lease.objects.filter(account=account, holder=workers.worker_name())
     with transaction.atomic():
         until = timezone.now() + DURATION
         if not (due() & mine).update(epoch=F("epoch") + 1, until=until, due_at=None):
@@ -153,7 +153,7 @@ def renew_all() -> None:
         running.update(until=timezone.now() + DURATION)
 
 
-def take_back() -> None:
+def release_stale() -> None:
     """End the leases that an earlier worker of this name held, so that nothing waits for them."""
-    stale = Lease.objects.filter(holder=workers.own_name(), until__isnull=False)
+    stale = Lease.objects.filter(holder=workers.worker_name(), until__isnull=False)
     stale.update(epoch=F("epoch") + 1, until=None, due_at=timezone.now())

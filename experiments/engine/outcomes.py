@@ -170,10 +170,10 @@ def _said(attempt: Attempt) -> str:
     """The line of the nearest log that best says what went wrong."""
     own = attempt.streams.filter(kind=Stream.Kind.LOG, rank=attempt.failed_rank)
     launch = attempt.streams.filter(kind=Stream.Kind.LAUNCH_LOG)
-    return _telling_line([*own, *launch]) or job_said(attempt.job)
+    return _telling_line([*own, *launch]) or job_error_line(attempt.job)
 
 
-def job_said(job: Job) -> str:
+def job_error_line(job: Job) -> str:
     return _telling_line(job.streams.filter(kind=Stream.Kind.JOB_LOG))
 
 

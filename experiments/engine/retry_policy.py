@@ -43,7 +43,7 @@ def enforce_requeue_limit(job: Job) -> None:
     job.save(update_fields=["cancel_wanted"])
 
 
-def reconsider(attempt: Attempt, outcome: Outcome) -> Outcome:
+def apply_retry_policy(attempt: Attempt, outcome: Outcome) -> Outcome:
     run, job = attempt.run, attempt.job
     spec = job.experiment.spec
     cause, why = outcome.reason, outcome.message

@@ -16,14 +16,14 @@ from clusters.connections import pool, workers
 from clusters.models import Account, Worker
 from clusters.worker import requests
 from experiments.engine import cycle, lease
-from experiments.engine.account_queue import Turns
+from experiments.engine.account_queue import AccountQueue
 
 HEARTBEAT_SECONDS = 5
 RESEND_SECONDS = 5  # a wake-up that has had no effect is more often in line than lost
 
 log = logging.getLogger(__name__)
 _stopping = threading.Event()
-_turns = Turns()
+_turns = AccountQueue()
 _woken: dict[tuple[int, int], float] = {}  # when, by account and the epoch that its lease had
 
 
@@ -66,7 +66,7 @@ def _line_up(account_id: int) -> None:
 def _serve(account_id: int) -> bool:
     close_old_connections()
     account = Account.objects.select_related("cluster", "user").filter(pk=account_id).first()
-    return account is not None and workers.hold(account_id) and cycle.sync(account)
+    return account is not None and workers.claim_account(account_id) and cycle.sync(account)
 
 
 def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
@@ -78,7 +78,7 @@ def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> N
 
 
 def _beat() -> None:
-    name, now = workers.own_name(), timezone.now()
+    name, now = workers.worker_name(), timezone.now()
     if not Worker.objects.filter(name=name).update(seen_at=now):
         Worker.objects.create(name=name, seen_at=now)
 
@@ -89,7 +89,7 @@ def _keep_beating() -> None:
             close_old_connections()
             _beat()
             lease.renew_all()
-            pool.tidy()
+            pool.close_stale()
         except Exception as error:
             log.warning("The heartbeat failed: %s", error)
         _stopping.wait(HEARTBEAT_SECONDS)
@@ -98,9 +98,9 @@ def _keep_beating() -> None:
 @signals.celeryd_after_setup.connect
 def listen_on_own_queue(instance: Any, **kwargs: Any) -> None:
     instance.app.amqp.queues.select_add(workers.SHARED_QUEUE)
-    instance.app.amqp.queues.select_add(workers.own_name())
+    instance.app.amqp.queues.select_add(workers.worker_name())
     connection_created.connect(limit_idle_transactions)
-    lease.take_back()
+    lease.release_stale()
 
 
 @signals.worker_ready.connect
@@ -109,11 +109,11 @@ def start_heartbeat(**kwargs: Any) -> None:
 
 
 @signals.worker_shutting_down.connect
-def take_no_more(**kwargs: Any) -> None:
+def stop_taking_work(**kwargs: Any) -> None:
     _stopping.set()
 
 
 @signals.worker_shutdown.connect
-def sign_off(**kwargs: Any) -> None:
+def unregister_worker(**kwargs: Any) -> None:
     pool.close_all()
-    Worker.objects.filter(name=workers.own_name()).delete()
+    Worker.objects.filter(name=workers.worker_name()).delete()

@@ -28,14 +28,14 @@ KEPT_FOR = timedelta(days=1)
 
 def start(run: Run, path: str) -> Request:
     """Raises `ValueError` for a bad path."""
-    return remote_paths.ask(run, KIND, path=remote_paths.check_path(path))
+    return remote_paths.create_request(run, KIND, path=remote_paths.check_path(path))
 
 
 def of_run(run: Run) -> QuerySet[Request]:
-    return remote_paths.asked(run, KIND)
+    return remote_paths.requests_for(run, KIND)
 
 
-def copy_of(request: Request) -> Path | None:
+def local_copy(request: Request) -> Path | None:
     name = request.result.get("copy")
     return _folder() / name if name and (_folder() / name).exists() else None
 
@@ -43,7 +43,7 @@ def copy_of(request: Request) -> Path | None:
 def attachment(request: Request) -> FileResponse:
     """The copy, in a form that no browser displays."""
     with contextlib.suppress(FileNotFoundError):
-        if copy := copy_of(request):
+        if copy := local_copy(request):
             name = request.arguments["path"].rpartition("/")[2]
             name = "".join(it if it.isprintable() else "_" for it in name)
             kind = "application/octet-stream"
@@ -78,7 +78,7 @@ def fetch(request: Request) -> dict[str, Any]:
     with tempfile.NamedTemporaryFile(dir=_folder()) as draft:
         draft.write(piece[:size])
         while (done := draft.tell()) < size:
-            requests.report(request, {"size": size, "done": done})
+            requests.report_progress(request, {"size": size, "done": done})
             _, piece = _piece(request, run, done, min(PIECE, size - done))
             if not piece:
                 raise RequestError("The file changed while it was being fetched. Try again.")

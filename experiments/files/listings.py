@@ -20,11 +20,11 @@ _ENTRY = re.compile(rb"(\d{1,18}) (-?\d{1,10})\S* (.+)", re.DOTALL)
 
 
 def start(run: Run, match: str = "") -> Request:
-    return remote_paths.ask(run, KIND, match=match)
+    return remote_paths.create_request(run, KIND, match=match)
 
 
 def latest(run: Run) -> Request | None:
-    return remote_paths.asked(run, KIND).last()
+    return remote_paths.requests_for(run, KIND).last()
 
 
 def list_files(request: Request) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def list_files(request: Request) -> dict[str, Any]:
 
 def _file(found: re.Match[bytes]) -> dict[str, Any]:
     return {
-        "path": shell.readable(found[3]),
+        "path": shell.decode_output(found[3]),
         "size": int(found[1]),
         "modified": datetime.fromtimestamp(int(found[2]), UTC).isoformat(),
         "fetchable": remote_paths.is_text(found[3].decode(errors="surrogateescape")),

@@ -29,17 +29,17 @@ class Hit:
 
 
 @dataclass
-class Found:
+class SearchResult:
     hits: list[Hit] = field(default_factory=list)
     complete: bool = True
     reason: str = field(default="", compare=False)  # why not
 
-    def fall_short(self, reason: str) -> "Found":
+    def fall_short(self, reason: str) -> "SearchResult":
         self.complete, self.reason = False, reason
         return self
 
 
-def search_run(run: Run, logs: Iterable[Stream], text: str) -> Found:
+def search_run(run: Run, logs: Iterable[Stream], text: str) -> SearchResult:
     """As `search`, and also incomplete if the portal does not have all of the run's logs."""
     found = search(logs, text)
     if found.complete and run.experiment.logs_expired_at:
@@ -49,9 +49,9 @@ def search_run(run: Run, logs: Iterable[Stream], text: str) -> Found:
     return found
 
 
-def search(logs: Iterable[Stream], text: str) -> Found:
+def search(logs: Iterable[Stream], text: str) -> SearchResult:
     """The lines that hold `text`, in any letter case."""
-    found, scanned, wanted = Found(), 0, text.lower()
+    found, scanned, wanted = SearchResult(), 0, text.lower()
     deadline = time.monotonic() + MAX_SECONDS
     for log in logs:
         for first_line, block in _blocks(log):

@@ -27,14 +27,14 @@ def is_text(name: str) -> bool:
     return not any("\ud800" <= character <= "\udfff" for character in name)
 
 
-def ask(run: Run, kind: str, **arguments: str) -> Request:
+def create_request(run: Run, kind: str, **arguments: str) -> Request:
     """The caller checks that the submitter is asking."""
     if not (run.started_at and run.experiment.directory):
         raise ActionError("The run has not started, so it has no files.")
     return requests.create(run.experiment.account, kind, {"run": run.pk, **arguments})
 
 
-def asked(run: Run, kind: str) -> QuerySet[Request]:
+def requests_for(run: Run, kind: str) -> QuerySet[Request]:
     own = Request.objects.filter(account=run.experiment.account_id, kind=kind)
     return own.filter(arguments__run=run.pk)
 

@@ -23,7 +23,7 @@ UNUSED_KEPT_FOR = timedelta(days=7)
 MAX_BODY_BYTES = 2 * MAX_CODE_BYTES  # leaves room for a plain tar's headers
 
 
-class SizeGuard(FileUploadHandler):
+class SizeLimitUploadHandler(FileUploadHandler):
     """Refuses a form that is too large before any of it is written to a temporary file."""
 
     def handle_raw_input(

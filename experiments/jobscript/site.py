@@ -82,7 +82,7 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
     )
 
 
-def blame(spec: Spec, error: ResourceError) -> SpecError:
+def as_spec_error(spec: Spec, error: ResourceError) -> SpecError:
     """A packed job's size and length come from `pack`, and not from `resources`."""
     of_the_job = spec.pack and error.field in ("resources.nodes", "resources.walltime")
     field = error.field.replace("resources", "pack") if of_the_job else error.field

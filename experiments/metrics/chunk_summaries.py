@@ -33,7 +33,7 @@ def read(
     for pk, count in full.items():
         by_column[_column(count, limit)].append(pk)
     return {
-        pk: downsampling.thin(points, limit)
+        pk: downsampling.downsample(points, limit)
         for column, ids in by_column.items()
         for pk, points in _gather(ids, column, low, high).items()
     }
@@ -44,7 +44,7 @@ def extremes(series: Series) -> Points:
     return _gather([series.pk], "extremes", None, None)[series.pk]
 
 
-def weight(series: Series, limit: int) -> int:
+def points_in_memory(series: Series, limit: int) -> int:
     """About the most points that `read` holds for it, whatever the range."""
     return min(series.count, (limit // chunks.STRETCHES + 3) * chunks.FULL)
 
@@ -79,7 +79,9 @@ def _gather(
         if not is_summary:
             points = ordered(decode(data), low, high)
             if column:  # as dense as its neighbours, since thinning goes by position
-                points = chunks.sketch(points, -(-len(points) * _STRETCHES[column] // chunks.FULL))
+                points = chunks.summarise(
+                    points, -(-len(points) * _STRETCHES[column] // chunks.FULL)
+                )
             data = points.tobytes()
         rows.append((id_, pk, data))
     parts = defaultdict(list)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
-from experiments.metrics.downsampling import thin
+from experiments.metrics.downsampling import downsample
 from experiments.metrics.encoding import decode, encode
 from experiments.models import Chunk
 from experiments.readers.points import Points, joined, ordered
@@ -32,9 +32,9 @@ def live(ids: Collection[int], low: int | None = None, high: int | None = None) 
     return found if high is None else found.filter(low_step__lte=high)
 
 
-def sketch(points: Points, stretches: int) -> Points:
+def summarise(points: Points, stretches: int) -> Points:
     """Of points in order: the ends, the extremes, and each stretch's lowest and highest."""
-    return thin(points, 4 + 2 * stretches)
+    return downsample(points, 4 + 2 * stretches)
 
 
 def extend(
@@ -85,7 +85,7 @@ def _open_chunks(alike: QuerySet[Chunk], coming: dict[_Key, int]) -> dict[_Key, 
     return chunks
 
 
-def cut(pk: int, step: int) -> None:
+def supersede_from(pk: int, step: int) -> None:
     """Mark a series' points from `step` on as superseded."""
     reaching = live([pk], step)
     reaching.filter(low_step__gte=step, count=FULL).update(superseded=True)
@@ -115,6 +115,6 @@ def _fill(chunk: Chunk, points: Points) -> Chunk:
     chunk.low_step, chunk.high_step = int(points["step"][0]), int(points["step"][-1])
     chunk.outline = chunk.extremes = b""
     if len(points) == FULL:
-        outline = sketch(points, STRETCHES)
-        chunk.outline, chunk.extremes = outline.tobytes(), sketch(outline, 1).tobytes()
+        outline = summarise(points, STRETCHES)
+        chunk.outline, chunk.extremes = outline.tobytes(), summarise(outline, 1).tobytes()
     return chunk

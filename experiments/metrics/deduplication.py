@@ -30,7 +30,7 @@ def is_due(before: int, after: int) -> bool:
     return before < YOUNG or before.bit_length() != after.bit_length()
 
 
-def review(series: Sequence[Series], due: Collection[int], *, ended: bool) -> None:
+def hide_duplicates(series: Sequence[Series], due: Collection[int], *, ended: bool) -> None:
     """Compare the pairs of one run's series that have a member in `due`, or all if `ended`."""
     written = defaultdict(list)
     for one in series:

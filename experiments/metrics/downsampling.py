@@ -5,7 +5,7 @@ import numpy as np
 from experiments.readers.points import Points
 
 
-def thin(points: Points, limit: int) -> Points:
+def downsample(points: Points, limit: int) -> Points:
     """At most `limit` points (0 means all): both ends, and each stretch's lowest and highest.
 
     A NaN counts as its stretch's lowest, so that it is seen; the true extremes stay all the same.

@@ -31,7 +31,7 @@ _HEADER, _FOOTER = 12, 4
 _OLD_KINDS = {"histo": HISTOGRAMS, "image": IMAGES}
 
 
-class Place(NamedTuple):
+class RecordLocation(NamedTuple):
     step: int
     time: float
     offset: int  # of its record
@@ -40,7 +40,7 @@ class Place(NamedTuple):
 
 
 @dataclass
-class Track:
+class RecordSeries:
     """One tag of one file: evenly spaced steps, and always the latest."""
 
     plugin: str
@@ -51,18 +51,18 @@ class Track:
     _stride: int = 1
 
     @property
-    def places(self) -> list[Place]:
-        return list(map(Place._make, _PLACE.iter_unpack(self._packed)))
+    def places(self) -> list[RecordLocation]:
+        return list(map(RecordLocation._make, _PLACE.iter_unpack(self._packed)))
 
     @property
-    def latest(self) -> Place:
-        return Place._make(_PLACE.unpack(self._packed[-_PLACE.size :]))
+    def latest(self) -> RecordLocation:
+        return RecordLocation._make(_PLACE.unpack(self._packed[-_PLACE.size :]))
 
     @property
     def weight(self) -> int:
         return len(self._packed) + len(self.description) + _OVERHEAD
 
-    def add(self, place: Place) -> None:
+    def add(self, place: RecordLocation) -> None:
         if (self._seen - 1) % self._stride:  # the last was kept only for being the latest
             self._packed = self._packed[: -_PLACE.size]
         if len(self._packed) == MAX_STEPS * _PLACE.size:
@@ -75,7 +75,7 @@ class Track:
 
 @dataclass
 class _Index:
-    tracks: dict[str, Track] = field(default_factory=dict)
+    tracks: dict[str, RecordSeries] = field(default_factory=dict)
     offset: int = 0
     weight: int = _OVERHEAD
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -98,7 +98,7 @@ def shown(runs: Iterable[Run]) -> Iterator[tuple[int, str, Stream]]:
         yield stream.attempt.run_id, stream_source(stream), stream
 
 
-def tracks(stream: Stream, plugin: str | None = None) -> dict[str, Track]:
+def series_by_tag(stream: Stream, plugin: str | None = None) -> dict[str, RecordSeries]:
     """A copy of what the file holds, by tag. Only bytes that are new to this process are read."""
     path = filestore.location(stream)
     with _lock:
@@ -143,12 +143,14 @@ def _catch_up(index: _Index, stream: Stream) -> None:
         for position, value in enumerate(event.summary.value if event else ()):
             if track := _track_of(index, value):
                 length = 3 if value.HasField("image") else len(value.tensor.string_val)
-                track.add(Place(event.step, event.wall_time, index.offset, position, length))
+                track.add(
+                    RecordLocation(event.step, event.wall_time, index.offset, position, length)
+                )
         index.offset = end
     index.weight = _OVERHEAD + sum(track.weight for track in index.tracks.values())
 
 
-def _track_of(index: _Index, value: Any) -> Track | None:
+def _track_of(index: _Index, value: Any) -> RecordSeries | None:
     tag = (value.tag or value.node_name)[:MAX_TAG_LENGTH]
     # TensorFlow 1 names the plugin only with a tag's first value.
     plugin = _OLD_KINDS.get(value.WhichOneof("value"), value.metadata.plugin_data.plugin_name)
@@ -157,7 +159,7 @@ def _track_of(index: _Index, value: Any) -> Track | None:
     if plugin not in (HISTOGRAMS, IMAGES, TEXT) or len(index.tracks) >= MAX_TAGS:
         return None
     description = value.metadata.summary_description[:_MAX_DESCRIPTION]
-    return index.tracks.setdefault(tag, Track(plugin, description))
+    return index.tracks.setdefault(tag, RecordSeries(plugin, description))
 
 
 def _evict() -> None:

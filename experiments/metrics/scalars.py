@@ -40,7 +40,7 @@ def _batches(many: Iterable[Series], limit: int) -> Iterator[list[Series]]:
     count = 0
     for series in many:
         batch.append(series)
-        count += chunk_summaries.weight(series, limit) if limit else series.count
+        count += chunk_summaries.points_in_memory(series, limit) if limit else series.count
         if count >= _POINTS_AT_ONCE:
             yield batch
             batch, count = [], 0

@@ -29,7 +29,7 @@ def of_rank(rank: int) -> str:
     return f"rank-{rank}"
 
 
-def attribute(stream: Stream, others: Sequence[Stream], resources: Mapping[str, Any]) -> None:
+def assign_source(stream: Stream, others: Sequence[Stream], resources: Mapping[str, Any]) -> None:
     """Give a new event file its origin, and its rank where its name shows which one wrote it."""
     directory = stream.path.rpartition("/")[0].removeprefix("runs/")[-MAX_NAME:]
     stream.origin = directory or "events"

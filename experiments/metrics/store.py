@@ -84,7 +84,7 @@ def _settle_overlap(addition: Addition, attempt: int) -> Points:
 def _supersede(series: Series, step: int) -> None:
     if step > series.last_step:
         return
-    chunks.cut(series.pk, step)
+    chunks.supersede_from(series.pk, step)
     nonfinite = series.first_nonfinite_step
     series.count, series.low, series.high = 0, None, None
     _summarise(series, chunk_summaries.extremes(series))

@@ -11,7 +11,7 @@ from django.utils import timezone
 from clusters.models import Account, Request
 from experiments.jobscript.layout import LAYOUT_VERSION
 from experiments.models.fields import DocumentField, ExactJSONField
-from experiments.models.project import Project, Restricted
+from experiments.models.project import Project, RestrictedQuerySet
 from experiments.models.states import UNFINISHED, ExperimentState
 from experiments.spec import Spec, parse
 
@@ -89,7 +89,7 @@ class Experiment(models.Model):
     logs_expired_at = models.DateTimeField(null=True, blank=True)  # see `experiments.retention`
     points_expired_at = models.DateTimeField(null=True, blank=True)
 
-    objects: ClassVar[Restricted["Experiment"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Experiment"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["-id"]
@@ -132,7 +132,7 @@ class Tag(models.Model):
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="tags")
     name = models.CharField(max_length=200, db_index=True)
 
-    objects: ClassVar[Restricted["Tag"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Tag"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["id"]
@@ -155,7 +155,7 @@ class Event(models.Model):
     kind = models.CharField(max_length=30)
     message = models.TextField(blank=True)
 
-    objects: ClassVar[Restricted["Event"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Event"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["id"]

@@ -13,7 +13,7 @@ from clusters.schedulers import JobState
 from clusters.schedulers.base import JobRef, Scheduler
 from experiments.jobscript import layout
 from experiments.models.experiment import Event, Experiment
-from experiments.models.project import Restricted
+from experiments.models.project import RestrictedQuerySet
 from experiments.models.run import Run
 from experiments.models.states import JobPhase
 
@@ -72,7 +72,7 @@ class Job(models.Model):
     counted_to = models.DateTimeField(null=True)
     node_seconds = models.FloatField(default=0)
 
-    objects: ClassVar[Restricted["Job"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Job"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["id"]
@@ -155,7 +155,7 @@ class Attempt(models.Model):
     rank_exits = models.JSONField(default=dict)
     timeline = models.JSONField(null=True)
 
-    objects: ClassVar[Restricted["Attempt"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Attempt"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["id"]

@@ -20,7 +20,7 @@ class Role(models.TextChoices):
     VIEWER = "viewer"
 
 
-class Restricted(models.QuerySet[M]):
+class RestrictedQuerySet(models.QuerySet[M]):
     """Pages, the API and TensorBoard reach their objects through `restrict` alone."""
 
     def restrict(self, user: AbstractBaseUser | AnonymousUser, action: Action = "view") -> Self:
@@ -56,7 +56,7 @@ class Project(models.Model):
         related_name="private_project",
     )
 
-    objects: ClassVar[Restricted["Project"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Project"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["name"]

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from experiments import masking
 from experiments.models.experiment import Event, Experiment
-from experiments.models.project import Restricted
+from experiments.models.project import RestrictedQuerySet
 from experiments.models.states import FINAL, TRANSITIONS, RunState
 
 MAX_WARNINGS = 20
@@ -61,7 +61,7 @@ class Run(models.Model):
     running_since = models.DateTimeField(null=True)  # the start of a later attempt, while it runs
     clock_offset = models.DurationField(default=timedelta)  # the cluster's clock less the portal's
 
-    objects: ClassVar[Restricted["Run"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Run"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["id"]

@@ -4,7 +4,7 @@ from django.db import models
 
 from experiments.metrics import tag_aliases
 from experiments.models.experiment import Experiment
-from experiments.models.project import Restricted
+from experiments.models.project import RestrictedQuerySet
 from experiments.models.run import Run
 
 
@@ -44,7 +44,7 @@ class Series(models.Model):
     high = models.FloatField(null=True)
     first_nonfinite_step = models.BigIntegerField(null=True)
 
-    objects: ClassVar[Restricted["Series"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Series"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         verbose_name_plural = "series"

@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from experiments.models.job import Attempt, Job
-from experiments.models.project import Restricted
+from experiments.models.project import RestrictedQuerySet
 
 
 def digest(data: bytes) -> bytes:
@@ -57,7 +57,7 @@ class Stream(models.Model):
     held = models.PositiveIntegerField(default=0)  # seen, not stored: may start a credential
     tail = models.BinaryField(default=b"")  # the end of a log that passed the cap of version 0.1
 
-    objects: ClassVar[Restricted["Stream"]] = Restricted.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[RestrictedQuerySet["Stream"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["id"]

@@ -10,7 +10,7 @@ from experiments.models.fields import DocumentField
 from experiments.models.project import Action
 
 
-class Templates(models.QuerySet["Template"]):
+class TemplateQuerySet(models.QuerySet["Template"]):
     def restrict(self, user: AbstractBaseUser | AnonymousUser, action: Action = "view") -> Self:
         """A user's own hold their `env` values, so not even a superuser sees them."""
         if not isinstance(user, User) or not user.is_active:
@@ -32,7 +32,7 @@ class Template(models.Model):
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)  # the document's
     updated_at = models.DateTimeField(auto_now=True)
 
-    objects: ClassVar[Templates] = Templates.as_manager()  # type: ignore[assignment]
+    objects: ClassVar[TemplateQuerySet] = TemplateQuerySet.as_manager()  # type: ignore[assignment]
 
     class Meta:
         ordering = ["name", "id"]

@@ -20,11 +20,11 @@ BETWEEN_TESTS = timedelta(minutes=1)
 def wants(experiment: Experiment, occasion: Occasion) -> bool:
     asked = experiment.spec.notify
     return occasion in (
-        subscriptions.of(experiment.account.user).occasions if asked is None else asked
+        subscriptions.for_user(experiment.account.user).occasions if asked is None else asked
     )
 
 
-def of_experiment(
+def notify_experiment(
     experiment: Experiment,
     occasion: Occasion,
     what: str,
@@ -46,13 +46,13 @@ def of_experiment(
     )
 
 
-def of_account(account: Account, text: str) -> None:
+def notify_account(account: Account, text: str) -> None:
     _record(
         Notice(
             user=account.user,
             account=account,
             occasion=Occasion.SIGN_IN,
-            is_wanted=Occasion.SIGN_IN in subscriptions.of(account.user).occasions,
+            is_wanted=Occasion.SIGN_IN in subscriptions.for_user(account.user).occasions,
             subject=f"{account}: {account.get_status_display().lower()}",
             text=text,
             path=account.get_absolute_url(),
@@ -60,8 +60,8 @@ def of_account(account: Account, text: str) -> None:
     )
 
 
-def test(user: User) -> Notice:
-    if not subscriptions.channels(subscriptions.of(user)):
+def notify_test(user: User) -> Notice:
+    if not subscriptions.channels(subscriptions.for_user(user)):
         raise ActionError("There is nowhere to send it. Set up e-mail or a webhook first.")
     tests = Notice.objects.filter(user=user, experiment=None, account=None)
     if tests.filter(created_at__gt=timezone.now() - BETWEEN_TESTS).exists():
@@ -82,7 +82,7 @@ def _record(notice: Notice) -> None:
     notice.subject = " ".join(notice.subject.split())[:300]  # it becomes an e-mail's header
     notice.text, notice.path = notice.text[:MAX_TEXT], notice.path.removeprefix(get_script_prefix())
     sends = notice.is_wanted and notice.user.is_active
-    channels = subscriptions.channels(subscriptions.of(notice.user)) if sends else []
+    channels = subscriptions.channels(subscriptions.for_user(notice.user)) if sends else []
     try:
         with transaction.atomic():
             notice.save()

@@ -30,7 +30,7 @@ def send_due() -> None:
 def _send(delivery: Delivery) -> str:
     """Returns what went wrong, if anything."""
     notice = delivery.notice
-    subscription = subscriptions.of(notice.user)
+    subscription = subscriptions.for_user(notice.user)
     if not notice.user.is_active or delivery.channel not in subscriptions.channels(subscription):
         return "It has been turned off."
     link = f"{settings.PUBLIC_URL}/{notice.path}" if settings.PUBLIC_URL else ""
@@ -39,7 +39,7 @@ def _send(delivery: Delivery) -> str:
             _mail(notice, link)
         else:
             webhooks.post(subscriptions.webhook(subscription), notice, link)
-    except webhooks.NotPosted as error:
+    except webhooks.WebhookError as error:
         return str(error)
     except (smtplib.SMTPException, OSError, ValueError) as error:
         return f"The mail server did not take it: {str(error)[:300]}".replace("\0", "")

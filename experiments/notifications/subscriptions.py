@@ -14,7 +14,7 @@ from experiments.notifications import webhooks
 from experiments.spec import SpecError
 
 
-def of(user: User) -> Subscription:
+def for_user(user: User) -> Subscription:
     return Subscription.objects.filter(user=user).first() or Subscription(user=user)
 
 
@@ -37,7 +37,7 @@ def webhook(subscription: Subscription) -> str:
 
 def read(user: User) -> dict[str, Any]:
     """Of the webhook only the host, as the rest of its URL is a secret."""
-    subscription = of(user)
+    subscription = for_user(user)
     return {
         "occasions": subscription.occasions,
         "by_email": subscription.by_email,
@@ -54,7 +54,7 @@ def change(user: User, given: Mapping[str, Any]) -> None:
         fields["by_email"] = given["by_email"]
     if "webhook" in given:
         url = given["webhook"]
-        if url and (problem := webhooks.refusal(url)):
+        if url and (problem := webhooks.refusal_reason(url)):
             raise SpecError.at("webhook", problem)
         fields["encrypted_webhook"] = url and encryption.encrypt(url)
     Subscription.objects.update_or_create(user=user, defaults=fields)

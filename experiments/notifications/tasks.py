@@ -9,11 +9,11 @@ from django.db import close_old_connections
 from experiments.notifications import delivery, triggers
 
 STEPS = (
-    triggers.ends,
-    triggers.first_failures,
-    triggers.nans,
-    triggers.silences,
-    triggers.sign_ins,
+    triggers.notify_finished,
+    triggers.notify_first_failures,
+    triggers.notify_nans,
+    triggers.notify_silences,
+    triggers.notify_sign_ins,
     delivery.send_due,
 )
 

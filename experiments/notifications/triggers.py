@@ -19,7 +19,7 @@ _SILENCES = ("silent_rank", "stalled", "absent_rank")
 _FAILED = (RunState.FAILED, RunState.LOST)
 
 
-def ends() -> None:
+def notify_finished() -> None:
     since = timezone.now() - NEWS_FOR
     # `finished_at` is by the cluster's clock, and the portal may have learnt of it much later.
     noticed = Event.objects.filter(experiment=OuterRef("pk"), run=None, kind=OuterRef("state"))
@@ -35,12 +35,14 @@ def ends() -> None:
             and _untold(Occasion.FAILURE).filter(pk=experiment.pk).exists()
         )
         if as_failure:
-            create.of_experiment(experiment, Occasion.FAILURE, experiment.state, text)
+            create.notify_experiment(experiment, Occasion.FAILURE, experiment.state, text)
         wanted = not as_failure and create.wants(experiment, Occasion.FINISH)
-        create.of_experiment(experiment, Occasion.FINISH, experiment.state, text, is_wanted=wanted)
+        create.notify_experiment(
+            experiment, Occasion.FINISH, experiment.state, text, is_wanted=wanted
+        )
 
 
-def first_failures() -> None:
+def notify_first_failures() -> None:
     is_new_failure = Q(state__in=_FAILED, predates_reopening=False)
     failed = Run.objects.filter(is_new_failure, experiment=OuterRef("pk"))
     for experiment in _untold(Occasion.FAILURE).filter(Exists(failed), state__in=UNFINISHED):
@@ -50,14 +52,16 @@ def first_failures() -> None:
         if (run := runs.filter(is_new_failure).first()) and unfinished.exists():
             text = f"{run.message}\nThe other runs go on, and further failures are not told."
             what = f"run {run.label} {'was lost' if run.state == RunState.LOST else 'failed'}"
-            create.of_experiment(experiment, Occasion.FAILURE, what, text, run.get_absolute_url())
+            create.notify_experiment(
+                experiment, Occasion.FAILURE, what, text, run.get_absolute_url()
+            )
 
 
-def nans() -> None:
+def notify_nans() -> None:
     _tell_of_nan(Experiment.objects.filter(state__in=UNFINISHED))
 
 
-def silences() -> None:
+def notify_silences() -> None:
     live = _untold(Occasion.SILENCE).filter(state__in=UNFINISHED)
     quiet = evidence.possibly_silent(Run.objects.filter(experiment__in=live))
     # At random, so that every run is checked in time, however many there are.
@@ -66,10 +70,10 @@ def silences() -> None:
         for finding in (it for it in evidence.findings(run) if it.code in _SILENCES):
             text = f"Run {run.label}: {finding.evidence}\n{finding.advice}"
             path = run.get_absolute_url()
-            create.of_experiment(run.experiment, Occasion.SILENCE, finding.title, text, path)
+            create.notify_experiment(run.experiment, Occasion.SILENCE, finding.title, text, path)
 
 
-def sign_ins() -> None:
+def notify_sign_ins() -> None:
     told = Notice.objects.filter(is_current=True, account__isnull=False)
     if mended := list(told.exclude(account__status__in=Account.BLOCKED).values_list("pk")):
         told.filter(pk__in=[pk for (pk,) in mended]).update(is_current=False)
@@ -77,7 +81,7 @@ def sign_ins() -> None:
     blocked = Account.objects.filter(Exists(waiting), status__in=Account.BLOCKED)
     for account in blocked.exclude(pk__in=told.values("account")):
         text = "Until then nothing is submitted or followed. Jobs already on the cluster go on."
-        create.of_account(account, f"{account.problem}\n{text}".strip())
+        create.notify_account(account, f"{account.problem}\n{text}".strip())
 
 
 def _untold(occasion: Occasion) -> QuerySet[Experiment]:
@@ -98,7 +102,9 @@ def _tell_of_nan(experiments: QuerySet[Experiment]) -> None:
             run, what = series.run, f"{tag} is {series.last_text.replace('nan', 'NaN')}"
             step = series.first_nonfinite_step
             text = f"In run {run.label}, on {series.source}, first at step {step}."
-            create.of_experiment(run.experiment, Occasion.NAN, what, text, run.get_absolute_url())
+            create.notify_experiment(
+                run.experiment, Occasion.NAN, what, text, run.get_absolute_url()
+            )
 
 
 def _summary(experiment: Experiment) -> str:

@@ -15,7 +15,7 @@ MAX_URL = 2000
 logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each URL
 
 
-class NotPosted(Exception):
+class WebhookError(Exception):
     """Why, in words that never hold the URL."""
 
 
@@ -23,7 +23,7 @@ def host_of(url: str) -> str:
     return httpx.URL(url).host
 
 
-def refusal(url: str) -> str:
+def refusal_reason(url: str) -> str:
     """Why the portal will not post there, if so. The parser that checks is the one that sends."""
     try:
         parsed = httpx.URL(url)
@@ -39,17 +39,17 @@ def refusal(url: str) -> str:
 
 
 def post(url: str, notice: Notice, link: str) -> None:
-    if problem := refusal(url):
-        raise NotPosted(problem)
+    if problem := refusal_reason(url):
+        raise WebhookError(problem)
     text = "\n".join(filter(None, [notice.subject, notice.text, link]))
     about = {"occasion": notice.occasion, "experiment": notice.experiment_id, "url": link}
     body = {"text": _inert(text), "mrkdwn": False, "unfurl_links": False, "qboard": about}
     try:  # no redirect is followed, and the answer's body is never read
         with httpx.stream("POST", url, json=body, timeout=TIMEOUT) as answer:
             if not answer.is_success:
-                raise NotPosted(f"{host_of(url)} answered with status {answer.status_code}.")
+                raise WebhookError(f"{host_of(url)} answered with status {answer.status_code}.")
     except httpx.HTTPError as error:
-        raise NotPosted(f"{host_of(url)} gave no answer ({type(error).__name__}).") from None
+        raise WebhookError(f"{host_of(url)} gave no answer ({type(error).__name__}).") from None
 
 
 def _allows(entry: str, url: httpx.URL) -> bool:

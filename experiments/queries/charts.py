@@ -18,7 +18,7 @@ UNRANKED_IN_OVERLAY = 4  # such as Keras's train/ and validation/, which share t
 
 
 @dataclass(frozen=True)
-class Mark:
+class AttemptMark:
     attempt: int
     step: int
 
@@ -28,11 +28,11 @@ class Chart:
     tag: str
     count: int
     last_time: float
-    attempts: list[Mark]
+    attempts: list[AttemptMark]
 
 
 @dataclass(frozen=True)
-class Line:
+class ChartLine:
     id: int
     name: str
 
@@ -55,7 +55,7 @@ def charts(runs: Sequence[Run], *, marked: bool = False) -> list[Chart]:
     return sorted(found, key=place)
 
 
-def attempt_marks(many: QuerySet[Series]) -> dict[str, list[Mark]]:
+def attempt_marks(many: QuerySet[Series]) -> dict[str, list[AttemptMark]]:
     """By tag, the step at which each attempt after the first takes the curve over."""
     chunks = Chunk.objects.filter(
         series__in=many.filter(attempt__gt=1), superseded=False, attempt__gt=1
@@ -63,15 +63,15 @@ def attempt_marks(many: QuerySet[Series]) -> dict[str, list[Mark]]:
     starts = chunks.order_by("attempt").values_list("series__tag", "attempt")
     marks = defaultdict(list)
     for tag, attempt, step in starts.annotate(Min("low_step")):
-        marks[tag].append(Mark(attempt, step))
+        marks[tag].append(AttemptMark(attempt, step))
     return marks
 
 
-def sources(run: Run) -> list[Line]:
+def sources(run: Run) -> list[ChartLine]:
     """A source goes by the id of its first series, as its name changes with the host."""
     rows = scalars.shown([run]).values("source").annotate(first=Min("id"), place=Min("rank"))
     ordered = rows.order_by(F("place").asc(nulls_last=True), "source")
-    return [Line(row["first"], row["source"]) for row in ordered]
+    return [ChartLine(row["first"], row["source"]) for row in ordered]
 
 
 def of_sources(run: Run, tag: str, ids: Sequence[int]) -> list[tuple[int, Series]]:
@@ -106,11 +106,11 @@ def leaders(experiment: Experiment, count: int) -> list[Run]:
     return [*found, *unscored.filter(state__in=FINAL)[: max(count - len(found), 0)]]
 
 
-def run_lines(runs: Sequence[Run]) -> list[Line]:
+def run_lines(runs: Sequence[Run]) -> list[ChartLine]:
     """Labels repeat between experiments, and so may the experiments' names."""
     names = {run.experiment_id: run.experiment.name for run in runs}
     if len(names) < 2:
-        return [Line(run.pk, run.label) for run in runs]
+        return [ChartLine(run.pk, run.label) for run in runs]
     if len(set(names.values())) < len(names):
         names = {pk: f"{name} #{pk}" for pk, name in names.items()}
-    return [Line(run.pk, f"{names[run.experiment_id]} / {run.label}") for run in runs]
+    return [ChartLine(run.pk, f"{names[run.experiment_id]} / {run.label}") for run in runs]

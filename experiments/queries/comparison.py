@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from experiments.models import Experiment, Run
 from experiments.queries import setup
-from experiments.queries.parameter_columns import written
+from experiments.queries.parameter_columns import format_value
 from experiments.spec.spaces.definitions import identity
 
 MAX_RUNS = 100
@@ -71,11 +71,11 @@ def _differences(rows: Sequence[Mapping[str, Any]]) -> list[Difference]:
         if len(distinct) == 1 and all(name in row for row in rows):
             continue
         # The text "1" and the number 1 would look alike.
-        alike = len({written(value) for value in distinct.values()}) < len(distinct)
+        alike = len({format_value(value) for value in distinct.values()}) < len(distinct)
         texts = [_text(row[name], quoted=alike) if name in row else None for row in rows]
         found.append(Difference(name, texts))
     return found
 
 
 def _text(value: object, *, quoted: bool) -> str:
-    return written([value])[1:-1] if quoted else written(value)
+    return format_value([value])[1:-1] if quoted else format_value(value)

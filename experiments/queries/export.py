@@ -43,7 +43,7 @@ def run_points(run: Run, tag: str = "") -> StreamingHttpResponse:
     return points(f"{run.experiment.name} {run.label}", [[run]], tag)
 
 
-def cell(value: object) -> str:
+def safe_cell(value: object) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if value is None:
         return ""
@@ -63,7 +63,7 @@ def _download(name: str, parts: Iterable[str]) -> StreamingHttpResponse:
 
 def _lines(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(map(cell, row) for row in rows)
+    csv.writer(text).writerows(map(safe_cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -106,7 +106,7 @@ def _points(batch: Sequence[Run], tag: str) -> Iterator[str]:
         start = [one.run_id, by_id[one.run_id].label, one.tag, one.source, one.node, one.rank]
         prefix = _lines([start]).removesuffix("\r\n")
         yield "".join(
-            f"{prefix},{step},{time!r},{repr(value) if value != -math.inf else cell(value)}\r\n"
+            f"{prefix},{step},{time!r},{repr(value) if value != -math.inf else safe_cell(value)}\r\n"
             for step, time, value in part.tolist()
         )
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.queries.parameter_columns import Column
+from experiments.queries.parameter_columns import ParameterColumn
 
 MIN_RUNS = 10
 MAX_GROUPS = 10
@@ -27,7 +27,7 @@ class Effect:
     runs: int
 
 
-def effects(columns: Sequence[Column], scores: Sequence[float]) -> list[Effect]:
+def effects(columns: Sequence[ParameterColumn], scores: Sequence[float]) -> list[Effect]:
     """Strongest first. Less is a better score, and infinity is a failure.
 
     A parameter that too few runs have, or whose values hardly repeat as categories, is left out.
@@ -41,7 +41,7 @@ def effects(columns: Sequence[Column], scores: Sequence[float]) -> list[Effect]:
     return sorted(made, key=lambda effect: -effect.share)
 
 
-def _test(column: Column, scores: NDArray[np.float64]) -> tuple[float, float, int] | None:
+def _test(column: ParameterColumn, scores: NDArray[np.float64]) -> tuple[float, float, int] | None:
     values = np.array(column.values, float)
     active = ~np.isnan(values)
     values, scores = values[active], scores[active]

@@ -9,7 +9,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from clusters.models import Account
-from clusters.sites.health import Trouble, troubles
+from clusters.sites.health import AccountProblem, account_problems
 from experiments.models import Experiment, Run
 from experiments.models.states import LIVE, UNFINISHED, ExperimentState, RunState
 
@@ -18,11 +18,11 @@ MAX_FAILURES = 3
 
 
 @dataclass(frozen=True)
-class Health:
+class ClusterHealth:
     """A cluster, as one of the user's accounts finds it."""
 
     account: Account
-    troubles: list[Trouble]
+    troubles: list[AccountProblem]
     running: int  # of the account's runs
     queued: int
 
@@ -50,10 +50,10 @@ class Overview:
     runs: dict[str, int]  # their live runs, by state
     failed: int  # the user's own that failed lately and are not archived
     failures: list[Experiment]  # the latest of those
-    clusters: list[Health]
+    clusters: list[ClusterHealth]
 
     @property
-    def remedies(self) -> list[Trouble]:
+    def remedies(self) -> list[AccountProblem]:
         """Troubles that the user can mend."""
         return [it for health in self.clusters for it in health.troubles if it.account]
 
@@ -82,9 +82,9 @@ def overview(user: User) -> Overview:
         failed.count(),
         list(failed.order_by("-finished_at").defer("document", "site", "prior")[:MAX_FAILURES]),
         [
-            Health(
+            ClusterHealth(
                 it,
-                troubles(it),
+                account_problems(it),
                 by_account[it.pk, RunState.RUNNING],
                 by_account[it.pk, RunState.QUEUED],
             )

@@ -16,14 +16,14 @@ Space = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
-class Column:
+class ParameterColumn:
     name: str
     scale: str  # linear, log or category
     categories: list[str]
     values: list[float | None]  # for each run: the number, or a place in `categories`
 
 
-def varying(rows: Sequence[Mapping[str, Any]], space: Space) -> Iterator[Column]:
+def varying(rows: Sequence[Mapping[str, Any]], space: Space) -> Iterator[ParameterColumn]:
     flat = [_flattened(row, space) for row in rows]
     for name, parent in dict.fromkeys(key for row in flat for key in row):
         given = {at: row[name, parent] for at, row in enumerate(flat) if (name, parent) in row}
@@ -34,10 +34,12 @@ def varying(rows: Sequence[Mapping[str, Any]], space: Space) -> Iterator[Column]
         else:
             scale, (categories, numbers) = "category", _categories(given)
         if len(set(numbers.values())) > 1:
-            yield Column(name, scale, categories, [numbers.get(at) for at in range(len(rows))])
+            yield ParameterColumn(
+                name, scale, categories, [numbers.get(at) for at in range(len(rows))]
+            )
 
 
-def written(value: object) -> str:
+def format_value(value: object) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
@@ -61,7 +63,7 @@ def _scale(numbers: Sequence[float], definition: Mapping[str, Any]) -> str:
 
 
 def _categories(given: Mapping[int, object]) -> tuple[list[str], dict[int, float]]:
-    texts = {at: written(value) for at, value in given.items()}
+    texts = {at: format_value(value) for at, value in given.items()}
     uses = Counter(texts.values())
     names = sorted(name for name, _ in uses.most_common(MAX_CATEGORIES))
     places = {name: float(place) for place, name in enumerate(names)}

@@ -11,14 +11,14 @@ from experiments.models.states import FINAL, LIVE
 
 
 @dataclass(frozen=True)
-class Share:
+class StateCount:
     state: str
     count: int
     start: int  # along the progress bar
 
 
 @dataclass(frozen=True)
-class Tally:
+class StateCounts:
     counts: dict[str, int]
     reasons: dict[tuple[str, str], int]  # by state and reason
     planned: int  # a search has not made all of its runs yet
@@ -36,15 +36,17 @@ class Tally:
         return self.total - self.among(FINAL + LIVE)
 
     @property
-    def shares(self) -> list[Share]:
+    def shares(self) -> list[StateCount]:
         order = [state for state in (*FINAL, *reversed(LIVE)) if state in self.counts]
-        return [Share(it, self.counts[it], self.among(order[:n])) for n, it in enumerate(order)]
+        return [
+            StateCount(it, self.counts[it], self.among(order[:n])) for n, it in enumerate(order)
+        ]
 
     def among(self, states: Sequence[str]) -> int:
         return sum(self.counts.get(state, 0) for state in states)
 
 
-def tallies(experiments: Sequence[Experiment]) -> list[Tally]:
+def count_states(experiments: Sequence[Experiment]) -> list[StateCounts]:
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
     reasons: defaultdict[int, dict[tuple[str, str], int]] = defaultdict(dict)
     runs = Run.objects.filter(experiment__in=experiments).order_by()
@@ -54,6 +56,6 @@ def tallies(experiments: Sequence[Experiment]) -> list[Tally]:
         counts[pk][state] += count
         reasons[pk][state, reason] = count
     return [
-        Tally(dict(counts[it.pk]), reasons[it.pk], 0 if it.finished else it.budget)
+        StateCounts(dict(counts[it.pk]), reasons[it.pk], 0 if it.finished else it.budget)
         for it in experiments
     ]

@@ -43,7 +43,7 @@ class Analysis:
     sampled: int
     runs: list[Point]
     best_so_far: list[Point]
-    parameters: list[parameter_columns.Column]
+    parameters: list[parameter_columns.ParameterColumn]
     more_parameters: bool
     importance: list[Effect]
     min_runs: int = MIN_RUNS

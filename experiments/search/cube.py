@@ -20,7 +20,7 @@ Params = dict[str, Any]
 _FINE = 1000
 
 
-class Cube:
+class UnitCube:
     """A row holds positions from 0 to 1, and NaN in the columns of inactive parameters."""
 
     def __init__(self, space: Mapping[str, Any]) -> None:

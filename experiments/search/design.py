@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from experiments.search.cube import Array, Cube, Params
+from experiments.search.cube import Array, Params, UnitCube
 from experiments.search.study import Study
 
 DEFAULT_DESIGN_SIZE = 10
@@ -29,7 +29,7 @@ def after_design(method: Method) -> Method:
     return propose
 
 
-def latin_hypercube(cube: Cube, size: int, rng: np.random.Generator) -> Array:
+def latin_hypercube(cube: UnitCube, size: int, rng: np.random.Generator) -> Array:
     """Of several hypercubes, the one whose points crowd each other least."""
 
     def draw() -> Array:

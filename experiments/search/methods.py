@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from experiments.search import bayes, genetic, grid, random, tpe
-from experiments.search.cube import Cube, Params
+from experiments.search.cube import Params, UnitCube
 from experiments.search.design import DEFAULT_DESIGN_SIZE, after_design
 from experiments.search.study import Study
 
@@ -37,7 +37,7 @@ def suggest(
     size = DEFAULT_DESIGN_SIZE if design_size is None else design_size
     if count < 0 or size < 0:
         raise ValueError("count and design_size cannot be negative.")
-    study = Study(Cube(space), history, count, seed, size)
+    study = Study(UnitCube(space), history, count, seed, size)
     proposals = chain(METHODS[method](study), random.propose(study))
     while study.wanted and (params := next(proposals, None)) is not None:
         study.add(params)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.search.cube import Array, Cube, Params
+from experiments.search.cube import Array, Params, UnitCube
 from experiments.spec.limits import MAX_RUNS
 
 # A warm start's point may lie this far outside a range, as a share of it, and still be learnt from.
@@ -16,7 +16,7 @@ _MARGIN = 0.25
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     """The history as rows of the cube, oldest first."""
 
     rows: Array  # of the runs that have ended
@@ -36,19 +36,19 @@ class Evidence:
         nearest = np.argsort(np.nansum((self.rows - row) ** 2, axis=1))[:3]
         return bool(np.isnan(self.values[nearest]).sum() >= 2)
 
-    def thinned(self, limit: int, rng: np.random.Generator) -> "Evidence":
+    def thinned(self, limit: int, rng: np.random.Generator) -> "Observations":
         """At most `limit` ended runs: half of them the best, and half a sample of the others."""
         if len(self.values) <= limit:
             return self
         best, others = np.split(np.argsort(self.values, kind="stable"), [limit // 2])
         kept = np.sort([*best, *rng.choice(others, limit - len(best), replace=False)])
-        return Evidence(self.rows[kept], self.values[kept], self.in_flight)
+        return Observations(self.rows[kept], self.values[kept], self.in_flight)
 
 
 class Study:
     def __init__(
         self,
-        cube: Cube,
+        cube: UnitCube,
         history: Iterable[tuple[Mapping[str, Any], float | None]],
         count: int,
         seed: int,
@@ -88,7 +88,7 @@ class Study:
                 yield params
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> Observations:
         ended, values, in_flight = [], [], []
         for params, value in self.history:
             row = self.cube.encode(params)
@@ -99,7 +99,7 @@ class Study:
             else:
                 ended.append(row)
                 values.append(float(value) if abs(value) < 1e300 else np.nan)
-        return Evidence(self._stack(ended), np.array(values), self._stack(in_flight))
+        return Observations(self._stack(ended), np.array(values), self._stack(in_flight))
 
     def unfinished(self) -> Array:
         """The rows of the runs in flight, and of this batch so far."""

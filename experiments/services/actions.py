@@ -95,7 +95,7 @@ def pause(experiment: Experiment, user: User) -> None:
         if experiment.state != ExperimentState.PAUSED:
             experiment.state = ExperimentState.PAUSED
             experiment.save(update_fields=["state"])
-            transitions.hold_back(experiment, Reason.PAUSED, f"Paused by {user}.")
+            transitions.set_wait_reason(experiment, Reason.PAUSED, f"Paused by {user}.")
             _record(experiment, user, "pause")
 
 
@@ -105,7 +105,7 @@ def resume(experiment: Experiment, user: User) -> None:
             raise ActionError("It is not paused.")
         experiment.state = ExperimentState.WAITING
         experiment.save(update_fields=["state"])
-        transitions.hold_back(experiment, "", "")
+        transitions.set_wait_reason(experiment, "", "")
         _record(experiment, user, "resume")
 
 

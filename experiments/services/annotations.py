@@ -21,7 +21,7 @@ class NotesChanged(ActionError):
 
 
 def rename(experiment: Experiment, user: User, name: str) -> None:
-    name = text_checks.line("name", name, MAX_NAME)
+    name = text_checks.clean_line("name", name, MAX_NAME)
     with locks.experiment(experiment):
         if name != experiment.name:
             _record(experiment, user, "renamed", f"From {experiment.name} to {name}.")
@@ -31,7 +31,7 @@ def rename(experiment: Experiment, user: User, name: str) -> None:
 
 def write_notes(subject: Experiment | Run, user: User, notes: str, previous: str) -> None:
     """Replace the notes, provided that they still read `previous`."""
-    notes = text_checks.prose("notes", notes, MAX_NOTES)
+    notes = text_checks.clean_text("notes", notes, MAX_NOTES)
     experiment, run = (subject.experiment, subject) if isinstance(subject, Run) else (subject, None)
     with locks.experiment(experiment):
         subject.refresh_from_db(fields=["notes"])
@@ -85,7 +85,7 @@ def set_archived(experiment: Experiment, user: User, archived: bool) -> None:
 
 
 def _tags(field: str, names: Iterable[str]) -> list[str]:
-    return [text_checks.line(field, name, MAX_NAME, "A tag") for name in names]
+    return [text_checks.clean_line(field, name, MAX_NAME, "A tag") for name in names]
 
 
 def _record(experiment: Experiment, user: User, kind: str, message: str = "") -> None:

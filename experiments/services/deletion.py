@@ -24,7 +24,7 @@ SWEEP_TASK = "sweep"
 log = logging.getLogger(__name__)
 
 
-def obstacle(experiment: Experiment) -> str:
+def refusal_reason(experiment: Experiment) -> str:
     """Why it cannot be deleted yet, if so."""
     if not experiment.finished:
         return "It has not finished. Cancel it, and delete it once its runs have ended."
@@ -44,7 +44,7 @@ def delete(experiment: Experiment, user: User) -> None:
 
 def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
     """The caller holds the experiment's lock."""
-    if why := obstacle(experiment):
+    if why := refusal_reason(experiment):
         raise ActionError(why)
     record = DeletedExperiment.objects.create(
         id=experiment.pk,

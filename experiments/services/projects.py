@@ -52,7 +52,7 @@ def add_member(project: Project, user: User, name: str, role: str) -> Membership
     with _managing(project, user):
         if project.is_private:
             raise ActionError("A private project takes no members. Make a project to share.")
-        newcomer = _user_named(text_checks.line("user", name, 150, "The user name"))
+        newcomer = _user_named(text_checks.clean_line("user", name, 150, "The user name"))
         if project.memberships.filter(user=newcomer).exists():
             raise SpecError.at("user", f"{newcomer} is already a member.")
         return Membership.objects.create(project=project, user=newcomer, role=_role(role))
@@ -82,7 +82,7 @@ def require_owner(project: Project, user: User) -> None:
 
 
 def free_name(project: Project, name: str) -> str:
-    name = text_checks.line("name", name, MAX_NAME)
+    name = text_checks.clean_line("name", name, MAX_NAME)
     if name == project.name:
         return name
     if project.is_private:
@@ -96,7 +96,7 @@ def free_name(project: Project, name: str) -> str:
 
 def _fill(project: Project, name: str | None, description: str | None) -> None:
     if description is not None:
-        project.description = text_checks.prose("description", description, MAX_DESCRIPTION)
+        project.description = text_checks.clean_text("description", description, MAX_DESCRIPTION)
     if name is not None:
         project.name = free_name(project, name)
 

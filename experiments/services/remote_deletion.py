@@ -14,7 +14,7 @@ from django.core.exceptions import PermissionDenied
 from clusters import shell
 from clusters.models import Request
 from clusters.worker import requests
-from clusters.worker.requests import Later, RequestError
+from clusters.worker.requests import CallAgain, RequestError
 from experiments.errors import ActionError
 from experiments.models import Event, Experiment
 from experiments.models.deletion import DeletedExperiment
@@ -59,7 +59,7 @@ def start(experiment: Experiment, user: User) -> None:
             raise PermissionDenied(
                 "Removing files uses the submitter's cluster login, so only they may do it."
             )
-        if why := deletion.obstacle(experiment) or experiment.account.forbidden:
+        if why := deletion.refusal_reason(experiment) or experiment.account.forbidden:
             raise ActionError(why)
         if not experiment.is_being_deleted:
             arguments = {"experiment": experiment.pk}
@@ -77,7 +77,7 @@ def status(pk: int, user: User) -> Status | None:
     experiment = visible.filter(pk=pk).first()
     if experiment is None:
         record = DeletedExperiment.objects.filter(pk=pk, user=user).first()
-        return Status("deleted", farewell(record)) if record else None
+        return Status("deleted", deletion_message(record)) if record else None
     if experiment.deletion is None:
         return None
     if experiment.is_being_deleted:
@@ -85,7 +85,7 @@ def status(pk: int, user: User) -> Status | None:
     return Status("failed", experiment.deletion.error or "No worker did this in time. Try again.")
 
 
-def farewell(record: DeletedExperiment) -> str:
+def deletion_message(record: DeletedExperiment) -> str:
     if record.files_removed:
         return f"{record} is deleted, with its files on {record.cluster}."
     left = f" Its files stay in {record.directory} on {record.cluster}." if record.directory else ""
@@ -97,19 +97,19 @@ def directory(experiment: Experiment) -> str:
     return experiment.directory or f"{experiment.account.work_path.rstrip('/')}/{experiment.key}"
 
 
-def remove(request: Request) -> dict[str, Any] | Later:
+def remove(request: Request) -> dict[str, Any] | CallAgain:
     own = Experiment.objects.restrict(request.user, "operate")
     experiment = own.filter(pk=request.arguments["experiment"]).first()
     if experiment is None:
         return {}
     with locks.experiment(experiment):
-        if why := deletion.obstacle(experiment):
+        if why := deletion.refusal_reason(experiment):
             raise RequestError(why)
     result = shell.run(requests.transport(request), _script(experiment), timeout=3 * SECONDS + 30)
     turns = request.result.get("turns", 0) + 1
     if result.exit_code == _TIMED_OUT:
         if turns < MAX_TURNS:
-            return Later(0, {"turns": turns})
+            return CallAgain(0, {"turns": turns})
         raise RequestError(f"{directory(experiment)} is only partly removed. Try again to go on.")
     if result.exit_code:
         raise RequestError(f"{directory(experiment)} could not be removed: {result.complaint}.")

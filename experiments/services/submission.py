@@ -82,7 +82,7 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
     try:
         return site.resolve(spec, account, runs).to_json()
     except ResourceError as error:
-        raise site.blame(spec, error) from None
+        raise site.as_spec_error(spec, error) from None
 
 
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
@@ -122,7 +122,7 @@ def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
             spec, site.Site.from_json(experiment.site), 0, directory, "token", task
         )
     except ResourceError as error:
-        raise site.blame(spec, error) from None
+        raise site.as_spec_error(spec, error) from None
 
 
 def _account(user: User, name: str) -> Account:

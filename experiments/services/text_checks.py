@@ -5,16 +5,16 @@ from experiments.spec.fields import one_line
 from experiments.spec.text import UNSTORABLE, unix_lines, unstorable
 
 
-def line(field: str, text: str, longest: int, what: str = "The name") -> str:
+def clean_line(field: str, text: str, longest: int, what: str = "The name") -> str:
     try:
-        return one_line(prose(field, text, longest, what), longest)
+        return one_line(clean_text(field, text, longest, what), longest)
     except SpecError:
         raise
     except ValueError as error:
         raise SpecError.at(field, f"{what} {error}.") from None
 
 
-def prose(field: str, text: str, longest: int, what: str = "The text") -> str:
+def clean_text(field: str, text: str, longest: int, what: str = "The text") -> str:
     text = unix_lines(text).strip()
     if found := UNSTORABLE.search(text):
         raise SpecError.at(field, f"{what} {unstorable(found[0])}.")

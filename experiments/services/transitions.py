@@ -25,7 +25,7 @@ def ready(experiment: Experiment) -> QuerySet[Run]:
     return runs.none() if experiment.is_unreconciled or experiment.needs_code_check else runs
 
 
-def hold_back(experiment: Experiment, reason: str, message: str) -> None:
+def set_wait_reason(experiment: Experiment, reason: str, message: str) -> None:
     """Say why its unplaced runs wait."""
     message = masking.message(message, experiment)
     stale = unplaced(experiment).filter(is_paused=False).exclude(reason=reason, message=message)

@@ -10,7 +10,14 @@ from experiments.spec.placeholders import render_command
 from experiments.spec.plans import PlannedRun
 from experiments.spec.runs import command_for, planned_runs
 from experiments.spec.search import EarlyStopping, Search
-from experiments.spec.sections import Candle, Metrics, Objective, Pack, RunResources, Timeline
+from experiments.spec.sections import (
+    Candle,
+    Metrics,
+    Objective,
+    Pack,
+    RunResources,
+    TimelineOptions,
+)
 from experiments.spec.warnings import spec_warnings
 
 __all__ = [
@@ -26,7 +33,7 @@ __all__ = [
     "Search",
     "Spec",
     "SpecError",
-    "Timeline",
+    "TimelineOptions",
     "attach",
     "command_for",
     "load",

@@ -12,7 +12,7 @@ from functools import partial
 from typing import IO, Any, cast
 
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
-from experiments.spec.members import Kind, Member, reading, relative_name
+from experiments.spec.members import Member, MemberType, reading, relative_name
 from experiments.spec.text import shown
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
@@ -91,14 +91,18 @@ def _tar(stream: IO[bytes]) -> Iterator[Member]:
 def _tar_member(name: str, info: tarfile.TarInfo, stream: IO[bytes]) -> Member:
     if info.isreg():
         return Member(
-            name, Kind.FILE, info.size, info.mode, open=partial(reading, stream, info.offset_data)
+            name,
+            MemberType.FILE,
+            info.size,
+            info.mode,
+            open=partial(reading, stream, info.offset_data),
         )
     if info.isdir():
-        return Member(name, Kind.FOLDER, mode=info.mode)
+        return Member(name, MemberType.FOLDER, mode=info.mode)
     if info.issym():
-        return Member(name, Kind.LINK, target=info.linkname[:1001])
+        return Member(name, MemberType.LINK, target=info.linkname[:1001])
     if info.islnk():
-        return Member(name, Kind.HARD_LINK, target=relative_name(info.linkname))
+        return Member(name, MemberType.HARD_LINK, target=relative_name(info.linkname))
     raise ValueError(f"{shown(name)} is a device or a pipe. Leave it out")
 
 
@@ -117,12 +121,12 @@ def _zip(archive: IO[bytes]) -> Iterator[Member]:
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{shown(name)} is not compressed with Deflate. Use a plain zip")
         if written.endswith("/") or stat.S_ISDIR(mode):
-            yield Member(name, Kind.FOLDER, mode=mode or None)
+            yield Member(name, MemberType.FOLDER, mode=mode or None)
         elif stat.S_ISLNK(mode):
             with opened.open(info) as link:
-                yield Member(name, Kind.LINK, target=link.read(1001).decode())
+                yield Member(name, MemberType.LINK, target=link.read(1001).decode())
         elif stat.S_IFMT(mode) in (0, stat.S_IFREG):
             reader = partial(opened.open, info)
-            yield Member(name, Kind.FILE, info.file_size, mode or None, open=reader)
+            yield Member(name, MemberType.FILE, info.file_size, mode or None, open=reader)
         else:
             raise ValueError(f"{shown(name)} is a device or a pipe. Leave it out")

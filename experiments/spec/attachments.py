@@ -57,7 +57,7 @@ def read_file(path: Path) -> bytes:
 
 
 @contextmanager
-def naming(filename: str) -> Iterator[None]:
+def errors_with_filename(filename: str) -> Iterator[None]:
     """Put the file's name in front of what its reader complains of."""
     try:
         yield

@@ -17,10 +17,10 @@ from typing import IO
 from experiments.spec.archives import DAMAGE, SUFFIXES, list_archive
 from experiments.spec.errors import SpecError
 from experiments.spec.folders import Folder, local_member
-from experiments.spec.gitignore import IGNORE_FILE, MAX_IGNORE_BYTES, Ignores, in_order
+from experiments.spec.gitignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules, in_order
 from experiments.spec.limits import MAX_CODE_BYTES
 from experiments.spec.line_ends import with_unix_line_ends
-from experiments.spec.members import Kind, Member, check_members, reading, relative_name
+from experiments.spec.members import Member, MemberType, check_members, reading, relative_name
 from experiments.spec.text import shown
 
 __all__ = [
@@ -67,7 +67,7 @@ def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> Bundle
         members = [
             Member(
                 relative_name(name.replace("\\", "/")),
-                Kind.FILE,
+                MemberType.FILE,
                 file.seek(0, os.SEEK_END),
                 open=partial(reading, file, 0),
             )
@@ -113,14 +113,16 @@ def _refusing(source: str) -> Iterator[None]:
 
 def _without_top(members: list[Member]) -> list[Member]:
     tops = {member.name.partition("/")[0] for member in members}
-    if len(tops) != 1 or any(it.name in tops and it.kind is not Kind.FOLDER for it in members):
+    if len(tops) != 1 or any(
+        it.name in tops and it.kind is not MemberType.FOLDER for it in members
+    ):
         return members
     top = f"{tops.pop()}/"
     return [
         replace(
             member,
             name=member.name.removeprefix(top),
-            target=member.target.removeprefix(top if member.kind is Kind.HARD_LINK else ""),
+            target=member.target.removeprefix(top if member.kind is MemberType.HARD_LINK else ""),
         )
         for member in members
         if member.name.startswith(top)
@@ -128,8 +130,8 @@ def _without_top(members: list[Member]) -> list[Member]:
 
 
 def _write_unignored(members: list[Member], out: IO[bytes]) -> BundleInfo:
-    ignores = Ignores()
-    files = [member for member in members if member.kind is Kind.FILE]
+    ignores = IgnoreRules()
+    files = [member for member in members if member.kind is MemberType.FILE]
     excludes = [("", it) for it in files if it.name == _EXCLUDE_FILE][:1]
     rules = [
         (posixpath.dirname(it.name), it)
@@ -141,7 +143,7 @@ def _write_unignored(members: list[Member], out: IO[bytes]) -> BundleInfo:
             ignores.add(folder, file.read(min(member.size, MAX_IGNORE_BYTES + 1)))
     kept, ignored = [], []
     for member in members:
-        is_folder = member.kind is Kind.FOLDER
+        is_folder = member.kind is MemberType.FOLDER
         if ignores.ignores(member.name, is_folder):
             ignored.append(member.name + "/" * is_folder)
         else:
@@ -162,20 +164,20 @@ def _write(members: list[Member], out: IO[bytes]) -> BundleInfo:
             info.mtime = now
             with member.open() as content:
                 tar.addfile(info, content)
-    files = [member for member in members if member.kind is not Kind.FOLDER]
+    files = [member for member in members if member.kind is not MemberType.FOLDER]
     return BundleInfo(len(files), sum(member.size for member in files))
 
 
 def _header(member: Member) -> tarfile.TarInfo:
     info = tarfile.TarInfo(member.name)
-    if member.kind is Kind.FILE:
+    if member.kind is MemberType.FILE:
         mode = _likely_mode(member) if member.mode is None else member.mode
         info.size, info.mode = member.size, mode & 0o777 | 0o400
-    elif member.kind is Kind.FOLDER:
+    elif member.kind is MemberType.FOLDER:
         info.type, info.mode = tarfile.DIRTYPE, (member.mode or 0o755) & 0o777 | 0o700
     else:
         info.type, info.mode, info.linkname = tarfile.SYMTYPE, 0o777, member.target
-        if member.kind is Kind.HARD_LINK:
+        if member.kind is MemberType.HARD_LINK:
             info.linkname = "../" * member.name.count("/") + member.target
     return info
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile, zip_longest
 
 from clusters.shell import quote
-from experiments.spec.quoting import Refused
+from experiments.spec.quoting import QuotingError
 from experiments.spec.syntax import AndOrList, Command, Pipeline, parse_command
 
 MAX_SHOWN = 100  # characters of a part in a message
@@ -36,7 +36,7 @@ def with_checks(command: str) -> str:
     """A command that needs no check comes back as it is."""
     try:
         lists = parse_command(command)
-    except Refused:
+    except QuotingError:
         return f"set -e -o pipefail; {command}"
     handled: set[str] = set()
     while True:  # a function's body comes before the calls that show whether it is handled

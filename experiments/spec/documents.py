@@ -8,7 +8,7 @@ from experiments.spec.attachments import attach, read_file
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import plain_key
 from experiments.spec.text import decode, shown
-from experiments.spec.yaml_reader import read_markup
+from experiments.spec.yaml_reader import read_yaml
 
 # Here a number is text as it was typed: `ref: 1.10` and `allocation: 0042` lose no digit.
 _TEXT = {
@@ -23,7 +23,7 @@ _FILES = ("plan", "search.space", "search.warm_start")
 def loads(data: bytes | str) -> dict[str, Any]:
     """Read YAML 1.2 or JSON. No file that the text names is opened."""
     try:
-        document = read_markup(decode(data), _is_text)
+        document = read_yaml(decode(data), _is_text)
     except ValueError as error:
         raise SpecError.at("", str(error)) from None
     if not isinstance(document, dict):

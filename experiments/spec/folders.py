@@ -7,7 +7,7 @@ from pathlib import Path
 
 from experiments.spec.gitignore import IGNORE_FILE, inherited, read_rules
 from experiments.spec.limits import MAX_CODE_FILES
-from experiments.spec.members import Kind, Member, relative_name
+from experiments.spec.members import Member, MemberType, relative_name
 from experiments.spec.repository import GitFiles, GitUnavailable, root_of
 
 
@@ -66,7 +66,9 @@ class Folder:
 def local_member(path: Path, name: str) -> Member:
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
-        return Member(name, Kind.LINK, target=os.readlink(path))
+        return Member(name, MemberType.LINK, target=os.readlink(path))
     if stat.S_ISDIR(status.st_mode):
-        return Member(name, Kind.FOLDER, mode=status.st_mode)
-    return Member(name, Kind.FILE, status.st_size, status.st_mode, open=lambda: path.open("rb"))
+        return Member(name, MemberType.FOLDER, mode=status.st_mode)
+    return Member(
+        name, MemberType.FILE, status.st_size, status.st_mode, open=lambda: path.open("rb")
+    )

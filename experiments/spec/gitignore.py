@@ -42,7 +42,7 @@ class _Rule:
     folders_only: bool
 
 
-class Ignores:
+class IgnoreRules:
     """The rules of one tree. Paths are relative to its top, which is ""."""
 
     def __init__(self) -> None:
@@ -112,9 +112,9 @@ class Ignores:
         return found is not None
 
 
-def inherited(folder: Path) -> tuple[Ignores, str]:
+def inherited(folder: Path) -> tuple[IgnoreRules, str]:
     """The rules that reach `folder` from its repository, and its path in that repository."""
-    ignores = Ignores()
+    ignores = IgnoreRules()
     top = root_of(folder) or folder
     if root_of(folder):
         ignores.add("", read_rules(global_ignore_file().resolve()))

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from io import BytesIO
 
-from experiments.spec.members import Kind, Member
+from experiments.spec.members import Member, MemberType
 from experiments.spec.text import decode
 
 MAX_SCRIPT_BYTES = 8 * 2**20  # a larger one is an installer that carries an archive
@@ -26,7 +26,7 @@ _START_BYTES = 128
 
 def with_unix_line_ends(member: Member) -> Member:
     """`member` itself, unless it is a script that needs converting. Reads it once, forwards."""
-    if member.kind is not Kind.FILE or member.size > MAX_SCRIPT_BYTES:
+    if member.kind is not MemberType.FILE or member.size > MAX_SCRIPT_BYTES:
         return member
     with member.open() as file:
         saved = file.read(min(member.size, _START_BYTES))

@@ -15,7 +15,7 @@ _MAX_FOLDERS_DEEP = 100
 _MAX_LINK_STEPS = 250
 
 
-class Kind(Enum):
+class MemberType(Enum):
     FILE = auto()
     FOLDER = auto()
     LINK = auto()
@@ -25,7 +25,7 @@ class Kind(Enum):
 @dataclass(frozen=True, slots=True)
 class Member:
     name: str
-    kind: Kind
+    kind: MemberType
     size: int = 0
     mode: int | None = None  # browsers and Windows give none
     target: str = ""
@@ -50,21 +50,21 @@ def relative_name(name: str) -> str:
 
 def check_members(members: Sequence[Member]) -> None:
     _check_size(members)
-    kinds: dict[str, Kind] = {}
+    kinds: dict[str, MemberType] = {}
     for member in members:
         _check_name(member.name)
-        if member.name in kinds and {member.kind, kinds[member.name]} != {Kind.FOLDER}:
+        if member.name in kinds and {member.kind, kinds[member.name]} != {MemberType.FOLDER}:
             raise ValueError(f"{shown(member.name)} is in the upload twice")
         kinds[member.name] = member.kind
-    links = {member.name: member.target for member in members if member.kind is Kind.LINK}
+    links = {member.name: member.target for member in members if member.kind is MemberType.LINK}
     for member in members:
         parent = member.name
         while parent := parent.rpartition("/")[0]:
-            if kinds.get(parent, Kind.FOLDER) is not Kind.FOLDER:
+            if kinds.get(parent, MemberType.FOLDER) is not MemberType.FOLDER:
                 raise ValueError(f"{shown(member.name)} is under {shown(parent)}, not a folder")
-        if member.kind is Kind.HARD_LINK and kinds.get(member.target) is not Kind.FILE:
+        if member.kind is MemberType.HARD_LINK and kinds.get(member.target) is not MemberType.FILE:
             raise ValueError(f"{shown(member.name)} is a hard link to a file that is left out")
-        if member.kind is Kind.LINK and not _stays_inside(member.name, links):
+        if member.kind is MemberType.LINK and not _stays_inside(member.name, links):
             raise ValueError(
                 f"{shown(member.name)} is a link to {shown(member.target)}, which is not inside "
                 "the upload. List it in .gitignore, untrack it with `git rm --cached`, "
@@ -81,7 +81,7 @@ def _check_name(name: str) -> None:
 
 def _check_size(members: Sequence[Member]) -> None:
     advice = "List data and environments in .gitignore, untrack them, and keep them on the cluster"
-    if all(member.kind is Kind.FOLDER for member in members):
+    if all(member.kind is MemberType.FOLDER for member in members):
         raise ValueError("there are no files to upload, or .gitignore leaves all of them out")
     if len(members) > MAX_CODE_FILES:
         raise ValueError(f"the code has more than {MAX_CODE_FILES:,} files and folders. {advice}")

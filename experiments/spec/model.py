@@ -42,7 +42,7 @@ from experiments.spec.sections import (
     Objective,
     Pack,
     RunResources,
-    Timeline,
+    TimelineOptions,
 )
 from experiments.spec.text import shown
 from experiments.spec.units import write_duration
@@ -106,7 +106,7 @@ class Spec(Section):
     notify: Annotated[list[_Occasion] | None, BeforeValidator(_occasions)] = None
     metrics: Metrics = Field(default_factory=Metrics)
     tensorboard: Flag = True
-    timeline: Annotated[Timeline | None, SWITCH] = None
+    timeline: Annotated[TimelineOptions | None, SWITCH] = None
     tags: Annotated[list[Name], Field(max_length=50), listed(_commas)] = []
 
     def to_document(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from experiments.spec.sections import (
     Objective,
     Pack,
     RunResources,
-    Timeline,
+    TimelineOptions,
 )
 from experiments.spec.text import nearest, shown
 from experiments.spec.values import dotted, faults
@@ -35,7 +35,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "pack": Pack,
     "continuation": Continuation,
     "metrics": Metrics,
-    "timeline": Timeline,
+    "timeline": TimelineOptions,
 }
 # What schedulers and other tools call the same things.
 _OTHER_NAMES = {

@@ -13,7 +13,7 @@ from functools import lru_cache
 from clusters.shell import quote
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.limits import MAX_PLACEHOLDERS
-from experiments.spec.quoting import HOLE, Quoting, Refused, find_quoting
+from experiments.spec.quoting import HOLE, Quoting, QuotingError, find_quoting
 from experiments.spec.text import line_at, nearest, unstorable
 
 ARGS = "args"
@@ -107,7 +107,7 @@ def _read(command: str) -> tuple[str, tuple[_Hole, ...]]:
     marked = _PLACEHOLDER.sub(lambda found: HOLE if found[1] else "{{", command)
     try:
         text, quotings = find_quoting(marked)
-    except Refused as refusal:
+    except QuotingError as refusal:
         line = f"line {line_at(marked, refusal.position)}: " if "\n" in marked else ""
         raise SpecError.at("command", f"{line}{refusal}") from None
     first, *pieces = text.split(HOLE)

@@ -19,7 +19,7 @@ class Quoting(Enum):
     COMMENT = auto()
 
 
-class Refused(ValueError):
+class QuotingError(ValueError):
     def __init__(self, position: int, cause: str) -> None:
         super().__init__(cause)
         self.position = position
@@ -85,7 +85,7 @@ class Scanner:
                 while pending:
                     self._here_document(pending.pop(0))
             elif character in _TYPOGRAPHY and (word_starts or character == "\u00a0"):
-                raise Refused(
+                raise QuotingError(
                     start,
                     f"{character} ({character!a}) is a word processor's curly quote, dash or "
                     "space, which bash takes for a letter. Type the plain one, or quote it",
@@ -234,12 +234,12 @@ class Scanner:
     def _descend(self) -> None:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise Refused(self.at, f"nested more than {MAX_DEPTH} levels deep")
+            raise QuotingError(self.at, f"nested more than {MAX_DEPTH} levels deep")
 
     def _refuse(self, start: int, end: int, place: str) -> None:
         if (position := self.text.find(HOLE, start, end)) >= 0:
-            raise Refused(position, f"a placeholder cannot stand {place}")
+            raise QuotingError(position, f"a placeholder cannot stand {place}")
 
     def _unclosed(self, start: int, opener: str | None) -> None:
         if opener:
-            raise Refused(start, f"{opener} is never closed")
+            raise QuotingError(start, f"{opener} is never closed")

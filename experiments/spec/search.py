@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
-from experiments.spec.attachments import attachment, naming
+from experiments.spec.attachments import attachment, errors_with_filename
 from experiments.spec.errors import SpecError
 from experiments.spec.fields import NUMBER, SWITCH, Count, CountOrZero, Flag, Section, choice
 from experiments.spec.limits import MAX_RUNS
@@ -46,7 +46,7 @@ class Search(Section):
     @classmethod
     def _read_space(cls, value: object) -> dict[str, Any]:
         if file := attachment(value):
-            with naming(file.filename):
+            with errors_with_filename(file.filename):
                 return read_space_file(file.filename, decode(file.content))
         if not isinstance(value, dict):
             raise ValueError(f"expected a mapping of parameters or a file, not {shown(value)}")

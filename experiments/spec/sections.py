@@ -178,5 +178,5 @@ class Metrics(Section):
         return patterns
 
 
-class Timeline(Section):
+class TimelineOptions(Section):
     mark_cycles: Flag = False

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from experiments.spec.quoting import HERE, Refused, Scanner
+from experiments.spec.quoting import HERE, QuotingError, Scanner
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
 _REDIRECTION = re.compile(r"\d*(&>>?|<<<|>>|[<>]&|<>|>\||[<>](?!\())")
@@ -48,7 +48,7 @@ def parse_command(text: str) -> list[AndOrList]:
     parser = _Parser(text)
     lists = parser.body()
     if parser.at < len(text):
-        raise Refused(parser.at, "unexpected text")
+        raise QuotingError(parser.at, "unexpected text")
     return lists
 
 
@@ -108,7 +108,7 @@ class _Parser(Scanner):
                 command.words.append(word)
             command.end = self.at
         if not command.start < command.end <= len(self.text):
-            raise Refused(self.at, "a command is missing")
+            raise QuotingError(self.at, "a command is missing")
         return command
 
     def _compound(self, command: Command) -> bool:
@@ -137,7 +137,7 @@ class _Parser(Scanner):
             self._skip_blanks()
             self._function(command, self._word())
         elif self._next_keyword() == "coproc":
-            raise Refused(self.at, "a coprocess")
+            raise QuotingError(self.at, "a coprocess")
         else:
             return False
         return True
@@ -235,7 +235,7 @@ class _Parser(Scanner):
     def _expect(self, closer: str) -> None:
         self._skip_lines()
         if not (self._take(closer) if closer == ")" else self._take_keyword(closer)):
-            raise Refused(self.at, f"{closer} is missing")
+            raise QuotingError(self.at, f"{closer} is missing")
 
     def _skip_blanks(self) -> None:
         if blanks := _BLANKS.match(self.text, self.at):

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from experiments.spec.attachments import attachment, naming
+from experiments.spec.attachments import attachment, errors_with_filename
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces.parameters import Parameter, build_space
 from experiments.spec.tables import read_table
@@ -25,7 +25,7 @@ def read_warm_start(value: object, space: dict[str, Any]) -> WarmStart:
             raise ValueError(f"{shown(value)} is not an experiment's id")
         return int(value)
     if file := attachment(value):
-        with naming(file.filename):
+        with errors_with_filename(file.filename):
             rows = read_table(file.content, is_text=lambda name: False)
             if not any("y" in row or "Y" in row for _, row in rows):
                 raise ValueError("has no results in a column named y")

@@ -29,7 +29,7 @@ _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")}
 
 
-def read_markup(text: str, is_text: IsText) -> Any:
+def read_yaml(text: str, is_text: IsText) -> Any:
     if re.match(r"(?>(?:\s++|//.*+)*)[{\[]", text):
         # JSON is also YAML, so whatever is wrong with it is found again below, with its line.
         with suppress(ValueError, RecursionError):

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from clusters.connections import accounts
 from clusters.models import Account, Usage
-from portal.admin.base import GuardedAdmin, ReadOnly
+from portal.admin.base import GuardedAdmin, ReadOnlyMixin
 from portal.users.account_forms import SettingsForm
 
 
@@ -50,10 +50,10 @@ class AccountAdmin(GuardedAdmin[Account]):
             return
         super().save_model(request, obj, form, change)
         if "username" in form.changed_data:
-            accounts.forget_outcome(obj)
+            accounts.reset_status(obj)
 
 
-class UsageAdmin(ReadOnly, admin.ModelAdmin[Usage]):
+class UsageAdmin(ReadOnlyMixin, admin.ModelAdmin[Usage]):
     list_display = ["hour", "cluster", "logins", "scheduler_calls"]
     list_display_links = None
     list_filter = ["cluster"]

@@ -84,7 +84,7 @@ class GuardedAdmin(MergingAdmin[M]):
         return current_user(request).is_superuser
 
 
-class ReadOnly:
+class ReadOnlyMixin:
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 

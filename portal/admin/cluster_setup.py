@@ -68,7 +68,7 @@ def to_steps(cluster: Cluster) -> HttpResponse:
     return redirect("admin:clusters_cluster_setup", cluster.pk)
 
 
-def tell_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> None:
+def warn_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> None:
     if count:
         text = 'That suspended {} account(s). <a href="{}">Check the keys and resume them</a>.'
         link = reverse("admin:clusters_cluster_setup", args=[cluster.pk])
@@ -90,7 +90,7 @@ def _take_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
 def _pin(request: HttpRequest, task: Request, chosen: list[str]) -> None:
     done, suspended = setup.pin(task, chosen)
     messages.success(request, done)
-    tell_of_suspension(request, task.cluster, suspended)
+    warn_of_suspension(request, task.cluster, suspended)
 
 
 def _adopt(request: HttpRequest, task: Request, chosen: list[str]) -> None:

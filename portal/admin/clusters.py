@@ -85,7 +85,7 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
         self, request: HttpRequest, obj: Cluster, form: forms.ModelForm[Cluster], change: bool
     ) -> None:
         if change:
-            cluster_setup.tell_of_suspension(request, obj, changes.save(obj, form.changed_data))
+            cluster_setup.warn_of_suspension(request, obj, changes.save(obj, form.changed_data))
         else:
             obj.save()
 

@@ -10,13 +10,13 @@ from django.utils.timezone import localtime
 from experiments.models import Event, Experiment, Job
 from experiments.services import actions
 from portal.admin import node_hours
-from portal.admin.base import ReadOnly
+from portal.admin.base import ReadOnlyMixin
 from portal.users.current import current_user
 
 EVENTS_SHOWN = 500
 
 
-class JobAdmin(ReadOnly, admin.ModelAdmin[Job]):
+class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
     list_display = ["__str__", "name", "cluster", "user", "experiment", "phase", "state", "sent_at"]
     list_filter = ["experiment__account__cluster", "phase"]
     ordering = ["-id"]

@@ -17,7 +17,7 @@ from clusters.models import Cluster
 from experiments.models import Job
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT
-from experiments.queries.export import cell
+from experiments.queries.export import safe_cell
 from portal.admin.base import page
 from portal.users.current import current_user
 
@@ -91,4 +91,4 @@ def _rows(sums: list[tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:
         hours = sum(seconds for _, _, seconds in rows) / 3600
         gpu_hours = sum(seconds * (gpus or 0) for gpus, _, seconds in rows) / 3600
         count = sum(jobs for _, jobs, _ in rows)
-        yield *map(cell, names), count, f"{hours:.4f}", f"{gpu_hours:.4f}"
+        yield *map(safe_cell, names), count, f"{hours:.4f}", f"{gpu_hours:.4f}"

@@ -4,11 +4,11 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from experiments.models.api import Token
-from portal.admin.base import ReadOnly
+from portal.admin.base import ReadOnlyMixin
 from portal.users.current import current_user
 
 
-class TokenAdmin(ReadOnly, admin.ModelAdmin[Token]):
+class TokenAdmin(ReadOnlyMixin, admin.ModelAdmin[Token]):
     """A token can be revoked here. Only its user can make one."""
 
     fields = ["name", "user", "read_only", "created_at", "expires_at", "last_used_at"]

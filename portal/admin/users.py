@@ -18,13 +18,13 @@ from experiments.models import Membership, Project, Role
 from experiments.models.deletion import DeletedExperiment
 from experiments.services import locks, projects
 from experiments.spec import SpecError
-from portal.admin.base import MergingAdmin, ReadOnly
+from portal.admin.base import MergingAdmin, ReadOnlyMixin
 from portal.forms import MergingForm
 from portal.users import tokens
 from portal.users.current import current_user
 
 
-class MemberForms(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[Membership]]):
+class MemberFormSet(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[Membership]]):
     def clean(self) -> None:
         super().clean()
         if any(self.errors):
@@ -50,12 +50,12 @@ class MemberForm(MergingForm, forms.ModelForm[Membership]):
 class MemberInline(admin.TabularInline[Membership, Project]):
     model = Membership
     form = MemberForm
-    formset = MemberForms
+    formset = MemberFormSet
     autocomplete_fields = ["user"]
     extra = 1
 
 
-class ProjectForm(forms.ModelForm[Project]):
+class ProjectAdminForm(forms.ModelForm[Project]):
     def clean_name(self) -> str:
         try:
             return projects.free_name(self.instance, self.cleaned_data["name"])
@@ -64,7 +64,7 @@ class ProjectForm(forms.ModelForm[Project]):
 
 
 class ProjectAdmin(MergingAdmin[Project]):
-    form = ProjectForm
+    form = ProjectAdminForm
     fields = ["name", "description"]
     view_on_site = False  # its page is for its members
     inlines = [MemberInline]
@@ -136,7 +136,7 @@ def replace_keys(request: HttpRequest, user: User) -> None:
         )
 
 
-class DeletedExperimentAdmin(ReadOnly, admin.ModelAdmin[DeletedExperiment]):
+class DeletedExperimentAdmin(ReadOnlyMixin, admin.ModelAdmin[DeletedExperiment]):
     exclude = ["is_swept"]
     list_display = ["id", "name", "submitter", "project_name", "user", "at", "files_removed"]
     list_select_related = ["user"]

@@ -17,10 +17,10 @@ from rest_framework.response import Response
 from clusters import selftest
 from clusters.connections import accounts
 from clusters.models import Account, Cluster
-from clusters.sites.health import troubles
+from clusters.sites.health import account_problems
 from clusters.transports import keys
 from clusters.worker import requests
-from portal.api.base import PageField, Rows, Strict, checked
+from portal.api.base import BaseViewSet, PageURLField, StrictSerializer, validated
 from portal.api.errors import Conflict
 from portal.api.requests import RequestSerializer, accepted
 from portal.users.account_forms import CertificateForm, KeyForm, SettingsForm
@@ -37,7 +37,7 @@ class AccountTroubleSerializer(serializers.Serializer[Any]):
 
 
 class AccountSerializer(serializers.ModelSerializer[Account]):
-    url = PageField()
+    url = PageURLField()
     cluster = serializers.CharField()
     workdir = serializers.CharField(source="work_path")
     fingerprint = serializers.SerializerMethodField()
@@ -55,10 +55,10 @@ class AccountSerializer(serializers.ModelSerializer[Account]):
 
     @extend_schema_field(AccountTroubleSerializer(many=True))
     def get_troubles(self, account: Account) -> Any:
-        return AccountTroubleSerializer(troubles(account), many=True).data
+        return AccountTroubleSerializer(account_problems(account), many=True).data
 
 
-class AccountSettingsSerializer(Strict, serializers.ModelSerializer[Account]):
+class AccountSettingsSerializer(StrictSerializer, serializers.ModelSerializer[Account]):
     class Meta:
         model = Account
         fields = _SETTINGS
@@ -71,12 +71,12 @@ class NewAccountSerializer(AccountSettingsSerializer):
         fields = ["cluster", *_SETTINGS]
 
 
-class KeySerializer(Strict):
+class KeySerializer(StrictSerializer):
     private_key = serializers.CharField(required=False, help_text="Leave out to have one made.")
     passphrase = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
 
 
-class CertificateSerializer(Strict):
+class CertificateSerializer(StrictSerializer):
     certificate = serializers.CharField(allow_blank=True, help_text="Empty removes it.")
 
 
@@ -88,7 +88,7 @@ class AccountFilter(filters.FilterSet):  # type: ignore[misc]
 _starts_request = extend_schema(request=None, responses={202: RequestSerializer})
 
 
-class Accounts(mixins.DestroyModelMixin, Rows[Account]):
+class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
     """Your logins. Nobody else reaches them, not even a superuser."""
 
     serializer_class = AccountSerializer
@@ -103,7 +103,7 @@ class Accounts(mixins.DestroyModelMixin, Rows[Account]):
     @extend_schema(request=NewAccountSerializer, responses={201: AccountSerializer})
     def create(self, request: Request) -> Response:
         """Add a login. Install its `public_key` on the cluster, then run the self-test."""
-        given = checked(NewAccountSerializer, request.data)
+        given = validated(NewAccountSerializer, request.data)
         cluster = Cluster.objects.filter(name=given["cluster"]).first()
         if cluster is None:
             raise ValidationError({"cluster": f"There is no cluster {given['cluster']}."})
@@ -121,7 +121,7 @@ class Accounts(mixins.DestroyModelMixin, Rows[Account]):
     def partial_update(self, request: Request, pk: str) -> Response:
         """Change the login name, the default allocation or the work directory."""
         account = self.get_object()
-        given = checked(AccountSettingsSerializer, request.data, partial=True)
+        given = validated(AccountSettingsSerializer, request.data, partial=True)
         present = {name: getattr(account, name) for name in _SETTINGS}
         _valid(SettingsForm(present | given, instance=account)).apply()
         return self.retrieve(request)
@@ -138,7 +138,7 @@ class Accounts(mixins.DestroyModelMixin, Rows[Account]):
     @sensitive_variables()
     def key(self, request: Request, pk: str) -> Response:
         """Replace the key with your own, or with a new one. The private half is never shown."""
-        account, given = self.get_object(), checked(KeySerializer, request.data)
+        account, given = self.get_object(), validated(KeySerializer, request.data)
         pair = _valid(KeyForm(given)).cleaned_data["pair"] if given else keys.generate_key()
         accounts.set_key(account, *pair)
         return self.retrieve(request)
@@ -148,7 +148,7 @@ class Accounts(mixins.DestroyModelMixin, Rows[Account]):
     def certificate(self, request: Request, pk: str) -> Response:
         """Store the certificate that the site issued for this key."""
         account = self.get_object()
-        _valid(CertificateForm(account, checked(CertificateSerializer, request.data))).apply()
+        _valid(CertificateForm(account, validated(CertificateSerializer, request.data))).apply()
         return self.retrieve(request)
 
     @_starts_request

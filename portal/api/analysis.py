@@ -8,8 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments.queries import comparison, sweep
-from portal.api.base import checked
-from portal.api.charts import Reading, id_list
+from portal.api.base import validated
+from portal.api.charts import BaseChartView, id_list
 from portal.api.metrics import NumberField
 from portal.api.runs import RunSerializer
 
@@ -72,19 +72,19 @@ class ComparisonSerializer(serializers.Serializer[Any]):
     setup = DifferenceSerializer(many=True)
 
 
-class Analysis(Reading):
+class AnalysisView(BaseChartView):
     @extend_schema(operation_id="experiments_analysis", responses=AnalysisSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The best so far, the objective against each parameter, and which ones mattered."""
         return Response(AnalysisSerializer(sweep.analyse(self.experiment(pk))).data)
 
 
-class Comparison(Reading):
+class ComparisonView(BaseChartView):
     @extend_schema(
         operation_id="comparison", parameters=[ComparisonQuery], responses=ComparisonSerializer
     )
     def get(self, request: Request) -> Response:
         """The parameters, resources, command and code in which runs differ."""
-        runs = self.runs(checked(ComparisonQuery, request.query_params)["run"])
+        runs = self.runs(validated(ComparisonQuery, request.query_params)["run"])
         found = comparison.compare(runs)
         return Response(ComparisonSerializer(found, context={"request": request}).data)

@@ -22,14 +22,14 @@ _WHO = {
 }
 
 
-class Route(idempotency.Once):
+class BaseAPIView(idempotency.IdempotentAPIView):
     @property
     def user(self) -> User:
         """Anonymous only while the schema is drawn up, when `restrict` gives no rows."""
         return self.request.user  # type: ignore[return-value]
 
 
-class Rows(Route, viewsets.ReadOnlyModelViewSet[M]):
+class BaseViewSet(BaseAPIView, viewsets.ReadOnlyModelViewSet[M]):
     lookup_value_regex = ID
 
     def created(self, shown: Mapping[str, Any]) -> Response:
@@ -58,7 +58,7 @@ class IsSuperuser(permissions.BasePermission):
 SUPERUSERS = (IsSuperuser,)
 
 
-class Strict(serializers.Serializer[Any]):
+class StrictSerializer(serializers.Serializer[Any]):
     """Refuses a key that it does not know, which would otherwise be dropped without a word."""
 
     def to_internal_value(self, data: Any) -> Any:
@@ -75,7 +75,7 @@ def _no_such(key: str, known: list[str]) -> str:
     return f"There is no such field. {hint}"
 
 
-def checked(
+def validated(
     form: type[serializers.Serializer[Any]], data: Any, *, partial: bool = False
 ) -> dict[str, Any]:
     given = form(data=data, partial=partial)
@@ -83,7 +83,7 @@ def checked(
     return dict(given.validated_data)
 
 
-class PageField(serializers.URLField):
+class PageURLField(serializers.URLField):
     """Where a browser shows the object."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from experiments.metrics import scalars
 from experiments.models import Experiment, Run, Series
 from experiments.queries import charts, comparison
-from portal.api.base import Route, checked
+from portal.api.base import BaseAPIView, validated
 from portal.api.metrics import NumberField
 
 MAX_POINTS = 5000
@@ -86,7 +86,7 @@ class ChartPointsSerializer(serializers.Serializer[Any]):
     curves = ChartCurveSerializer(many=True)
 
 
-class Reading(Route):
+class BaseChartView(BaseAPIView):
     def run(self, pk: int) -> Run:
         return get_object_or_404(Run.objects.restrict(self.user), pk=pk)
 
@@ -100,7 +100,7 @@ class Reading(Route):
         return get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
 
 
-class RunCharts(Reading):
+class RunChartsView(BaseChartView):
     @extend_schema(operation_id="runs_charts", responses=ChartsSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The run's tags and sources, and the steps at which later attempts took over."""
@@ -109,21 +109,21 @@ class RunCharts(Reading):
         return Response(ChartsSerializer({"finished": run.finished, **found}).data)
 
 
-class RunPoints(Reading):
+class RunChartPointsView(BaseChartView):
     @extend_schema(
         operation_id="runs_charts_points", parameters=[PointsQuery], responses=ChartPointsSerializer
     )
     def get(self, request: Request, pk: int) -> Response:
         """One tag's curves, from the chosen sources."""
-        run, query = self.run(pk), checked(PointsQuery, request.query_params)
+        run, query = self.run(pk), validated(PointsQuery, request.query_params)
         return _points(charts.of_sources(run, query["tag"], query["line"]), query)
 
 
-class Overlay(Reading):
+class OverlayView(BaseChartView):
     @extend_schema(operation_id="overlay", parameters=[OverlayQuery], responses=ChartsSerializer)
     def get(self, request: Request) -> Response:
         """The tags of several runs, each of which is a line."""
-        query = checked(OverlayQuery, request.query_params)
+        query = validated(OverlayQuery, request.query_params)
         runs, finished = self.runs(query.get("run", [])), True
         if "experiment" in query:
             experiment = self.experiment(query["experiment"])
@@ -134,13 +134,13 @@ class Overlay(Reading):
         return Response(ChartsSerializer({"finished": finished, **found}).data)
 
 
-class OverlayPoints(Reading):
+class OverlayPointsView(BaseChartView):
     @extend_schema(
         operation_id="overlay_points", parameters=[PointsQuery], responses=ChartPointsSerializer
     )
     def get(self, request: Request) -> Response:
         """One tag's curves: each run's lowest rank, and up to four sources that have no rank."""
-        query = checked(PointsQuery, request.query_params)
+        query = validated(PointsQuery, request.query_params)
         return _points(charts.of_runs(self.runs(query["line"]), query["tag"]), query)
 
 

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from experiments.models import Experiment
 from experiments.services import cloning
-from portal.api.base import Route, checked
+from portal.api.base import BaseAPIView, validated
 from portal.users.authentication import is_read_only
 
 
@@ -38,12 +38,12 @@ class CloneSerializer(serializers.Serializer[cloning.Clone]):
     )
 
 
-class Clone(Route):
+class CloneView(BaseAPIView):
     @extend_schema(parameters=[CloneQuerySerializer], responses=CloneSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The experiment file of a copy. Nothing is submitted."""
         experiment = get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
-        asked = checked(CloneQuerySerializer, request.query_params)
+        asked = validated(CloneQuerySerializer, request.query_params)
         clone = cloning.clone(experiment, self.user, asked.get("run", ()), asked.get("seeds", 0))
         if is_read_only(request):
             clone.withheld_env.extend(clone.document.pop("env", {}))

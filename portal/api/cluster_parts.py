@@ -7,10 +7,10 @@ from rest_framework import serializers
 
 from clusters.models import Cluster, Environment, Queue
 from clusters.presets.document import fields_of
-from portal.api.site_config import Configured, Described
+from portal.api.site_config import ConfigSerializer, ConfigViewSet
 
 
-class ClusterByName(serializers.SlugRelatedField[Cluster]):
+class ClusterNameField(serializers.SlugRelatedField[Cluster]):
     default_error_messages = {"does_not_exist": "There is no cluster {value}."}
 
     def __init__(self, **kwargs: Any) -> None:
@@ -20,16 +20,16 @@ class ClusterByName(serializers.SlugRelatedField[Cluster]):
         return super().to_internal_value(serializers.CharField().run_validation(data))
 
 
-class QueueSerializer(Described[Queue]):
-    cluster = ClusterByName()
+class QueueSerializer(ConfigSerializer[Queue]):
+    cluster = ClusterNameField()
 
     class Meta:
         model = Queue
         fields = ["id", "cluster", *fields_of(Queue)]
 
 
-class EnvironmentSerializer(Described[Environment]):
-    cluster = ClusterByName()
+class EnvironmentSerializer(ConfigSerializer[Environment]):
+    cluster = ClusterNameField()
 
     class Meta:
         model = Environment
@@ -42,7 +42,7 @@ class PartFilter(filters.FilterSet):  # type: ignore[misc]
     is_default = filters.BooleanFilter()
 
 
-class Queues(Configured[Queue]):
+class QueueViewSet(ConfigViewSet[Queue]):
     """The clusters' queues, for superusers."""
 
     serializer_class = QueueSerializer
@@ -51,7 +51,7 @@ class Queues(Configured[Queue]):
     ordering_fields = ("id", "cluster", "name")
 
 
-class Environments(Configured[Environment]):
+class EnvironmentViewSet(ConfigViewSet[Environment]):
     """The clusters' software environments, for superusers."""
 
     serializer_class = EnvironmentSerializer

@@ -16,9 +16,9 @@ from clusters import presets
 from clusters.models import Account, Cluster, Environment, Queue
 from clusters.presets.document import fields_of
 from clusters.sites import changes, setup
-from portal.api.base import Strict, checked
+from portal.api.base import StrictSerializer, validated
 from portal.api.requests import RequestSerializer, accepted
-from portal.api.site_config import Configured, Described
+from portal.api.site_config import ConfigSerializer, ConfigViewSet
 
 _PUBLIC = {
     *("id", "name", "description", "transport", "scheduler", "needs_allocation", "max_jobs"),
@@ -26,7 +26,7 @@ _PUBLIC = {
 }
 
 
-class QueueLimitsSerializer(Described[Queue]):
+class QueueLimitsSerializer(ConfigSerializer[Queue]):
     class Meta:
         model = Queue
         fields = ["id", *(name for name in fields_of(Queue) if name != "directives")]
@@ -38,7 +38,7 @@ class EnvironmentNameSerializer(serializers.ModelSerializer[Environment]):
         fields = ["id", "name", "is_default"]
 
 
-class ClusterSerializer(Described[Cluster]):
+class ClusterSerializer(ConfigSerializer[Cluster]):
     unfilled = serializers.CharField(read_only=True, help_text="What is still to be set up.")
     queues = QueueLimitsSerializer(many=True, read_only=True)
     environments = EnvironmentNameSerializer(many=True, read_only=True)
@@ -61,7 +61,7 @@ class LoginSerializer(serializers.ModelSerializer[Account]):
         fields = ["user", "username", "status", "problem"]
 
 
-class HostChoiceSerializer(Strict):
+class HostChoiceSerializer(StrictSerializer):
     jump = serializers.BooleanField(default=False, help_text="The jump host's keys instead.")
 
 
@@ -76,7 +76,7 @@ class ClusterFilter(filters.FilterSet):  # type: ignore[misc]
     maintenance = filters.BooleanFilter()
 
 
-class Clusters(Configured[Cluster]):
+class ClusterViewSet(ConfigViewSet[Cluster]):
     """The clusters. Only superusers see their address, options and pace, or change anything.
 
     A change of address or host keys suspends the cluster's accounts until they are resumed.
@@ -107,7 +107,7 @@ class Clusters(Configured[Cluster]):
     @action(["POST"], detail=True, url_path="fetch-host-keys")
     def fetch_host_keys(self, request: Request, pk: str) -> Response:
         """Ask the host for its keys. None is trusted until the request's `pin` route names it."""
-        cluster, choice = self.get_object(), checked(HostChoiceSerializer, request.data)
+        cluster, choice = self.get_object(), validated(HostChoiceSerializer, request.data)
         return accepted(request, setup.ask_for_keys(self.user, cluster, **choice))
 
     @extend_schema(request=None, responses={202: RequestSerializer})

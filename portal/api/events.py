@@ -5,7 +5,7 @@ from django_filters import rest_framework as filters
 from rest_framework import serializers
 
 from experiments.models import Event
-from portal.api.base import Rows
+from portal.api.base import BaseViewSet
 from portal.api.filters import IdFilter
 
 
@@ -27,7 +27,7 @@ class EventFilter(filters.FilterSet):  # type: ignore[misc]
     user = filters.CharFilter("user__username")
 
 
-class Events(Rows[Event]):
+class EventViewSet(BaseViewSet[Event]):
     """Each change of state and each action, oldest first. `after` takes an event's id."""
 
     serializer_class = EventSerializer

@@ -21,15 +21,15 @@ from experiments.models.states import RunState
 from experiments.services import actions, submission
 from experiments.spec import loads
 from experiments.spec.limits import MAX_RUNS
-from portal.api.base import PageField, Rows, checked
+from portal.api.base import BaseViewSet, PageURLField, validated
 from portal.api.filters import ExperimentFilter
 from portal.api.runs import ABOUT_METRIC, RankedBy, RunSerializer
-from portal.api.updates import ChangesExperiments
+from portal.api.updates import ExperimentUpdateMixin
 from portal.users.authentication import is_read_only
 
 
 class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
-    url = PageField()
+    url = PageURLField()
     finished = serializers.BooleanField()
     project = serializers.CharField()
     cluster = serializers.CharField(source="account.cluster")
@@ -94,7 +94,7 @@ _EXAMPLE = OpenApiExample(
 )
 
 
-class Experiments(ChangesExperiments, Rows[Experiment]):
+class ExperimentViewSet(ExperimentUpdateMixin, BaseViewSet[Experiment]):
     """The experiments that you may see, newest first."""
 
     filterset_class = ExperimentFilter
@@ -160,7 +160,7 @@ class Experiments(ChangesExperiments, Rows[Experiment]):
     def extend(self, request: Request, pk: str) -> Response:
         """Let a search make more runs."""
         experiment = self.permitted("operate")
-        actions.extend(experiment, self.user, checked(ExtensionSerializer, request.data)["runs"])
+        actions.extend(experiment, self.user, validated(ExtensionSerializer, request.data)["runs"])
         return self._show(experiment)
 
     def _act(self, needs: Action, act: Callable[[Experiment, User], object]) -> Response:

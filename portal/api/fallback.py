@@ -6,11 +6,11 @@ from rest_framework import exceptions, views
 from rest_framework.request import Request
 
 
-class NoRoute(views.APIView):
+class NotFoundView(views.APIView):
     schema = None
 
     def http_method_not_allowed(self, request: Request) -> HttpResponseBase:  # type: ignore[override]
-        if getattr(resolve(f"{request.path_info}/").func, "cls", None) is NoRoute:
+        if getattr(resolve(f"{request.path_info}/").func, "cls", None) is NotFoundView:
             where = reverse("api:schema")
             raise exceptions.NotFound(f"There is no such route. {where} lists them all.")
         if request.method not in ("GET", "HEAD"):  # a client would follow without its body

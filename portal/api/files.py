@@ -14,17 +14,17 @@ from rest_framework.response import Response
 from experiments.files import downloads, listings, log_search, remote_paths
 from experiments.models import Run
 from portal.api import logs
-from portal.api.base import Rows, Strict, checked
+from portal.api.base import BaseViewSet, StrictSerializer, validated
 from portal.api.requests import RequestSerializer, accepted
 
 
-class ListingSerializer(Strict):
+class ListingSerializer(StrictSerializer):
     match = serializers.CharField(
         max_length=listings.MAX_MATCH, default="", allow_blank=True, help_text="Text in the path."
     )
 
 
-class DownloadSerializer(Strict):
+class DownloadSerializer(StrictSerializer):
     path = serializers.CharField(trim_whitespace=False, help_text="As it is listed.")
 
     def validate_path(self, path: str) -> str:
@@ -53,7 +53,7 @@ class FoundSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(help_text="Why it is not complete.")
 
 
-class Outputs(Rows[Run]):
+class RunFileViewSet(BaseViewSet[Run]):
     def get_queryset(self) -> QuerySet[Run]:
         return Run.objects.restrict(self.user)
 
@@ -61,13 +61,15 @@ class Outputs(Rows[Run]):
     def list_files(self, request: Request, pk: str) -> Response:
         """Have the worker list the run's files. The result has `files` and `complete`."""
         run = self.permitted("operate")
-        return accepted(request, listings.start(run, **checked(ListingSerializer, request.data)))
+        return accepted(request, listings.start(run, **validated(ListingSerializer, request.data)))
 
     @extend_schema(request=DownloadSerializer, responses={202: RequestSerializer})
     def fetch(self, request: Request, pk: str) -> Response:
         """Have the worker fetch a file. Of one that is too big, the result has an `rsync` line."""
         run = self.permitted("operate")
-        return accepted(request, downloads.start(run, **checked(DownloadSerializer, request.data)))
+        return accepted(
+            request, downloads.start(run, **validated(DownloadSerializer, request.data))
+        )
 
     @extend_schema(
         parameters=[OpenApiParameter("fetch", int, OpenApiParameter.PATH)],
@@ -81,6 +83,6 @@ class Outputs(Rows[Run]):
     @extend_schema(parameters=[LogQuery], responses=FoundSerializer)
     def search_logs(self, request: Request, pk: str) -> Response:
         """The lines of the run's logs that hold some text, in any letter case."""
-        run, query = self.get_object(), checked(LogQuery, request.query_params)
+        run, query = self.get_object(), validated(LogQuery, request.query_params)
         found = log_search.search_run(run, logs.of_run(run), query["q"])
         return Response(FoundSerializer(found).data)

@@ -33,7 +33,7 @@ def _spelled(data: object) -> object:
     return str(data) if isinstance(data, float) and not math.isfinite(data) else data
 
 
-class Negotiation(negotiation.DefaultContentNegotiation):
+class ContentNegotiation(negotiation.DefaultContentNegotiation):
     """A route that sends a file has no renderer for its type, and must not refuse to send it."""
 
     def select_renderer(
@@ -50,7 +50,7 @@ class _PageQuery(serializers.Serializer[Any]):
     page_size = serializers.IntegerField(min_value=1, required=False)
 
 
-class Pages(pagination.PageNumberPagination):
+class Pagination(pagination.PageNumberPagination):
     page_size_query_param = "page_size"
     max_page_size = 1000
     invalid_page_message = "The list has no page {page_number}."

@@ -37,7 +37,7 @@ class KeyReused(exceptions.APIException):
     status_code = 422
 
 
-class Once(views.APIView):
+class IdempotentAPIView(views.APIView):
     # POSTs that change nothing, which a read-only token may therefore send.
     reading_actions: tuple[str, ...] = ()
     # POSTs whose body is a password, of which not even a hash is kept.

@@ -4,7 +4,7 @@ from django.db.models import Prefetch, QuerySet
 from rest_framework import serializers
 
 from experiments.models import Attempt, Job
-from portal.api.base import Rows
+from portal.api.base import BaseViewSet
 from portal.api.filters import JobFilter
 
 
@@ -39,7 +39,7 @@ class JobDetailSerializer(JobSerializer):
         return job.answer if is_own or user.is_superuser else None
 
 
-class Jobs(Rows[Job]):
+class JobViewSet(BaseViewSet[Job]):
     """Scheduler jobs, with their scripts."""
 
     filterset_class = JobFilter

@@ -11,21 +11,21 @@ from rest_framework import serializers
 from experiments.files import filestore
 from experiments.files.segments import Gap
 from experiments.models import Run, Stream
-from portal.api.base import checked
+from portal.api.base import validated
 from portal.api.filters import MAX_INTEGER
 
 MAX_BYTES = 8 * 2**20
 _LONGEST_CHARACTER = 4  # with room for one, a read always moves on
 
 
-class Stretch(serializers.Serializer[Any]):
+class ByteRangeQuery(serializers.Serializer[Any]):
     offset = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, default=0)
     limit = serializers.IntegerField(
         min_value=_LONGEST_CHARACTER, max_value=MAX_BYTES, default=2**20, help_text="In bytes."
     )
 
 
-class Choice(serializers.Serializer[Any]):
+class LogListQuery(serializers.Serializer[Any]):
     kind = serializers.ChoiceField([str(it) for it in Stream.LOGS], required=False)
     rank = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, required=False)
     attempt = serializers.IntegerField(
@@ -62,7 +62,7 @@ def of_run(run: Run) -> QuerySet[Stream]:
 
 
 def chosen(run: Run, query: QueryDict) -> QuerySet[Stream]:
-    return of_run(run).filter(**checked(Choice, query))
+    return of_run(run).filter(**validated(LogListQuery, query))
 
 
 def read(run: Run, pk: int, offset: int, limit: int) -> dict[str, Any]:

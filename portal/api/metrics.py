@@ -22,7 +22,7 @@ class NumberField(serializers.FloatField):
     """The renderer spells out the numbers that JSON lacks."""
 
 
-class Query(serializers.Serializer[Any]):
+class MetricsQuery(serializers.Serializer[Any]):
     tag = serializers.ListField(
         child=serializers.CharField(trim_whitespace=False, allow_blank=True), required=False
     )

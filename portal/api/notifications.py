@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from experiments.models.notice import Delivery, Notice, Occasion
 from experiments.notifications import create, subscriptions
-from portal.api.base import Route, Rows, Strict, checked
+from portal.api.base import BaseAPIView, BaseViewSet, StrictSerializer, validated
 
 
 class DeliverySerializer(serializers.ModelSerializer[Delivery]):
@@ -28,7 +28,7 @@ class NoticeSerializer(serializers.ModelSerializer[Notice]):
         ]
 
 
-class SubscriptionSerializer(Strict):
+class SubscriptionSerializer(StrictSerializer):
     occasions = serializers.ListField(
         child=serializers.ChoiceField(Occasion.choices), max_length=100, required=False
     )
@@ -39,7 +39,7 @@ class SubscriptionSerializer(Strict):
     webhook_host = serializers.CharField(read_only=True)
 
 
-class Notices(Rows[Notice]):
+class NoticeViewSet(BaseViewSet[Notice]):
     serializer_class = NoticeSerializer
     ordering_fields = ("id",)
     filterset_fields = ("occasion",)
@@ -51,16 +51,16 @@ class Notices(Rows[Notice]):
     @extend_schema(request=None, responses={201: NoticeSerializer})
     def test(self, request: Request) -> Response:
         """Send a test to each of your channels."""
-        return Response(NoticeSerializer(create.test(self.user)).data, 201)
+        return Response(NoticeSerializer(create.notify_test(self.user)).data, 201)
 
 
 @extend_schema(request=SubscriptionSerializer, responses=SubscriptionSerializer)
-class Subscription(Route):
+class SubscriptionView(BaseAPIView):
     def get(self, request: Request) -> Response:
         """What you are told, and where."""
         return Response(subscriptions.read(self.user))
 
     def patch(self, request: Request) -> Response:
         """Change what is given."""
-        subscriptions.change(self.user, checked(SubscriptionSerializer, request.data))
+        subscriptions.change(self.user, validated(SubscriptionSerializer, request.data))
         return self.get(request)

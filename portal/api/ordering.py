@@ -7,7 +7,7 @@ from rest_framework import exceptions, filters
 from rest_framework.request import Request
 
 
-class Ordering(filters.BaseFilterBackend):
+class OrderingFilter(filters.BaseFilterBackend):
     """Unlike the framework's own, it refuses unknown names, and keeps pages stable under ties."""
 
     def filter_queryset(self, request: Request, queryset: Any, view: Any) -> Any:

@@ -11,9 +11,9 @@ from rest_framework.response import Response
 
 from clusters import presets
 from clusters.sites import setup
-from portal.api.base import SUPERUSERS, Route, Strict, checked
+from portal.api.base import SUPERUSERS, BaseAPIView, StrictSerializer, validated
 from portal.api.clusters import ClusterSerializer
-from portal.api.formats import Pages
+from portal.api.formats import Pagination
 
 
 class PresetSerializer(serializers.Serializer[Any]):
@@ -22,7 +22,7 @@ class PresetSerializer(serializers.Serializer[Any]):
     text = serializers.CharField()
 
 
-class PresetChoiceSerializer(Strict):
+class PresetChoiceSerializer(StrictSerializer):
     preset = serializers.ChoiceField(presets.names(), required=False)
     text = serializers.CharField(
         required=False, trim_whitespace=False, help_text="Or a preset of your own, as YAML."
@@ -36,9 +36,9 @@ class PresetChoiceSerializer(Strict):
         return given
 
 
-class Presets(Route):
+class PresetsView(BaseAPIView):
     permission_classes = SUPERUSERS
-    pagination_class = Pages
+    pagination_class = Pagination
 
     @extend_schema(responses=PresetSerializer(many=True))
     def get(self, request: Request) -> Response:
@@ -47,13 +47,13 @@ class Presets(Route):
             {"name": name, "description": about, "text": presets.shipped(name).decode()}
             for name, about in presets.descriptions().items()
         ]
-        pages = Pages()
+        pages = Pagination()
         return pages.get_paginated_response(pages.paginate_queryset(shipped, request))
 
     @extend_schema(request=PresetChoiceSerializer, responses={201: ClusterSerializer})
     def post(self, request: Request) -> Response:
         """Add a cluster from a preset. Its environments will run under users' logins."""
-        given = checked(PresetChoiceSerializer, request.data)
+        given = validated(PresetChoiceSerializer, request.data)
         field = "text" if "text" in given else "preset"
         source = given.pop(field)
         raw = source.encode() if field == "text" else presets.shipped(source)
@@ -61,7 +61,7 @@ class Presets(Route):
             cluster = presets.load(raw, **given)
         except presets.PresetError as error:
             raise exceptions.ValidationError({field: str(error)}) from None
-        setup.record(self.user, cluster, "From a preset.", ADDITION)
+        setup.log_admin_action(self.user, cluster, "From a preset.", ADDITION)
         location = request.build_absolute_uri(reverse("api:cluster-detail", args=[cluster.pk]))
         shown = ClusterSerializer(cluster, context={"request": request}).data
         return Response(shown, 201, headers={"Location": location})

@@ -5,11 +5,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from portal.api.base import Route, Strict, checked
+from portal.api.base import BaseAPIView, StrictSerializer, validated
 from portal.users import profiles
 
 
-class ProfileChangeSerializer(Strict):
+class ProfileChangeSerializer(StrictSerializer):
     first_name = serializers.CharField(max_length=150, allow_blank=True, required=False)
     last_name = serializers.CharField(max_length=150, allow_blank=True, required=False)
     email = serializers.EmailField(max_length=254, allow_blank=True, required=False)
@@ -29,7 +29,7 @@ class ProfileSerializer(serializers.Serializer[dict[str, str]]):
     time_zone = serializers.CharField(allow_blank=True)
 
 
-class OwnProfile(Route):
+class ProfileView(BaseAPIView):
     @extend_schema(responses=ProfileSerializer)
     def get(self, request: Request) -> Response:
         """Who you are."""
@@ -38,5 +38,5 @@ class OwnProfile(Route):
     @extend_schema(request=ProfileChangeSerializer, responses=ProfileSerializer)
     def patch(self, request: Request) -> Response:
         """Change your name, e-mail address or time zone."""
-        profiles.change(self.user, checked(ProfileChangeSerializer, request.data))
+        profiles.change(self.user, validated(ProfileChangeSerializer, request.data))
         return self.get(request)

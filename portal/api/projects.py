@@ -10,22 +10,22 @@ from rest_framework.response import Response
 from experiments.models import Membership, Project, Role
 from experiments.queries import usage
 from experiments.services import projects
-from portal.api.base import PageField, Rows, Strict, checked
+from portal.api.base import BaseViewSet, PageURLField, StrictSerializer, validated
 
 _USER = OpenApiParameter("user", str, OpenApiParameter.PATH, description="A member's user name.")
 
 
-class MemberSerializer(Strict):
+class MemberSerializer(StrictSerializer):
     user = serializers.CharField(max_length=150)
     role = serializers.ChoiceField(Role.choices)
 
 
-class MemberRoleSerializer(Strict):
+class MemberRoleSerializer(StrictSerializer):
     role = serializers.ChoiceField(Role.choices)
 
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
-    url = PageField()
+    url = PageURLField()
     description = serializers.CharField(allow_blank=True)
     private = serializers.BooleanField(source="is_private")
     role = serializers.ChoiceField(Role.choices)
@@ -41,14 +41,14 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
         ]
 
 
-class ProjectChangeSerializer(Strict):
+class ProjectChangeSerializer(StrictSerializer):
     name = serializers.CharField(max_length=projects.MAX_NAME)
     description = serializers.CharField(
         max_length=projects.MAX_DESCRIPTION, allow_blank=True, required=False
     )
 
 
-class Projects(Rows[Project]):
+class ProjectViewSet(BaseViewSet[Project]):
     serializer_class = ProjectSerializer
     ordering_fields = ("id", "name", "experiment_count", "node_hours")
 
@@ -59,7 +59,7 @@ class Projects(Rows[Project]):
     @extend_schema(request=ProjectChangeSerializer, responses={201: ProjectSerializer})
     def create(self, request: Request) -> Response:
         """Make a project, with you as its owner."""
-        made = projects.create(self.user, **checked(ProjectChangeSerializer, request.data))
+        made = projects.create(self.user, **validated(ProjectChangeSerializer, request.data))
         shown = self.get_serializer(self.get_queryset().get(pk=made.pk)).data
         location = self.reverse_action("detail", args=[made.pk])
         return Response(shown, 201, headers={"Location": location})
@@ -81,7 +81,7 @@ class Projects(Rows[Project]):
     @action(["POST"], detail=True)
     def members(self, request: Request, pk: str) -> Response:
         """Add a member. For the project's owners."""
-        project, given = self._owned(), checked(MemberSerializer, request.data)
+        project, given = self._owned(), validated(MemberSerializer, request.data)
         added = projects.add_member(project, self.user, given["user"], given["role"])
         return Response(MemberSerializer(added).data, 201)
 
@@ -89,7 +89,7 @@ class Projects(Rows[Project]):
     @action(["PATCH"], detail=True, url_path="members/(?P<user>[^/]+)")
     def member(self, request: Request, pk: str, user: str) -> Response:
         """Change a member's role. For the project's owners, of whom one must remain."""
-        project, given = self._owned(), checked(MemberRoleSerializer, request.data)
+        project, given = self._owned(), validated(MemberRoleSerializer, request.data)
         changed = projects.set_role(project, self.user, user, given["role"])
         return Response(MemberSerializer(changed).data)
 

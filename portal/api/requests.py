@@ -19,7 +19,7 @@ from clusters.selftest.steps import Progress
 from clusters.sites import setup
 from clusters.transports.keys import fingerprint
 from clusters.worker import discovery, prompts
-from portal.api.base import SUPERUSERS, Rows, Strict, checked
+from portal.api.base import SUPERUSERS, BaseViewSet, StrictSerializer, validated
 from portal.api.errors import Conflict
 from portal.api.filters import IdFilter
 
@@ -86,7 +86,7 @@ def _has_passed(task: Task) -> bool:
     return task.state == Task.State.DONE and not Progress.load(task.result).has_failed
 
 
-class AnswerSerializer(Strict):
+class AnswerSerializer(StrictSerializer):
     key = serializers.CharField()
     answers = serializers.ListField(
         child=serializers.CharField(max_length=1000, allow_blank=True, trim_whitespace=False),
@@ -94,11 +94,11 @@ class AnswerSerializer(Strict):
     )
 
 
-class PinSerializer(Strict):
+class PinSerializer(StrictSerializer):
     fingerprints = serializers.ListField(child=serializers.CharField(), min_length=1)
 
 
-class AdoptionSerializer(Strict):
+class AdoptionSerializer(StrictSerializer):
     names = serializers.ListField(child=serializers.CharField(), min_length=1)
 
 
@@ -114,7 +114,7 @@ def accepted(request: Request, task: Task) -> Response:
     return Response(RequestSerializer(task).data, 202, headers={"Location": location})
 
 
-class Requests(Rows[Task]):
+class RequestViewSet(BaseViewSet[Task]):
     """What you have asked of a cluster. Poll one until it is `finished` or has a `question`."""
 
     serializer_class = RequestSerializer
@@ -130,7 +130,7 @@ class Requests(Rows[Task]):
     @sensitive_variables()
     def answer(self, request: Request, pk: str) -> Response:
         """Answer the server's question. The answers are sealed for the worker, and not kept."""
-        task, given = self.get_object(), checked(AnswerSerializer, request.data)
+        task, given = self.get_object(), validated(AnswerSerializer, request.data)
         count = len(task.challenge.get("prompts", ()))
         if given["key"] == task.sealing_key and len(given["answers"]) != count:
             raise exceptions.ValidationError({"answers": f"Give {count}: one for each prompt."})
@@ -153,7 +153,7 @@ class Requests(Rows[Task]):
     def pin(self, request: Request, pk: str) -> Response:
         """Pin those of the fetched host keys whose fingerprints the site has confirmed."""
         task = self._done(discovery.HOST_KEYS)
-        chosen = checked(PinSerializer, request.data)["fingerprints"]
+        chosen = validated(PinSerializer, request.data)["fingerprints"]
         _check_among("fingerprints", chosen, list(map(fingerprint, task.result["keys"])))
         setup.pin(task, chosen)
         return self.retrieve(request)
@@ -163,7 +163,7 @@ class Requests(Rows[Task]):
     def adopt(self, request: Request, pk: str) -> Response:
         """Add or update these of the queues that the scheduler listed."""
         task = self._done(discovery.QUEUES)
-        chosen = checked(AdoptionSerializer, request.data)["names"]
+        chosen = validated(AdoptionSerializer, request.data)["names"]
         _check_among("names", chosen, [queue["name"] for queue in task.result["queues"]])
         setup.adopt(task, chosen)
         return self.retrieve(request)

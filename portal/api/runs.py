@@ -16,11 +16,11 @@ from experiments.models import Attempt, Experiment, Run
 from experiments.queries import evidence
 from experiments.services import actions
 from portal.api import logs, metrics
-from portal.api.base import ID, PageField, Rows, checked
+from portal.api.base import ID, BaseViewSet, PageURLField, validated
 from portal.api.filters import RunFilter
 from portal.api.quick import QuickList
-from portal.api.timelines import ShowsTimelines
-from portal.api.updates import ChangesRuns
+from portal.api.timelines import TimelineMixin
+from portal.api.updates import RunUpdateMixin
 from portal.web.logs import download
 
 _FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
@@ -51,7 +51,7 @@ class _RunList(QuickList):
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
-    url = PageField()
+    url = PageURLField()
     finished = serializers.BooleanField()
     paused = serializers.BooleanField(source="is_paused")
     params = serializers.DictField()
@@ -109,7 +109,7 @@ class RunDetailSerializer(RunSerializer):
         return FindingSerializer(evidence.findings(run), many=True).data
 
 
-class Runs(ChangesRuns, ShowsTimelines, Rows[Run]):
+class RunViewSet(RunUpdateMixin, TimelineMixin, BaseViewSet[Run]):
     """The runs that you may see."""
 
     filterset_class = RunFilter
@@ -127,11 +127,13 @@ class Runs(ChangesRuns, ShowsTimelines, Rows[Run]):
         actions.cancel_run(self.permitted("edit"), self.user)
         return self.retrieve(request)
 
-    @extend_schema(parameters=[metrics.Query], responses=metrics.MetricsSerializer)
+    @extend_schema(parameters=[metrics.MetricsQuery], responses=metrics.MetricsSerializer)
     @action(detail=True, url_path="metrics", url_name="metrics")
     def read_metrics(self, request: Request, pk: str) -> HttpResponse:
         """The run's curves, thinned so that spikes and NaNs stay."""
-        points = metrics.as_json(self.get_object(), checked(metrics.Query, request.query_params))
+        points = metrics.as_json(
+            self.get_object(), validated(metrics.MetricsQuery, request.query_params)
+        )
         return HttpResponse(points, "application/json")
 
     @extend_schema(responses=metrics.ContentsSerializer)
@@ -141,19 +143,19 @@ class Runs(ChangesRuns, ShowsTimelines, Rows[Run]):
         return Response(metrics.ContentsSerializer(metrics.contents(self.get_object())).data)
 
     @extend_schema(
-        parameters=[_FILE, logs.Stretch],
+        parameters=[_FILE, logs.ByteRangeQuery],
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
     @action(detail=True, url_path=f"records/(?P<file>{ID})")
     def records(self, request: Request, pk: str, file: str) -> HttpResponse:
         """Bytes of an event file that holds only histograms, images, text and the like."""
-        run, stretch = self.get_object(), checked(logs.Stretch, request.query_params)
+        run, stretch = self.get_object(), validated(logs.ByteRangeQuery, request.query_params)
         data = metrics.read_records(run, int(file), **stretch)
         return HttpResponse(data, "application/octet-stream")
 
     @extend_schema(
         operation_id="runs_logs_list",
-        parameters=[logs.Choice],
+        parameters=[logs.LogListQuery],
         responses=logs.LogSerializer(many=True),
     )
     @action(detail=True, url_path="logs", url_name="logs", filterset_class=None)
@@ -163,11 +165,11 @@ class Runs(ChangesRuns, ShowsTimelines, Rows[Run]):
         page = self.paginate_queryset(streams)
         return self.get_paginated_response(logs.LogSerializer(page, many=True).data)
 
-    @extend_schema(parameters=[_FILE, logs.Stretch], responses=logs.TextSerializer)
+    @extend_schema(parameters=[_FILE, logs.ByteRangeQuery], responses=logs.TextSerializer)
     @action(detail=True, url_path=f"logs/(?P<file>{ID})")
     def log(self, request: Request, pk: str, file: str) -> Response:
         """A stretch of one log. Ask again from `next_offset` to follow it."""
-        run, stretch = self.get_object(), checked(logs.Stretch, request.query_params)
+        run, stretch = self.get_object(), validated(logs.ByteRangeQuery, request.query_params)
         return Response(logs.TextSerializer(logs.read(run, int(file), **stretch)).data)
 
     @extend_schema(parameters=[_FILE], responses={(200, "text/plain"): OpenApiTypes.BINARY})

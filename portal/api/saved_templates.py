@@ -11,14 +11,14 @@ from rest_framework.response import Response
 from experiments.models import Template, variables
 from experiments.services import saved_templates
 from experiments.spec.limits import MAX_NAME
-from portal.api.base import PageField, Rows, Strict
+from portal.api.base import BaseViewSet, PageURLField, StrictSerializer
 from portal.users.authentication import is_read_only
 
 _ADMINS_ONLY = "Only a superuser may make or change a template that is for everyone."
 
 
 class TemplateSerializer(serializers.ModelSerializer[Template]):
-    url = PageField()
+    url = PageURLField()
     shared = serializers.BooleanField()
 
     class Meta:
@@ -37,7 +37,7 @@ class TemplateDetailSerializer(TemplateSerializer):
         return variables.hidden(data) if is_read_only(self.context["request"]) else data
 
 
-class TemplateChangeSerializer(Strict):
+class TemplateChangeSerializer(StrictSerializer):
     name = serializers.CharField(max_length=MAX_NAME)
     description = serializers.CharField(
         max_length=saved_templates.MAX_DESCRIPTION, required=False, allow_blank=True
@@ -53,7 +53,7 @@ class NewTemplateSerializer(TemplateChangeSerializer):
     )
 
 
-class Templates(Rows[Template]):
+class TemplateViewSet(BaseViewSet[Template]):
     """Your own templates, and those that the admin provides."""
 
     parser_classes = [parsers.JSONParser]
@@ -103,6 +103,6 @@ class Templates(Rows[Template]):
         return template
 
 
-def _checked(given: Strict) -> dict[str, Any]:
+def _checked(given: StrictSerializer) -> dict[str, Any]:
     given.is_valid(raise_exception=True)
     return dict(given.validated_data)

@@ -53,7 +53,9 @@ class AutoSchema(openapi.AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         view = self.view
         takes_key = (
-            self.method == "POST" and isinstance(view, idempotency.Once) and view.takes_key()
+            self.method == "POST"
+            and isinstance(view, idempotency.IdempotentAPIView)
+            and view.takes_key()
         )
         return [*super().get_override_parameters(), *[_KEY] * takes_key]
 

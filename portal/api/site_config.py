@@ -14,13 +14,13 @@ from clusters.models.validators import read_walltime
 from clusters.presets.document import fields_of
 from clusters.schedulers.checks import clock
 from clusters.sites import setup
-from portal.api.base import SUPERUSERS, Rows, Strict
+from portal.api.base import SUPERUSERS, BaseViewSet, StrictSerializer
 from portal.api.errors import Conflict
 
 M = TypeVar("M", bound=models.Model)
 
 
-class WalltimeField(serializers.CharField):
+class WalltimeSerializerField(serializers.CharField):
     """The framework's own would read 10:00 as ten minutes, and 60 as one."""
 
     def to_internal_value(self, data: Any) -> Any:
@@ -30,17 +30,17 @@ class WalltimeField(serializers.CharField):
         return clock(value // timedelta(seconds=1))
 
 
-class TextByName(serializers.DictField):
+class TextMappingField(serializers.DictField):
     child = serializers.CharField(allow_blank=True)
 
     def __init__(self, encoder: None = None, decoder: None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
 
-class Described(Strict, serializers.ModelSerializer[M]):
+class ConfigSerializer(StrictSerializer, serializers.ModelSerializer[M]):
     serializer_field_mapping = serializers.ModelSerializer.serializer_field_mapping | {
-        models.DurationField: WalltimeField,
-        models.JSONField: TextByName,
+        models.DurationField: WalltimeSerializerField,
+        models.JSONField: TextMappingField,
     }
 
     def get_unique_together_constraints(self, model: Any) -> Iterator[Any]:
@@ -56,7 +56,7 @@ class Described(Strict, serializers.ModelSerializer[M]):
         return kind, options
 
 
-class Configured(mixins.DestroyModelMixin, Rows[M]):
+class ConfigViewSet(mixins.DestroyModelMixin, BaseViewSet[M]):
     permission_classes: Sequence[Any] = SUPERUSERS
 
     def create(self, request: Request) -> Response:
@@ -80,7 +80,7 @@ class Configured(mixins.DestroyModelMixin, Rows[M]):
 
     @transaction.atomic
     def perform_destroy(self, instance: M) -> None:
-        setup.record(self.user, instance, "", DELETION)
+        setup.log_admin_action(self.user, instance, "", DELETION)
         try:
             instance.delete()
         except models.ProtectedError:
@@ -95,9 +95,9 @@ class Configured(mixins.DestroyModelMixin, Rows[M]):
             with transaction.atomic():
                 if before is None:
                     row.save()
-                    setup.record(self.user, row, "Through the API.", ADDITION)
+                    setup.log_admin_action(self.user, row, "Through the API.", ADDITION)
                 elif changed := [name for name in before if before[name] != getattr(row, name)]:
                     self.save_changes(row, changed)
-                    setup.record(self.user, row, f"Changed {', '.join(changed)}.")
+                    setup.log_admin_action(self.user, row, f"Changed {', '.join(changed)}.")
         except IntegrityError:
             raise Conflict("Another request has just taken this name or the default.") from None

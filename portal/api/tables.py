@@ -18,7 +18,7 @@ from experiments.queries.ranking import Ranking
 from experiments.queries.run_filters import FilterError
 from experiments.queries.runs import ACTIONS, RunQuery
 from portal.api import filters
-from portal.api.base import PageField, Route, Rows, Strict, checked
+from portal.api.base import BaseAPIView, BaseViewSet, PageURLField, StrictSerializer, validated
 from portal.api.runs import RunSerializer
 
 MAX_CHOSEN = 10_000
@@ -32,11 +32,11 @@ class RunsQuery(serializers.Serializer[Any]):
     ordering = serializers.CharField(required=False, help_text=filters.ABOUT_ORDERING)
 
 
-class PointsQuery(serializers.Serializer[Any]):
+class PointsExportQuery(serializers.Serializer[Any]):
     tag = serializers.CharField(default="", trim_whitespace=False, help_text="Only this metric.")
 
 
-class ChosenRunsSerializer(Strict):
+class ChosenRunsSerializer(StrictSerializer):
     runs = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=filters.MAX_INTEGER),
         min_length=1,
@@ -55,10 +55,10 @@ def _on_runs(verb: str, summary: str) -> Any:
         request=ChosenRunsSerializer,
         responses=ChangedRunsSerializer,
     )
-    def handle(self: "ExperimentRuns", request: Request, pk: str) -> Response:
+    def handle(self: "ExperimentRunsViewSet", request: Request, pk: str) -> Response:
         needs, act = ACTIONS[verb]
         experiment = self.permitted(needs)
-        ids = checked(ChosenRunsSerializer, request.data)["runs"]
+        ids = validated(ChosenRunsSerializer, request.data)["runs"]
         runs = experiment.runs.filter(pk__in=ids)
         if strangers := sorted(set(ids) - set(runs.values_list("pk", flat=True))):
             named = ", ".join(map(str, strangers[:10]))
@@ -69,7 +69,7 @@ def _on_runs(verb: str, summary: str) -> Any:
     return handle
 
 
-class ExperimentRuns(Rows[Experiment]):
+class ExperimentRunsViewSet(BaseViewSet[Experiment]):
     cancel = _on_runs("cancel", "Cancel these runs. Those that have ended stay as they are.")
     pause = _on_runs("pause", "Hold those of these runs that still wait in the portal.")
     resume = _on_runs("resume", "Let those of these runs that are paused start.")
@@ -86,35 +86,38 @@ class ExperimentRuns(Rows[Experiment]):
 
     @extend_schema(
         operation_id="experiments_export_points",
-        parameters=[RunsQuery, PointsQuery],
+        parameters=[RunsQuery, PointsExportQuery],
         responses=_CSV,
     )
     def export_points(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A row for each point of each run."""
-        experiment, tag = self.get_object(), checked(PointsQuery, request.query_params)["tag"]
+        experiment, tag = (
+            self.get_object(),
+            validated(PointsExportQuery, request.query_params)["tag"],
+        )
         return export.points(experiment.name, self._ranked(experiment).batches(), tag)
 
     def _ranked(self, experiment: Experiment) -> Ranking:
         try:
-            return RunQuery(**checked(RunsQuery, self.request.query_params)).rank(experiment)
+            return RunQuery(**validated(RunsQuery, self.request.query_params)).rank(experiment)
         except FilterError as error:
             raise ValidationError({error.field: str(error)}) from None
 
 
-class RunPoints(Rows[Run]):
+class RunExportViewSet(BaseViewSet[Run]):
     def get_queryset(self) -> QuerySet[Run]:
         return Run.objects.restrict(self.user).select_related("experiment")
 
-    @extend_schema(operation_id="runs_export", parameters=[PointsQuery], responses=_CSV)
+    @extend_schema(operation_id="runs_export", parameters=[PointsExportQuery], responses=_CSV)
     def export(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A row for each point."""
         return export.run_points(
-            self.get_object(), checked(PointsQuery, request.query_params)["tag"]
+            self.get_object(), validated(PointsExportQuery, request.query_params)["tag"]
         )
 
 
 class FailureSerializer(serializers.ModelSerializer[Experiment]):
-    url = PageField()
+    url = PageURLField()
 
     class Meta:
         model = Experiment
@@ -146,7 +149,7 @@ class OverviewSerializer(serializers.Serializer[Any]):
     clusters = ClusterHealthSerializer(many=True)
 
 
-class Overview(Route):
+class OverviewView(BaseAPIView):
     @extend_schema(operation_id="overview", responses=OverviewSerializer)
     def get(self, request: Request) -> Response:
         """Unfinished experiments and runs by state, what needs you, and your clusters' health."""

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments.models import Attempt, Run
-from portal.api.base import Rows, checked
+from portal.api.base import BaseViewSet, validated
 
 
 class AttemptQuery(serializers.Serializer[Any]):
@@ -39,7 +39,7 @@ class TimelineSerializer(serializers.Serializer[Any]):
     )
 
 
-class ShowsTimelines(Rows[Run]):
+class TimelineMixin(BaseViewSet[Run]):
     @extend_schema(parameters=[AttemptQuery], responses=TimelineSerializer)
     @action(detail=True)
     def timeline(self, request: Request, pk: str) -> Response:
@@ -52,7 +52,7 @@ class ShowsTimelines(Rows[Run]):
 
 def _attempt(run: Run, request: Request) -> Attempt:
     started = run.attempts.exclude(started_at=None)
-    if number := checked(AttemptQuery, request.query_params).get("attempt"):
+    if number := validated(AttemptQuery, request.query_params).get("attempt"):
         started = started.filter(number=number)
     if attempt := started.last():
         return attempt

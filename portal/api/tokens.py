@@ -12,11 +12,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments.models.api import Token
-from portal.api.base import Route, Rows, Strict, checked
+from portal.api.base import BaseAPIView, BaseViewSet, StrictSerializer, validated
 from portal.users import tokens
 
 
-class TokenSerializer(Strict, serializers.ModelSerializer[Token]):
+class TokenSerializer(StrictSerializer, serializers.ModelSerializer[Token]):
     expired = serializers.BooleanField(read_only=True)
 
     class Meta:
@@ -48,14 +48,14 @@ class TokenFilter(filters.FilterSet):  # type: ignore[misc]
     read_only = filters.BooleanFilter()
 
 
-class Me(Route):
+class MeView(BaseAPIView):
     @extend_schema(responses=MeSerializer)
     def get(self, request: Request) -> Response:
         """Who is asking, and with which token."""
         return Response(MeSerializer(request).data)
 
 
-class Tokens(mixins.DestroyModelMixin, Rows[Token]):
+class TokenViewSet(mixins.DestroyModelMixin, BaseViewSet[Token]):
     """Your API tokens."""
 
     serializer_class = TokenSerializer
@@ -76,7 +76,9 @@ class Tokens(mixins.DestroyModelMixin, Rows[Token]):
     def create(self, request: Request) -> Response:
         """Make a token. It cannot outlive the one that asks for it."""
         asker = request.auth if isinstance(request.auth, Token) else None
-        token, secret = tokens.issue(self.user, by=asker, **checked(TokenSerializer, request.data))
+        token, secret = tokens.issue(
+            self.user, by=asker, **validated(TokenSerializer, request.data)
+        )
         response = self.created({**TokenSerializer(token).data, "secret": secret})
         add_never_cache_headers(response)
         return response

@@ -12,7 +12,7 @@ from rest_framework.reverse import reverse
 from experiments.models import Experiment, Run
 from experiments.services import annotations, deletion, moving, objective_changes, remote_deletion
 from experiments.spec.limits import MAX_NAME
-from portal.api.base import Route, Rows, Strict, checked
+from portal.api.base import BaseAPIView, BaseViewSet, StrictSerializer, validated
 
 
 def _tags(help_text: str) -> serializers.ListField:
@@ -24,7 +24,7 @@ def _tags(help_text: str) -> serializers.ListField:
     )
 
 
-class NotesSerializer(Strict):
+class NotesSerializer(StrictSerializer):
     notes = serializers.CharField(
         max_length=annotations.MAX_NOTES, allow_blank=True, required=False
     )
@@ -63,23 +63,23 @@ class DeletionSerializer(serializers.Serializer[remote_deletion.Status]):
     message = serializers.CharField(allow_blank=True)
 
 
-class ChangesRuns(Rows[Run]):
+class RunUpdateMixin(BaseViewSet[Run]):
     @extend_schema(request=NotesSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Write the run's notes."""
-        run, given = self.permitted("edit"), checked(NotesSerializer, request.data)
+        run, given = self.permitted("edit"), validated(NotesSerializer, request.data)
         if "notes" in given:
             annotations.write_notes(run, self.user, given["notes"], given.get("previous_notes", ""))
         return self.retrieve(request)
 
 
-class ChangesExperiments(Rows[Experiment]):
+class ExperimentUpdateMixin(BaseViewSet[Experiment]):
     @extend_schema(request=ExperimentChangeSerializer)
     @transaction.atomic
     def partial_update(self, request: Request, pk: str) -> Response:
         """Rename, annotate, tag, rank, archive or move it. If one part is refused, none is done."""
         experiment, user = self.permitted("edit"), self.user
-        given = checked(ExperimentChangeSerializer, request.data)
+        given = validated(ExperimentChangeSerializer, request.data)
         if "name" in given:
             annotations.rename(experiment, user, given["name"])
         if "notes" in given:
@@ -105,7 +105,7 @@ class ChangesExperiments(Rows[Experiment]):
         With `files=delete` a worker does it, and the address in `Location` tells how that went.
         """
         experiment = self.get_object()
-        if checked(DeletionQuery, request.query_params)["files"] == "keep":
+        if validated(DeletionQuery, request.query_params)["files"] == "keep":
             deletion.delete(experiment, self.user)
             return Response(status=204)
         remote_deletion.start(experiment, self.user)
@@ -114,7 +114,7 @@ class ChangesExperiments(Rows[Experiment]):
         return Response(shown, 202, headers={"Location": location})
 
 
-class Deletion(Route):
+class DeletionView(BaseAPIView):
     @extend_schema(responses=DeletionSerializer)
     def get(self, request: Request, pk: str) -> Response:
         """How an experiment's deletion stands. Whoever deleted it can still ask afterwards."""

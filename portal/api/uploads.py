@@ -17,7 +17,7 @@ from experiments.files import uploads
 from experiments.models import Upload
 from experiments.spec import SpecError
 from experiments.spec.bundle import repack_archive
-from portal.api.base import Route, checked
+from portal.api.base import BaseAPIView, validated
 from portal.api.idempotency import digest
 
 
@@ -41,7 +41,7 @@ class UploadQuerySerializer(serializers.Serializer[Any]):
     )
 
 
-class Uploads(Route):
+class UploadView(BaseAPIView):
     parser_classes = [parsers.MultiPartParser]
     slow_actions = ("post",)  # a repeat's own copy is never named, and is removed as unused
 
@@ -55,7 +55,7 @@ class Uploads(Route):
     )
     def post(self, request: Request) -> Response:
         """Store a tar or zip of code. Its id goes into an experiment's `code.upload`."""
-        as_is = checked(UploadQuerySerializer, request.query_params)["as_is"]
+        as_is = validated(UploadQuerySerializer, request.query_params)["as_is"]
         pack = partial(repack_archive, *self._archive, drop_top=False, as_is=as_is)
         return Response(UploadSerializer(uploads.store(self.user, pack)).data, 201)
 
@@ -73,7 +73,7 @@ class Uploads(Route):
         if length.isdecimal() and int(length) > uploads.MAX_BODY_BYTES:
             raise RequestDataTooBig
         if request.content_type.lower().startswith("multipart/"):
-            file = checked(ArchiveSerializer, request.data)["file"]
+            file = validated(ArchiveSerializer, request.data)["file"]
             return file.file, file.name
         copy = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         while data := request.read(2**20):

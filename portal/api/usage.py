@@ -11,8 +11,8 @@ from rest_framework.request import Request
 
 from clusters.models import Usage
 from portal.admin import node_hours
-from portal.api.base import SUPERUSERS, Route, checked
-from portal.api.cluster_parts import ClusterByName
+from portal.api.base import SUPERUSERS, BaseAPIView, validated
+from portal.api.cluster_parts import ClusterNameField
 
 
 class UsageSerializer(serializers.ModelSerializer[Usage]):
@@ -29,7 +29,7 @@ class UsageFilter(filters.FilterSet):  # type: ignore[misc]
     until = filters.DateFilter("hour", "date__lte")
 
 
-class Usages(generics.ListAPIView[Usage]):
+class UsageListView(generics.ListAPIView[Usage]):
     """Logins and scheduler calls by cluster and hour, newest first."""
 
     permission_classes = SUPERUSERS
@@ -42,7 +42,7 @@ class Usages(generics.ListAPIView[Usage]):
 class PeriodQuery(serializers.Serializer[Any]):
     since = serializers.DateField(default=None)
     until = serializers.DateField(default=None)
-    cluster = ClusterByName(default=None)
+    cluster = ClusterNameField(default=None)
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         if given["since"] and given["until"] and given["since"] > given["until"]:
@@ -50,10 +50,10 @@ class PeriodQuery(serializers.Serializer[Any]):
         return given
 
 
-class NodeHours(Route):
+class NodeHoursView(BaseAPIView):
     permission_classes = SUPERUSERS
 
     @extend_schema(parameters=[PeriodQuery], responses={(200, "text/csv"): OpenApiTypes.BINARY})
     def get(self, request: Request) -> HttpResponse:
         """Node-hours and GPU-hours by user and project. A job counts on the day that it started."""
-        return node_hours.as_csv(self.user, checked(PeriodQuery, request.query_params))
+        return node_hours.as_csv(self.user, validated(PeriodQuery, request.query_params))

@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from clusters.sites import setup
-from portal.api.base import SUPERUSERS, Rows, Strict, checked
+from portal.api.base import SUPERUSERS, BaseViewSet, StrictSerializer, validated
 from portal.api.errors import Conflict
 
 _NAMES = ("username", "first_name", "last_name", "email")
@@ -25,7 +25,7 @@ class UserSerializer(serializers.ModelSerializer[User]):
         fields = ["id", *_NAMES, "is_active", "is_staff", "is_superuser", "last_login"]
 
 
-class NewUserSerializer(Strict, serializers.ModelSerializer[User]):
+class NewUserSerializer(StrictSerializer, serializers.ModelSerializer[User]):
     class Meta:
         model = User
         fields = _NAMES
@@ -36,7 +36,7 @@ class NewUserSerializer(Strict, serializers.ModelSerializer[User]):
         return username
 
 
-class ActivitySerializer(Strict):
+class ActivitySerializer(StrictSerializer):
     is_active = serializers.BooleanField()
 
 
@@ -45,7 +45,7 @@ class UserFilter(filters.FilterSet):  # type: ignore[misc]
     is_active = filters.BooleanFilter()
 
 
-class Users(Rows[User]):
+class UserViewSet(BaseViewSet[User]):
     """The portal's users, for superusers."""
 
     permission_classes = SUPERUSERS
@@ -57,24 +57,24 @@ class Users(Rows[User]):
     @extend_schema(request=NewUserSerializer, responses={201: UserSerializer})
     def create(self, request: Request) -> Response:
         """Add an ordinary user, with no password."""
-        given = checked(NewUserSerializer, request.data)
+        given = validated(NewUserSerializer, request.data)
         try:
             with transaction.atomic():
                 user = User.objects.create_user(**given)
         except IntegrityError:
             raise exceptions.ValidationError({"username": _TAKEN}) from None
-        setup.record(self.user, user, "Through the API.", ADDITION)
+        setup.log_admin_action(self.user, user, "Through the API.", ADDITION)
         return self.created(UserSerializer(user).data)
 
     @extend_schema(request=ActivitySerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Deactivating a user ends their sessions, tokens and waiting runs."""
         user = self.get_object()
-        given: dict[str, Any] = checked(ActivitySerializer, request.data, partial=True)
+        given: dict[str, Any] = validated(ActivitySerializer, request.data, partial=True)
         if given.get("is_active", user.is_active) != user.is_active:
             if user == self.user:
                 raise Conflict("You cannot deactivate yourself.")
             user.is_active = given["is_active"]
             user.save(update_fields=["is_active"])
-            setup.record(self.user, user, "Changed is_active.")
+            setup.log_admin_action(self.user, user, "Changed is_active.")
         return self.retrieve(request)

@@ -18,7 +18,7 @@ from experiments.models import variables
 from portal import environment
 from portal.backup import rows
 from portal.errors import ServeError
-from portal.home import sole_use
+from portal.home import exclusive_lock
 
 
 @dataclass
@@ -57,7 +57,7 @@ def rotate() -> Rotation:
         settings.ENCRYPTION_KEY,
         Fernet.generate_key(),
     )
-    with sole_use(settings.HOME):
+    with exclusive_lock(settings.HOME):
         retired = file.with_name(f"encryption.key.until-{timezone.now():%Y%m%d-%H%M%S-%f}")
         _replace(retired, old)
         _replace(file, f"{new.decode()},{old}")  # should this be cut short, every row still opens

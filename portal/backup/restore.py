@@ -20,7 +20,7 @@ from django.utils import timezone
 
 from portal.backup import access, create, keys, rows, upgrade
 from portal.errors import ServeError
-from portal.home import sole_use
+from portal.home import exclusive_lock
 
 
 def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[
     Returns the manifest, with the `access.Ended` as `ended`.
     """
     try:
-        with sole_use(settings.HOME), zipfile.ZipFile(source) as archive:
+        with exclusive_lock(settings.HOME), zipfile.ZipFile(source) as archive:
             manifest = _manifest(archive, without_key)
             apps = _make_tables([(app, name) for app, name in manifest["migrations"]])
             _read_files(archive, manifest["files"])

@@ -31,7 +31,7 @@ def scrub(text: str) -> str:
     return text
 
 
-class Plain(logging.Formatter):
+class PlainFormatter(logging.Formatter):
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
 
@@ -39,7 +39,7 @@ class Plain(logging.Formatter):
         return scrub(super().format(record))
 
 
-class Json(JsonFormatter):
+class JsonLineFormatter(JsonFormatter):
     """One object a line. Of a record's extras it keeps only the portal's own."""
 
     EXTRAS = ("method", "path", "status", "milliseconds", "client", "user")

@@ -29,7 +29,7 @@ def run_worker(*, with_pulse: bool = False) -> None:
     if with_pulse:
         _start_afresh("worker")
         threading.Thread(target=_follow_heartbeat, name="pulse", daemon=True).start()
-    log.info("Starting as %s.", workers.own_name())
+    log.info("Starting as %s.", workers.worker_name())
     warnings.filterwarnings("ignore", "You're running the worker")
     _prepare()
     worker = app.Worker(
@@ -42,7 +42,7 @@ def run_worker(*, with_pulse: bool = False) -> None:
 def run_beat(*, with_pulse: bool = False) -> None:
     if with_pulse:
         _start_afresh("beat")
-        signals.after_task_publish.connect(lambda **kwargs: liveness.give("beat"), weak=False)
+        signals.after_task_publish.connect(lambda **kwargs: liveness.touch("beat"), weak=False)
     signals.beat_init.connect(_tick_at_once)
     _prepare()
     app.Beat(quiet=True).run()
@@ -80,8 +80,8 @@ def _follow_heartbeat() -> None:
     while True:
         try:
             close_old_connections()
-            if Worker.objects.alive().filter(name=workers.own_name()).exists():
-                liveness.give("worker")
+            if Worker.objects.alive().filter(name=workers.worker_name()).exists():
+                liveness.touch("worker")
         except Error as error:
             log.debug("The worker's heartbeat cannot be read: %s", error)
-        time.sleep(10 if liveness.is_felt("worker") else 1)
+        time.sleep(10 if liveness.is_alive("worker") else 1)

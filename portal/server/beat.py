@@ -50,7 +50,7 @@ NEEDS: dict[str, tuple[Callable[[], bool], float]] = {
 }
 
 
-class Scheduler(beat.Scheduler):
+class BeatScheduler(beat.Scheduler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._sent: dict[str, float] = {}
         self._due: dict[str, float] = {}

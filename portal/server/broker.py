@@ -15,7 +15,7 @@ from kombu.utils.json import dumps
 BUSY_PAUSE, IDLE_PAUSE = 0.05, 0.25
 
 
-class Channel(filesystem.Channel):
+class AtomicFileChannel(filesystem.Channel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         Path(self.data_folder_out).mkdir(mode=0o700, exist_ok=True)
@@ -28,8 +28,8 @@ class Channel(filesystem.Channel):
         draft.rename(draft.with_name(f"{stem}.{queue}.msg"))
 
 
-class Transport(filesystem.Transport):
-    Channel = Channel
+class FileTransport(filesystem.Transport):
+    Channel = AtomicFileChannel
     polling_interval = BUSY_PAUSE
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:

@@ -68,7 +68,7 @@ def new_token(user: User, name: str) -> str:
     return tokens.issue(user, name)[1]
 
 
-def tell_clients(url: str, admin: User) -> None:
+def write_client_files(url: str, admin: User) -> None:
     """Leave the files by which client commands on this machine find the portal."""
     home: Path = settings.HOME
     (home / "url").write_text(f"{url}\n")

@@ -16,7 +16,7 @@ def _file(role: str) -> Path:
     return Path(tempfile.gettempdir(), f"qboard-{os.getuid()}-{role}.pulse")
 
 
-def give(role: str) -> None:
+def touch(role: str) -> None:
     with contextlib.suppress(OSError):  # the check will fail, and the work goes on
         descriptor = os.open(_file(role), os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         os.utime(descriptor)
@@ -28,7 +28,7 @@ def clear(role: str) -> None:
         _file(role).unlink()
 
 
-def is_felt(role: str) -> bool:
+def is_alive(role: str) -> bool:
     try:
         return time.time() - _file(role).stat().st_mtime < SILENCE
     except OSError:

@@ -17,7 +17,7 @@ from django.urls import get_resolver
 
 from clusters.models import Worker
 from portal import home
-from portal.home import sole_use
+from portal.home import exclusive_lock
 from portal.models import Tick
 from portal.monitoring import crashes
 from portal.server import background, first_start, sockets, supervisor, web
@@ -37,7 +37,7 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
     stopping: list[int] = []
     how = "`qboard serve --port N` or `make run PORT=N`"
     with (
-        sole_use(settings.HOME),
+        exclusive_lock(settings.HOME),
         sockets.listen(port, sockets.LOOPBACK, how) as listener,
     ):
         for number in supervisor.STOP_SIGNALS:
@@ -48,11 +48,11 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
         url = f"http://{sockets.LOOPBACK}:{port}"
         public = settings.PUBLIC_URL = settings.PUBLIC_URL or url
         settings.WORKER_NAME = "serve"
-        supervisor.run_apart(first_start.prepare)
+        supervisor.run_in_fork(first_start.prepare)
         admin = first_start.first_admin()
         Worker.objects.filter(name="worker-serve").delete()  # so that readiness means this start
         Tick.objects.all().delete()
-        first_start.tell_clients(url, admin)
+        first_start.write_client_files(url, admin)
         experiment = first_start.submit_demo(admin) if demo else None
         link = signin.make_link(admin, public)
         lines = [f"qboard is ready. Sign in with this one-time link: {link}"]
@@ -72,7 +72,7 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
             for child in family:
                 child.start()
             while not stopping:
-                supervisor.revive(family)
+                supervisor.restart_exited(family)
                 if lines and _is_ready(port):
                     say("\n".join(lines))
                     lines = []

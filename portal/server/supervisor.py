@@ -62,7 +62,7 @@ class Child:
             raise SystemExit(1) from None
 
 
-def run_apart(work: Callable[[], object]) -> None:
+def run_in_fork(work: Callable[[], object]) -> None:
     """Do it in a fork, so that the memory it takes is not every child's. Raises what it raised."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
@@ -85,7 +85,7 @@ def run_apart(work: Callable[[], object]) -> None:
         raise ServeError(f"A process that prepares the start ended with code {process.exitcode}.")
 
 
-def revive(family: list[Child]) -> None:
+def restart_exited(family: list[Child]) -> None:
     for child in family:
         if child.process and (code := child.process.exitcode) is not None:
             now = time.monotonic()

@@ -13,19 +13,19 @@ API_TOKEN_REFUSAL = "portal.users.sso.recheck.token_refusal"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "portal.users.authentication.ScopedToken",
-        "portal.users.authentication.Session",
+        "portal.users.authentication.ScopedTokenAuthentication",
+        "portal.users.authentication.CookieAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["portal.api.formats.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": [
         "django_filters.rest_framework.DjangoFilterBackend",
-        "portal.api.ordering.Ordering",
+        "portal.api.ordering.OrderingFilter",
     ],
-    "DEFAULT_THROTTLE_CLASSES": ["portal.users.throttling.PerUser"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "portal.api.formats.Negotiation",
+    "DEFAULT_THROTTLE_CLASSES": ["portal.users.throttling.UserThrottle"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "portal.api.formats.ContentNegotiation",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_PAGINATION_CLASS": "portal.api.formats.Pages",
+    "DEFAULT_PAGINATION_CLASS": "portal.api.formats.Pagination",
     "DEFAULT_SCHEMA_CLASS": "portal.api.schema.AutoSchema",
     "EXCEPTION_HANDLER": "portal.api.errors.handle",
     "PAGE_SIZE": 100,

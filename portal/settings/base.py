@@ -55,7 +55,7 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
-    "portal.proxy.as_sent",
+    "portal.proxy.forwarded_request_middleware",
     "portal.monitoring.access.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -93,7 +93,7 @@ USE_I18N = False
 
 MEDIA_ROOT = HOME / "files"
 FILE_UPLOAD_HANDLERS = [
-    "experiments.files.uploads.SizeGuard",
+    "experiments.files.uploads.SizeLimitUploadHandler",
     "django.core.files.uploadhandler.MemoryFileUploadHandler",
     "django.core.files.uploadhandler.TemporaryFileUploadHandler",
 ]

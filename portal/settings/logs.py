@@ -13,8 +13,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "plain": {"()": "portal.monitoring.scrubbing.Plain"},
-        "json": {"()": "portal.monitoring.scrubbing.Json"},
+        "plain": {"()": "portal.monitoring.scrubbing.PlainFormatter"},
+        "json": {"()": "portal.monitoring.scrubbing.JsonLineFormatter"},
     },
     "filters": {
         # /healthz says 503 until the worker is up, which is no error.

@@ -18,7 +18,7 @@ if REDIS_URL.startswith("rediss://"):
 
 CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 if CELERY_BROKER_URL.startswith("filesystem:"):
-    CELERY_BROKER_TRANSPORT = "portal.server.broker:Transport"
+    CELERY_BROKER_TRANSPORT = "portal.server.broker:FileTransport"
     CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {
         "data_folder_in": str(HOME / "broker"),
         "data_folder_out": str(HOME / "broker"),
@@ -39,7 +39,7 @@ CELERY_IMPORTS = [
     "portal.tasks",
     "experiments.notifications.tasks",
 ]
-CELERY_BEAT_SCHEDULER = "portal.server.beat:Scheduler"
+CELERY_BEAT_SCHEDULER = "portal.server.beat:BeatScheduler"
 CELERY_BEAT_SCHEDULE = {
     "tick": {"task": "tick", "schedule": 1.0, "options": {"expires": 5}},
     "notify": {"task": "notify", "schedule": 10.0, "options": {"expires": 10}},

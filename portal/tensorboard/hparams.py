@@ -27,7 +27,7 @@ from tensorboard.plugins.scalar import scalars_plugin
 
 from experiments.models import Run, Series
 from experiments.models.states import RunState
-from portal.tensorboard.provider import Curves, Found, Nested, describe, nest
+from portal.tensorboard.provider import Found, Nested, ScalarProvider, describe, nest
 from portal.tensorboard.selection import current
 
 OBJECTIVE = "objective"
@@ -51,7 +51,7 @@ class Loader(base_plugin.TBLoader):  # type: ignore[misc]
         return hparams_plugin.HParamsPlugin(own)
 
 
-class _Table(Curves):
+class _Table(ScalarProvider):
     def curves(self, tag: str = "") -> Found[Series]:
         """The lowest rank speaks for a run. A tag in several directories gets a column for each."""
         selection = current()

@@ -9,15 +9,15 @@ from tensorboard import errors
 from tensorboard.data import provider
 
 from experiments.metrics import records, scalars, tensors
-from experiments.metrics.records import Place, Track
+from experiments.metrics.records import RecordLocation, RecordSeries
 from experiments.models import Series, Stream
 from portal.tensorboard.selection import current
 
 T = TypeVar("T")
 Found = Iterator[tuple[str, str, T]]  # with TensorBoard's run and tag
 Nested = dict[str, dict[str, Any]]
-Files = list[tuple[Stream, Track]]  # those of one run that have one tag
-Steps = list[tuple[Stream, Place]]
+Files = list[tuple[Stream, RecordSeries]]  # those of one run that have one tag
+Steps = list[tuple[Stream, RecordLocation]]
 
 MAX_POINTS = 200_000  # in one chart: with more than 200 curves, each is thinned further
 MIN_POINTS = 20
@@ -26,7 +26,7 @@ _DECODERS = {records.HISTOGRAMS: tensors.histogram, records.TEXT: tensors.text}
 _BLOB_KEY = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-([0-9]{1,9})-([0-9]{1,9})")
 
 
-class Curves(provider.DataProvider):  # type: ignore[misc]
+class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
     """The scalar half of a provider."""
 
     def curves(self, tag: str = "") -> Found[Series]:
@@ -84,7 +84,7 @@ class Curves(provider.DataProvider):  # type: ignore[misc]
                 yield name, tag, series
 
 
-class Provider(Curves):
+class Provider(ScalarProvider):
     def experiment_metadata(self, ctx: object = None, **_: object) -> Any:
         return provider.ExperimentMetadata(data_location=current().title)
 
@@ -92,7 +92,9 @@ class Provider(Curves):
         # Scalars count before the first point too, or the page would stay on "No dashboards".
         plugins = {"scalars"}
         for streams in current().streams.values():
-            plugins.update(it.plugin for each in streams for it in records.tracks(each).values())
+            plugins.update(
+                it.plugin for each in streams for it in records.series_by_tag(each).values()
+            )
         if any(run.params for run in current().runs):
             plugins.add("hparams")
         return plugins
@@ -159,7 +161,7 @@ def _summaries(plugin_name: str, run_tag_filter: Any = None, **_: object) -> Fou
     for name, streams in current().streams.items():
         by_tag: dict[str, Files] = {}
         for stream in streams if _passes(run_tag_filter, "runs", name) else ():
-            for tag, track in records.tracks(stream, plugin_name).items():
+            for tag, track in records.series_by_tag(stream, plugin_name).items():
                 if _passes(run_tag_filter, "tags", tag):
                     by_tag.setdefault(tag, []).append((stream, track))
         for tag, files in by_tag.items():
@@ -194,7 +196,7 @@ def _tensors(plugin: str, steps: Steps) -> Iterator[Any]:
             yield provider.TensorDatum(place.step, place.time, array)
 
 
-def _blobs(stream: Stream, place: Place) -> Any:
+def _blobs(stream: Stream, place: RecordLocation) -> Any:
     key = f"{stream.pk}-{place.offset}-{place.position}"
     blobs = [provider.BlobReference(f"{key}-{item}") for item in range(place.length)]
     return provider.BlobSequenceDatum(place.step, place.time, blobs)

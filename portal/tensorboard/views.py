@@ -23,7 +23,7 @@ from experiments.models import Experiment, Run
 from experiments.models.states import RunState
 from experiments.queries import export
 from portal.tensorboard.selection import Selection, showing
-from portal.users.authentication import BearerToken
+from portal.users.authentication import TokenAuthentication
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def _board(select: Callable[..., Selection]) -> Callable[..., HttpResponse]:
     @wraps(select)
     def view(request: HttpRequest, rest: str = "", **ids: str) -> HttpResponse:
         try:
-            user, _token = BearerToken().authenticate(request) or (request.user, None)
+            user, _token = TokenAuthentication().authenticate(request) or (request.user, None)
         except AuthenticationFailed as error:
             return _plain(str(error), 401)
         if not user.is_authenticated:
@@ -151,7 +151,7 @@ def _call(request: HttpRequest, path: str, *, compressed: bool = True) -> HttpRe
 def _without_formulas(table: str) -> str:
     out = io.StringIO()
     rows = csv.reader(io.StringIO(table, newline=""))
-    csv.writer(out).writerows(map(export.cell, row) for row in rows)
+    csv.writer(out).writerows(map(export.safe_cell, row) for row in rows)
     return out.getvalue()
 
 

@@ -19,7 +19,7 @@ from portal.forms import MergingForm
 _KEY_BOX = {"rows": 4, "spellcheck": "false", "autocomplete": "off"}
 
 
-def open_to(user: User) -> QuerySet[Cluster]:
+def available_clusters(user: User) -> QuerySet[Cluster]:
     """The clusters on which this user could add an account."""
     clusters = Cluster.objects.exclude(accounts__user=user)
     return clusters if user.is_superuser else clusters.filter(transport=Cluster.Transport.SSH)
@@ -39,7 +39,7 @@ class SettingsForm(MergingForm, forms.ModelForm[Account]):
     def apply(self) -> None:
         self.instance.save(update_fields=self.changed_data)  # workers write the rest
         if "username" in self.changed_data:
-            accounts.forget_outcome(self.instance)
+            accounts.reset_status(self.instance)
 
 
 class NewAccountForm(SettingsForm):
@@ -48,7 +48,7 @@ class NewAccountForm(SettingsForm):
 
     def __init__(self, user: User, *args: Any) -> None:
         super().__init__(*args)
-        self.fields["cluster"].queryset = open_to(user)  # type: ignore[attr-defined]
+        self.fields["cluster"].queryset = available_clusters(user)  # type: ignore[attr-defined]
 
 
 class KeyForm(forms.Form):

@@ -16,7 +16,7 @@ from experiments.models.api import Token
 from portal.users import throttling, tokens
 
 
-class BearerToken(BaseAuthentication):
+class TokenAuthentication(BaseAuthentication):
     def authenticate(self, request: Any) -> tuple[User, Token] | None:
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
@@ -35,7 +35,7 @@ class BearerToken(BaseAuthentication):
         return "Bearer"
 
 
-class ScopedToken(BearerToken):
+class ScopedTokenAuthentication(TokenAuthentication):
     """Holds read-only tokens back here, where a view's own permission classes cannot undo it."""
 
     def authenticate(self, request: Any) -> tuple[User, Token] | None:
@@ -59,7 +59,7 @@ def action_of(view: Any) -> str:
     return str(getattr(view, "action", None) or view.request.method.lower())
 
 
-class Session(SessionAuthentication):
+class CookieAuthentication(SessionAuthentication):
     def enforce_csrf(self, request: Request) -> None:
         # Given the framework's request, the check would parse the body, and use it up.
         super().enforce_csrf(request._request)  # type: ignore[arg-type]
@@ -70,7 +70,7 @@ class CookieScheme(SessionScheme):  # type: ignore[no-untyped-call]
 
 
 class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
-    target_class = ScopedToken
+    target_class = ScopedTokenAuthentication
     name = "token"
 
     def get_security_definition(self, auto_schema: object) -> dict[str, str]:

@@ -24,7 +24,7 @@ def read(user: User) -> dict[str, str]:
 def change(user: User, given: Mapping[str, str]) -> None:
     """What is not given stays as it is."""
     fields = {
-        name: given[name] and text_checks.line(name, given[name], longest, "This")
+        name: given[name] and text_checks.clean_line(name, given[name], longest, "This")
         for name, longest in _USER_FIELDS.items()
         if name in given
     }

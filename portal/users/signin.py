@@ -24,7 +24,7 @@ from portal.users.sso import SIGNED_IN_BY
 LIFETIME = timedelta(hours=24)
 
 
-class PasswordSignIn(LoginView):
+class PasswordSignInView(LoginView):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         provider = settings.OIDC_NAME if settings.OIDC_ISSUER else ""
         return super().get_context_data(provider=provider, **kwargs)

@@ -18,7 +18,7 @@ class TooManyFailures(exceptions.Throttled, exceptions.AuthenticationFailed):
     default_detail = "This address has sent too many wrong tokens."
 
 
-class PerUser(throttling.BaseThrottle):
+class UserThrottle(throttling.BaseThrottle):
     """A user's tokens share one allowance. Their browser has another, which no script uses up."""
 
     def allow_request(self, request: Request, view: Any) -> bool:

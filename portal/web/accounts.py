@@ -22,7 +22,7 @@ from portal.users.account_forms import (
     KeyForm,
     NewAccountForm,
     SettingsForm,
-    open_to,
+    available_clusters,
 )
 from portal.users.current import current_user
 
@@ -42,7 +42,7 @@ def account_list(request: HttpRequest) -> HttpResponse:
     context = {
         "accounts": user.accounts.select_related("cluster"),
         "form": form,
-        "can_add": open_to(user).exists(),
+        "can_add": available_clusters(user).exists(),
     }
     return render(request, "clusters/accounts.html", context)
 

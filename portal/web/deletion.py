@@ -31,7 +31,7 @@ def delete_page(request: HttpRequest, pk: int) -> HttpResponse:
                 case "keep":
                     deletion.delete(experiment, user)
                     record = DeletedExperiment.objects.get(pk=pk)
-                    messages.success(request, remote_deletion.farewell(record))
+                    messages.success(request, remote_deletion.deletion_message(record))
                     return redirect("home")
                 case _:
                     raise ActionError("Choose what happens to its files on the cluster.")
@@ -39,7 +39,7 @@ def delete_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "experiment": experiment,
         "status": status,
-        "obstacle": deletion.obstacle(experiment),
+        "obstacle": deletion.refusal_reason(experiment),
         "directory": remote_deletion.directory(experiment),
         "run_count": experiment.runs.count(),
         "may_operate": may(request, experiment, "operate"),

@@ -9,12 +9,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from clusters.sites.health import troubles
+from clusters.sites.health import account_problems
 from experiments.errors import ActionError
 from experiments.models import Experiment
 from experiments.models.project import Action
 from experiments.models.states import RERUNNABLE
-from experiments.queries.state_counts import tallies
+from experiments.queries.state_counts import count_states
 from experiments.services import actions, objective_changes, transitions
 from experiments.spec import Objective, SpecError
 from portal.users.current import current_user
@@ -27,7 +27,7 @@ MAX_BEST_PARAMS = 12
 @require_safe
 def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = find_experiment(request, pk)
-    (tally,) = tallies([experiment])
+    (tally,) = count_states([experiment])
     best = experiment.runs.filter(score__isnull=False).order_by("score", "id").first()
     table = run_table.build(request.GET, experiment, tally)
     params = best.params if best else {}
@@ -35,7 +35,7 @@ def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "experiment": experiment,
         "tally": tally,
-        "troubles": [] if experiment.finished else troubles(experiment.account),
+        "troubles": [] if experiment.finished else account_problems(experiment.account),
         "node_hours": transitions.node_hours(experiment),
         "best": best,
         "best_params": [(it, params[it]) for it in table.varied if it in params][:MAX_BEST_PARAMS],

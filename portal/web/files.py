@@ -57,7 +57,7 @@ def _context(run: Run) -> dict[str, Any]:
         "fetches": [
             (it, copy)
             for it in fetches
-            if (copy := downloads.copy_of(it)) or "copy" not in it.result
+            if (copy := downloads.local_copy(it)) or "copy" not in it.result
         ],
         "is_busy": any(it and it.is_open for it in [listing, *fetches]),
         "rsync": remote_paths.rsync_line(run),

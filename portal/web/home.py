@@ -9,13 +9,13 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from clusters.sites.health import troubles
+from clusters.sites.health import account_problems
 from experiments.models import Experiment, Run
 from experiments.models.states import ExperimentState, RunState
 from experiments.queries import experiments as search
 from experiments.queries.overview import overview
 from experiments.queries.sparklines import sparklines
-from experiments.queries.state_counts import tallies
+from experiments.queries.state_counts import count_states
 from portal.users.current import current_user
 
 PAGE_SIZE = 25
@@ -34,8 +34,8 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "page": page,
         "rows": [
-            (it, tally, [] if it.finished else troubles(it.account)[:1], lines.get(it.pk))
-            for it, tally in zip(experiments, tallies(experiments), strict=True)
+            (it, tally, [] if it.finished else account_problems(it.account)[:1], lines.get(it.pk))
+            for it, tally in zip(experiments, count_states(experiments), strict=True)
         ],
         "wanted": wanted,
         "narrows": any(wanted.values()),

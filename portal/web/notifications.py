@@ -61,7 +61,7 @@ def notifications_page(request: HttpRequest) -> HttpResponse:
 @require_POST
 def send_test(request: HttpRequest) -> HttpResponse:
     try:
-        create.test(current_user(request))
+        create.notify_test(current_user(request))
     except ActionError as error:
         messages.error(request, str(error))
     return redirect("notifications")

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from clusters.sites.health import troubles
+from clusters.sites.health import account_problems
 from experiments.errors import ActionError
 from experiments.jobscript import layout
 from experiments.models import Attempt, Event, Run, Stream
@@ -43,7 +43,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "params": list(run.params.items()),
         "attempt": attempt,
         "job": attempt and attempt.job,
-        "troubles": [] if run.finished else troubles(experiment.account),
+        "troubles": [] if run.finished else account_problems(experiment.account),
         "findings": [(it, rank_logs.get(it.rank)) for it in findings],
         "warnings": list(dict.fromkeys([*run.warnings, *experiment.warnings])),
         "has_nothing_to_draw": run.finished and not _has_curves(run),

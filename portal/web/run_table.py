@@ -15,7 +15,7 @@ from experiments.objective import choice
 from experiments.queries import values
 from experiments.queries.run_filters import METRIC, PARAMETER, FilterError
 from experiments.queries.runs import RunQuery
-from experiments.queries.state_counts import Tally
+from experiments.queries.state_counts import StateCounts
 from portal.web.run_rows import row
 
 PAGE_SIZE = 50
@@ -51,7 +51,7 @@ class Table:
     reasons: list[tuple[str, int]]
 
 
-def build(address: QueryDict, experiment: Experiment, tally: Tally) -> Table:
+def build(address: QueryDict, experiment: Experiment, tally: StateCounts) -> Table:
     query = RunQuery.read(address)
     page, problem = _page(query, address.get("page"), experiment, tally)
     runs = list(page)
@@ -80,7 +80,7 @@ def build(address: QueryDict, experiment: Experiment, tally: Tally) -> Table:
 
 
 def _page(
-    query: RunQuery, number: str | None, experiment: Experiment, tally: Tally
+    query: RunQuery, number: str | None, experiment: Experiment, tally: StateCounts
 ) -> tuple[Page[Any], str]:
     try:
         pages: Paginator[Any] = Paginator(query.rank(experiment), PAGE_SIZE)  # type: ignore[arg-type]
@@ -156,7 +156,7 @@ def _column(
     return Column(key, title, sort, f"-{key}" if query.ordering == key else key, is_number)
 
 
-def _reasons(query: RunQuery, tally: Tally) -> list[tuple[str, int]]:
+def _reasons(query: RunQuery, tally: StateCounts) -> list[tuple[str, int]]:
     counts = Counter({query.reason: 0})
     for (state, reason), count in tally.reasons.items():
         if state in (query.state or [state]):

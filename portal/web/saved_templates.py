@@ -14,7 +14,7 @@ from experiments.spec import Problem, SpecError
 from experiments.spec.fields import plain_key
 from portal.forms import MergingForm
 from portal.users.current import current_user
-from portal.web.form.rows import Mistake
+from portal.web.form.rows import InputError
 from portal.web.form.submission import SubmissionForm
 
 
@@ -33,7 +33,7 @@ def save_form(request: HttpRequest, form: SubmissionForm) -> None:
     is_shared = form.user.is_superuser and bool(values.get("template_shared"))
     if is_shared and "env" in map(plain_key, document):
         why = "Everyone would see your variables. Remove them; the admin panel can add public ones"
-        form.note([Mistake("template_shared", why)])
+        form.note([InputError("template_shared", why)])
     if form.mistakes:
         return
     name, owner = (values.get("template_name") or "").strip(), None if is_shared else form.user
@@ -48,7 +48,7 @@ def save_form(request: HttpRequest, form: SubmissionForm) -> None:
             if it.field.startswith("document"):
                 form.refuse([Problem(it.field.removeprefix("document").lstrip("."), it.message)])
             else:
-                form.note([Mistake(f"template_{it.field}", it.message)])
+                form.note([InputError(f"template_{it.field}", it.message)])
         return
     values["template"] = str(template.pk)
     messages.success(request, f"Saved the template {template.name}. Nothing was submitted.")

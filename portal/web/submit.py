@@ -16,7 +16,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from experiments.models import Experiment, Template
 from experiments.services import submission
 from experiments.spec import SpecError
-from experiments.spec.gitignore import Ignores, describe_left_out
+from experiments.spec.gitignore import IgnoreRules, describe_left_out
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_FILE_BYTES, MAX_PROBLEMS
 from experiments.spec.values import faults
 from portal.users.current import current_user
@@ -76,11 +76,11 @@ def table(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-def sift(request: HttpRequest) -> HttpResponse:
+def select_files(request: HttpRequest) -> HttpResponse:
     """Which files of a folder to send, so that what git ignores never leaves the user's machine."""
     try:
         folder = json.loads(request.body)
-        ignores = Ignores()
+        ignores = IgnoreRules()
         for home, text in folder["rules"]:
             ignores.add(home, text.encode())
         kept = {path: size for path, size in folder["files"] if not ignores.ignores(path, False)}

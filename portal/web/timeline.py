@@ -15,21 +15,21 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Chart:
+class BarChart:
     title: str
     note: str
     bars: list[Bar]
 
 
-def charts(summary: dict[str, Any]) -> list[Chart]:
+def charts(summary: dict[str, Any]) -> list[BarChart]:
     phases = [*summary["negotiation"].items(), *summary["operations"].items()]
     tensors = [(it["name"], it["seconds"] + it["negotiation"]) for it in summary["tensors"]]
     ranks = [(f"rank {rank}", count) for rank, count in summary["last_ranks"].items()]
     every = [
-        Chart("Negotiation and operations", "Negotiating is waiting for ranks.", _bars(phases)),
-        Chart("Inside the operations", "", _bars(summary["activities"].items())),
-        Chart("Slowest tensors", "Negotiation included.", _bars(tensors)),
-        Chart("Last to be ready", "The others wait for it.", _bars(ranks, "{:,}\u00d7".format)),
+        BarChart("Negotiation and operations", "Negotiating is waiting for ranks.", _bars(phases)),
+        BarChart("Inside the operations", "", _bars(summary["activities"].items())),
+        BarChart("Slowest tensors", "Negotiation included.", _bars(tensors)),
+        BarChart("Last to be ready", "The others wait for it.", _bars(ranks, "{:,}\u00d7".format)),
     ]
     return [chart for chart in every if chart.bars]
 

@@ -5,7 +5,7 @@ import click
 from qboard import PortalError
 from qboard.cli.session import ID, connected, json_option
 from qboard.cli.status import show_run
-from qboard.cli.terminal import say, show_json
+from qboard.cli.terminal import show_json, show_message
 
 
 @click.command("best")
@@ -18,5 +18,5 @@ def command(pk: int, as_json: bool) -> None:
         if not experiment["best_run"]:
             raise PortalError(f"No run of experiment {pk} has a finite objective.")
         if not experiment["finished"]:
-            say(f"The best so far: experiment {pk} is {experiment['state']}.")
+            show_message(f"The best so far: experiment {pk} is {experiment['state']}.")
         (show_json if as_json else show_run)(client.run(experiment["best_run"]))

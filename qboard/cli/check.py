@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from qboard.cli.terminal import say, show
+from qboard.cli.terminal import show, show_message
 
 if TYPE_CHECKING:
     from experiments.spec import PlannedRun, Spec
@@ -28,10 +28,10 @@ def command(file: Path, as_json: bool) -> None:
         runs = planned_runs(spec)
     except SpecError as error:
         for problem in error.problems:
-            say(f"{file}: {problem}")
+            show_message(f"{file}: {problem}")
         raise click.exceptions.Exit(2) from None
     for warning in spec_warnings(spec):
-        say(f"Warning: {warning}")
+        show_message(f"Warning: {warning}")
     if as_json:
         space = spec.search.space if spec.search else {}
         click.echo(json.dumps({"runs": [run._asdict() for run in runs], "space": space}))

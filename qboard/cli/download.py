@@ -11,7 +11,7 @@ import click
 
 import qboard
 from qboard.cli import session
-from qboard.cli.terminal import moment, say, show, show_json, show_table
+from qboard.cli.terminal import moment, show, show_json, show_message, show_table
 
 Json = dict[str, Any]
 
@@ -55,7 +55,7 @@ def command(
         for file in files:
             file |= _fetch(client, run, file, output or Path(f"run-{run}"))
             if file["error"]:
-                say(file["error"])
+                show_message(file["error"])
             elif not as_json:
                 show(file["saved"])
         if as_json:
@@ -103,4 +103,4 @@ def _show_files(files: list[Json]) -> None:
         rows = ([decimal(it["size"]), moment(it["modified"]), it["path"]] for it in files)
         show_table(["SIZE", "MODIFIED", "PATH"], rows)
     else:
-        say("The run has no files.")
+        show_message("The run has no files.")

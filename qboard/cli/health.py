@@ -13,7 +13,7 @@ def command(role: str, port: int) -> None:
     """Exit 0 if this container's web server, worker or beat is at work."""
     if role == "web":
         _ask_web(port)
-    elif not liveness.is_felt(role):
+    elif not liveness.is_alive(role):
         raise click.ClickException(f"No {role} has worked here in the last {liveness.SILENCE} s.")
     click.echo("ok")
 

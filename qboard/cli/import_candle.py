@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from qboard.cli.terminal import say
+from qboard.cli.terminal import show_message
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -51,7 +51,7 @@ def command(
     else:
         click.echo(text, nl=False)
     for note in notes:
-        say(f"Note: {note}")
+        show_message(f"Note: {note}")
 
 
 def _still_wrong(text: str, beside: Path) -> list[str]:

@@ -7,7 +7,7 @@ import click
 
 from qboard import polling
 from qboard.cli.session import ID, connected
-from qboard.cli.terminal import say, show, show_json
+from qboard.cli.terminal import show, show_json, show_message
 
 
 @click.command("logdir")
@@ -32,4 +32,4 @@ def command(pk: int, directory: Path, experiment: bool, follow: bool, as_json: b
         elif mirror.files.copies:
             show(f"Open it with: tensorboard --logdir {shlex.quote(str(directory))}")
         else:
-            say("There are no curves to write.")
+            show_message("There are no curves to write.")

@@ -6,7 +6,7 @@ import click
 
 import qboard
 from qboard.cli.session import json_option, reporting
-from qboard.cli.terminal import say, show, show_json
+from qboard.cli.terminal import show, show_json, show_message
 
 
 @click.command("login")
@@ -24,7 +24,7 @@ def command(url: str | None, as_json: bool) -> None:
         url = logins.default_url() if url is None else logins.address(url)
         kept = logins.read()
         if url.startswith("http:") and not is_loopback(url):
-            say("Warning: without https, the token crosses the network unencrypted.")
+            show_message("Warning: without https, the token crosses the network unencrypted.")
         token = _token(url)
         with qboard.Client(url, token) as client:
             me = client.request("GET", "me/")
@@ -32,9 +32,11 @@ def command(url: str | None, as_json: bool) -> None:
             raise qboard.PortalError(f"{url} does not answer as a qboard portal.")
         logins.write(logins.Logins(url, kept.tokens | {url: token}))
         if logins.default_url() != url:
-            say(f"Warning: QBOARD_URL or QBOARD_HOME sends commands to {logins.default_url()}.")
+            show_message(
+                f"Warning: QBOARD_URL or QBOARD_HOME sends commands to {logins.default_url()}."
+            )
         elif logins.token_for(url) != token:
-            say("Warning: commands use QBOARD_TOKEN for as long as it is set.")
+            show_message("Warning: commands use QBOARD_TOKEN for as long as it is set.")
         if as_json:
             show_json({"url": url} | me)
         else:
@@ -43,7 +45,7 @@ def command(url: str | None, as_json: bool) -> None:
 
 def _token(url: str) -> str:
     if sys.stdin.isatty():
-        say(f"Make a token at {url}/profile/tokens/")
+        show_message(f"Make a token at {url}/profile/tokens/")
         token: str = click.prompt("Token", hide_input=True, err=True)
     else:
         token = sys.stdin.buffer.readline(1000).decode(errors="replace")

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from qboard.cli.session import FAILED, ID, chosen_run, connected, experiment_option
-from qboard.cli.terminal import say, show, show_json
+from qboard.cli.terminal import show, show_json, show_message
 
 
 @click.command("logs")
@@ -21,11 +21,13 @@ def command(
     """Print the logs of a run's ranks, launcher and job."""
     with connected() as client:
         run = chosen_run(client, pk, of_experiment=experiment)
-        say(f"Run {run['id']} ({run['label']}) of experiment {run['experiment']}: {run['state']}.")
+        show_message(
+            f"Run {run['id']} ({run['label']}) of experiment {run['experiment']}: {run['state']}."
+        )
         current = None
         for line in client.logs(run, rank=rank, attempt=attempt, follow=follow):
             if line.attempt and current and line.attempt > current:
-                say(f"Attempt {line.attempt}:")
+                show_message(f"Attempt {line.attempt}:")
             current = line.attempt or current
             if as_json:
                 show_json(asdict(line))
@@ -37,6 +39,6 @@ def command(
         if follow:
             was_over, run = run["finished"], client.run(run)
             if run["finished"] and (run["message"] or not was_over):
-                say(f"Run {run['id']}: {run['state']}. {run['message']}".strip())
+                show_message(f"Run {run['id']}: {run['state']}. {run['message']}".strip())
             if run["state"] in ("failed", "lost", "cancelled"):
                 raise click.exceptions.Exit(FAILED)

@@ -10,9 +10,9 @@ from qboard.cli.terminal import (
     moment,
     objective,
     ranked_by,
-    say,
     settings,
     show_json,
+    show_message,
     show_table,
 )
 
@@ -64,9 +64,9 @@ def command(
         elif rows:
             (show_runs if experiment else _show_experiments)(rows)
         else:
-            say(f"No {'runs' if experiment else 'experiments'} found.")
+            show_message(f"No {'runs' if experiment else 'experiments'} found.")
         if len(found) > len(rows):
-            say("There are more; `--limit 0` lists all.")
+            show_message("There are more; `--limit 0` lists all.")
 
 
 def show_runs(runs: list[dict[str, Any]]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from qboard.cli.terminal import say, show
+from qboard.cli.terminal import show, show_message
 
 if TYPE_CHECKING:
     from experiments.readers.points import Reading
@@ -57,7 +57,7 @@ def _readings(file: BinaryIO, patterns: Sequence[str]) -> Iterator[Reading]:
         reading = printed.read(data, state, now=0.0, final=final, patterns=patterns)
         state, left = reading.state, data[reading.consumed :]
         for warning in reading.warnings:
-            say(f"Warning: {warning}")
+            show_message(f"Warning: {warning}")
         yield reading
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import qboard
-from qboard.cli.terminal import say
+from qboard.cli.terminal import show_message
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -27,7 +27,7 @@ experiment_option = click.option(
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        show_message(record.getMessage())
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def reporting() -> Iterator[None]:
     try:
         yield
     except qboard.PortalError as error:
-        say(str(error))
+        show_message(str(error))
         code = BAD_INPUT if isinstance(error, qboard.Invalid) else FAILED
         raise click.exceptions.Exit(code) from None
     except KeyboardInterrupt:
@@ -46,7 +46,7 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:  # click ends quietly
         raise
     except OSError as error:
-        say(cannot_write(error))
+        show_message(cannot_write(error))
         raise click.exceptions.Exit(FAILED) from None
     finally:
         log.removeHandler(handler)

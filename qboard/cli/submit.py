@@ -10,7 +10,7 @@ import click
 from qboard import Invalid
 from qboard.cli import watching
 from qboard.cli.session import FAILED, connected, json_option
-from qboard.cli.terminal import objective, say, settings, show, show_json
+from qboard.cli.terminal import objective, settings, show, show_json, show_message
 
 
 def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -45,11 +45,11 @@ def command(
         with _naming(file):
             answer = (client.preview if dry_run else client.submit)(file, overrides)
         for warning in answer["warnings"]:
-            say(f"Warning: {warning}")
+            show_message(f"Warning: {warning}")
         if dry_run:
             (show_json if as_json else _show_preview)(answer)
             return
-        (say if as_json else show)(f"Submitted experiment {answer['id']}: {answer['url']}")
+        (show_message if as_json else show)(f"Submitted experiment {answer['id']}: {answer['url']}")
         if wait:
             answer = watching.to_the_end(client, answer)
         if as_json:
@@ -72,7 +72,7 @@ def _show_preview(preview: dict[str, Any]) -> None:
     show(preview["script"].removesuffix("\n"))
     runs, hours = preview["runs"], preview["node_hours"]
     cost = f"at most {hours:,.2f} node-hours" if hours else "with no walltime to bound the cost"
-    say(f"{runs:,} run{'s' * (runs != 1)}, {cost}. Nothing was submitted.")
+    show_message(f"{runs:,} run{'s' * (runs != 1)}, {cost}. Nothing was submitted.")
 
 
 def _show_outcome(experiment: dict[str, Any]) -> None:

@@ -29,7 +29,7 @@ def show(text: str, *, nl: bool = True) -> None:
     _echo(plain(text), nl)
 
 
-def say(message: str) -> None:
+def show_message(message: str) -> None:
     """To stderr, which a progress bar may have taken over."""
     print(plain(message), file=sys.stderr, flush=True)
 

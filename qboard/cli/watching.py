@@ -9,7 +9,7 @@ from typing import Any
 
 import qboard
 from qboard import polling
-from qboard.cli.terminal import counts, objective, plain, say
+from qboard.cli.terminal import counts, objective, plain, show_message
 
 Json = dict[str, Any]
 
@@ -27,7 +27,7 @@ def to_the_end(client: qboard.Client, experiment: Json) -> Json:
                 if experiment["finished"]:
                     break
     except (KeyboardInterrupt, qboard.PortalError):
-        say(f"No longer following. The experiment goes on: {experiment['url']}")
+        show_message(f"No longer following. The experiment goes on: {experiment['url']}")
         raise
     return experiment
 
@@ -61,14 +61,14 @@ class _Watch:
             return
         run = self.client.run(pk)
         self.failed.add(pk)
-        say(f"Run {run['label']} {run['state']}: {run['message']} ({run['url']})")
+        show_message(f"Run {run['label']} {run['state']}: {run['message']} ({run['url']})")
         for line in explain(run):
-            say(f"  {line}")
+            show_message(f"  {line}")
 
     def _once(self, subject: str, message: str) -> None:
         if message and message not in self.said:
             self.said.add(message)
-            say(f"{subject}: {message}")
+            show_message(f"{subject}: {message}")
 
 
 @contextmanager
@@ -109,4 +109,4 @@ class _Lines:
     def draw(self, experiment: Json) -> None:
         if (text := counts(experiment["run_counts"])) != self.last:
             self.last = text
-            say(f"Runs: {text}")
+            show_message(f"Runs: {text}")

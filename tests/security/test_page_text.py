@@ -79,7 +79,7 @@ def plant(world):
     add_points(run, [-1.5, 2], source=next(lines), tag=next(lines))
     add_stream(run, Stream.Kind.LOG, f"hush {next(prose)}\n".encode(), rank=1, path="other")
     Event.objects.create(experiment=experiment, kind="renamed", message=next(prose))
-    create.of_experiment(experiment, Occasion.NAN, next(prose), next(prose))
+    create.notify_experiment(experiment, Occasion.NAN, next(prose), next(prose))
     path = f"1/{next(prose).replace('/', '')}"
     file = {"path": path, "size": 1, "modified": "2025-01-01T00:00:00+00:00", "fetchable": True}
     change(listings.start(run), state="done", result={"files": [file], "complete": True})
@@ -169,7 +169,7 @@ def test_a_name_is_an_emails_subject_and_no_more(world, settings):
     def check(text):
         experiment.name = f"a{text}z"
         with walking.undone():
-            create.of_experiment(experiment, Occasion.FINISH, "done", "text")
+            create.notify_experiment(experiment, Occasion.FINISH, "done", "text")
             delivery.send_due()
         sent = mail.outbox.pop().message().as_bytes()
         read = email.message_from_bytes(sent, policy=email.policy.default)

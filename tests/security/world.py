@@ -82,7 +82,7 @@ def _site(users):
     Usage.add(cluster, logins=1)
     account = accounts.create_account(users["submitter"], cluster, "ada")
     admins = accounts.create_account(users["superuser"], cluster, "root")
-    question = discovery.key_question(cluster, jump=False)
+    question = discovery.host_key_arguments(cluster, jump=False)
     scan = requests.create_for_cluster(users["superuser"], cluster, discovery.HOST_KEYS, question)
     prompts = [{"text": "Code:", "echo": False}]
     challenge = {"host": "site", "title": "", "instructions": "", "prompts": prompts}
@@ -104,7 +104,7 @@ def _experiments(account, project):
     experiment = stored.add_experiment(account, project, search=made.SEARCH, **spec)
     made.change(experiment, state="paused", budget=5, directory="/work", notes=PRIVATE)
     Tag.objects.create(experiment=experiment, name=PRIVATE)
-    create.of_experiment(experiment, Occasion.FAILURE, "failed", PRIVATE)
+    create.notify_experiment(experiment, Occasion.FAILURE, "failed", PRIVATE)
     failed = stored.add_run(experiment, f"{PRIVATE}-1", {"lr": 0.5}, 0.25, "failed")
     paused = stored.add_run(experiment, f"{PRIVATE}-2", {"lr": 0.6}, None, "waiting")
     failed.attempts.update(is_open=False)

@@ -65,7 +65,7 @@ def worker(transactional_db, ada):
     def work():
         while not stopping.wait(0.05):
             Worker.objects.update_or_create(
-                name=workers.own_name(), defaults={"seen_at": timezone.now()}
+                name=workers.worker_name(), defaults={"seen_at": timezone.now()}
             )
             for request in Request.objects.filter(state=Request.State.WAITING):
                 requests.serve(request.pk)

@@ -61,7 +61,7 @@ def _note(attempt: Attempt, readings: _Readings) -> None:
 def _review(attempt: Attempt, series: Sequence[Series], due: set[int], *, ended: bool) -> None:
     spec = attempt.job.experiment.spec
     if spec.tensorboard and (ended or any(one.pk in due for one in series)):
-        deduplication.review(series, due, ended=ended)
+        deduplication.hide_duplicates(series, due, ended=ended)
     if spec.metrics.stop_on_nan:
         for one in series:
             if one.attempt == attempt.number and is_loss(one.tag) and not math.isfinite(one.last):
@@ -81,7 +81,7 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     new = [one for its in known.values() for one in its.values() if not one.pk]
     Series.objects.bulk_create(new, chunks.BATCH)
     counting = {attempt for attempt, *_, counted in found if counted}
-    following = set(filter(follows_on, counting))
+    following = set(filter(resumes_previous_attempt, counting))
     additions, before = [], {}
     for attempt, stream, series, points, counted in found:
         if counted and attempt in following:
@@ -98,7 +98,7 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     return sum(len(one.points) for one in additions), due
 
 
-def follows_on(attempt: Attempt) -> bool:
+def resumes_previous_attempt(attempt: Attempt) -> bool:
     """It takes up where the attempt before left off, unlike a rerun."""
     if attempt.number == 1:
         return False

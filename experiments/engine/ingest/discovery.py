@@ -34,7 +34,7 @@ def discover(attempt: Attempt, sizes: Mapping[str, int], *, final: bool = False)
             if event_files > MAX_EVENT_FILES:
                 attempt.run.warn([f"Only {MAX_EVENT_FILES} event files of a run are read."])
                 break
-            sources.attribute(stream, everyone, attempt.job.experiment.site["run"])
+            sources.assign_source(stream, everyone, attempt.job.experiment.site["run"])
         elif _is_late(stream) and not (
             stream.rank in ranks and (sizes[path] or stream.kind == Stream.Kind.LOG)
         ):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from clusters.shell import readable
+from clusters.shell import decode_output
 from experiments import masking
 from experiments.engine import clocks, retry_policy, timing
 from experiments.engine import job_updates as job_moves
@@ -36,7 +36,7 @@ def apply(job: Job, data: bytes) -> None:
     attempts: dict[tuple[int, int], Attempt | None] = {}
     files: dict[Attempt, dict[str, int]] = {}
     was_requeued = False
-    for written in readable(data).split("\n"):
+    for written in decode_output(data).split("\n"):
         line = written.rpartition("\x1e")[2]  # after what is left of a torn one
         kind = line.partition(" ")[0]
         if kind not in _LINES or not (found := _LINES[kind].fullmatch(line)):

@@ -49,7 +49,7 @@ def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
 def _first_state(stream: Stream) -> dict[str, Any]:
     """Steps that start again each epoch run on from where the attempt before left off."""
     attempt = stream.attempt
-    if not attempt or not curves.follows_on(attempt):
+    if not attempt or not curves.resumes_previous_attempt(attempt):
         return {}
     earlier = Stream.objects.filter(
         attempt__run=attempt.run_id,

@@ -55,7 +55,7 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
                 if not _apply(cycle, piece.stream.job, reading.records):
                     for line in reading.records.splitlines(keepends=True):
                         _apply(cycle, piece.stream.job, line)
-                cycle.again(1)
+                cycle.schedule_next(1)
     if points:
         Usage.add(cycle.cluster, points=points)
 
@@ -109,7 +109,7 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
             if piece.stream.kind == Kind.TIMELINE and piece.data:
                 _save_timeline(piece.stream, piece.data)
             if piece.more:
-                cycle.again()
+                cycle.schedule_next()
         chunks.save_all(Stream, [piece.stream for piece, _ in readings])
         return stored
     for stream, before in rewritten:
@@ -151,7 +151,7 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
     if piece.data is not None and digest(known) != fingerprint:
         if stream.kind == Kind.JOURNAL:
             return None
-        cycle.again()
+        cycle.schedule_next()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
     began = time.thread_time()

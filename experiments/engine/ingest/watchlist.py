@@ -19,7 +19,7 @@ _LEFT = Q(job__state__in=(JobState.ENDED, JobState.GONE))
 _AWAITED = Q(kind=Stream.Kind.JOURNAL) & ~Q(job__state__in=(JobState.QUEUED, JobState.HELD))
 
 
-class Watched(NamedTuple):
+class WatchedFile(NamedTuple):
     id: int  # of its stream
     path: str
     seen: int
@@ -28,7 +28,7 @@ class Watched(NamedTuple):
     kept_link: str  # of an event file whose attempt has ended
 
 
-def files(cycle: Cycle, now: datetime) -> list[Watched]:
+def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
     lately = now - timedelta(seconds=QUIET_AFTER * cycle.cluster.file_interval)
     lively = Q(grew_at__gt=lately) | Q(grew_at=None, found_at__gt=lately)
     lively |= _AWAITED | _ENDING | _LEFT | Q(job__ended_at__isnull=False)
@@ -51,11 +51,11 @@ def files(cycle: Cycle, now: datetime) -> list[Watched]:
         path, link = f"{directory}/{path}", ""
         if is_read and kind == Stream.Kind.EVENTS:
             link = layout.kept_link(layout.job_directory(root, token), path)
-        watched.append(Watched(pk, path, seen, look, bool(is_read), link))
+        watched.append(WatchedFile(pk, path, seen, look, bool(is_read), link))
     return watched
 
 
-def hunted(cycle: Cycle, now: datetime) -> list[Attempt]:
+def due_for_scan(cycle: Cycle, now: datetime) -> list[Attempt]:
     """Those whose directories are due to be searched for new files."""
     due = Attempt.objects.filter(job__in=_sent(cycle), hunt_at__lte=now + EARLY)
     attempts = list(due.select_related("run"))

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from clusters.models import Usage
 from clusters.schedulers import JobState
-from clusters.shell import join, readable
+from clusters.shell import decode_output, join
 from experiments import remote
 from experiments.engine import job_updates as job_moves
 from experiments.engine.lease import Cycle
@@ -37,7 +37,7 @@ def cancel(cycle: Cycle) -> None:
         command = its[0].scheduler.cancel_command([job.ref for job in its])
         lines.append(f"(\n{command}\n) >&2 </dev/null")
     result = cycle.run("\n".join(lines), login=bool(deletable), timeout=120)
-    rows = (line.partition(" ") for line in readable(result.stdout).splitlines())
+    rows = (line.partition(" ") for line in decode_output(result.stdout).splitlines())
     answers = {key: answer for key, _, answer in rows}
     with cycle.write():
         _note_markers(unmarked, stopping, answers)

@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from clusters.errors import CommandInterrupted
-from clusters.shell import readable
+from clusters.shell import decode_output
 from experiments import remote
 from experiments.engine import account_queue
-from experiments.engine.ingest import completeness, discovery, read_budget, watchlist
+from experiments.engine.ingest import completeness, discovery, pipeline, read_budget, watchlist
 from experiments.engine.ingest.pipeline import Piece
 from experiments.engine.lease import Cycle
 from experiments.jobscript import layout
@@ -25,7 +25,7 @@ TIMEOUT = 120
 
 def collect(cycle: Cycle) -> None:
     now = timezone.now()
-    files, hunted = watchlist.files(cycle, now), watchlist.hunted(cycle, now)
+    files, hunted = watchlist.files(cycle, now), watchlist.due_for_scan(cycle, now)
     paths = [file.path for file in files if file.is_worth_a_look]
     links = {file.kept_link: file.path for file in files if file.kept_link}
     if not (paths or hunted):
@@ -49,7 +49,7 @@ def collect(cycle: Cycle) -> None:
     if len(pieces) < len(changed):
         _make_way(cycle, pieces)
     is_long = any(len(piece.data or b"") >= read_budget.LEAST_READ for piece in pieces)
-    with account_queue.computing() if is_long else nullcontext():
+    with account_queue.fast_thread_switching() if is_long else nullcontext():
         pipeline.ingest(cycle, pieces)
 
 
@@ -59,14 +59,14 @@ def _make_way(cycle: Cycle, pieces: Sequence[Piece]) -> None:
         tried = Stream.objects.filter(pk__in=[piece.stream.pk for piece in pieces])
         tried.update(tried_at=timezone.now())
     if any(len(piece.data or b"") > len(piece.stream.fingerprint) for piece in pieces):
-        cycle.again()
+        cycle.schedule_next()
 
 
 def _survey(cycle: Cycle, paths: Sequence[str]) -> dict[str, int]:
     listing = "".join(f"{path}\n" for path in paths).encode()
     script = f"{remote.source('files.sh')}\nsurvey {HUNT_SECONDS}"
     result = cycle.run(script, stdin=[listing], timeout=TIMEOUT)
-    rows = (line.partition(" ") for line in readable(result.stdout).split("\n"))
+    rows = (line.partition(" ") for line in decode_output(result.stdout).split("\n"))
     return {path: int(size) for size, _, path in rows if size.isdecimal() and len(size) < 16}
 
 

@@ -90,7 +90,7 @@ def dispatch(cycle: Cycle) -> None:
         if cycle.cluster.paused:
             for experiment in ready:
                 message = f"An admin has paused submissions to {cycle.cluster}."
-                transitions.hold_back(experiment, Reason.PAUSED, message)
+                transitions.set_wait_reason(experiment, Reason.PAUSED, message)
             return
         for experiment in ready.filter(reason="").exclude(site__scheduler=cycle.cluster.scheduler):
             with cycle.apart(experiment):
@@ -110,7 +110,7 @@ def dispatch(cycle: Cycle) -> None:
                     continue
             candidates.remove(first)
     if made == BATCH:
-        cycle.again()
+        cycle.schedule_next()
 
 
 def _change_scheduler(cycle: Cycle, experiment: Experiment) -> None:
@@ -131,9 +131,9 @@ def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
     if run is None:
         return False
     if obstacle := load.obstacle(experiment, site):
-        transitions.hold_back(experiment, Reason.LIMIT, obstacle)
+        transitions.set_wait_reason(experiment, Reason.LIMIT, obstacle)
         if load.out_of_slots:  # another account's job may free them, which wakes nobody here
-            cycle.again(cycle.cluster.file_interval)
+            cycle.schedule_next(cycle.cluster.file_interval)
         return False
     starts = max(retry_policy.starts_left(run, experiment.spec), 1)
     task = rendering.Task(run.number, next_attempt(run), run.label, run.params, starts)

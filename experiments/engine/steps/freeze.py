@@ -9,7 +9,7 @@ import re
 from django.db.models import Q
 
 from clusters.errors import CommandInterrupted
-from clusters.shell import Result, join, quote, readable
+from clusters.shell import Result, decode_output, join, quote
 from experiments import remote
 from experiments.engine.lease import Cycle
 from experiments.files import uploads
@@ -43,7 +43,7 @@ def freeze(cycle: Cycle) -> None:
                 raise
             began, interruption = cycle.elapsed, error
         if cycle.elapsed - began > SECONDS:
-            cycle.again()
+            cycle.schedule_next()
             break
     if interruption:
         raise interruption
@@ -52,7 +52,7 @@ def freeze(cycle: Cycle) -> None:
 def _freeze(cycle: Cycle, experiment: Experiment) -> None:
     if variables.are_unreadable(experiment.spec.env):
         with cycle.write():
-            transitions.hold_back(experiment, Reason.SETUP, variables.KEY_CHANGED)
+            transitions.set_wait_reason(experiment, Reason.SETUP, variables.KEY_CHANGED)
         return
     if experiment.directory and not _is_damaged(cycle, experiment):
         return
@@ -64,11 +64,11 @@ def _freeze(cycle: Cycle, experiment: Experiment) -> None:
         result = _run(cycle, experiment, f"received {experiment.freeze_tries} {size}")
         if result.stdout.strip().isdigit() and (start := int(result.stdout)) < size:
             result = _run(cycle, experiment, f"receive {start}", _part(experiment, start))
-            cycle.again()
+            cycle.schedule_next()
             if start + PART < size and not result.exit_code:
                 message = f"Its code is being sent: {(start + PART) >> 20} of {size >> 20} MB."
                 with cycle.write():
-                    transitions.hold_back(experiment, Reason.FREEZING, message)
+                    transitions.set_wait_reason(experiment, Reason.FREEZING, message)
                 return
         if result.exit_code:
             _fail_to_write(cycle, experiment, result)
@@ -85,7 +85,7 @@ def _freeze(cycle: Cycle, experiment: Experiment) -> None:
 def _is_damaged(cycle: Cycle, experiment: Experiment) -> bool:
     """Also puts back those of qboard's own files that are missing."""
     result = _run(cycle, experiment, f"{_install(experiment)}\ncheck {experiment.freeze_tries}")
-    match readable(result.stdout).splitlines():
+    match decode_output(result.stdout).splitlines():
         case ["damaged", *recorded]:
             known = uploads.content_hash(experiment.upload) if experiment.upload else ""
             experiment.code_hash = experiment.code_hash or known or "".join(recorded)
@@ -168,7 +168,7 @@ def _part(experiment: Experiment, start: int) -> bytes:
 
 def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bool = False) -> None:
     usable = ANY_PATH if cycle.cluster.scheduler == "direct" else PLAIN_PATH
-    match readable(result.stdout).splitlines():
+    match decode_output(result.stdout).splitlines():
         case ["frozen", *_] if experiment.directory:
             experiment.needs_code_check = False
             with cycle.write():
@@ -188,18 +188,18 @@ def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bo
             _fail(cycle, experiment, Reason.WORKDIR, f"Schedulers mishandle {directory}. {advice}")
         case ["pending"]:
             with cycle.write():
-                transitions.hold_back(
+                transitions.set_wait_reason(
                     experiment, Reason.FREEZING, "The cluster is fetching the code."
                 )
-            cycle.again(cycle.elapsed + cycle.cluster.file_interval)
+            cycle.schedule_next(cycle.elapsed + cycle.cluster.file_interval)
         case ["code"]:
             _fail(cycle, experiment, Reason.CODE, f"{_failure(experiment)} {result.complaint}")
         # With no room even for qboard's own scripts, the size of the code is not at fault.
         case ["workdir"] if DISK_FULL.search(result.complaint):
             message = f"Waiting for room in {cycle.account.work_path}. {result.complaint}"
             with cycle.write():
-                transitions.hold_back(experiment, Reason.WORKDIR, message)
-            cycle.again(cycle.cluster.poll_interval)
+                transitions.set_wait_reason(experiment, Reason.WORKDIR, message)
+            cycle.schedule_next(cycle.cluster.poll_interval)
         case _:
             _fail_to_write(cycle, experiment, result)
 

@@ -186,9 +186,9 @@ def _record(job: Job, status: JobStatus, now: datetime) -> None:
     job.left_at = (job.left_at or now) if job.has_left else None
     if status.state in (JobState.QUEUED, JobState.HELD):
         reason = Reason.HELD if status.state == JobState.HELD else Reason.PENDING
-        job_moves.tell_unstarted(job, RunState.QUEUED, reason, comment)
+        job_moves.move_unstarted_runs(job, RunState.QUEUED, reason, comment)
     elif status.state == JobState.RUNNING:
-        job_moves.tell_unstarted(job, RunState.QUEUED, Reason.PENDING, "")
+        job_moves.move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
     job.save()
 
 

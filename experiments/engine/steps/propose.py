@@ -68,7 +68,7 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
     ]
     history += [(run.params, _value(run)) for run in runs]
     try:
-        with account_queue.computing():
+        with account_queue.fast_thread_switching():
             how = search.seed, search.method
             points = suggest(search.space, history, count, *how, design_size=search.design_size)
     except Exception as error:  # the same history would fail again in every cycle
@@ -92,7 +92,7 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
             unchanged.update(budget=len(runs))
             message = "Every point of the space has been tried."
             Event.objects.create(experiment=experiment, kind="exhausted", message=message)
-    cycle.again()
+    cycle.schedule_next()
 
 
 def _value(run: Run) -> float | None:
@@ -129,7 +129,7 @@ def _halt(cycle: Cycle, experiment: Experiment, message: str) -> None:
     with cycle.write():
         experiment.refresh_from_db()
         transitions.halt(experiment, Reason.HALTED, message)
-    cycle.again()
+    cycle.schedule_next()
 
 
 def _stop_early(cycle: Cycle, experiment: Experiment, early: EarlyStopping) -> None:
@@ -151,7 +151,7 @@ def _stop_early(cycle: Cycle, experiment: Experiment, early: EarlyStopping) -> N
             if Experiment.objects.get(pk=experiment.pk).spec.objective == experiment.spec.objective:
                 for pk, why in doomed.items():
                     live[pk].stop(Reason.EARLY_STOP, why)
-        cycle.again()
+        cycle.schedule_next()
 
 
 def _live_rule(experiment: Experiment, running: QuerySet[Run]) -> Rule:

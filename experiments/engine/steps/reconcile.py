@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from django.utils import timezone
 
 from clusters.errors import CommandInterrupted, Unreachable
-from clusters.shell import join, readable
+from clusters.shell import decode_output, join
 from experiments import remote
 from experiments.engine.lease import Cycle
 from experiments.engine.steps import dispatch
@@ -27,7 +27,7 @@ _JOB = re.compile(r"job ([0-9a-f]{12}) (\d{1,6}) (\d{1,10}) ([\w+/=]*)", re.ASCI
 
 
 @dataclass(frozen=True)
-class Found:
+class RemoteJob:
     token: str
     tries: int
     created_at: datetime
@@ -53,30 +53,30 @@ def _reconcile(cycle: Cycle, experiment: Experiment) -> None:
     words = ["inventory", experiment.directory, str(MOST_JOBS)]
     call = join([*words, *known.values_list("token", flat=True)])
     result = cycle.run(f"{remote.source('inventory.sh')}\n{call}", timeout=300, cap=256 * 2**20)
-    *lines, last = readable(result.stdout).removesuffix("\n").split("\n")
+    *lines, last = decode_output(result.stdout).removesuffix("\n").split("\n")
     with cycle.write():
         experiment.refresh_from_db()
         if last not in ("end", "more") and not experiment.reason:
             message = f"{experiment.directory} is not there, so nobody can tell what has been run."
-            transitions.hold_back(experiment, Reason.WORKDIR, message)
+            transitions.set_wait_reason(experiment, Reason.WORKDIR, message)
             return
         awaited: set[int] = set()
         for found in _parse(lines):
             _take_over(experiment, found, awaited)
         if last == "more" or awaited:
-            cycle.again(cycle.cluster.file_interval)
+            cycle.schedule_next(cycle.cluster.file_interval)
             return
         Experiment.objects.filter(pk=experiment.pk).update(is_unreconciled=False)
         message = "Every job that the cluster has a record of is known."
         Event.objects.create(experiment=experiment, kind="reconciled", message=message)
 
 
-def _parse(lines: list[str]) -> list[Found]:
-    jobs: list[Found] = []
+def _parse(lines: list[str]) -> list[RemoteJob]:
+    jobs: list[RemoteJob] = []
     for line in lines:
         if job := _JOB.fullmatch(line):
             moment, script = datetime.fromtimestamp(int(job[3]), UTC), base64.b64decode(job[4])
-            jobs.append(Found(job[1], int(job[2]), moment, readable(script)))
+            jobs.append(RemoteJob(job[1], int(job[2]), moment, decode_output(script)))
         else:  # as `jobscript.task_line` wrote it
             _, run, attempt, label, _, params = shlex.split(line.removesuffix("\\"))
             jobs[-1].tasks.setdefault(
@@ -85,7 +85,7 @@ def _parse(lines: list[str]) -> list[Found]:
     return jobs
 
 
-def _take_over(experiment: Experiment, found: Found, awaited: set[int]) -> None:
+def _take_over(experiment: Experiment, found: RemoteJob, awaited: set[int]) -> None:
     """A job must wait, in `awaited`, until its runs' earlier attempts have been settled."""
     job = experiment.jobs.filter(token=found.token).first()
     runs = {number: _run(experiment, task) for number, task in found.tasks.items()}

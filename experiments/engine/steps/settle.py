@@ -31,7 +31,7 @@ def settle(cycle: Cycle) -> None:
             job_moves.requeue(job)
             retry_policy.enforce_requeue_limit(job)
             if job.state == JobState.HELD:
-                job_moves.tell_unstarted(job, RunState.QUEUED, Reason.HELD, job.comment)
+                job_moves.move_unstarted_runs(job, RunState.QUEUED, Reason.HELD, job.comment)
     _settle_attempts(cycle, now)
     for job in cycle.jobs().filter(Q(left_at__isnull=False) | Q(ended_at__isnull=False)):
         with cycle.apart(job):
@@ -62,7 +62,7 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
                     _finish(attempt, outcome)
                 else:  # look once more: the record may yet be there
                     job_moves.drain(attempt)
-                cycle.again(1)
+                cycle.schedule_next(1)
                 continue
             troubled.append(attempt.run_id)
         for attempt in [*flooded, *cycle.attempts().filter(run__in=troubled)]:
@@ -75,7 +75,7 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
 def _finish(attempt: Attempt, outcome: Outcome) -> None:
     run = attempt.run
     run.experiment = attempt.job.experiment
-    outcome = retry_policy.reconsider(attempt, outcome)
+    outcome = retry_policy.apply_retry_policy(attempt, outcome)
     message, fields = outcome.message, {"exit_code": attempt.exit_code}
     if outcome.state in (RunState.SUCCEEDED, RunState.STOPPED):
         remark = objective.record(run)
@@ -112,7 +112,7 @@ def _wind_up(cycle: Cycle, job: Job) -> None:
         else:  # should it come back after all, it must find the marker
             job.cancel_wanted = True
         job.save(update_fields=["phase", "state", "cancel_wanted"])
-    cycle.again()
+    cycle.schedule_next()
 
 
 def _return_unstarted(cycle: Cycle, job: Job) -> None:
@@ -132,10 +132,10 @@ def _return_unstarted(cycle: Cycle, job: Job) -> None:
         experiment.barren_jobs = experiment.barren_jobs + 1 if barren else 0
         experiment.save(update_fields=["barren_jobs"])
         if experiment.barren_jobs >= MOST_BARREN_JOBS:
-            said = outcomes.job_said(job) or job.comment
+            said = outcomes.job_error_line(job) or job.comment
             message = f"{MOST_BARREN_JOBS} jobs in a row ended before any run began. {said}"
             transitions.halt(experiment, Reason.JOB_FAILED, message.strip(), RunState.FAILED)
-    cycle.again()
+    cycle.schedule_next()
 
 
 def conclude(cycle: Cycle) -> None:
@@ -151,7 +151,7 @@ def _conclude(cycle: Cycle, experiment: Experiment) -> None:
         transitions.halt(experiment, Reason.BUDGET, message)
         live = experiment.runs.filter(state__in=LIVE, stop_reason="")
         live.update(stop_reason=Reason.BUDGET, stop_message=message)
-        cycle.again()
+        cycle.schedule_next()
     elif experiment.reason:  # runs may have come back from a job since it was halted
         transitions.halt(experiment, experiment.reason, experiment.message)
     transitions.update(experiment)

@@ -4,7 +4,7 @@ import logging
 
 from django.db.models import Max
 
-from clusters.shell import quote, readable
+from clusters.shell import decode_output, quote
 from experiments import remote
 from experiments.engine import job_updates as job_moves
 from experiments.engine.lease import Cycle
@@ -49,7 +49,7 @@ def feed(cycle: Cycle) -> None:
         with cycle.write():  # beforehand, so that it can be reopened even if the answer is lost
             Job.objects.filter(pk__in=closing).update(spool_closed=True)
     script = "\n".join([remote.source("control.sh"), *lines])
-    done = readable(cycle.run(script, stdin=payload).stdout).split()
+    done = decode_output(cycle.run(script, stdin=payload).stdout).split()
     if fed := deliveries.keys() & done:
         with cycle.write():
             sent = [one.pk for token in fed for one in deliveries[token]]

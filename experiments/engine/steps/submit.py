@@ -9,7 +9,7 @@ from django.utils import timezone
 from clusters.connections import pool
 from clusters.models import Usage
 from clusters.schedulers.base import Submission, Verdict
-from clusters.shell import join, quote, readable
+from clusters.shell import decode_output, join, quote
 from experiments import masking, remote
 from experiments.engine import job_updates as job_moves
 from experiments.engine import upgrade
@@ -46,7 +46,7 @@ def submit(cycle: Cycle) -> None:
     result = cycle.run(script, login=True, timeout=TIMEOUT, cap=2**20)
     receipts = {
         words[0]: words[1:]
-        for line in readable(result.stdout).splitlines()
+        for line in decode_output(result.stdout).splitlines()
         if (words := line.split(" "))
     }
     with cycle.write():
@@ -55,7 +55,7 @@ def submit(cycle: Cycle) -> None:
             _apply(cycle, token, receipts[token])
         Usage.add(cycle.cluster, scheduler_calls=sum("answered" in r for r in receipts.values()))
     if jobs[0].token in receipts and jobs[-1].token not in receipts:  # it stopped at a refusal
-        cycle.again(1)
+        cycle.schedule_next(1)
 
 
 def _command(job: Job) -> str:
@@ -83,7 +83,7 @@ def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
             message = "It is not sent again." if job.unanswered else "It was never sent."
             job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, message)
         case ["unwritable", why]:
-            message = f"Cannot write in the work directory. {readable(base64.b64decode(why))}"
+            message = f"Cannot write in the work directory. {decode_output(base64.b64decode(why))}"
             _defer(cycle, job, Reason.WORKDIR, message)
         case ["answered", code, stdout, stderr]:
             streams = base64.b64decode(stdout), base64.b64decode(stderr)
@@ -109,7 +109,7 @@ def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
         job.save(update_fields=["phase", "comment", "retry_at", "sent_at"])
         job.note("unknown", said)
         message = f"The scheduler may or may not have taken the job, so it is looked for. {said}"
-        job_moves.tell_unstarted(job, RunState.WAITING, Reason.SUBMITTING, message)
+        job_moves.move_unstarted_runs(job, RunState.WAITING, Reason.SUBMITTING, message)
 
 
 def _defer(cycle: Cycle, job: Job, reason: Reason, said: str) -> None:
@@ -120,7 +120,7 @@ def _defer(cycle: Cycle, job: Job, reason: Reason, said: str) -> None:
     job.retry_at, job.comment = timezone.now() + timedelta(seconds=pause), said
     job.tries, job.sent_at = job.tries + 1, None
     job.save(update_fields=["retry_at", "comment", "tries", "sent_at"])
-    job_moves.tell_unstarted(job, RunState.WAITING, reason, said)
+    job_moves.move_unstarted_runs(job, RunState.WAITING, reason, said)
     queue = job.experiment.site["resources"]["queue"]
     behind = cycle.jobs().filter(phase=JobPhase.UNSENT, experiment__site__resources__queue=queue)
     behind.exclude(retry_at__gt=job.retry_at).update(retry_at=job.retry_at, comment=said)

@@ -46,12 +46,12 @@ def _take_back(job: Job, scheduler: str) -> None:
     message = "Submissions were paused before its job was sent."
     if job.scheduler.name != scheduler:
         message = "The cluster's scheduler was changed before its job was sent."
-    job_moves.tell_unstarted(job, RunState.WAITING, Reason.PAUSED, message)
+    job_moves.move_unstarted_runs(job, RunState.WAITING, Reason.PAUSED, message)
     attempts.delete()
     job_moves.abandon(job, RunState.WAITING, Reason.PAUSED, message)
 
 
-def cancel_from_afar(cycle: Cycle, obstacle: str) -> None:
+def cancel_while_unreachable(cycle: Cycle, obstacle: str) -> None:
     """The cluster is out of reach. Its cancelled runs say so, and in the end wait no longer."""
     told = cycle.attempts().filter(run__stop_reason=Reason.CANCELLED)
     if not told.exists():

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from experiments.search.bayes.kernel import Geometry, Kernel, matern
-from experiments.search.bayes.process import Process, inverse_factor
-from experiments.search.bayes.warp import Warp
+from experiments.search.bayes.process import GaussianProcess, inverse_factor
+from experiments.search.bayes.warp import OutputTransform
 from experiments.search.cube import Array
 
 
@@ -36,7 +36,7 @@ _STARTING_NOISES = (-9.0, -3.0)
 
 @dataclass(frozen=True)
 class Fit:
-    process: Process
+    process: GaussianProcess
     values: Array  # warped
     loss: float  # comparable between fits of the same values
 
@@ -59,7 +59,7 @@ def fit(geometry: Geometry, rows: Array, values: Array) -> Fit:
         )
     best = min(found, key=lambda result: result.fun)
     warped = posterior.warp(best.x[-2:]).values
-    process = Process.given(posterior.kernel(best.x), posterior.points, warped)
+    process = GaussianProcess.given(posterior.kernel(best.x), posterior.points, warped)
     return Fit(process, warped, float(best.fun))
 
 
@@ -67,7 +67,7 @@ class Posterior:
     """Over the logarithms of: each length scale, variance, trend, noise and the warp's offsets."""
 
     def __init__(self, geometry: Geometry, points: Array, values: Array) -> None:
-        self.geometry, self.points, self.warp = geometry, points, Warp(values)
+        self.geometry, self.points, self.warp = geometry, points, OutputTransform(values)
         self.gaps, self.trend = geometry.gaps(points), geometry.trend(points, points)
         lengths = [_NUMBER_LENGTH if ordered else _CATEGORY_LENGTH for ordered in geometry.ordered]
         priors = [*lengths, _VARIANCE, _TREND, _NOISE, _LOW_OFFSET, _HIGH_OFFSET]

@@ -25,7 +25,7 @@ def inverse_factor(covariance: Array, noise: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Process:
+class GaussianProcess:
     kernel: Kernel
     level: float  # what is expected far from every point
     points: Array
@@ -33,7 +33,7 @@ class Process:
     whitened: Array  # the values, less the level, through the whitener
 
     @classmethod
-    def given(cls, kernel: Kernel, points: Array, values: Array) -> "Process":
+    def given(cls, kernel: Kernel, points: Array, values: Array) -> "GaussianProcess":
         whitener = inverse_factor(kernel.between(points, points), kernel.noise)
         ones = whitener.sum(axis=1)
         level = float(ones @ (whitener @ values) / (ones @ ones))
@@ -46,7 +46,7 @@ class Process:
         variance = self.kernel.at(points) - np.einsum("ij,ij->i", projected, projected)
         return self.level + projected @ self.whitened, np.sqrt(np.maximum(variance, 1e-12))
 
-    def assuming(self, point: Array, at_least: float = -np.inf) -> "Process":
+    def assuming(self, point: Array, at_least: float = -np.inf) -> "GaussianProcess":
         """As if a run at this point had given what is expected of it, or `at_least`."""
         projected = self.whitener @ self.kernel.between(self.points, point[None])[:, 0]
         unexplained = max(self.kernel.at(point[None])[0] - projected @ projected, 0)

@@ -5,9 +5,9 @@ from scipy.special import erfcx, log_ndtr, ndtr
 
 from experiments.search.bayes.fitting import fit
 from experiments.search.bayes.kernel import Geometry
-from experiments.search.bayes.warp import without_cliff
-from experiments.search.cube import Array, Cube
-from experiments.search.study import Evidence
+from experiments.search.bayes.warp import clip_diverged
+from experiments.search.cube import Array, UnitCube
+from experiments.search.study import Observations
 from experiments.spec.spaces.axes import Interval
 
 _WIDE_RANGE = 100  # high / low from which a linear range may really be a matter of magnitude
@@ -16,12 +16,12 @@ _CAUTION = 2  # the power of the chance of success
 
 
 class Surrogate:
-    def __init__(self, cube: Cube, evidence: Evidence) -> None:
+    def __init__(self, cube: UnitCube, evidence: Observations) -> None:
         self.cube = cube
         failed = np.isnan(evidence.values)
         rows = evidence.rows[~failed]
         geometries = _geometries(cube)
-        values = without_cliff(geometries[-1], rows, evidence.values[~failed])
+        values = clip_diverged(geometries[-1], rows, evidence.values[~failed])
         fits = [fit(geometry, rows, values) for geometry in geometries]
         self.process = min(fits, key=lambda fitted: fitted.loss).process
         self.geometry = self.process.kernel.geometry
@@ -54,7 +54,7 @@ class Surrogate:
         return scores
 
 
-def _geometries(cube: Cube) -> list[Geometry]:
+def _geometries(cube: UnitCube) -> list[Geometry]:
     """CANDLE's files give learning rates as plain ranges, such as 0.00001 to 0.1."""
     bends = np.zeros(cube.width)
     for column, axis in enumerate(cube.axes):

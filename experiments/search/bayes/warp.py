@@ -12,14 +12,14 @@ _CLOSE = 0.15  # as a share of the cube's diagonal
 
 
 @dataclass(frozen=True)
-class Warped:
+class TransformedValues:
     values: Array  # standardised
     slopes: Array  # of the values, one column for each of the two settings
     log_jacobian: float
     log_jacobian_slopes: Array
 
 
-class Warp:
+class OutputTransform:
     """log(u + a) - log(1 - u + b), for values u scaled from 0 to 1.
 
     A small `a` is a logarithm, which suits losses that blow up. A small `b` does the opposite,
@@ -34,7 +34,7 @@ class Warp:
         typical = [np.quantile(gaps[gaps > 0], 0.5) for gaps in (above, below)]
         self._units = np.maximum(typical, 1e-100)
 
-    def __call__(self, settings: Array) -> Warped:
+    def __call__(self, settings: Array) -> TransformedValues:
         offsets = self._units * np.exp(settings)
         shifted = self._gaps + offsets
         raw = np.log(shifted[:, 0]) - np.log(shifted[:, 1])
@@ -45,7 +45,7 @@ class Warp:
         slopes = (raw_slopes - raw_slopes.mean(axis=0)) / scale - np.outer(values, log_scale_slopes)
         stretch = (1 / shifted).sum(axis=1)
         stretch_slopes = (-offsets / shifted**2 / stretch[:, None]).sum(axis=0)
-        return Warped(
+        return TransformedValues(
             values,
             slopes,
             float(np.log(stretch / scale).sum()),
@@ -53,7 +53,7 @@ class Warp:
         )
 
 
-def without_cliff(geometry: Geometry, rows: Array, values: Array) -> Array:
+def clip_diverged(geometry: Geometry, rows: Array, values: Array) -> Array:
     """The values, with those of diverged runs brought down to just above the others.
 
     Beside a loss of 1e6, even a logarithm flattens the differences that matter.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from experiments.spec.attachments import naming, read_file
+from experiments.spec.attachments import errors_with_filename, read_file
 from experiments.spec.candle.settings import Settings
 from experiments.spec.candle.words import UNKNOWN
 from experiments.spec.directions import direction
@@ -46,7 +46,7 @@ def convert(
     try:
         for file in files:
             data = read_file(file)
-            with naming(file.name):
+            with errors_with_filename(file.name):
                 if len(data) > _MAX_SCRIPT_BYTES:
                     raise ValueError(f"is larger than {_MAX_SCRIPT_BYTES >> 10} KB")
                 settings.read(file.name, decode(data))

@@ -41,11 +41,11 @@ class Settings:
     skipped: list[str] = field(default_factory=list)
 
     def read(self, filename: str, text: str) -> None:
-        _Reader(self, filename).read(text)
+        _SettingsReader(self, filename).read(text)
 
 
 @dataclass
-class _Reader:
+class _SettingsReader:
     settings: Settings
     filename: str
     blocks: list[_Block] = field(default_factory=list)

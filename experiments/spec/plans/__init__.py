@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from experiments.spec.attachments import Attachment, attachment, naming
+from experiments.spec.attachments import Attachment, attachment, errors_with_filename
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.plans.json_rows import json_rows, skip_gap
 from experiments.spec.plans.rows import (
@@ -24,7 +24,7 @@ __all__ = ["PlannedRun", "default_label", "parameter_names", "read_plan"]
 
 def read_plan(value: object) -> list[PlannedRun]:
     if file := attachment(value):
-        with naming(file.filename):
+        with errors_with_filename(file.filename):
             return label_rows(_rows(file))
     if not isinstance(value, list):
         raise ValueError(f"expected a list with a mapping for each run, not {shown(value)}")

@@ -10,7 +10,7 @@ from experiments.spec.spaces.parameters import FIELD, build_space
 from experiments.spec.spaces.r_sets import read_r_set
 from experiments.spec.spaces.r_tokens import RError
 from experiments.spec.text import LineError, unix_lines
-from experiments.spec.yaml_reader import read_markup
+from experiments.spec.yaml_reader import read_yaml
 
 MAX_CHARACTERS = 200_000
 
@@ -27,7 +27,7 @@ def read_space_file(filename: str, text: str) -> dict[str, dict[str, Any]]:
         except RError as error:
             raise SpecError.at(FIELD, f"{filename} line {error.line}: {error}") from None
     try:
-        document = read_markup(text, is_text=lambda path: False)
+        document = read_yaml(text, is_text=lambda path: False)
     except (LineError, UnicodeError) as error:
         raise SpecError.at(FIELD, f"{filename} {error}") from None
     if isinstance(document, list):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from experiments.spec.spaces.r_tokens import (
-    Kind,
     RError,
-    Token,
+    RToken,
+    TokenType,
     number_value,
     string_value,
     tokenize,
@@ -75,18 +75,18 @@ class _Parser:
         self.tokens = list(tokenize(source))
         self.position = 0
         self.previous = self.current
-        self.brackets: list[Token] = []
+        self.brackets: list[RToken] = []
         self.lines_end_statements = True
         self.nesting = 0
 
     @property
-    def current(self) -> Token:
+    def current(self) -> RToken:
         return self.tokens[self.position]
 
     def whole_expression(self) -> Node:
         self.lines_end_statements = False
         node = self.expression()
-        if self.peek().kind is not Kind.END:
+        if self.peek().kind is not TokenType.END:
             raise self.unexpected()
         return node
 
@@ -139,19 +139,19 @@ class _Parser:
             inside = [self.expression()] if token.text == "(" else self.statements("}")
             self.close()
             return self.call(token.text, token, inside)
-        if token.kind is Kind.NAME:
+        if token.kind is TokenType.NAME:
             self.take()
             if self.current.text == "::":
                 self.take()
-                if self.current.kind is not Kind.NAME:
+                if self.current.kind is not TokenType.NAME:
                     raise self.unexpected()
                 self.take()
             name = self.previous.text.strip("`")
             return Node(Form.NAME, name, token.line, token.start, self.previous.end)
-        if token.kind not in (Kind.NUMBER, Kind.STRING):
+        if token.kind not in (TokenType.NUMBER, TokenType.STRING):
             raise self.unexpected()
         self.take()
-        value = number_value(token) if token.kind is Kind.NUMBER else string_value(token)
+        value = number_value(token) if token.kind is TokenType.NUMBER else string_value(token)
         return Node(Form.CONSTANT, "", token.line, token.start, token.end, value)
 
     def function(self) -> Node:
@@ -198,7 +198,7 @@ class _Parser:
         return nodes, labels
 
     def call(
-        self, name: str, first: Token, nodes: Sequence[Node], labels: Sequence[str] = ()
+        self, name: str, first: RToken, nodes: Sequence[Node], labels: Sequence[str] = ()
     ) -> Node:
         depth = 1 + max((node.depth for node in nodes), default=0)
         self.check_depth(depth)
@@ -221,24 +221,24 @@ class _Parser:
         self.brackets.pop()
         self.take()
 
-    def peek(self) -> Token:
+    def peek(self) -> RToken:
         significant = self.brackets[-1].text == "{" if self.brackets else self.lines_end_statements
         if not significant:
             self.skip_lines()
         return self.current
 
     def skip_lines(self) -> None:
-        while self.current.kind is Kind.NEWLINE:
+        while self.current.kind is TokenType.NEWLINE:
             self.position += 1
 
-    def take(self) -> Token:
+    def take(self) -> RToken:
         self.previous = self.current
         self.position += 1
         return self.previous
 
     def unexpected(self, hint: str = "") -> RError:
         token = self.current
-        if token.kind is not Kind.END:
+        if token.kind is not TokenType.END:
             return RError(token.line, f"unexpected {token.text[:40]!r}{hint}")
         if self.brackets:
             opener = self.brackets[-1]

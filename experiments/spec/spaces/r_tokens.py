@@ -14,7 +14,7 @@ class RError(ValueError):
         self.line = line
 
 
-class Kind(Enum):
+class TokenType(Enum):
     NUMBER = "number"
     STRING = "string"
     NAME = "name"
@@ -24,8 +24,8 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Token:
-    kind: Kind
+class RToken:
+    kind: TokenType
     text: str
     line: int
     start: int
@@ -52,17 +52,17 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"} | {same: same for same in "\\\"'` \n"}
 
 
-def tokenize(source: str) -> Iterator[Token]:
+def tokenize(source: str) -> Iterator[RToken]:
     position, line = 0, 1
     while position < len(source):
         match = _TOKEN.match(source, position)
         if match is None:
             raise RError(line, _complaint(source[position]))
         if match.lastgroup != "blank":
-            yield Token(Kind(match.lastgroup), match.group(), line, position)
+            yield RToken(TokenType(match.lastgroup), match.group(), line, position)
         line += match.group().count("\n")
         position = match.end()
-    yield Token(Kind.END, "", line, position)
+    yield RToken(TokenType.END, "", line, position)
 
 
 def _complaint(character: str) -> str:
@@ -73,12 +73,12 @@ def _complaint(character: str) -> str:
     return f"unexpected {character!r}"
 
 
-def number_value(token: Token) -> float:
+def number_value(token: RToken) -> float:
     digits = token.text.removesuffix("L")
     return float(int(digits, 16)) if digits[:2] in ("0x", "0X") else float(digits)
 
 
-def string_value(token: Token) -> str:
+def string_value(token: RToken) -> str:
     def unescape(match: re.Match[str]) -> str:
         code = match.group(1)
         if len(code) > 1:

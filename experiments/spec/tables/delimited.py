@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from experiments.spec.tables.layout import TOP_LINES, Line, check_size, find_header, is_header
+from experiments.spec.tables.layout import TOP_LINES, TableLine, check_size, find_header, is_header
 from experiments.spec.text import LineError
 
 # On a tie the first wins: commas also occur inside numbers, and a lone column may hold those.
 _DELIMITERS = ";\t|,"
 
 
-def read_delimited(text: str) -> tuple[list[Line], str]:
+def read_delimited(text: str) -> tuple[list[TableLine], str]:
     if declared := re.match(r'"?sep=([,;\t|])"? *(?=\n)', text, re.IGNORECASE):  # Excel's own hint
         text, delimiter = text[declared.end() :], declared[1]
     else:
@@ -29,7 +29,7 @@ def read_delimited(text: str) -> tuple[list[Line], str]:
 
 def _fit(text: str, delimiter: str) -> int:
     """How many of the top lines have as many cells as the header, if that has several."""
-    top: list[Line] = []
+    top: list[TableLine] = []
     with suppress(LineError):
         top.extend(islice(_lines(text, delimiter), TOP_LINES))
     table = top[find_header(top) :]
@@ -38,14 +38,14 @@ def _fit(text: str, delimiter: str) -> int:
     return sum(len(line.cells) == len(table[0].cells) for line in table)
 
 
-def _lines(text: str, delimiter: str) -> Iterator[Line]:
+def _lines(text: str, delimiter: str) -> Iterator[TableLine]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:
         for row in reader:
             cells = [cell.strip().strip("\u200b\ufeff") for cell in row]
             if any(cells):
-                yield Line(number, cells)
+                yield TableLine(number, cells)
             number = reader.line_num + 1
     except csv.Error as error:
         cause = "a cell is too long" if "limit" in str(error) else "a quote is not closed"

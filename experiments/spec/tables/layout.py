@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|average):?", re.IGNORECASE)
 
 
-class Line(NamedTuple):
+class TableLine(NamedTuple):
     number: int
     cells: Sequence[object]  # "" where empty; at least one is filled
 
@@ -33,7 +33,7 @@ def check_size(lines: int, cells: int) -> None:
         raise ValueError(f"has more than {MAX_VALUES:,} cells")
 
 
-def find_header(lines: Sequence[Line]) -> int:
+def find_header(lines: Sequence[TableLine]) -> int:
     """The index of the first line that is not a title, a note or a comment."""
     top = lines[:TOP_LINES]
     width = max((len(line.filled) for line in top if not _is_comment(line)), default=0)
@@ -43,11 +43,11 @@ def find_header(lines: Sequence[Line]) -> int:
     return len(top) - 1
 
 
-def is_header(line: Line) -> bool:
+def is_header(line: TableLine) -> bool:
     return not any(_NUMBER.fullmatch(cell) for cell in line.filled)
 
 
-def records(lines: Sequence[Line], delimiter: str) -> Iterator[tuple[int, Params]]:
+def records(lines: Sequence[TableLine], delimiter: str) -> Iterator[tuple[int, Params]]:
     if not lines:
         return
     start = find_header(lines)
@@ -80,7 +80,7 @@ def records(lines: Sequence[Line], delimiter: str) -> Iterator[tuple[int, Params
         yield line.number, row
 
 
-def _names(header: Line) -> dict[int, str]:
+def _names(header: TableLine) -> dict[int, str]:
     if not is_header(header) or any(re.search("[,;\t]", name) for name in header.filled):
         found = shown(", ".join(header.filled))
         raise LineError(header.number, f"expected a header that names the columns, not {found}")
@@ -94,11 +94,11 @@ def _are_units(cells: list[str]) -> bool:
     return all(re.fullmatch(r"-+|%|[(\[][^\d\"]+[)\]]", cell) for cell in cells)
 
 
-def _is_comment(line: Line) -> bool:
+def _is_comment(line: TableLine) -> bool:
     return str(line.cells[0]).startswith("# ") or line.filled == ["#"]
 
 
-def _is_title(line: Line, below: Line, width: int) -> bool:
+def _is_title(line: TableLine, below: TableLine, width: int) -> bool:
     cells = line.filled
     if len(cells) == 1:
         return width > 1 or (cells[0].count(" ") > 0 and is_header(below))

@@ -11,14 +11,14 @@ from typing import Any
 import openpyxl
 
 from experiments.spec.limits import MAX_FILE_BYTES
-from experiments.spec.tables.layout import Line, check_size
+from experiments.spec.tables.layout import TableLine, check_size
 from experiments.spec.text import LineError, shown
 from experiments.spec.units import write_duration
 
 _MAX_UNPACKED = 2 * MAX_FILE_BYTES
 
 
-def read_workbook(content: bytes) -> list[Line]:
+def read_workbook(content: bytes) -> list[TableLine]:
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
             sheets = dict(_sheets(content)) if _is_small(content) else None
@@ -47,14 +47,14 @@ def _is_small(content: bytes) -> bool:
     return plain and sum(part.file_size for part in parts) <= _MAX_UNPACKED
 
 
-def _sheets(content: bytes) -> Iterator[tuple[str, list[Line]]]:
+def _sheets(content: bytes) -> Iterator[tuple[str, list[TableLine]]]:
     def opened(data_only: bool) -> Any:
         return closing(openpyxl.load_workbook(io.BytesIO(content), True, data_only=data_only))
 
     cells = 0
     with opened(data_only=False) as formulas, opened(data_only=True) as results:
         for sheet in [it for it in formulas.worksheets if it.sheet_state == "visible"]:
-            lines: list[Line] = []
+            lines: list[TableLine] = []
             for number, row in _rows(sheet, results[sheet.title]):
                 cells += max(len(row), 1)
                 try:
@@ -62,7 +62,7 @@ def _sheets(content: bytes) -> Iterator[tuple[str, list[Line]]]:
                 except ValueError as error:
                     raise LineError(number, f"the workbook {error}") from None
                 if any(cell != "" for cell in row):
-                    lines.append(Line(number, row))
+                    lines.append(TableLine(number, row))
             yield sheet.title, lines
 
 

@@ -4,9 +4,9 @@ from rest_framework import routers
 from portal.api import clones, saved_templates
 
 router = routers.SimpleRouter()
-router.register("templates", saved_templates.Templates, "template")
+router.register("templates", saved_templates.TemplateViewSet, "template")
 
 urlpatterns = [
-    path("experiments/<int:pk>/clone/", clones.Clone.as_view(), name="experiment-clone"),
+    path("experiments/<int:pk>/clone/", clones.CloneView.as_view(), name="experiment-clone"),
     *router.urls,
 ]

@@ -1,9 +1,9 @@
 from django.urls import path
 
-from portal.api.notifications import Notices, Subscription
+from portal.api.notifications import NoticeViewSet, SubscriptionView
 
 urlpatterns = [
-    path("notifications/", Notices.as_view({"get": "list"}), name="notifications"),
-    path("notifications/test/", Notices.as_view({"post": "test"}), name="notifications-test"),
-    path("notifications/settings/", Subscription.as_view(), name="notifications-settings"),
+    path("notifications/", NoticeViewSet.as_view({"get": "list"}), name="notifications"),
+    path("notifications/test/", NoticeViewSet.as_view({"post": "test"}), name="notifications-test"),
+    path("notifications/settings/", SubscriptionView.as_view(), name="notifications-settings"),
 ]

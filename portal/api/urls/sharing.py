@@ -5,13 +5,13 @@ from portal.api import profile, projects, updates
 from portal.api.base import ID
 
 router = routers.SimpleRouter()
-router.register("projects", projects.Projects, "project")
+router.register("projects", projects.ProjectViewSet, "project")
 
 urlpatterns = [
-    path("profile/", profile.OwnProfile.as_view(), name="profile"),
+    path("profile/", profile.ProfileView.as_view(), name="profile"),
     re_path(
         f"^experiments/(?P<pk>{ID})/deletion/$",
-        updates.Deletion.as_view(),
+        updates.DeletionView.as_view(),
         name="experiment-deletion",
     ),
     *router.urls,

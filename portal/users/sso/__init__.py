@@ -3,7 +3,7 @@
 SIGNED_IN_BY = "signed_in_by"  # in the session: "provider" or "link"
 
 
-class Refused(Exception):
+class SignInRefused(Exception):
     """Why somebody whom the provider knows may not come in, for that person to read."""
 
 

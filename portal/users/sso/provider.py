@@ -9,7 +9,7 @@ import requests
 from django.conf import settings
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
-from portal.users.sso import ProviderError, Refused
+from portal.users.sso import ProviderError, SignInRefused
 
 Claims = dict[str, Any]
 
@@ -52,7 +52,7 @@ def _fetch(url: str) -> Claims:
     return answer
 
 
-class Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
+class CodeExchange(OIDCAuthenticationBackend):  # type: ignore[misc]
     """`authenticate` trades the request's code for verified claims.
 
     It is not one of Django's backends: the library's would match users by e-mail, and keep the
@@ -76,7 +76,7 @@ class Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
             return self.get_token(client | grant)
         except requests.HTTPError as error:
             if error.response is not None and '"invalid_grant"' in error.response.text:
-                raise Refused("The refresh token is no longer valid.") from None
+                raise SignInRefused("The refresh token is no longer valid.") from None
             raise
 
     def refreshed_claims(self, answer: Claims, subject: str) -> Claims:

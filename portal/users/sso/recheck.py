@@ -16,7 +16,7 @@ from django.utils import timezone
 from clusters import encryption
 from clusters.errors import LoginRefused
 from portal.models import Identity
-from portal.users.sso import SIGNED_IN_BY, ProviderError, Refused, provider, users
+from portal.users.sso import SIGNED_IN_BY, ProviderError, SignInRefused, provider, users
 
 MAX_FAILURES = 5  # in a row, after which the provider counts as down until the next round
 
@@ -79,7 +79,7 @@ def recheck() -> None:
 def _recheck(identity: Identity) -> None:
     token = identity.encrypted_refresh_token
     row = Identity.objects.filter(pk=identity.pk)
-    exchange = provider.Exchange()
+    exchange = provider.CodeExchange()
     try:
         answer = exchange.refresh(encryption.decrypt(token))
         if answer.get("refresh_token"):  # it replaces the old one, whatever fails below
@@ -90,7 +90,7 @@ def _recheck(identity: Identity) -> None:
         if not (answer.get("id_token") or users.has_required_claims(claims)):
             raise ProviderError("Its answer lacks the claims that QBOARD_OIDC_REQUIRE names.")
         users.require_admitted(claims)
-    except Refused as refusal:
+    except SignInRefused as refusal:
         log.info("The provider no longer confirms %s: %s", identity.user, refusal)
         # A sign-in meanwhile has brought another token, and is the later news.
         row.filter(encrypted_refresh_token=token).update(confirmed_at=None, **_refresh_fields({}))

@@ -11,7 +11,7 @@ from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 
 from portal.models import Identity
-from portal.users.sso import ProviderError, Refused
+from portal.users.sso import ProviderError, SignInRefused
 
 
 def user_for(claims: dict[str, Any]) -> User:
@@ -25,14 +25,16 @@ def user_for(claims: dict[str, Any]) -> User:
     except IntegrityError:  # another request has just taken the identity, or the name
         user = known.first() or _create(claims)
     if not user.is_active:
-        raise Refused("Your user on this portal has been deactivated. Ask its administrator.")
+        raise SignInRefused("Your user on this portal has been deactivated. Ask its administrator.")
     return user
 
 
 def require_admitted(claims: dict[str, Any]) -> None:
     rules = settings.OIDC_REQUIRE
     if rules and not any(value in _values(claims, name) for name, value in rules):
-        raise Refused("You are not in a group that may use this portal. Ask its administrator.")
+        raise SignInRefused(
+            "You are not in a group that may use this portal. Ask its administrator."
+        )
 
 
 def has_required_claims(claims: dict[str, Any]) -> bool:

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_GET
 from mozilla_django_oidc.views import OIDCAuthenticationRequestView
 
 from portal.users import lockout
-from portal.users.sso import SIGNED_IN_BY, Refused, provider, recheck, users
+from portal.users.sso import SIGNED_IN_BY, SignInRefused, provider, recheck, users
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def finish(request: HttpRequest) -> HttpResponse:
         return _back(request, "That sign-in was not started here, or is over. Try again.")
     onward = request.session.pop("oidc_login_next", None)
     try:
-        exchange = provider.Exchange()
+        exchange = provider.CodeExchange()
         claims = exchange.authenticate(
             request, nonce=begun["nonce"], code_verifier=begun["code_verifier"]
         )
@@ -61,7 +61,7 @@ def finish(request: HttpRequest) -> HttpResponse:
     except provider.FAULTS as error:
         lockout.note_failure(request, lockout.PROVIDER)
         return _broken(request, error)
-    except Refused as refusal:
+    except SignInRefused as refusal:
         lockout.note_failure(request, lockout.PROVIDER)
         log.info("Single sign-on of subject %r was refused: %s", claims["sub"], refusal)
         return _back(request, str(refusal))

@@ -5,7 +5,7 @@ from typing import Any
 
 from experiments.spec.tables.cells import Notation, typed
 from experiments.spec.text import shown
-from experiments.spec.yaml_reader import read_markup
+from experiments.spec.yaml_reader import read_yaml
 from experiments.spec.yaml_writer import flow, quoted
 
 _STRAIGHT = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb", "'''" + '"' * 5)
@@ -19,7 +19,7 @@ def trimmed(text: str) -> str:
     return re.sub("[\u200b\ufeff]", "", text).strip()
 
 
-def straight(text: str) -> str:
+def straighten_quotes(text: str) -> str:
     """Curly quotes between straight ones are meant as they are."""
     return text if re.search("[\"']", text) else text.translate(_STRAIGHT)
 
@@ -50,10 +50,10 @@ def read_amount(text: str) -> str:
 
 def read_value(text: str, notation: Notation = _UNKNOWN) -> Any:
     text = trimmed(text)
-    if not straight(text).startswith(("[", "{", '"', "'")):
+    if not straighten_quotes(text).startswith(("[", "{", '"', "'")):
         return _typed(text, notation)
     try:
-        return read_markup(straight(text), lambda path: False)
+        return read_yaml(straighten_quotes(text), lambda path: False)
     except ValueError:
         raise ValueError(
             f"{shown(text)} is not a whole list, mapping or quoted text. "
@@ -73,7 +73,7 @@ def write_value(value: object) -> str:
 
 def read_values(text: str) -> list[Any]:
     """Values parted by commas, or by semicolons where commas are decimal."""
-    text = straight(trimmed(text))
+    text = straighten_quotes(trimmed(text))
     if len(items := _split(text, ";")) > 1:
         return [read_value(it, _DECIMAL_COMMAS if "," in it else _UNKNOWN) for it in items if it]
     items = [it for it in _split(text, ",") if it]

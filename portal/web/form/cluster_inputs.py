@@ -9,7 +9,7 @@ from clusters.models.site import lines
 from portal.templatetags.pages import duration
 
 
-class Described(forms.Select):
+class DescribedSelect(forms.Select):
     """Each option carries a line that the page shows while it is chosen."""
 
     def __init__(self, options: list[tuple[str, str, str]]) -> None:
@@ -40,10 +40,10 @@ def _text(example: str) -> forms.Widget:
     return forms.TextInput({"placeholder": example, "autocapitalize": "off", "spellcheck": "false"})
 
 
-def _select(rows: list[Any], about: Any, otherwise: str) -> Described:
+def _select(rows: list[Any], about: Any, otherwise: str) -> DescribedSelect:
     defaults = (("", f"default: {it.name}", about(it)) for it in rows if it.is_default)
     first = next(defaults, ("", otherwise, ""))
-    return Described([first, *((it.name, it.name, about(it)) for it in rows)])
+    return DescribedSelect([first, *((it.name, it.name, about(it)) for it in rows)])
 
 
 def _limits(queue: Queue) -> str:

@@ -4,33 +4,33 @@ import re
 
 from experiments.spec import Problem
 from portal.web.form import cells, rows, to_document
-from portal.web.form.inputs import INPUTS, counts
-from portal.web.form.rows import Mistake, Values
+from portal.web.form.inputs import INPUTS, is_active
+from portal.web.form.rows import InputError, Values
 
 _KEYS = {name: it.key for name, it in INPUTS.items()} | to_document.ATTACHED
 _KEYS |= {"params": "params", "notify": "notify"}
 _PREDICATES = ("is ", "must ", "has ", "needs ", "holds ", "asks ", "lists ", "cannot ")
 
 
-def blame(problem: Problem, values: Values) -> Mistake:
+def map_to_input(problem: Problem, values: Values) -> InputError:
     if values.get("view") == "yaml":
-        return Mistake("yaml", str(_reworded(problem, values)))
+        return InputError("yaml", str(_reworded(problem, values)))
     problem = _reworded(problem, values)
     if _is_in(to_document.typed_yaml(values, "extra", []), problem.field):
-        return Mistake("extra", str(problem))
-    shown = {name: key for name, key in _KEYS.items() if counts(key, values)}
+        return InputError("extra", str(problem))
+    shown = {name: key for name, key in _KEYS.items() if is_active(key, values)}
     above = [name for name, key in shown.items() if f"{problem.field}.".startswith(f"{key}.")]
     if not above:
         below = (name for name, key in shown.items() if key.startswith(f"{problem.field}."))
         name = next(below, "")
-        return Mistake(name, sentence(problem.message) if name else str(problem))
+        return InputError(name, sentence(problem.message) if name else str(problem))
     name = max(above, key=lambda it: len(shown[it]))
     within = problem.field.removeprefix(shown[name]).lstrip(".")
     if name in ("plan", "space") and to_document.kept(values, name) is None:
         found = _in_plan(problem, values) if name == "plan" else _in_space(within, problem, values)
         if found:
             return found
-    return Mistake(name, f"{within}: {problem.message}" if within else sentence(problem.message))
+    return InputError(name, f"{within}: {problem.message}" if within else sentence(problem.message))
 
 
 def sentence(message: str) -> str:
@@ -58,7 +58,7 @@ def _is_in(extra: object, field: str) -> bool:
     return True
 
 
-def _in_plan(problem: Problem, values: Values) -> Mistake | None:
+def _in_plan(problem: Problem, values: Values) -> InputError | None:
     filled = rows.filled_plan_rows(values)
     if not (found := re.match(r"entry (\d+): ", problem.message)) or int(found[1]) > len(filled):
         return None
@@ -67,14 +67,14 @@ def _in_plan(problem: Problem, values: Values) -> Mistake | None:
         return f"row {filled[min(int(entry[1]), len(filled)) - 1] + 1}"
 
     message = re.sub(r"(?:^|(?<=used on ))entry (\d+)", as_row, problem.message)
-    return Mistake("plan_id", f"R{message[1:]}", filled[int(found[1]) - 1])
+    return InputError("plan_id", f"R{message[1:]}", filled[int(found[1]) - 1])
 
 
-def _in_space(within: str, problem: Problem, values: Values) -> Mistake | None:
+def _in_space(within: str, problem: Problem, values: Values) -> InputError | None:
     names = [cells.read_word(name) for name in values.getlist("space_name")]
     name, _, key = within.rpartition(".")
     if name in names and key in rows.SPACE:
-        return Mistake(f"space_{key}", f"{key}: {problem.message}", names.index(name))
+        return InputError(f"space_{key}", f"{key}: {problem.message}", names.index(name))
     if within and within in names:
-        return Mistake("space_name", sentence(problem.message), names.index(within))
+        return InputError("space_name", sentence(problem.message), names.index(within))
     return None

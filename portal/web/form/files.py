@@ -12,25 +12,25 @@ from experiments.models import Upload
 from experiments.spec import SpecError, attach, bundle
 from experiments.spec.limits import MAX_FILE_BYTES
 from portal.web.form import from_document
-from portal.web.form.inputs import counts
-from portal.web.form.rows import Mistake, Values
+from portal.web.form.inputs import is_active
+from portal.web.form.rows import InputError, Values
 from portal.web.form.to_document import ATTACHED
 
 
-def take(user: User, values: Values, files: MultiValueDict[str, UploadedFile]) -> list[Mistake]:
+def take(user: User, values: Values, files: MultiValueDict[str, UploadedFile]) -> list[InputError]:
     mistakes = []
     for name in ATTACHED:
         for file in files.getlist(f"{name}_file")[:1]:
             if (file.size or 0) > MAX_FILE_BYTES:
                 cause = f"{file.name} is larger than {MAX_FILE_BYTES >> 20} MB"
-                mistakes.append(Mistake(name, cause))
+                mistakes.append(InputError(name, cause))
             else:
                 from_document.fill(values, name, attach(file.name or name, file.read()))
-    if (code := files.getlist("files")) and counts("code.upload", values):
+    if (code := files.getlist("files")) and is_active("code.upload", values):
         try:
             values["upload"] = str(_store(user, code).pk)
         except SpecError as error:
-            mistakes += [Mistake("files", problem.message) for problem in error.problems]
+            mistakes += [InputError("files", problem.message) for problem in error.problems]
     return mistakes
 
 

@@ -12,8 +12,8 @@ from experiments.spec.plans import read_plan
 from experiments.spec.spaces import read_space, read_space_file
 from experiments.spec.text import decode
 from portal.web.form import rows
-from portal.web.form.inputs import DEFAULTS, INPUTS, OCCASIONS, SWITCHES, counts
-from portal.web.form.rows import Columns, Mistake, Values
+from portal.web.form.inputs import DEFAULTS, INPUTS, OCCASIONS, SWITCHES, is_active
+from portal.web.form.rows import Columns, InputError, Values
 from portal.web.form.to_document import ATTACHED, Document
 
 MAX_ROWS = 150  # of each table, which keeps a form within Django's limit on fields
@@ -28,7 +28,7 @@ def write(document: Document) -> Values:
     left = dict(_leaves(document, ()))
     values = Values({name: [choice] for name, choice in _choices(left).items()})
     for name, given in INPUTS.items():
-        if not counts(given.key, values):
+        if not is_active(given.key, values):
             continue
         if name in SWITCHES:
             values[name] = _switch(left, given.path)
@@ -39,7 +39,7 @@ def write(document: Document) -> Values:
         _set_columns(values, columns)
         del left["params",]
     for name, key in ATTACHED.items():
-        if counts(key, values) and (path := tuple(key.split("."))) in left:
+        if is_active(key, values) and (path := tuple(key.split("."))) in left:
             fill(values, name, left.pop(path))
     _notify(left, values)
     values["extra"] = yaml_writer.dumps(_nested(left))
@@ -65,12 +65,12 @@ def _set_columns(values: Values, columns: Columns) -> None:
 
 
 def _fitted(
-    value: Any, write: Callable[[Any], Columns], read: Callable[[Values, list[Mistake]], Any]
+    value: Any, write: Callable[[Any], Columns], read: Callable[[Values, list[InputError]], Any]
 ) -> Columns | None:
     """The rows, if they read back as exactly this value."""
     with suppress(ValueError, TypeError, AttributeError):
         if 0 < len(value) <= MAX_ROWS:
-            columns, mistakes = write(value), list[Mistake]()
+            columns, mistakes = write(value), list[InputError]()
             again = read(Values(columns), mistakes)
             both = {json.dumps(it, sort_keys=True) for it in (value, again)}
             breaks_a_line = any(set(it) & set("\r\n") for texts in columns.values() for it in texts)

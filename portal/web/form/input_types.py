@@ -17,7 +17,7 @@ _VARIABLE = re.compile(r"(?:export\s+)?([^\s=:]+)\s*(?:=|:(?=\s|$))(.*)")
 
 
 @dataclass(frozen=True)
-class Kind:
+class InputType:
     read: Callable[[str], Any]
     write: Callable[[Any], str] = as_text
     lines: int = 1
@@ -64,13 +64,13 @@ def _unquoted(value: str) -> str:
     if value.startswith('"') and value.endswith('"'):
         with suppress(ValueError):
             return str(json.loads(value))
-    is_quoted = re.fullmatch(r"""(["']).*\1""", cells.straight(value[:1] + value[1:][-1:]))
+    is_quoted = re.fullmatch(r"""(["']).*\1""", cells.straighten_quotes(value[:1] + value[1:][-1:]))
     return value[1:-1] if is_quoted else value
 
 
 def _flags(text: str) -> list[str]:
     try:
-        return shlex.split(cells.straight(text))
+        return shlex.split(cells.straighten_quotes(text))
     except ValueError:
         raise ValueError("has a quote that is not closed, or ends in a backslash") from None
 
@@ -83,14 +83,14 @@ def _commas(text: str) -> list[str]:
     return [cells.read_word(part) for part in text.split(",") if part.strip()]
 
 
-LINE = Kind(str.strip)
-WORD = Kind(cells.read_word)
-NUMBER = Kind(cells.read_number)
-AMOUNT = Kind(cells.read_amount)
-FLAG = Kind(_flag)
-SCRIPT = Kind(lambda text: unix_lines(text).strip(), lines=3)
-WORDS = Kind(lambda text: list(map(cells.read_word, words(text))), " ".join)
-COMMAS = Kind(_commas, ", ".join)
-FLAGS = Kind(_flags, shlex.join)
-LINES = Kind(lambda text: [line.strip() for line in lines(text)], "\n".join, lines=2)
-VARIABLES = Kind(read_variables, write_variables, lines=3)
+LINE = InputType(str.strip)
+WORD = InputType(cells.read_word)
+NUMBER = InputType(cells.read_number)
+AMOUNT = InputType(cells.read_amount)
+FLAG = InputType(_flag)
+SCRIPT = InputType(lambda text: unix_lines(text).strip(), lines=3)
+WORDS = InputType(lambda text: list(map(cells.read_word, words(text))), " ".join)
+COMMAS = InputType(_commas, ", ".join)
+FLAGS = InputType(_flags, shlex.join)
+LINES = InputType(lambda text: [line.strip() for line in lines(text)], "\n".join, lines=2)
+VARIABLES = InputType(read_variables, write_variables, lines=3)

@@ -19,7 +19,7 @@ from portal.web.form.input_types import (
     VARIABLES,
     WORD,
     WORDS,
-    Kind,
+    InputType,
 )
 
 
@@ -27,7 +27,7 @@ from portal.web.form.input_types import (
 class Input:
     key: str
     label: str
-    kind: Kind
+    kind: InputType
     example: str = ""
     hint: str = ""
     choices: dict[str, str] = field(default_factory=dict)  # the first is the file's default
@@ -185,7 +185,7 @@ _CONDITIONS = {
 DEFAULTS = {name: next(iter(choices)) for name, (_, choices) in GROUPS.items()}
 
 
-def counts(key: str, values: Mapping[str, Any]) -> bool:
+def is_active(key: str, values: Mapping[str, Any]) -> bool:
     """What is hidden behind another choice is kept on the page, and left out of the file."""
     return all(
         values.get(group, DEFAULTS[group]) == choice

@@ -13,7 +13,7 @@ from experiments.spec import Problem
 from experiments.spec.text import CURLY_QUOTES
 from portal.web.form import cells, cluster_inputs, error_mapping, fields, rows, to_document
 from portal.web.form.inputs import DEFAULTS, INPUTS
-from portal.web.form.rows import Mistake, Values
+from portal.web.form.rows import InputError, Values
 
 _TABLES = ("params", "plan", "space")
 _TYPESET = {
@@ -24,12 +24,12 @@ _TYPESET = {
 
 
 class SubmissionForm(forms.Form):
-    def __init__(self, user: User, values: Values, mistakes: Iterable[Mistake] = ()) -> None:
+    def __init__(self, user: User, values: Values, mistakes: Iterable[InputError] = ()) -> None:
         for name, choice in DEFAULTS.items():
             values.setdefault(name, choice)
         super().__init__(values)
         self.user, self.values, self.fields = user, values, fields.build()
-        self.mistakes: list[Mistake] = []
+        self.mistakes: list[InputError] = []
         accounts = user.accounts.select_related("cluster").prefetch_related(
             "cluster__queues", "cluster__environments"
         )
@@ -66,10 +66,10 @@ class SubmissionForm(forms.Form):
             )
         return document
 
-    def note(self, mistakes: Iterable[Mistake]) -> None:
+    def note(self, mistakes: Iterable[InputError]) -> None:
         for it in mistakes:
             name = "files" if it.input == "upload" else it.input
-            mistake = Mistake(name, error_mapping.sentence(it.message), it.index)
+            mistake = InputError(name, error_mapping.sentence(it.message), it.index)
             self.mistakes.append(mistake)
             self.add_error(_field(mistake) or None, mistake.message)
 
@@ -78,7 +78,7 @@ class SubmissionForm(forms.Form):
         echoes = {_field(it) for it in self.mistakes}
         lacks_names = echoes & {*_TABLES, "extra", "candle_script"}
         judged = (it for it in problems if not (lacks_names and it.field == "command"))
-        found = (error_mapping.blame(problem, self.values) for problem in judged)
+        found = (error_mapping.map_to_input(problem, self.values) for problem in judged)
         self.note(it for it in found if _field(it) not in echoes)
 
     def listed_mistakes(self) -> list[dict[str, Any]]:
@@ -139,7 +139,7 @@ class SubmissionForm(forms.Form):
         )
 
 
-def _field(mistake: Mistake) -> str:
+def _field(mistake: InputError) -> str:
     table = mistake.input.partition("_")[0]
     return table if table in _TABLES else mistake.input
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from experiments.spec import SpecError, loads
 from portal.web.form import rows
-from portal.web.form.inputs import INPUTS, OCCASIONS, SWITCHES, counts
-from portal.web.form.rows import Mistake, Values
+from portal.web.form.inputs import INPUTS, OCCASIONS, SWITCHES, is_active
+from portal.web.form.rows import InputError, Values
 
 # What can come as a file, and its key.
 ATTACHED = {"plan": "plan", "space": "search.space", "warm_start": "search.warm_start"}
@@ -14,20 +14,20 @@ ATTACHED = {"plan": "plan", "space": "search.space", "warm_start": "search.warm_
 Document = dict[str, Any]
 
 
-def read(values: Values) -> tuple[Document, list[Mistake]]:
+def read(values: Values) -> tuple[Document, list[InputError]]:
     """The file lacks whatever the mistakes are in."""
-    mistakes: list[Mistake] = []
+    mistakes: list[InputError] = []
     if values.get("view") == "yaml":
         return typed_yaml(values, "yaml", mistakes), mistakes
     document: Document = {}
     for name, given in INPUTS.items():
         text = values.get(name) or ""
-        if not text.strip() or text == given.default or not counts(given.key, values):
+        if not text.strip() or text == given.default or not is_active(given.key, values):
             continue
         try:
             value = {} if name in SWITCHES and text == "true" else given.kind.read(text)
         except ValueError as error:
-            mistakes.append(Mistake(name, str(error)))
+            mistakes.append(InputError(name, str(error)))
             continue
         if value not in ({}, []) or name in SWITCHES:
             put(document, given.key, value)
@@ -43,26 +43,28 @@ def read(values: Values) -> tuple[Document, list[Mistake]]:
     return document, mistakes
 
 
-def missing(values: Values, document: Document) -> list[Mistake]:
+def missing(values: Values, document: Document) -> list[InputError]:
     """A choice whose input is empty would quietly give another experiment than was meant."""
     needed = [
-        ("code.git", "code", Mistake("git", "This is required")),
-        ("code.path", "code", Mistake("path", "This is required")),
-        ("candle", "candle", Mistake("candle_script", "This is required")),
-        ("plan", "plan", Mistake("plan", "Fill in a row, or choose a file")),
-        ("search", "search.space", Mistake("space", "Fill in a row, or choose a file")),
+        ("code.git", "code", InputError("git", "This is required")),
+        ("code.path", "code", InputError("path", "This is required")),
+        ("candle", "candle", InputError("candle_script", "This is required")),
+        ("plan", "plan", InputError("plan", "Fill in a row, or choose a file")),
+        ("search", "search.space", InputError("space", "Fill in a row, or choose a file")),
     ]
     if values.get("view") == "yaml":
         return []
-    return [it for key, filled, it in needed if counts(key, values) and not get(document, filled)]
+    return [
+        it for key, filled, it in needed if is_active(key, values) and not get(document, filled)
+    ]
 
 
-def typed_yaml(values: Values, name: str, mistakes: list[Mistake]) -> Document:
+def typed_yaml(values: Values, name: str, mistakes: list[InputError]) -> Document:
     text = values.get(name) or ""
     try:
         return loads(text) if text.strip() else {}
     except SpecError as error:
-        mistakes += [Mistake(name, str(problem)) for problem in error.problems]
+        mistakes += [InputError(name, str(problem)) for problem in error.problems]
         return {}
 
 
@@ -89,25 +91,27 @@ def put(document: Document, key: str, value: object) -> None:
     document[last] = value
 
 
-def _read_rows(values: Values, document: Document, mistakes: list[Mistake]) -> None:
+def _read_rows(values: Values, document: Document, mistakes: list[InputError]) -> None:
     if params := rows.read_params(values, mistakes):
         document["params"] = params
     readers = {"plan": rows.read_plan, "space": rows.read_space}
     for name, key in ATTACHED.items():
-        if not counts(key, values):
+        if not is_active(key, values):
             continue
         if (value := kept(values, name)) is None and name in readers:
             value = readers[name](values, mistakes) or None
         if value is not None and get(document, key) is not None:
-            mistakes.append(Mistake(name, "Give an experiment's number or a file, not both"))
+            mistakes.append(InputError(name, "Give an experiment's number or a file, not both"))
         elif value is not None:
             put(document, key, value)
 
 
-def _merge(document: Document, extra: Document, mistakes: list[Mistake], within: str = "") -> None:
+def _merge(
+    document: Document, extra: Document, mistakes: list[InputError], within: str = ""
+) -> None:
     for key, value in extra.items():
         present = document.setdefault(key, value)
         if present is not value and isinstance(present, dict) and isinstance(value, dict):
             _merge(present, value, mistakes, f"{within}{key}.")
         elif str(present) != str(value):
-            mistakes.append(Mistake("extra", f"{within}{key} is also given above. Remove one"))
+            mistakes.append(InputError("extra", f"{within}{key} is also given above. Remove one"))

@@ -75,14 +75,14 @@ def test_a_one_time_code_buys_a_kept_connection(ada_client, account_on, totp_ssh
     post(ada_client, "account-test", account.pk)
     assert "One-time password" in reply(ada_client, account.get_absolute_url(), totp_sshd.code())
     assert findings(ada_client, account)[0]["WORKDIR"] == "passed"
-    pool.tidy()
+    pool.close_stale()
     transport = pool.connect(account)
     assert shell.run(transport, "echo in").stdout == b"in\n"
     assert totp_sshd.logins() == 1
 
     totp_sshd.signal_connections(signal.SIGKILL)
     wait_for(lambda: not transport.is_alive(), "the connection to break")
-    pool.tidy()
+    pool.close_stale()
     assert Account.objects.get().status == "needs_sign_in"
     assert sign_in(ada_client, account, totp_sshd.code()).state == "done"
     assert account.status == "ok"

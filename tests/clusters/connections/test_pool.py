@@ -44,7 +44,7 @@ def test_the_private_key_is_encrypted_at_rest(account_on, sshd):
 def test_threads_share_one_counted_login(transactional_db, account_on, sshd):
     account = account_on(sshd)
     [transport] = set(connect_at_once(account))
-    connections.tidy()
+    connections.close_stale()
     assert shell.run(transport, "echo hi").stdout == b"hi\n"
     assert (sshd.logins(), Usage.objects.get().logins, status(account)) == (1, 1, "ok")
 
@@ -153,7 +153,7 @@ def test_tidying_closes_what_is_no_longer_wanted(account_on, sshd, change):
     account = account_on(sshd)
     transport = connections.connect(account)
     change(account)
-    connections.tidy()
+    connections.close_stale()
     assert not transport.is_alive()
 
 
@@ -162,10 +162,10 @@ def test_a_sign_in_lasts_as_long_as_its_worker(account_on, sshd):
     Account.objects.update(is_interactive=True, status="ok")
     Lease.objects.create(account=account, holder="another")
     Worker.objects.create(name="another", seen_at=timezone.now())
-    connections.tidy()
+    connections.close_stale()
     assert status(account) == "ok"
     Worker.objects.update(seen_at=timezone.now() - timedelta(minutes=1))
-    connections.tidy()
+    connections.close_stale()
     assert status(account) == "needs_sign_in"
     with pytest.raises(SignInNeeded):
         connections.connect(account)

@@ -9,9 +9,9 @@ from clusters.connections import workers
 @pytest.fixture
 def unnamed(settings):
     settings.WORKER_NAME = ""
-    workers.own_name.cache_clear()
+    workers.worker_name.cache_clear()
     yield
-    workers.own_name.cache_clear()
+    workers.worker_name.cache_clear()
 
 
 def test_threads_that_ask_at_once_get_one_name(unnamed, monkeypatch):
@@ -23,6 +23,6 @@ def test_threads_that_ask_at_once_get_one_name(unnamed, monkeypatch):
 
     monkeypatch.setattr(workers.socket, "gethostname", hostname)
     with ThreadPoolExecutor(2) as threads:
-        names = set(threads.map(lambda _: workers.own_name(), range(2)))
-    assert names == {workers.own_name()}
-    assert workers.own_name().startswith("worker-node-example-org-")
+        names = set(threads.map(lambda _: workers.worker_name(), range(2)))
+    assert names == {workers.worker_name()}
+    assert workers.worker_name().startswith("worker-node-example-org-")

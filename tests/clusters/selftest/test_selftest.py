@@ -19,7 +19,7 @@ from tests.services import wait_for
     ],
 )
 def test_space_counts_bytes_and_inodes(free, inodes, outcome):
-    assert probes.judge_space(free, inodes).outcome == outcome
+    assert probes.rate_free_space(free, inodes).outcome == outcome
 
 
 @pytest.mark.service

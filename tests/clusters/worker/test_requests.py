@@ -88,7 +88,9 @@ def test_a_failure_is_shown_without_internals(mine, error, shown):
 
 
 def test_later_is_not_served_early(mine):
-    requests.register("kind", lambda r: requests.Later(60, {"turns": r.result.get("turns", 0) + 1}))
+    requests.register(
+        "kind", lambda r: requests.CallAgain(60, {"turns": r.result.get("turns", 0) + 1})
+    )
     request = served(served(requests.create(mine, "kind")))
     assert (request.state, request.result) == ("waiting", {"turns": 1})
     Request.objects.update(due_at=timezone.now())

@@ -20,7 +20,7 @@ def executions(experiment):
 
 def begin(account):
     account.refresh_from_db()
-    workers.hold(account.pk)
+    workers.claim_account(account.pk)
     Lease.objects.update(due_at=timezone.now())
     return lease.acquire(account)
 

@@ -168,9 +168,9 @@ def test_what_a_dead_worker_held_is_taken_over_after_the_clock_is_set_back(accou
     Worker.objects.create(name="dead", seen_at=timezone.now())
     Lease.objects.create(account=account, holder="dead", until=timezone.now() + lease.DURATION)
     assert not lease.due()
-    assert not workers.hold(account.pk)
+    assert not workers.claim_account(account.pk)
     jump(-DAY)
-    assert workers.hold(account.pk)
+    assert workers.claim_account(account.pk)
     assert lease.due()
 
 
@@ -185,9 +185,11 @@ def test_a_request_is_served_after_the_clock_is_set_back(account, jump, monkeypa
 
 def test_beat_goes_by_the_monotonic_clock(monkeypatch):
     sent, now = [], time.monotonic()
-    monkeypatch.setattr(beat.Scheduler, "producer", None)
-    monkeypatch.setattr(beat.Scheduler, "apply_entry", lambda _, it, producer: sent.append(it.task))
-    scheduler = beat.Scheduler(app)
+    monkeypatch.setattr(beat.BeatScheduler, "producer", None)
+    monkeypatch.setattr(
+        beat.BeatScheduler, "apply_entry", lambda _, it, producer: sent.append(it.task)
+    )
+    scheduler = beat.BeatScheduler(app)
     for second in range(11):
         with monkeypatch.context() as patch:
             patch.setattr(time, "monotonic", lambda: int(now) + second)  # noqa: B023

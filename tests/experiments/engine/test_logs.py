@@ -76,7 +76,7 @@ def test_text_summaries_are_masked(submit, drive, settings):
     job.append("events.out.tfevents.1.node", text_summary(f"lr 0.1 with {SECRET}".encode()))
     job.finish()
     stream = Stream.objects.get(kind="events")
-    place = records.tracks(stream)["args"].latest
+    place = records.series_by_tag(stream)["args"].latest
     shown = records.tensor_at(stream, place.offset, place.position)
     assert shown.string_val == [b"lr 0.1 with ************"]
     assert SECRET not in everything_stored(settings)

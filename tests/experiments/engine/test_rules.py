@@ -53,9 +53,9 @@ def test_a_repeated_wake_up_does_nothing(submit, account, commands):
 def test_an_account_stays_with_its_worker_until_that_dies(account):
     other = Worker.objects.create(name="worker-other", seen_at=timezone.now())
     Lease.objects.create(account=account, holder=other.name)
-    assert not workers.hold(account.pk)
+    assert not workers.claim_account(account.pk)
     Worker.objects.update(seen_at=timezone.now() - timedelta(minutes=1))
-    assert workers.hold(account.pk)
+    assert workers.claim_account(account.pk)
 
 
 def test_an_idle_account_sends_nothing(submit, drive, commands):

@@ -13,7 +13,7 @@ from environ import Env
 from clusters.connections import workers
 from clusters.models import Account, Cluster, Lease
 from experiments.engine import lease, tasks
-from experiments.engine.account_queue import Turns
+from experiments.engine.account_queue import AccountQueue
 
 
 def taken(turns):
@@ -22,7 +22,7 @@ def taken(turns):
 
 def test_dead_clusters_together_leave_threads_for_the_others(settings):
     settings.CELERY_WORKER_CONCURRENCY = 8
-    turns = Turns()
+    turns = AccountQueue()
     for cluster, failing in ((1, True), (2, True), (3, False)):
         for account in range(10 * cluster, 10 * cluster + 5):
             turns.add(account, cluster, failing=failing)
@@ -32,7 +32,7 @@ def test_dead_clusters_together_leave_threads_for_the_others(settings):
 
 
 def test_an_account_has_one_thread_and_one_place_in_line():
-    turns = Turns()
+    turns = AccountQueue()
     turns.add(1, 1, failing=False)
     assert taken(turns) == [1]
     for _ in range(3):

@@ -232,7 +232,7 @@ def test_a_host_that_the_admin_has_since_removed_gets_nothing(submit, hook, sett
 )
 def test_only_the_allowed_origins_are_taken(settings, owner, url):
     settings.WEBHOOK_HOSTS = ["Hooks.example"]
-    assert webhooks.refusal("https://HOOKS.example:443/a") == ""
+    assert webhooks.refusal_reason("https://HOOKS.example:443/a") == ""
     with pytest.raises(SpecError, match=r"^webhook: "):
         subscriptions.change(owner, {"webhook": url})
 

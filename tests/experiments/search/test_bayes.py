@@ -10,7 +10,7 @@ from experiments.search import suggest
 from experiments.search.bayes.fitting import Posterior, fit
 from experiments.search.bayes.kernel import Geometry
 from experiments.search.bayes.surrogate import log_expected_improvement
-from experiments.search.bayes.warp import without_cliff
+from experiments.search.bayes.warp import clip_diverged
 from tests.experiments.search.test_suggest import SQUARE, bowl, search
 
 GEOMETRY = Geometry(np.array([True, True, False]), np.zeros(3))
@@ -48,7 +48,7 @@ def test_expected_improvement_is_right_and_still_ranks_hopeless_points():
 
 def test_a_cliff_is_lowered_and_the_order_is_kept(rows):
     values = np.where(rows[:, 0] > 0.6, 1e9 * rows[:, 0], rows[:, 1])
-    lowered = without_cliff(GEOMETRY, rows, values)
+    lowered = clip_diverged(GEOMETRY, rows, values)
     assert lowered.max() < 2
     assert list(np.argsort(lowered)) == list(np.argsort(values))
 
@@ -56,7 +56,7 @@ def test_a_cliff_is_lowered_and_the_order_is_kept(rows):
 def test_the_gap_above_a_converged_search_is_no_cliff(rows):
     rows[:12] = rows[0] + 1e-4 * rows[:12] * [1, 1, 0]
     values = np.append(np.linspace(0, 1e-6, 12), np.linspace(1, 2, 8))
-    assert list(without_cliff(GEOMETRY, rows, values)) == list(values)
+    assert list(clip_diverged(GEOMETRY, rows, values)) == list(values)
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])

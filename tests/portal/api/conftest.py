@@ -105,7 +105,7 @@ def world(account, project, owner, viewer, site):
         "download": _downloaded(run),
         "requests": _asking(requests.create(login, selftest.SIGN_IN)),
     }
-    question = discovery.key_question(site, jump=False)
+    question = discovery.host_key_arguments(site, jump=False)
     scan = requests.create_for_cluster(owner, site, discovery.HOST_KEYS, question)
     ended = add_experiment(account, project)
     ended.state, ended.deletion = "succeeded", requests.create(account, remote_deletion.KIND)

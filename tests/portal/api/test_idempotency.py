@@ -67,7 +67,7 @@ def test_repeats_at_the_same_moment_make_one(account, route):
 @each_creation
 def test_a_crash_between_the_work_and_its_receipt_makes_no_second(api, route, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(idempotency.Once, "_record", lambda *_: 1 / 0)
+        patch.setattr(idempotency.IdempotentAPIView, "_record", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             post(api, route)
     assert post(api, route, CREATIONS[route][0] | {"name": "b"}).status_code == 422

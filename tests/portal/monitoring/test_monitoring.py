@@ -78,7 +78,7 @@ def test_metrics_give_totals_and_lag(client, settings, account, submit, django_a
     assert figures()["qboard_cycle_lag_seconds", "local"] == 0
 
 
-@pytest.mark.parametrize("formatter", [scrubbing.Plain, scrubbing.Json])
+@pytest.mark.parametrize("formatter", [scrubbing.PlainFormatter, scrubbing.JsonLineFormatter])
 @pytest.mark.parametrize(
     ("text", "secret"),
     [
@@ -112,7 +112,11 @@ def test_a_request_is_one_json_line_without_its_query(client, outsider, caplog):
     client.force_login(outsider, "django.contrib.auth.backends.ModelBackend")
     with caplog.at_level(logging.INFO, "portal.access"):
         client.get("/no%0Awhere/?search=private")
-    (line,) = (scrubbing.Json().format(it) for it in caplog.records if it.name == "portal.access")
+    (line,) = (
+        scrubbing.JsonLineFormatter().format(it)
+        for it in caplog.records
+        if it.name == "portal.access"
+    )
     assert "\n" not in line
     assert "private" not in line
     expected = {"level": "INFO", "path": "/no\nwhere/", "status": 404, "client": "127.0.0.1"}

@@ -260,23 +260,23 @@ def test_a_growing_file_is_read_once_and_kept_to_evenly_spaced_steps(run, monkey
 
     monkeypatch.setattr(records, "MAX_STEPS", 10)
     stream = add_events(run, notes(range(30)))
-    records.tracks(stream)
+    records.series_by_tag(stream)
     filestore.location(stream).write_bytes(bytes(stream.stored))  # a second reading would fail
     add_events(run, notes(range(30, 68)), stream=stream)
     with filestore.location(stream).open("ab") as file:  # written, but not yet committed
         file.write(written(notes([99])))
 
-    (track,) = records.tracks(stream).values()
+    (track,) = records.series_by_tag(stream).values()
     assert [place.step for place in track.places] == [*range(0, 65, 8), 67]
 
 
 def test_files_that_were_dropped_from_memory_are_indexed_again(experiment, monkeypatch):
     monkeypatch.setattr(records, "MAX_INDEX_BYTES", 1)
     first, second = (add_events(add_run(experiment), everything) for _ in range(2))
-    before = records.tracks(first)
-    records.tracks(second)
+    before = records.series_by_tag(first)
+    records.series_by_tag(second)
     assert list(records._indexes) == [filestore.location(second)]
-    assert records.tracks(first) == before
+    assert records.series_by_tag(first) == before
 
 
 def test_hparams_has_a_row_for_each_run_and_sorts_by_objective(experiment, web):

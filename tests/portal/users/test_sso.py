@@ -119,14 +119,14 @@ def test_an_answer_serves_only_the_browser_that_asked_and_only_once(client, prov
 
 
 def test_a_token_is_checked_for_client_issuer_nonce_and_signature(sign_on, settings, monkeypatch):
-    verify, tokens = conversation.Exchange.verify_token, []
+    verify, tokens = conversation.CodeExchange.verify_token, []
     monkeypatch.setattr(
-        conversation.Exchange,
+        conversation.CodeExchange,
         "verify_token",
         lambda self, token, **given: tokens.append((token, given)) or verify(self, token, **given),
     )
     sign_on("1")
-    ((token, given),), exchange = tokens, conversation.Exchange()
+    ((token, given),), exchange = tokens, conversation.CodeExchange()
     assert verify(exchange, token, **given)["sub"] == "1"
     with pytest.raises(conversation.ProviderError, match="another sign-in"):
         verify(exchange, token, nonce="other")

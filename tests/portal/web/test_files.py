@@ -110,7 +110,7 @@ def test_above_the_cap_the_page_gives_the_rsync_line(write, fetch, monkeypatch):
     monkeypatch.setattr(downloads, "MAX_BYTES", 3)
     file = write("1/big")
     request, page = fetch("1/big")
-    assert downloads.copy_of(request) is None
+    assert downloads.local_copy(request) is None
     assert shlex.split(request.result["rsync"]) == ["rsync", "-P", str(file), "."]
     assert "rsync -P" in page.text
 
@@ -135,7 +135,7 @@ def test_a_link_anywhere_below_the_experiment_is_refused(write, fetch, tmp_path,
     link.symlink_to(link.rename(tmp_path / "elsewhere"))
     request, page = fetch("1/folder/a")
     assert "holds a link" in page.text
-    assert downloads.copy_of(request) is None
+    assert downloads.local_copy(request) is None
 
 
 def test_a_missing_file_a_pipe_and_a_purged_directory_are_named(write, fetch, ask):
@@ -149,13 +149,13 @@ def test_a_missing_file_a_pipe_and_a_purged_directory_are_named(write, fetch, as
 def test_old_copies_go_and_so_do_those_past_the_total(client, run, write, fetch, monkeypatch):
     write("1/a")
     old, middle, new = (fetch("1/a")[0] for _ in range(3))
-    os.utime(downloads.copy_of(old), (0, 0))
-    os.utime(copy := downloads.copy_of(middle), (0, copy.stat().st_mtime - 60))
+    os.utime(downloads.local_copy(old), (0, 0))
+    os.utime(copy := downloads.local_copy(middle), (0, copy.stat().st_mtime - 60))
     downloads.remove_old()
-    assert [bool(downloads.copy_of(it)) for it in (old, middle, new)] == [False, True, True]
+    assert [bool(downloads.local_copy(it)) for it in (old, middle, new)] == [False, True, True]
     monkeypatch.setattr(downloads, "MAX_KEPT_BYTES", 4)
     downloads.remove_old()
-    assert [bool(downloads.copy_of(it)) for it in (middle, new)] == [False, True]
+    assert [bool(downloads.local_copy(it)) for it in (middle, new)] == [False, True]
     assert "Fetch it first" in client.get(f"/runs/{run.pk}/files/{old.pk}/", follow=True).text
 
 

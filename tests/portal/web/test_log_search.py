@@ -33,7 +33,7 @@ def test_a_search_stops_at_its_limits_and_says_so(attempt, monkeypatch):
     assert not found.complete
     assert [hit.line for hit in log_search.search([log], "last").hits] == [None]
     monkeypatch.setattr(log_search, "MAX_SCANNED", 10)
-    assert log_search.search([log], "last") == log_search.Found([], complete=False)
+    assert log_search.search([log], "last") == log_search.SearchResult([], complete=False)
 
 
 def test_text_is_found_where_a_progress_bar_crosses_into_another_file(attempt):
