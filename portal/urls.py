@@ -1,7 +1,8 @@
 from django.contrib import admin
 from django.contrib.auth import views as auth
-from django.urls import include, path
+from django.urls import include, path, re_path
 
+from portal.api.fallback import NotFoundView
 from portal.monitoring import health, prometheus
 from portal.users import lockout, passwords, signin
 from portal.users.sso import views as sso
@@ -26,8 +27,8 @@ urlpatterns = [
     path("password/", passwords.PasswordView.as_view(), name="password_change"),
     path("admin/login/", sign_in),  # one form, with one set of limits and single sign-on
     path("admin/", admin.site.urls),
-    path("accounts/", include("clusters.urls")),
     path("api/v1/", include("portal.api.urls")),
     path("", include("portal.tensorboard.urls")),
     path("", include("portal.web.urls")),
+    re_path(r"^api/", NotFoundView.as_view()),
 ]

@@ -21,8 +21,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Blocks that are not run here, by a piece of their text
 NOT_HERE = {
     "make ": "the suite is what it runs, or it takes many minutes",
-    "docker compose": "tests/portal/test_shared_service.py runs its commands",
-    "postgres://": "tests/portal/test_keeping.py moves a portal to PostgreSQL",
+    "docker compose": "tests/portal/server/test_shared_service.py runs its commands",
+    "postgres://": "tests/portal/backup/test_backup.py moves a portal to PostgreSQL",
     "QBOARD_CONTRACT_": "it needs a site's cluster",
     "examples/candle/": "tests/experiments/engine/test_candle.py submits both",
 }

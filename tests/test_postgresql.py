@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 AGAIN = [
-    "experiments/api/test_idempotency.py",
+    "portal/api/test_idempotency.py",
     "experiments/engine/test_faults.py::test_awkward_metric_names_and_output_are_stored",
     "experiments/engine/test_rules.py",
     "experiments/engine/test_runs.py",
     "experiments/metrics/test_long_series.py",
     "experiments/objective/test_one_metric.py",
-    "experiments/tables/test_ranking.py",
-    "experiments/test_submission.py",
+    "experiments/queries/test_ranking.py",
+    "experiments/services/test_submission.py",
 ]
 
 

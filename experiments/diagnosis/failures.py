@@ -37,7 +37,9 @@ def root_cause(evidence: RunEvidence) -> RunFinding | None:
     if known := _CAUSE_OF_REASON.get(evidence.reason) or _killed_for_memory(evidence):
         match = next((error for error in errors if cause_of(error.line) is known), None)
         quoted = _quote(match, evidence) if match else evidence.message or known.title
-        return RunFinding(known.code, known.title, quoted, known.advice, match and match.rank)
+        return RunFinding(
+            known.code, known.title, quoted, known.advice, match.rank if match else None
+        )
     error = max(errors, key=_priority_among_ranks, default=None)
     if (error is None or error.severity in SECONDARY) and (silent := _silent_exit(evidence)):
         return silent
@@ -146,7 +148,7 @@ def _unrecognised_failure(evidence: RunEvidence, error: LogError | None) -> RunF
         quoted = [f"{evidence.name_of(rank.rank)} last printed:", *lines, *quoted]
     elif error is None:
         return None
-    number = error.rank if error else rank and rank.rank
+    number = error.rank if error else rank.rank if rank else None
     return RunFinding("error", "The program failed", "\n".join(quoted), _READ_THE_LOG, number)
 
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from experiments.engine.ingest import discovery
 from experiments.files import filestore
+from experiments.files.logs import lacks_ranks
 from experiments.files.segments import Gap
 from experiments.models import Run, Stream
 from experiments.readers.terminal import collapse
@@ -44,7 +44,7 @@ def search_run(run: Run, logs: Iterable[Stream], text: str) -> SearchResult:
     found = search(logs, text)
     if found.complete and run.experiment.logs_expired_at:
         return found.fall_short("Retention has removed logs from the portal.")
-    if found.complete and discovery.lacks_ranks(run):
+    if found.complete and lacks_ranks(run):
         return found.fall_short("The portal does not have the logs of all ranks.")
     return found
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from experiments.metrics import matching, store, tag_aliases
+from experiments.metrics import matching, store
 from experiments.models import Series
+from experiments.readers import tag_aliases
 from experiments.readers.points import Points
 
 LAG_SECONDS = 300  # of a file behind the log: TensorBoard's writers flush every two minutes

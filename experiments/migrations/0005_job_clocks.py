@@ -15,7 +15,8 @@ def time_attempts(apps: Any, schema_editor: Any) -> None:
     timed, cut_off = [], []
     for pk, its in groupby(begun.iterator(), itemgetter("run")):
         run = runs(pk=pk, time_spent=datetime.timedelta())
-        for row, following in pairwise([*its, None]):
+        rows: list[Any] = [*its, None]
+        for row, following in pairwise(rows):
             start, end = row["started_at"], row["ended_at"]
             if end is None and row["is_open"]:
                 run.running_since = start

@@ -6,7 +6,7 @@ import django.db.models.deletion
 from django.db import migrations, models
 from django.db.models.functions import Cast
 
-from experiments.metrics import tag_aliases
+from experiments.readers import tag_aliases
 
 
 def name_series(apps: Any, editor: Any) -> None:

@@ -93,7 +93,8 @@ class Run(models.Model):
 
     @property
     def cluster_now(self) -> datetime:
-        return timezone.now() + self.clock_offset
+        offset: timedelta = self.clock_offset
+        return timezone.now() + offset
 
     @property
     def seconds(self) -> float | None:

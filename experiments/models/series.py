@@ -2,10 +2,10 @@ from typing import Any, ClassVar
 
 from django.db import models
 
-from experiments.metrics import tag_aliases
 from experiments.models.experiment import Experiment
 from experiments.models.project import RestrictedQuerySet
 from experiments.models.run import Run
+from experiments.readers import tag_aliases
 
 
 class Series(models.Model):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 
-from experiments.metrics import tag_aliases
+from experiments.readers import tag_aliases
 from experiments.spec import Objective, directions
 from experiments.spec.directions import RESULT, Goal
 

@@ -14,8 +14,7 @@ from experiments.diagnosis import (
     diagnose,
     pace,
 )
-from experiments.engine.ingest import discovery as engine_streams
-from experiments.files import filestore
+from experiments.files import filestore, logs
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Run, Series, Stream
 from experiments.models.states import RunState
@@ -42,7 +41,7 @@ def findings(run: Run) -> list[RunFinding]:
         reason=run.reason,
         message=run.message,
         exit_code=run.exit_code,
-        expected_ranks=min(Site.from_json(run.experiment.site).run.ranks, engine_streams.MAX_RANKS),
+        expected_ranks=min(Site.from_json(run.experiment.site).run.ranks, logs.MAX_RANKS),
         first_failed_rank=attempt.failed_rank,
         job_log="\n".join(collapse(filestore.log_tail(stream)) for stream in job_logs),
         ranks=tuple(_rank(attempt, s, streams) for s in streams if s.kind == Stream.Kind.LOG),

@@ -106,7 +106,8 @@ def _points(batch: Sequence[Run], tag: str) -> Iterator[str]:
         start = [one.run_id, by_id[one.run_id].label, one.tag, one.source, one.node, one.rank]
         prefix = _lines([start]).removesuffix("\r\n")
         yield "".join(
-            f"{prefix},{step},{time!r},{repr(value) if value != -math.inf else safe_cell(value)}\r\n"
+            f"{prefix},{step},{time!r},"
+            f"{repr(value) if value != -math.inf else safe_cell(value)}\r\n"
             for step, time, value in part.tolist()
         )
 

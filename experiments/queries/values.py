@@ -127,7 +127,7 @@ def mean(name: str) -> Subquery:
     )
     # Rounding in a sum must not take ranks that agree on 0.1 past a bound of 0.1.
     average = Least(Greatest(Avg("last_value"), Min("last_value")), Max("last_value"))
-    all_finite = lookups.Exact(Count("last_value"), Count("pk"))
+    all_finite: lookups.Exact[Any] = lookups.Exact(Count("last_value"), Count("pk"))
     return Subquery(
         taken.values("run").annotate(it=Case(When(all_finite, then=average))).values("it")
     )

@@ -38,7 +38,7 @@ class RunningStep:
             if self.counter is None:
                 gains[given[0]] = stated[0]
             self.counter = int(stated[-1])
-        steps = (self.step + gains.cumsum()).clip(max=2.0**62).astype(np.int64)
+        steps: NDArray[np.int64] = (self.step + gains.cumsum()).clip(max=2.0**62).astype(np.int64)
         self.step = int(steps[-1])
         return steps
 

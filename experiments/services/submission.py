@@ -17,8 +17,9 @@ from experiments.files import uploads
 from experiments.jobscript import rendering, site
 from experiments.models import Event, Experiment, Project, Run, Tag, variables
 from experiments.objective import warm_start
+from experiments.planning import planned_runs
 from experiments.services import cloning
-from experiments.spec import PlannedRun, Spec, SpecError, parse, planned_runs, spec_warnings
+from experiments.spec import PlannedRun, Spec, SpecError, parse, spec_warnings
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from experiments.spec.attachments import attach
 from experiments.spec.code import Code
+from experiments.spec.commands import command_for
 from experiments.spec.documents import load, loads
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.model import Spec
 from experiments.spec.parsing import parse
 from experiments.spec.placeholders import render_command
 from experiments.spec.plans import PlannedRun
-from experiments.spec.runs import command_for, planned_runs
 from experiments.spec.search import EarlyStopping, Search
 from experiments.spec.sections import (
     Candle,
@@ -39,7 +39,6 @@ __all__ = [
     "load",
     "loads",
     "parse",
-    "planned_runs",
     "render_command",
     "spec_warnings",
 ]

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from experiments.metrics import tag_aliases
+from experiments.readers import tag_aliases
 
 Goal = Literal["min", "max"]
 
@@ -72,4 +72,5 @@ def measure(metric: str) -> tuple[int, Goal] | None:
 
 
 def _joined(metric: str) -> str:
-    return f"_{'_'.join(word for word in tag_aliases.split(metric) if word not in tag_aliases.PHASES)}_"
+    words = (word for word in tag_aliases.split(metric) if word not in tag_aliases.PHASES)
+    return f"_{'_'.join(words)}_"

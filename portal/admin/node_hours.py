@@ -1,37 +1,16 @@
 """Node-hours and GPU-hours by user and project, as CSV."""
 
-import csv
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from django import forms
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Count, F, QuerySet, Sum
-from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 
 from clusters.models import Cluster
 from experiments.models import Job
-from experiments.models.deletion import DeletedExperiment, DeletedJob
-from experiments.models.job import CHARGED_AT
-from experiments.queries.export import safe_cell
+from portal import downloads
 from portal.admin.base import page
 from portal.users.current import current_user
-
-# What gives the user, the project and the GPUs of a node, for a job and for a deleted one
-_KEPT = (
-    "experiment__account__user__username",
-    "experiment__project__name",
-    "experiment__site__resources__gpus_per_node",
-)
-_DELETED = (
-    "experiment__submitter",
-    Coalesce("experiment__project__name", "experiment__project_name"),
-    "experiment__gpus_per_node",
-)
 
 
 class PeriodForm(forms.Form):
@@ -56,39 +35,4 @@ def view(request: HttpRequest) -> HttpResponse:
     form = PeriodForm(request.GET or None)
     if not form.is_valid():
         return page(request, Job, "node_hours", "Node-hours", form=form)
-    return as_csv(current_user(request), form.cleaned_data)
-
-
-def as_csv(user: User, chosen: dict[str, Any]) -> HttpResponse:
-    """`chosen` is what `PeriodForm` cleaned."""
-    kept = Job.objects.restrict(user).alias(charged_at=CHARGED_AT)
-    deleted = DeletedJob.objects.filter(experiment__in=DeletedExperiment.visible_to(user))
-    deleted = deleted.alias(charged_at=F("started_at"))
-    if cluster := chosen["cluster"]:
-        kept = kept.filter(experiment__account__cluster=cluster)
-        deleted = deleted.filter(experiment__cluster=cluster)
-    lookups = {"since": "charged_at__date__gte", "until": "charged_at__date__lte"}
-    period = {lookups[name]: day for name in lookups if (day := chosen[name])}
-    sums = _sums(kept.filter(**period), _KEPT) + _sums(deleted.filter(**period), _DELETED)
-    response = HttpResponse(
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": 'attachment; filename="node-hours.csv"'},
-    )
-    csv.writer(response).writerows(_rows(sums))
-    return response
-
-
-def _sums(jobs: QuerySet[Any], by: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    spent = jobs.filter(node_seconds__gt=0).order_by()
-    return list(spent.values_list(*by).annotate(jobs=Count("pk"), seconds=Sum("node_seconds")))
-
-
-def _rows(sums: list[tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:
-    yield "user", "project", "jobs", "node_hours", "gpu_hours"
-    who = itemgetter(0, 1)
-    for names, group in groupby(sorted(sums, key=who), who):
-        rows = [row[2:] for row in group]
-        hours = sum(seconds for _, _, seconds in rows) / 3600
-        gpu_hours = sum(seconds * (gpus or 0) for gpus, _, seconds in rows) / 3600
-        count = sum(jobs for _, jobs, _ in rows)
-        yield *map(safe_cell, names), count, f"{hours:.4f}", f"{gpu_hours:.4f}"
+    return downloads.node_hours(current_user(request), form.cleaned_data)

@@ -12,8 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments.files import downloads, listings, log_search, remote_paths
+from experiments.files.logs import of_run
 from experiments.models import Run
-from portal.api import logs
 from portal.api.base import BaseViewSet, StrictSerializer, validated
 from portal.api.requests import RequestSerializer, accepted
 
@@ -84,5 +84,5 @@ class RunFileViewSet(BaseViewSet[Run]):
     def search_logs(self, request: Request, pk: str) -> Response:
         """The lines of the run's logs that hold some text, in any letter case."""
         run, query = self.get_object(), validated(LogQuery, request.query_params)
-        found = log_search.search_run(run, logs.of_run(run), query["q"])
+        found = log_search.search_run(run, of_run(run), query["q"])
         return Response(FoundSerializer(found).data)

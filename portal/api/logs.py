@@ -3,12 +3,13 @@
 import codecs
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import QueryDict
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 
 from experiments.files import filestore
+from experiments.files.logs import of_run
 from experiments.files.segments import Gap
 from experiments.models import Run, Stream
 from portal.api.base import validated
@@ -52,13 +53,6 @@ class TextSerializer(serializers.Serializer[Any]):
         help_text="The bytes before `next_offset` that are not kept. `text` then only says so."
     )
     tail = serializers.CharField(help_text="The end of a log that passed the cap of version 0.1.")
-
-
-def of_run(run: Run) -> QuerySet[Stream]:
-    # The jobs narrow it by an index, which a database does not use for the alternative alone.
-    logs = Stream.objects.filter(job__in=run.attempts.values("job"), kind__in=Stream.LOGS)
-    own = Q(attempt__in=run.attempts.all()) | Q(attempt=None)
-    return logs.filter(own).select_related("attempt")
 
 
 def chosen(run: Run, query: QueryDict) -> QuerySet[Stream]:

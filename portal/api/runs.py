@@ -15,13 +15,13 @@ from rest_framework.response import Response
 from experiments.models import Attempt, Experiment, Run
 from experiments.queries import evidence
 from experiments.services import actions
+from portal import downloads
 from portal.api import logs, metrics
 from portal.api.base import ID, BaseViewSet, PageURLField, validated
 from portal.api.filters import RunFilter
 from portal.api.quick import QuickList
 from portal.api.timelines import TimelineMixin
 from portal.api.updates import RunUpdateMixin
-from portal.web.logs import download
 
 _FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
 ABOUT_METRIC = "What all the experiment's runs are ranked by. Null until that is known."
@@ -176,4 +176,4 @@ class RunViewSet(RunUpdateMixin, TimelineMixin, BaseViewSet[Run]):
     @action(detail=True, url_path=f"logs/(?P<file>{ID})/download")
     def download_log(self, request: Request, pk: str, file: str) -> HttpResponseBase:
         """All that the portal has of one log, as it was written."""
-        return download(request._request, int(pk), int(file))
+        return downloads.log(self.get_object(), int(file))

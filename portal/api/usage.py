@@ -10,7 +10,7 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 
 from clusters.models import Usage
-from portal.admin import node_hours
+from portal import downloads
 from portal.api.base import SUPERUSERS, BaseAPIView, validated
 from portal.api.cluster_parts import ClusterNameField
 
@@ -56,4 +56,4 @@ class NodeHoursView(BaseAPIView):
     @extend_schema(parameters=[PeriodQuery], responses={(200, "text/csv"): OpenApiTypes.BINARY})
     def get(self, request: Request) -> HttpResponse:
         """Node-hours and GPU-hours by user and project. A job counts on the day that it started."""
-        return node_hours.as_csv(self.user, validated(PeriodQuery, request.query_params))
+        return downloads.node_hours(self.user, validated(PeriodQuery, request.query_params))

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from celery import beat
+from celery.schedules import schedule
 from django.db import Error, connection
 from django.utils import timezone
 
@@ -65,7 +66,7 @@ class BeatScheduler(beat.Scheduler):
             if (now := time.monotonic()) >= self._due.get(name, -math.inf):
                 if name in self._due:
                     self.apply_entry(entry, producer=self.producer)
-                self._due[name] = now + entry.schedule.seconds
+                self._due[name] = now + cast(schedule, entry.schedule).seconds
         return min(self._due.values()) - time.monotonic()
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:

@@ -10,11 +10,9 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from clusters.connections.workers import wake
-from clusters.models import Account, Lease
-from experiments.models import Event, Job, Project
+from experiments.models import Project
 from experiments.models.api import Token
-from experiments.models.states import LIVE, UNFINISHED, JobPhase, Reason
-from experiments.services import transitions
+from experiments.services.deactivation import end_work
 
 
 @receiver(post_save, sender=User)
@@ -37,16 +35,3 @@ def _shut_out(user: User) -> None:
     for account in user.accounts.all():
         wake(account.pk)
         end_work(account)
-
-
-def end_work(account: Account) -> None:
-    """Cancel all of a deactivated user's runs, and keep the login for as long as it has jobs."""
-    message = f"{account.user} was deactivated."
-    for experiment in account.experiments.filter(state__in=UNFINISHED):
-        transitions.halt(experiment, Reason.CANCELLED, message)
-        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
-        if live.update(stop_reason=Reason.CANCELLED, stop_message=message):
-            Event.objects.create(experiment=experiment, kind="cancel", message=message)
-        transitions.update(experiment)
-    jobs = Job.objects.filter(experiment__account=account).exclude(phase=JobPhase.CLOSED)
-    Lease.objects.filter(account=account).update(is_ending_jobs=jobs.exists())

@@ -50,7 +50,8 @@ def open_in(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = find_experiment(request, pk)
     try:
         ordering = RunQuery.read(request.GET).ordering
-        ids = ranking.rank(_ticked(request, experiment), ordering, pk).ids(0, MAX_COMPARED_RUNS + 1)
+        ranked = ranking.rank(_ticked(request, experiment), ordering, experiment)
+        ids = ranked.ids(0, MAX_COMPARED_RUNS + 1)
         if len(ids) > MAX_COMPARED_RUNS:
             raise ActionError(f"That takes at most {MAX_COMPARED_RUNS} runs. Tick fewer.")
     except (ActionError, FilterError) as error:

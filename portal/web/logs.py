@@ -1,20 +1,20 @@
 """A run's logs: which one to open, and bounded windows of it for the page to follow."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.defaultfilters import filesizeformat
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
 from experiments.files import filestore, log_search
+from experiments.files.logs import cap_note, of_run
 from experiments.files.segments import Gap
 from experiments.models import Attempt, Run, Stream
 from experiments.readers.terminal import collapse
-from portal.api.logs import of_run
+from portal import downloads
 from portal.web.access import find_run
 
 WINDOW = 128 * 2**10
@@ -115,13 +115,7 @@ def window(request: HttpRequest, pk: int, log: int) -> HttpResponse:
 
 @require_safe
 def download(request: HttpRequest, pk: int, log: int) -> StreamingHttpResponse:
-    stream = get_object_or_404(of_run(find_run(request, pk)), pk=log)
-    part = f"rank-{stream.rank}" if stream.kind == Stream.Kind.LOG else stream.kind.split("_")[0]
-    attempt = f"attempt-{stream.attempt.number}-" if stream.attempt else ""
-    response = StreamingHttpResponse(_whole(stream), content_type="text/plain; charset=utf-8")
-    name = f"run-{pk}-{attempt}{part}.log"
-    response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
-    return response
+    return downloads.log(find_run(request, pk), log)
 
 
 @require_safe
@@ -169,19 +163,5 @@ def _last_lines(stream: Stream, end: int) -> tuple[int, bytes]:
     return end - len(data), data
 
 
-def _cap_note(stream: Stream) -> str:
-    return (
-        f"\n\n[qboard keeps the first {filesizeformat(stream.stored)} of this log, above, and its "
-        f"last lines, below. All of it is in {stream.remote_path} on the cluster.]\n\n"
-    )
-
-
 def _past_cap(stream: Stream) -> str:
-    return _cap_note(stream) + collapse(bytes(stream.tail)) if stream.tail else ""
-
-
-def _whole(stream: Stream) -> Iterator[bytes]:
-    ending = _cap_note(stream).encode() + bytes(stream.tail) if stream.tail else b""
-    for part in filestore.log_parts(stream):
-        yield filestore.gap_note(stream, part).encode() if isinstance(part, Gap) else part
-    yield ending
+    return cap_note(stream) + collapse(bytes(stream.tail)) if stream.tail else ""

@@ -9,13 +9,13 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 from django.http import QueryDict
 
-from experiments.metrics import tag_aliases
 from experiments.models import Experiment
 from experiments.objective import choice
 from experiments.queries import values
 from experiments.queries.run_filters import METRIC, PARAMETER, FilterError
 from experiments.queries.runs import RunQuery
 from experiments.queries.state_counts import StateCounts
+from experiments.readers import tag_aliases
 from portal.web.run_rows import row
 
 PAGE_SIZE = 50

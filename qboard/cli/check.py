@@ -21,7 +21,8 @@ _RUNS_SHOWN = 20
 @click.option("--json", "as_json", is_flag=True, help="Print the runs and the space as JSON.")
 def command(file: Path, as_json: bool) -> None:
     """Validate an experiment file, and show the runs that it stands for."""
-    from experiments.spec import SpecError, load, parse, planned_runs, spec_warnings
+    from experiments.planning import planned_runs
+    from experiments.spec import SpecError, load, parse, spec_warnings
 
     try:
         spec = parse(load(file))

@@ -7,8 +7,8 @@ from django.test import Client
 from django.urls import reverse
 
 from clusters.transports import keys
+from experiments.files.logs import of_run
 from experiments.models import Job
-from portal.api.logs import of_run
 from tests.portal.tensorboard.stored import client_of, session_of
 from tests.security import walking
 from tests.security.world import PASSWORD

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from experiments.files import logs
 from experiments.jobscript import layout
 from experiments.metrics import sources
-from experiments.models import Attempt, Run, Stream
+from experiments.models import Attempt, Stream
 
-MAX_RANKS = 1024  # whose logs and metrics are followed while they run
 MAX_LATE_RANKS = 7168  # above those, gathered once the attempt has ended
 MAX_LATE_BYTES = 256 * 2**20  # of those ranks, apart from the ones that failed
 MAX_EVENT_FILES = 2048
@@ -50,17 +50,8 @@ def discover(attempt: Attempt, sizes: Mapping[str, int], *, final: bool = False)
     return Stream.objects.bulk_create(new, batch_size=500)
 
 
-def lacks_ranks(run: Run) -> bool:
-    """Whether the logs of some ranks above MAX_RANKS have not been gathered, or not yet."""
-    expected = run.experiment.site["run"]["nodes"] * run.experiment.site["run"]["ranks_per_node"]
-    return expected > MAX_RANKS and any(
-        attempt.streams.filter(kind=Stream.Kind.LOG).values("rank").distinct().count() < expected
-        for attempt in run.attempts.exclude(started_at=None)
-    )
-
-
 def _is_late(stream: Stream) -> bool:
-    return stream.kind != Stream.Kind.EVENTS and (stream.rank or 0) >= MAX_RANKS
+    return stream.kind != Stream.Kind.EVENTS and (stream.rank or 0) >= logs.MAX_RANKS
 
 
 def _late_ranks(
@@ -73,7 +64,7 @@ def _late_ranks(
 ) -> set[int]:
     """Those above MAX_RANKS to gather now. The ranks that failed come first."""
     if not (final or attempt.end_seen_at):
-        attempt.run.warn([f"Ranks from {MAX_RANKS:,} up are gathered when the run ends."])
+        attempt.run.warn([f"Ranks from {logs.MAX_RANKS:,} up are gathered when the run ends."])
         return set()
     attempt.refresh_from_db(fields=["failed_rank", "rank_exits"])
 
@@ -96,7 +87,7 @@ def _late_ranks(
             taken.add(rank)
             room -= weights[rank]
     if weights.keys() - taken:
-        gathered = MAX_RANKS + len(taken)
+        gathered = logs.MAX_RANKS + len(taken)
         warning = (
             f"Only {gathered:,} ranks are gathered. An objective across ranks is theirs alone."
         )

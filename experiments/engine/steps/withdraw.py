@@ -9,7 +9,7 @@ from experiments.engine import job_updates as job_moves
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Event, Job, Run
 from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
-from portal.users import signals
+from experiments.services import deactivation
 
 PATIENCE = timedelta(hours=1)  # of a cancelled run with a cluster that is out of reach
 
@@ -17,7 +17,7 @@ PATIENCE = timedelta(hours=1)  # of a cancelled run with a cluster that is out o
 def withdraw(cycle: Cycle) -> None:
     if not cycle.account.user.is_active:  # also if no signal said so
         with cycle.write():
-            signals.end_work(cycle.account)
+            deactivation.end_work(cycle.account)
     unsent = cycle.jobs().filter(phase=JobPhase.UNSENT, sent_at=None, unanswered=0)
     if not cycle.cluster.paused:
         told = cycle.attempts().exclude(run__stop_reason="").values("job")

@@ -24,7 +24,7 @@ def read(
     """Consumes nothing until `data` holds the whole file."""
     document = parse_json(data) if data.rstrip().endswith(b"}") else None
     history = document.get("log_history") if isinstance(document, dict) else None
-    if not isinstance(history, list):
+    if not isinstance(document, dict) or not isinstance(history, list):
         if not final:
             return Reading(0, dict(state))
         warnings = ("It is cut short or is not a Trainer's state.",) if data.strip() else ()

@@ -128,7 +128,8 @@ class _RunHistory:
 
 def _numbers(items: Any) -> dict[str, float]:
     """By name, with nested keys joined by dots as W&B shows them. Media are left out."""
-    numbers, media = {}, []
+    numbers: dict[str, float] = {}
+    media = []
     for item in items:
         name = _name(item)
         if name.endswith("._type"):

@@ -129,7 +129,7 @@ def test_the_command_lists_loads_and_exports(tmp_path):
 
 
 def test_the_manual_has_a_preset_that_loads_and_every_option():
-    manual = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/clusters.md").read_text()
     example = manual.partition("```yaml\n")[2].partition("```")[0]
     assert presets.load(example.encode()).queues.get().max_nodes == 4
     for name in schedulers.NAMES:

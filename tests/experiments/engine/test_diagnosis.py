@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 from django.db.models import F
 
-from experiments.engine.ingest import discovery
+from experiments.files import logs as log_files
 from experiments.models import Attempt, Run, Stream
 from experiments.queries import evidence
 from tests.experiments.engine.watching import LiveRun
@@ -136,7 +136,7 @@ def test_a_hang_in_the_setup_is_noticed(submit, drive):
 
 
 def test_ranks_beyond_the_cap_are_not_taken_for_absent(live, monkeypatch):
-    monkeypatch.setattr(discovery, "MAX_RANKS", 2)
+    monkeypatch.setattr(log_files, "MAX_RANKS", 2)
     job = live(ranks=3)
     pass_time(job, 600)
     assert found(job.poll()) == []

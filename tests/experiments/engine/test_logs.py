@@ -7,10 +7,11 @@ from tensorboard.compat.proto import event_pb2
 
 from experiments.engine.ingest import discovery
 from experiments.files import filestore, log_search
+from experiments.files import logs as log_files
+from experiments.files.logs import of_run
 from experiments.metrics import records
 from experiments.models import Stream
 from experiments.readers.events import FILE_HEADER, frame
-from portal.api.logs import of_run
 from tests.cast import logs
 from tests.experiments.engine.watching import LiveRun, curves
 
@@ -83,7 +84,7 @@ def test_text_summaries_are_masked(submit, drive, settings):
 
 
 def test_ranks_above_the_cap_are_gathered_at_the_end(submit, drive, monkeypatch):
-    monkeypatch.setattr(discovery, "MAX_RANKS", 1)
+    monkeypatch.setattr(log_files, "MAX_RANKS", 1)
     report = """echo '{"loss": '$QBOARD_RANK} >>$QBOARD_METRICS"""
     job = LiveRun(submit, drive, ranks=3, first=report)
     assert not log_search.search_run(job.poll(), of_run(job.run), "absent").complete
@@ -93,7 +94,8 @@ def test_ranks_above_the_cap_are_gathered_at_the_end(submit, drive, monkeypatch)
 
 
 def test_a_rank_that_fails_is_gathered_whatever_the_caps(submit, drive, monkeypatch):
-    for cap, value in {"MAX_RANKS": 1, "MAX_LATE_RANKS": 1, "MAX_LATE_BYTES": 0}.items():
+    monkeypatch.setattr(log_files, "MAX_RANKS", 1)
+    for cap, value in {"MAX_LATE_RANKS": 1, "MAX_LATE_BYTES": 0}.items():
         monkeypatch.setattr(discovery, cap, value)
     others = 'until [ "$(ls .qboard/ranks/*.log | wc -l)" = 3 ]; do sleep 0.1; done'
     command = f'echo "OSError: in $QBOARD_RANK"; {others}; exit $((QBOARD_RANK / 2 * 3))'

@@ -9,6 +9,7 @@ import pytest
 from experiments.engine.ingest import curves as engine_curves
 from experiments.engine.ingest import discovery
 from experiments.files import filestore
+from experiments.files import logs as log_files
 from experiments.metrics import store
 from experiments.queries import evidence
 from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS
@@ -229,7 +230,7 @@ def test_passing_a_cap_gives_a_warning_while_another_run_goes_on(live, monkeypat
 def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
     submit, drive, monkeypatch
 ):
-    monkeypatch.setattr(discovery, "MAX_RANKS", 2)
+    monkeypatch.setattr(log_files, "MAX_RANKS", 2)
     monkeypatch.setattr(discovery, "MAX_LATE_RANKS", 0)
     monkeypatch.setattr(discovery, "MAX_EVENT_FILES", 1)
     monkeypatch.setattr(engine_curves, "MAX_SERIES", 3)

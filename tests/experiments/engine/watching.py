@@ -6,7 +6,7 @@ import numpy as np
 from django.utils import timezone
 
 from experiments import spec
-from experiments.engine.ingest import discovery
+from experiments.files import logs as log_files
 from experiments.metrics import store
 from experiments.models import Stream
 from experiments.readers.events import FILE_HEADER, scalar_events
@@ -53,7 +53,7 @@ class LiveRun:
         wait = f'{first}; until [ -e "$QBOARD_RUN_DIR/over" ]; do sleep 0.1; done'
         self.run = submit(wait, files, resources={"ranks_per_node": ranks}, **keys).runs.get()
         self._streams = Stream.objects.filter(attempt__run=self.run)
-        gathered = min(ranks, discovery.MAX_RANKS)
+        gathered = min(ranks, log_files.MAX_RANKS)
         drive(lambda: self._streams.filter(kind="lines").count() == gathered)
         self.directory = Path(self.run.attempts.get().directory)
         self.host = self.stream("log").host

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from experiments.spec import command_for, load, parse, planned_runs
+from experiments.planning import planned_runs
+from experiments.spec import command_for, load, parse
 
 ROOT = Path(__file__).parents[3]
 RUNNER = ROOT / "experiments/remote/candle_runner.py"

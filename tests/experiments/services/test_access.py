@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from experiments.models import Project
 from experiments.services import annotations, projects
-from portal.web.urls.sharing import urlpatterns
+from portal.web.urls import urlpatterns
 from tests.cast import member
 from tests.portal.tensorboard.stored import client_of
 from tests.portal.web.made import MARKUP, change
@@ -70,7 +70,8 @@ def refusal(role, least):
 def test_each_page_and_route_admits_only_those_who_may(role, ids, visit, request):
     user = request.getfixturevalue(role)
     client, api = visit(user), client_of(user)
-    assert {route.name for route in urlpatterns} == PAGES.keys()
+    modules = {f"portal.web.{it}" for it in ("annotations", "deletion", "profile", "projects")}
+    assert {it.name for it in urlpatterns if it.callback.__module__ in modules} == PAGES.keys()
     posted = {"user": "guest", "role": "editor", "project": "~owner", "files": "keep"}
     for name, (methods, least) in PAGES.items():
         kind = name.partition("-")[0]

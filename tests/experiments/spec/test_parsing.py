@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clusters.resources import Resources
-from experiments.spec import SpecError, parse, planned_runs, spec_warnings
+from experiments.planning import planned_runs
+from experiments.spec import SpecError, parse, spec_warnings
 from tests.experiments.spec.documents import BASE, refusal, seeded, spec_with
 
 SPACE = {"x": {"type": "float", "low": 0, "high": 1}}

@@ -234,7 +234,7 @@ def test_a_malformed_summary_leaves_the_others_readable(run, web):
 
 @pytest.mark.parametrize("writer", ["tensorflow1", "tensorflow2", "keras3-train"])
 def test_every_listed_summary_of_a_real_framework_can_be_read(request, run, web, writer):
-    recorded = request.path.parents[1] / f"readers/recorded/{writer}.tfevents"
+    recorded = request.path.parents[2] / f"experiments/readers/recorded/{writer}.tfevents"
     reading = events.read(recorded.read_bytes(), {}, now=EPOCH, final=True)
     add_stream(run, Stream.Kind.EVENTS, reading.records, origin="train")
     found = []

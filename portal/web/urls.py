@@ -1,0 +1,121 @@
+"""The pages' routes."""
+
+from django.urls import path
+
+from clusters import selftest
+from experiments.queries.runs import ACTIONS
+from experiments.services import actions
+from portal.web import (
+    accounts,
+    annotations,
+    api_reference,
+    bulk_actions,
+    compare,
+    deletion,
+    experiment,
+    export,
+    files,
+    home,
+    logs,
+    notifications,
+    plotly,
+    profile,
+    projects,
+    run,
+    saved_templates,
+    submit,
+    tokens,
+)
+
+_ACTIONS = {
+    "cancel": {"needs": "edit", "action": actions.cancel},
+    "pause": {"needs": "edit", "action": actions.pause},
+    "resume": {"needs": "operate", "action": actions.resume},
+    "rerun": {"needs": "operate", "action": actions.rerun_failed},
+}
+_EXPERIMENT, _PROJECT = "experiments/<int:pk>", "projects/<int:pk>"
+
+urlpatterns = [
+    path("", home.home, name="home"),
+    path("experiments/<int:pk>/", experiment.experiment_page, name="experiment"),
+    *(
+        path(f"experiments/<int:pk>/{name}/", experiment.act, options, name=f"experiment-{name}")
+        for name, options in _ACTIONS.items()
+    ),
+    path("experiments/<int:pk>/extend/", experiment.extend, name="experiment-extend"),
+    path(
+        "experiments/<int:pk>/objective/", experiment.change_objective, name="experiment-objective"
+    ),
+    *(
+        path(
+            f"experiments/<int:pk>/runs/{verb}/",
+            bulk_actions.act,
+            {"verb": verb},
+            name=f"experiment-runs-{verb}",
+        )
+        for verb in ACTIONS
+    ),
+    path("experiments/<int:pk>/runs/open/", bulk_actions.open_in, name="experiment-runs-open"),
+    path("experiments/<int:pk>/export/", export.runs, name="experiment-export"),
+    path("experiments/<int:pk>/export/points/", export.points, name="experiment-export-points"),
+    path("runs/<int:pk>/export/", export.run_points, name="run-export"),
+    path("experiments/new/", submit.submit, name="submit"),
+    path("experiments/new/preview/", submit.preview, name="submit-preview"),
+    path("experiments/new/table/", submit.table, name="submit-table"),
+    path("experiments/new/sift/", submit.select_files, name="submit-sift"),
+    path("templates/", saved_templates.listing, name="templates"),
+    path("templates/<int:pk>/rename/", saved_templates.rename, name="template-rename"),
+    path("templates/<int:pk>/delete/", saved_templates.delete, name="template-delete"),
+    path("runs/<int:pk>/", run.run_page, name="run"),
+    path("runs/<int:pk>/cancel/", run.cancel, name="run-cancel"),
+    path("runs/<int:pk>/rerun/", run.rerun, name="run-rerun"),
+    path("runs/<int:pk>/logs/<int:log>/", logs.window, name="run-log"),
+    path("runs/<int:pk>/logs/<int:log>/download/", logs.download, name="run-log-download"),
+    path("runs/<int:pk>/logs/search/", logs.search, name="run-log-search"),
+    path("runs/<int:pk>/files/", files.section, name="run-files"),
+    path("runs/<int:pk>/files/<int:fetch>/", files.download, name="run-file"),
+    path("compare/", compare.compare_page, name="compare"),
+    path("plotly/<str:version>/plotly.min.js", plotly.script, name="plotly"),
+    path("profile/", profile.profile_page, name="profile"),
+    path("projects/", projects.project_list, name="projects"),
+    path(f"{_PROJECT}/", projects.project_page, name="project"),
+    path(f"{_PROJECT}/change/", projects.change, name="project-change"),
+    path(f"{_PROJECT}/delete/", projects.delete, name="project-delete"),
+    path(f"{_PROJECT}/members/add/", projects.add_member, name="project-add-member"),
+    path(f"{_PROJECT}/members/role/", projects.set_role, name="project-set-role"),
+    path(f"{_PROJECT}/members/remove/", projects.remove_member, name="project-remove-member"),
+    path(f"{_EXPERIMENT}/notes/", annotations.experiment_notes, name="experiment-notes"),
+    path(f"{_EXPERIMENT}/tags/", annotations.tags, name="experiment-tags"),
+    *(
+        path(f"{_EXPERIMENT}/{name}/", annotations.archive, {"archived": to}, f"experiment-{name}")
+        for name, to in {"archive": True, "unarchive": False}.items()
+    ),
+    path(f"{_EXPERIMENT}/settings/", annotations.settings_page, name="experiment-settings"),
+    path(f"{_EXPERIMENT}/rename/", annotations.rename, name="experiment-rename"),
+    path(f"{_EXPERIMENT}/move/", annotations.move, name="experiment-move"),
+    path(f"{_EXPERIMENT}/delete/", deletion.delete_page, name="experiment-delete"),
+    path("runs/<int:pk>/notes/", annotations.run_notes, name="run-notes"),
+    path("profile/notifications/", notifications.notifications_page, name="notifications"),
+    path("profile/notifications/test/", notifications.send_test, name="notifications-test"),
+    path("accounts/", accounts.account_list, name="accounts"),
+    path("accounts/<int:pk>/", accounts.account_page, name="account"),
+    path("accounts/<int:pk>/activity/", accounts.activity, name="account-activity"),
+    path(
+        "accounts/<int:pk>/test/", accounts.start, {"kind": selftest.SELF_TEST}, name="account-test"
+    ),
+    path(
+        "accounts/<int:pk>/sign-in/",
+        accounts.start,
+        {"kind": selftest.SIGN_IN},
+        name="account-sign-in",
+    ),
+    path("accounts/<int:pk>/settings/", accounts.save_settings, name="account-settings"),
+    path("accounts/<int:pk>/key/", accounts.bring_key, name="account-key"),
+    path("accounts/<int:pk>/new-key/", accounts.make_key, name="account-new-key"),
+    path("accounts/<int:pk>/certificate/", accounts.save_certificate, name="account-certificate"),
+    path("accounts/<int:pk>/delete/", accounts.delete, name="account-delete"),
+    path("accounts/requests/<int:pk>/answer/", accounts.answer, name="request-answer"),
+    path("profile/tokens/", tokens.token_list, name="tokens"),
+    path("profile/tokens/<int:pk>/revoke/", tokens.revoke, name="token-revoke"),
+    path("api/", api_reference.reference, name="api-reference"),
+]
