@@ -5,7 +5,7 @@ READY := .venv/.installed
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test quick campaign bench lint types test-deps constraints
+.PHONY: run setup test quick campaign bench lint test-deps constraints
 
 run: $(READY)
 	@exec $(BIN)/qboard serve --demo --port $(PORT)
@@ -13,7 +13,7 @@ run: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	$(BIN)/pytest -n 4 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup --cov
 
 # Needs no system service, and starts no portal.
 quick: $(READY)
@@ -26,14 +26,12 @@ campaign: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ROWS)
 
-lint: types
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	git ls-files '*.sh' .ci/run | grep -v ^tests/fixtures/ | xargs shellcheck -x
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
-
-types: $(READY)
 	$(BIN)/mypy
 
 test-deps:
