@@ -1,11 +1,17 @@
-"""Patterns that a user writes for a log: named groups are tags, and `step` is the step."""
+"""Patterns that a user gives for a log: a regular expression, or an example line.
+
+Named groups, or an example's names in braces, are tags, and `step` is the step.
+"""
 
 import re
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import regex
+
+from experiments.readers import example_lines
 
 MAX_PATTERN_LENGTH = 1000
 MAX_UNROLLED = 200_000
@@ -14,6 +20,11 @@ TIME_FOR_A_LINE = 20e-6
 
 _EXAMPLE = r"step (?P<step>\d+): loss (?P<loss>\S+)"
 _RECURSION = re.compile(r"(?<!\\)\(\?(?:R|[-+]?\d|&|P[>&])")
+
+
+class PatternMatch(NamedTuple):
+    groups: dict[str, str | None]
+    is_from_example: bool
 
 
 def check_pattern(text: str) -> None:
@@ -25,6 +36,10 @@ def check_pattern(text: str) -> None:
 def compile_pattern(text: str) -> regex.Pattern[str]:
     if len(text) > MAX_PATTERN_LENGTH:
         raise ValueError(f"A pattern may have {MAX_PATTERN_LENGTH} characters, not {len(text)}.")
+    if names := example_lines.names_in(text):
+        if names == ["step"] or len(set(names)) < len(names):
+            raise ValueError("An example line names each value once, as in T={step} E={energy}")
+        return regex.compile(example_lines.expression(text))
     if _RECURSION.search(text):
         raise ValueError("The pattern calls one of its own groups, which is not supported.")
     if _unrolled_size(text) > MAX_UNROLLED:
@@ -58,15 +73,20 @@ class PatternMatcher:
     ) -> None:
         self.switched_off = list(switched_off)
         self._seconds_left = {text: TIME_LIMIT for text in texts if text not in switched_off}
+        self._names = {text: example_lines.names_in(text) for text in texts}
         self._warn = warn
 
-    def matches(self, line: str, number: int) -> list[dict[str, str | None]]:
+    def example_tags(self) -> frozenset[str]:
+        return frozenset(name for names in self._names.values() for name in names)
+
+    def matches(self, line: str, number: int) -> list[PatternMatch]:
         found = []
         for text in list(self._seconds_left):
             started = time.thread_time()
             try:
                 if match := compile_pattern(text).search(line, timeout=TIME_LIMIT):
-                    found.append(match.groupdict())
+                    named = dict(zip(self._names[text], match.groups(), strict=False))
+                    found.append(PatternMatch(named or match.groupdict(), bool(named)))
                 self._seconds_left[text] += TIME_FOR_A_LINE - (time.thread_time() - started)
             except (TimeoutError, MemoryError):
                 self._seconds_left[text] = 0

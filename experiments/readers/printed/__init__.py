@@ -11,10 +11,10 @@ from itertools import repeat
 from typing import Any
 
 from experiments.readers.collector import Collector, Priority, no_priority
-from experiments.readers.patterns import PatternMatcher
+from experiments.readers.patterns import PatternMatch, PatternMatcher
 from experiments.readers.points import Reading
 from experiments.readers.printed import bars, results, shapes
-from experiments.readers.printed.batches import StepRule
+from experiments.readers.printed.batches import StepRule, tag_row
 from experiments.readers.printed.formats import LinePlan, PlanCache, flush, read_in_report
 from experiments.readers.printed.labels import ANY_RANKS, PossibleRanks
 from experiments.readers.printed.logs import RankLog, WholeLog
@@ -24,6 +24,7 @@ from experiments.readers.text import decode
 SLICE = 2**17  # characters split at once: their arrays stay in the processor's cache
 
 _STEP = re.compile(r"(\d{1,15})(?:\.0*)?")
+_AS_FLOAT = str.maketrans("dD", "ee", ",")  # Fortran's exponents, and 1,200.5
 _PLANS = PlanCache()
 
 
@@ -45,6 +46,7 @@ def read(
     splitter = RankSplitter(state, ranks, collector.warn, one_by_one=bool(patterns) or not formats)
     whole = WholeLog(state, collector)
     matcher = PatternMatcher(patterns, state.get("switched_off", ()), collector.warn)
+    whole.curves.reserved = matcher.example_tags()
     for log in whole.ranks.values():
         bars.load(log)
     for start in range(0, len(decoded.text) or 1, SLICE):
@@ -98,27 +100,33 @@ def _read_lines(
 def _read_with_patterns(
     lines: RankLines, whole: WholeLog, matcher: PatternMatcher, *, formats: bool
 ) -> None:
-    """A line that a pattern matches gives no other points."""
+    """A line that a regular expression matches gives no other points. An example only adds."""
     keys, rows = shapes.split(lines.text)
     each = zip(lines.ranks, lines.text.split("\n"), lines.numbers, lines.labels, strict=False)
     for (rank, text, number, label), key, row in zip(each, keys, rows, strict=False):
-        line, owner = text.rstrip(), rank
-        matches = matcher.matches(line, number) if line else []
+        line = text.rstrip()
+        matches = [(rank, match) for match in matcher.matches(line, number)] if line else []
         if not matches and label:  # a pattern may claim what was taken for a launcher's label
-            matches, owner = matcher.matches(label + line, number), None
-        if matches and (log := whole.of(owner)):
-            _add_matches(matches, log)
-        _read_lines([rank], [key], [row], whole, formats=formats and not matches)
+            labelled = matcher.matches(label + line, number)
+            matches = [(rank if match.is_from_example else None, match) for match in labelled]
+        for owner, match in matches:
+            if log := whole.of(owner):
+                _add_match(match, log)
+        is_free = all(match.is_from_example for _, match in matches)
+        _read_lines([rank], [key], [row], whole, formats=formats and is_free)
 
 
-def _add_matches(matches: list[dict[str, str | None]], log: RankLog) -> None:
-    for groups in matches:
-        step = _STEP.fullmatch((groups.pop("step", None) or "").strip().replace(",", ""))
-        values = [(tag, text) for tag, text in groups.items() if text and _is_number(text)]
-        if step:
-            log.add_stored(values, StepRule.RUN_ON, step[1])
-        else:
-            log.add_stored(values, StepRule.NEXT)
+def _add_match(match: PatternMatch, log: RankLog) -> None:
+    groups = match.groups
+    step = _STEP.fullmatch((groups.pop("step", None) or "").strip().replace(",", ""))
+    if match.is_from_example:
+        groups = {tag: text and text.translate(_AS_FLOAT) for tag, text in groups.items()}
+    values = {tag: text for tag, text in groups.items() if text and _is_number(text)}
+    row = tag_row(tuple(values), is_from_pattern=True)
+    if step:
+        log.add(row, list(values.values()), StepRule.RUN_ON, step[1])
+    else:
+        log.add(row, list(values.values()), StepRule.NEXT)
 
 
 def _is_number(text: str) -> bool:

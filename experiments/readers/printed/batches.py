@@ -52,6 +52,7 @@ class TagRow:
     percents: frozenset[str]
     may_echo_keras: bool
     node: str | None
+    is_from_pattern: bool
 
     def stored(self, numbers: Sequence[str]) -> list[list[str]]:
         """As JSON, for values that wait in the reader's state."""
@@ -68,8 +69,9 @@ def tag_row(
     *,
     may_echo_keras: bool = False,
     node: str | None = None,
+    is_from_pattern: bool = False,
 ) -> TagRow:
-    return TagRow(tags, percents, may_echo_keras, node)
+    return TagRow(tags, percents, may_echo_keras, node, is_from_pattern)
 
 
 def restored(values: Iterable[Sequence[str]], node: str | None = None) -> tuple[TagRow, list[str]]:
@@ -98,6 +100,7 @@ class _PrintedCurve:
 class PrintedCurves:
     def __init__(self, state: Mapping[str, Any], collector: Collector) -> None:
         self.collector = collector
+        self.reserved: frozenset[str] = frozenset()  # tags that only patterns may give
         # Batches that take more lines. A change of a curve's numbering closes them all.
         self.open: dict[tuple[int | None, TagRow, StepRule], LineBatch] = {}
         self._batches: list[LineBatch] = []
@@ -122,6 +125,8 @@ class PrintedCurves:
         return batch
 
     def _key(self, key: Key, row: TagRow, rule: StepRule) -> Key | None:
+        if key.tag in self.reserved and not row.is_from_pattern:
+            return None
         numbering = self._curves[key].numbering if key in self._curves else None
         if numbering is Numbering.KERAS and row.may_echo_keras:
             return None  # a callback's echo, or what evaluate() returned

@@ -201,6 +201,12 @@ class RankSplitter:
             self._pieces[self._writer] = piece[:MAX_PIECE]
 
 
+def launcher_prefix_length(line: str) -> int:
+    """Of a prefix that only a launcher prints, unlike `[3] `."""
+    prefix = _PREFIX_AT_START.match("\n" + line)
+    return prefix.end() - 1 if prefix else 0
+
+
 def _rank(writer: str) -> int | None:
     return int(writer.partition(" ")[0]) if writer else None
 

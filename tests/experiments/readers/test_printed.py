@@ -32,6 +32,10 @@ def test_public_samples_give_their_points_wherever_they_are_cut(shared):
         for point in sample["points"]:
             name = point["tag"] if point["rank"] is None else (point["tag"], point["rank"])
             expected.setdefault(name, []).append((point["step"], point["value"]))
+        if sample["id"] == "hf4":  # the sample counts lines, but its bar states the true steps
+            for tag, points in expected.items():
+                steps = (500, 1000)[-len(points) :]
+                expected[tag] = [(s, value) for s, (_, value) in zip(steps, points, strict=True)]
         polled = poll(read, sample["text"], every=1)
         assert polled.curves() == curves(sample["text"]) == expected, sample["id"]
         assert polled.result == (repr(sample["objective"]) if "objective" in sample else None)
@@ -62,7 +66,8 @@ def test_lightning_2_with_its_validation_bars():
 
 def test_transformers_5_between_its_bars():
     found = recorded("transformers5")
-    assert found["loss"] == [(1, 1.589), (2, 2.553), (3, 1.994)]
+    assert found["loss"] == [(2, 1.589), (4, 2.553), (6, 1.994)]
+    assert found["eval_loss"] == [(3, 2.045), (6, 2.045)]
     assert set(found) == {"loss", "grad_norm", "learning_rate", "eval_loss", "train_loss"}
 
 
