@@ -10,13 +10,17 @@ import psutil
 import pytest
 import yaml
 
+from experiments.diagnosis.causes import CAUSES
+from experiments.models.states import Reason
 from experiments.spec import loads, parse
 from experiments.spec.documents import with_files
+from qboard import Client, cli
 from tests.services import program
 from tests.services.portal import QBOARD, Portal
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PACKAGES = ("qboard", "portal", "experiments", "clusters")
 
 # Blocks that are not run here, by a piece of their text
 NOT_HERE = {
@@ -161,3 +165,43 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in titles], path
+
+
+def quoted_in(*names):
+    """What the pages set in backticks."""
+    prose = re.sub(r"(?s)```.*?```", "", "".join((ROOT / name).read_text() for name in names))
+    return set(re.findall(r"`([^`\n]+)`", prose))
+
+
+def test_the_map_names_every_package():
+    modules = [path for name in PACKAGES for path in (ROOT / name).rglob("__init__.py")]
+    packages = {f"{it.parent.relative_to(ROOT)}/" for it in modules if it.parent.name != "migrations"}
+    assert packages - quoted_in("docs/architecture.md") == set()
+
+
+def test_the_paths_that_developers_are_given_exist():
+    quoted = quoted_in("docs/architecture.md", "CONTRIBUTING.md")
+    tops = tuple(f"{name}/" for name in (*PACKAGES, "tests", "benchmarks"))
+    paths = [it for it in quoted if it.startswith(tops)]
+    assert "experiments/engine/" in paths
+    assert [it for it in paths if not (ROOT / it).exists()] == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\(docs/(\w+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("cli", cli.main.list_commands(None)),
+        ("python", [name for name in vars(Client) if not name.startswith("_")]),
+        ("runs", Reason.values),
+        ("diagnoses", [cause.code for cause in CAUSES]),
+    ],
+    ids=["commands", "client methods", "reasons", "causes"],
+)
+def test_a_reference_page_is_complete(page, names):
+    documented = {re.split(r"[ (]", it)[0] for it in quoted_in(f"docs/{page}.md")}
+    assert set(names) - documented == set()
