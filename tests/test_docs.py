@@ -175,7 +175,9 @@ def quoted_in(*names):
 
 def test_the_map_names_every_package():
     modules = [path for name in PACKAGES for path in (ROOT / name).rglob("__init__.py")]
-    packages = {f"{it.parent.relative_to(ROOT)}/" for it in modules if it.parent.name != "migrations"}
+    packages = {
+        f"{it.parent.relative_to(ROOT)}/" for it in modules if it.parent.name != "migrations"
+    }
     assert packages - quoted_in("docs/architecture.md") == set()
 
 
