@@ -7,7 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from experiments.engine import timing
-from experiments.models import Attempt, Job, Run
+from experiments.models import Attempt, Event, EventKind, Job, Run
 from experiments.models.states import JobPhase, Reason, RunState
 
 
@@ -21,11 +21,19 @@ def by_scheduler(jobs: Iterable[Job]) -> list[list[Job]]:
 
 def accept(job: Job, scheduler_id: str, said: str = "") -> None:
     """The scheduler has the job under this id. What was known of another id no longer counts."""
-    job.phase, job.scheduler_id, job.retry_at = JobPhase.ACCEPTED, scheduler_id[:200], None
-    job.state = job.cause = job.comment = ""
-    job.exit_code = job.left_at = job.checked_at = job.cancel_sent_at = None
-    job.save()
-    job.note("accepted", f"Job {job.scheduler_id}. {said}".strip())
+    job.move(
+        JobPhase.ACCEPTED,
+        scheduler_id=scheduler_id[:200],
+        retry_at=None,
+        state="",
+        cause="",
+        comment="",
+        exit_code=None,
+        left_at=None,
+        checked_at=None,
+        cancel_sent_at=None,
+    )
+    Event.record(job, EventKind.ACCEPTED, f"Job {job.scheduler_id}. {said}".strip())
     move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
 
 
@@ -41,14 +49,14 @@ def abandon(job: Job, state: RunState, reason: str, message: str, *, unread: boo
 
     `unread` says that its present try may have left a receipt, which is still to be looked at.
     """
-    job.note(reason, message)
+    # A finished experiment may pass on a run's reason, such as `exit_code`, which is no event kind.
+    kind = EventKind(reason) if reason in list(EventKind) else EventKind.CANCELLED
+    Event.record(job, kind, message)
     for attempt in job.attempts.filter(is_open=True).select_related("run"):
         close(attempt, state, reason, message)
     # If an earlier try may have left a job after all, it needs the marker that stops it.
     in_doubt = unread or (job.unanswered and not job.is_marked)
-    job.phase = JobPhase.UNSENT if in_doubt else JobPhase.CLOSED
-    job.cancel_wanted, job.retry_at = True, None
-    job.save()
+    job.move(JobPhase.UNSENT if in_doubt else JobPhase.CLOSED, cancel_wanted=True, retry_at=None)
 
 
 def close(attempt: Attempt, state: RunState, reason: str, message: str) -> None:
@@ -81,7 +89,7 @@ def drain(attempt: Attempt) -> None:
 
 def requeue(job: Job) -> None:
     """The job's present life is over, and the scheduler will start it again."""
-    job.note("requeued", job.comment)
+    Event.record(job, EventKind.REQUEUED, job.comment)
     for attempt in job.attempts.filter(is_open=True).exclude(started_at=None):
         if job.experiment.spec.pack:
             timing.cut_off(attempt)

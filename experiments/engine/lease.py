@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -30,6 +31,13 @@ _held_lock = threading.Lock()
 
 class LeaseLost(Exception):
     """Another cycle has taken over, so this one must leave everything as it is."""
+
+
+@dataclass
+class IsolatedWork:
+    """What `Cycle.isolate_errors` yields. Read `failed` after the block."""
+
+    failed: bool = False
 
 
 class Cycle:
@@ -64,18 +72,24 @@ class Cycle:
             yield
 
     @contextmanager
-    def apart(self, subject: Model) -> Iterator[None]:
-        """Work for one row. If it fails, it is undone and logged, and the code after it goes on.
+    def isolate_errors(self, subject: Model) -> Iterator[IsolatedWork]:
+        """Keep an error in the work for one row from stopping the work for other rows.
 
-        Trouble with the database or the cluster is not the row's fault, and ends the whole step.
+        The error is logged and sets `failed` on the yielded object. Inside `write()`, the block's
+        changes to the database are rolled back. Errors of the database connection, the cluster or
+        the lease affect every row, so those are raised.
         """
+        work = IsolatedWork()
         try:
             with transaction.atomic() if connection.in_atomic_block else nullcontext():
-                yield
+                yield work
         except (LeaseLost, ClusterError, OperationalError, InterfaceError):
             raise
         except Exception:
             log.exception("The work for %s %s failed.", type(subject).__name__, subject.pk)
+            work.failed = True
+
+    apart = isolate_errors
 
     def follow_clock(self) -> None:
         """If the portal's clock has jumped, nothing that was timed before the jump holds."""

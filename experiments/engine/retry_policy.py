@@ -1,7 +1,7 @@
 """Whether a run that has failed, or whose job was requeued, gets another attempt."""
 
 from clusters.schedulers.base import Cause
-from experiments.engine import job_updates as job_moves
+from experiments.engine import job_updates
 from experiments.engine.outcomes import Outcome
 from experiments.jobscript.rendering import MAX_STARTS
 from experiments.models import Attempt, Job, Run
@@ -35,7 +35,7 @@ def enforce_requeue_limit(job: Job) -> None:
         limit = f"a run may be requeued {MAX_STARTS - 1} times. `continuation` can allow more"
     message = f"Its job was requeued. It is not continued, as {limit}."
     if attempt.started_at or previous is None:
-        job_moves.close(attempt, RunState.FAILED, reason, message)
+        job_updates.close(attempt, RunState.FAILED, reason, message)
     else:
         attempt.run.move(RunState.FAILED, reason, message, at=previous.ran_until)
         attempt.delete()

@@ -1,6 +1,7 @@
 from experiments.models import api, notice
 from experiments.models.deletion import DeletedExperiment, DeletedJob
-from experiments.models.experiment import Event, Experiment, Tag, Upload
+from experiments.models.event import Event, EventKind
+from experiments.models.experiment import Experiment, Tag, Upload
 from experiments.models.job import Attempt, Job
 from experiments.models.profile import Profile
 from experiments.models.project import Membership, Project, Role
@@ -15,6 +16,7 @@ __all__ = [
     "DeletedExperiment",
     "DeletedJob",
     "Event",
+    "EventKind",
     "Experiment",
     "Job",
     "Membership",

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from clusters.models import Account, Request
 from experiments.jobscript.layout import LAYOUT_VERSION
+from experiments.models.event import EventKind
 from experiments.models.fields import DocumentField, ExactJSONField
 from experiments.models.project import Project, RestrictedQuerySet
 from experiments.models.states import UNFINISHED, ExperimentState
@@ -116,7 +117,7 @@ class Experiment(models.Model):
     @property
     def has_lost_points(self) -> bool:
         """Retention records this event with its first removal, and `points_expired_at` last."""
-        return self.events.filter(run=None, kind="points_removed").exists()
+        return self.events.filter(run=None, kind=EventKind.POINTS_REMOVED).exists()
 
     @property
     def is_being_deleted(self) -> bool:
@@ -140,25 +141,3 @@ class Tag(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-
-class Event(models.Model):
-    """Append-only: each change of state and each action. With no user, the portal acted."""
-
-    EXPERIMENT_PATH: ClassVar[str] = "experiment__"
-
-    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="events")
-    run = models.ForeignKey("Run", models.CASCADE, null=True, related_name="events")
-    job = models.ForeignKey("Job", models.CASCADE, null=True, related_name="events")
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    at = models.DateTimeField(default=timezone.now)
-    kind = models.CharField(max_length=30)
-    message = models.TextField(blank=True)
-
-    objects: ClassVar[RestrictedQuerySet["Event"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return self.kind

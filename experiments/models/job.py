@@ -12,10 +12,10 @@ from clusters import schedulers
 from clusters.schedulers import JobState
 from clusters.schedulers.base import JobRef, Scheduler
 from experiments.jobscript import layout
-from experiments.models.experiment import Event, Experiment
+from experiments.models.experiment import Experiment
 from experiments.models.project import RestrictedQuerySet
 from experiments.models.run import Run
-from experiments.models.states import JobPhase
+from experiments.models.states import JOB_TRANSITIONS, JobPhase
 
 # The day on which a job is charged. A requeue has cleared its start.
 CHARGED_AT = Coalesce("started_at", "alive_at", "created_at")
@@ -108,6 +108,18 @@ class Job(models.Model):
         """It reached the end of its script, so the scheduler has nothing to add."""
         return self.ended_at is not None and not self.signal
 
+    def move(self, phase: JobPhase, **changes: object) -> None:
+        """Save a new phase, and the fields that change with it. Nothing else writes `phase`.
+
+        Raises `ValueError` for a move that `JOB_TRANSITIONS` does not list.
+        """
+        if phase != self.phase and phase not in JOB_TRANSITIONS[self.phase]:
+            raise ValueError(f"Job {self.pk} cannot go from {self.phase} to {phase}.")
+        self.phase = phase
+        for name, value in changes.items():
+            setattr(self, name, value)
+        self.save(update_fields=["phase", *changes])
+
     def count_to(self, moment: datetime) -> None:
         """Charge it for running until `moment`. The caller saves."""
         if self.counted_to:
@@ -119,9 +131,6 @@ class Job(models.Model):
         """Charge it until a moment at which it was known to run. The caller saves."""
         if moment and self.counted_to and moment > self.counted_to and not self.ended_at:
             self.count_to(moment)
-
-    def note(self, kind: str, message: str) -> None:
-        Event.objects.create(experiment_id=self.experiment_id, job=self, kind=kind, message=message)
 
 
 class Attempt(models.Model):

@@ -11,7 +11,8 @@ from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 
 from experiments import masking
-from experiments.models.experiment import Event, Experiment
+from experiments.models.event import Event, EventKind
+from experiments.models.experiment import Experiment
 from experiments.models.project import RestrictedQuerySet
 from experiments.models.states import FINAL, TRANSITIONS, RunState
 
@@ -137,9 +138,7 @@ class Run(models.Model):
         if state != self.state and state not in TRANSITIONS[self.state]:
             raise ValueError(f"Run {self.pk} cannot go from {self.state} to {state}.")
         if (state, reason) != (self.state, self.reason):
-            Event.objects.create(
-                experiment_id=self.experiment_id, run=self, user=user, kind=state, message=message
-            )
+            Event.record(self, EventKind(state), message, user=user)
         self.state, self.reason, self.message = state, reason, message
         self.finished_at = (at or timezone.now()) if state in FINAL else None
         self.save(update_fields=["state", "reason", "message", "finished_at"])

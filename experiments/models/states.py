@@ -79,9 +79,25 @@ UNFINISHED = (ExperimentState.WAITING, ExperimentState.RUNNING, ExperimentState.
 
 
 class JobPhase(TextChoices):
-    """How far a job's submission has come. What the scheduler says of it is kept beside this."""
+    """How far the portal has got with a job. `Job.state` is what the scheduler says of it."""
 
-    UNSENT = "unsent"  # the token is committed; the command may have been sent
-    UNKNOWN = "unknown"  # the scheduler's answer was lost, so the job is looked for by name
-    ACCEPTED = "accepted"
-    CLOSED = "closed"  # nothing is left to do or to learn
+    UNSENT = "unsent"  # the submit command is due; it may have run already without a receipt read
+    UNKNOWN = "unknown"  # the scheduler's answer was lost, so polls look for the job by name
+    ACCEPTED = "accepted"  # the scheduler has it, so polls ask for its state
+    CLOSED = "closed"  # the portal has finished with it
+
+
+# `Job.move` enforces this. A job may always stay in its phase.
+JOB_TRANSITIONS: dict[str, tuple[JobPhase, ...]] = {
+    JobPhase.UNSENT: (
+        JobPhase.ACCEPTED,  # the receipt or the job's journal gave its id
+        JobPhase.UNKNOWN,  # the answer was lost, or the portal was restored from a backup
+        JobPhase.CLOSED,  # it was refused or withdrawn, and no earlier try can still start
+    ),
+    JobPhase.UNKNOWN: (
+        JobPhase.ACCEPTED,  # it was found by name, or its journal appeared
+        JobPhase.UNSENT,  # it was not found within the grace period, so it gets another try
+    ),
+    JobPhase.ACCEPTED: (JobPhase.CLOSED,),  # it has ended, and its files have been read
+    JobPhase.CLOSED: (),
+}

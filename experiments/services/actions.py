@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from clusters.connections.workers import wake
 from experiments.errors import ActionError
-from experiments.models import Event, Experiment, Run
+from experiments.models import Event, EventKind, Experiment, Run
 from experiments.models.notice import Notice
 from experiments.models.states import FINAL, LIVE, RERUNNABLE, ExperimentState, Reason, RunState
 from experiments.services import transitions
@@ -28,14 +28,8 @@ def _acting(experiment: Experiment) -> Iterator[None]:
         transitions.update(experiment)
 
 
-def _record(experiment: Experiment, user: User | None, kind: str, message: str = "") -> None:
-    Event.objects.create(experiment=experiment, user=user, kind=kind, message=message)
-
-
-def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: str) -> None:
-    ids = runs.values_list("pk", flat=True)
-    events = [Event(experiment=experiment, run_id=pk, user=user, kind=kind) for pk in ids]
-    Event.objects.bulk_create(events, batch_size=1000)
+def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: EventKind) -> None:
+    Event.record_for_runs(experiment, runs.values_list("pk", flat=True), kind, user=user)
 
 
 def cancel(experiment: Experiment, user: User) -> None:
@@ -45,7 +39,7 @@ def cancel(experiment: Experiment, user: User) -> None:
         if experiment.finished or (experiment.reason == Reason.CANCELLED and not live.exists()):
             return
         message = f"Cancelled by {user}."
-        _record(experiment, user, "cancel")
+        Event.record(experiment, EventKind.CANCEL, user=user)
         transitions.halt(experiment, Reason.CANCELLED, message)
         live.update(stop_reason=Reason.CANCELLED, stop_message=message)
 
@@ -60,7 +54,7 @@ def cancel_runs(experiment: Experiment, user: User, ids: Collection[int]) -> Non
     with _acting(experiment):
         live = experiment.runs.filter(pk__in=ids, state__in=LIVE, stop_reason="")
         message = f"Cancelled by {user}."
-        _record_each(experiment, live, user, "cancel")
+        _record_each(experiment, live, user, EventKind.CANCEL)
         unplaced = transitions.unplaced(experiment).filter(pk__in=ids)
         transitions.move_all(
             experiment, unplaced, RunState.CANCELLED, Reason.CANCELLED, message, user=user
@@ -74,7 +68,7 @@ def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None
         runs = transitions.unplaced(experiment).filter(pk__in=ids)
         if not runs.exists():
             raise ActionError("Only a run that still waits in the portal can be paused.")
-        _record_each(experiment, runs.filter(is_paused=False), user, "pause")
+        _record_each(experiment, runs.filter(is_paused=False), user, EventKind.PAUSE)
         runs.update(is_paused=True, reason=Reason.PAUSED, message=f"Paused by {user}.")
 
 
@@ -83,7 +77,7 @@ def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> Non
         runs = experiment.runs.filter(pk__in=ids, state=RunState.WAITING, is_paused=True)
         if not runs.exists():
             raise ActionError("None of these runs is paused.")
-        _record_each(experiment, runs, user, "resume")
+        _record_each(experiment, runs, user, EventKind.RESUME)
         runs.update(is_paused=False, reason="", message="")
 
 
@@ -96,7 +90,7 @@ def pause(experiment: Experiment, user: User) -> None:
             experiment.state = ExperimentState.PAUSED
             experiment.save(update_fields=["state"])
             transitions.set_wait_reason(experiment, Reason.PAUSED, f"Paused by {user}.")
-            _record(experiment, user, "pause")
+            Event.record(experiment, EventKind.PAUSE, user=user)
 
 
 def resume(experiment: Experiment, user: User) -> None:
@@ -106,7 +100,7 @@ def resume(experiment: Experiment, user: User) -> None:
         experiment.state = ExperimentState.WAITING
         experiment.save(update_fields=["state"])
         transitions.set_wait_reason(experiment, "", "")
-        _record(experiment, user, "resume")
+        Event.record(experiment, EventKind.RESUME, user=user)
 
 
 def extend(experiment: Experiment, user: User, runs: int) -> None:
@@ -122,7 +116,7 @@ def extend(experiment: Experiment, user: User, runs: int) -> None:
             raise ActionError("Every point of its space has been tried.")
         experiment.budget = budget
         _reopen(experiment)
-        _record(experiment, user, "extend", f"{runs} more, {budget} in all.")
+        Event.record(experiment, EventKind.EXTEND, f"{runs} more, {budget} in all.", user=user)
 
 
 def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None = None) -> None:
@@ -149,7 +143,7 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
             is_paused=False,
         )
         transitions.move_all(experiment, runs, RunState.WAITING, "", "", user=user)
-        _record(experiment, user, "rerun")
+        Event.record(experiment, EventKind.RERUN, user=user)
 
 
 def _reopen(experiment: Experiment) -> None:

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from experiments.errors import ActionError
-from experiments.models import Event, Experiment, Run, Tag
+from experiments.models import Event, EventKind, Experiment, Run, Tag
 from experiments.services import locks, text_checks
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_NAME
@@ -24,7 +24,8 @@ def rename(experiment: Experiment, user: User, name: str) -> None:
     name = text_checks.clean_line("name", name, MAX_NAME)
     with locks.experiment(experiment):
         if name != experiment.name:
-            _record(experiment, user, "renamed", f"From {experiment.name} to {name}.")
+            message = f"From {experiment.name} to {name}."
+            Event.record(experiment, EventKind.RENAMED, message, user=user)
             experiment.name = name
             experiment.save(update_fields=["name"])
 
@@ -32,7 +33,7 @@ def rename(experiment: Experiment, user: User, name: str) -> None:
 def write_notes(subject: Experiment | Run, user: User, notes: str, previous: str) -> None:
     """Replace the notes, provided that they still read `previous`."""
     notes = text_checks.clean_text("notes", notes, MAX_NOTES)
-    experiment, run = (subject.experiment, subject) if isinstance(subject, Run) else (subject, None)
+    experiment = subject.experiment if isinstance(subject, Run) else subject
     with locks.experiment(experiment):
         subject.refresh_from_db(fields=["notes"])
         if notes == subject.notes:
@@ -44,8 +45,8 @@ def write_notes(subject: Experiment | Run, user: User, notes: str, previous: str
             )
         subject.notes = notes
         subject.save(update_fields=["notes"])
-        kind = "notes_edited" if notes else "notes_removed"
-        Event.objects.create(experiment=experiment, run=run, user=user, kind=kind)
+        kind = EventKind.NOTES_EDITED if notes else EventKind.NOTES_REMOVED
+        Event.record(subject, kind, user=user)
 
 
 def retag(
@@ -67,10 +68,10 @@ def retag(
             raise SpecError.at("tags", f"An experiment takes at most {MAX_TAGS} tags.")
         if added := [name for name in new if name not in old]:
             Tag.objects.bulk_create(Tag(experiment=experiment, name=name) for name in added)
-            _record(experiment, user, "tagged", ", ".join(added))
+            Event.record(experiment, EventKind.TAGGED, ", ".join(added), user=user)
         if removed := [name for name in old if name not in new]:
             experiment.tags.filter(name__in=removed).delete()
-            _record(experiment, user, "untagged", ", ".join(removed))
+            Event.record(experiment, EventKind.UNTAGGED, ", ".join(removed), user=user)
 
 
 def set_archived(experiment: Experiment, user: User, archived: bool) -> None:
@@ -81,12 +82,9 @@ def set_archived(experiment: Experiment, user: User, archived: bool) -> None:
             raise ActionError("It has not finished, and would spend node-hours out of sight.")
         experiment.archived_at = timezone.now() if archived else None
         experiment.save(update_fields=["archived_at"])
-        _record(experiment, user, "archived" if archived else "unarchived")
+        kind = EventKind.ARCHIVED if archived else EventKind.UNARCHIVED
+        Event.record(experiment, kind, user=user)
 
 
 def _tags(field: str, names: Iterable[str]) -> list[str]:
     return [text_checks.clean_line(field, name, MAX_NAME, "A tag") for name in names]
-
-
-def _record(experiment: Experiment, user: User, kind: str, message: str = "") -> None:
-    Event.objects.create(experiment=experiment, user=user, kind=kind, message=message)

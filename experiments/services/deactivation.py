@@ -1,7 +1,7 @@
 """End the work of a user who has been deactivated."""
 
 from clusters.models import Account, Lease
-from experiments.models import Event, Job
+from experiments.models import Event, EventKind, Job
 from experiments.models.states import LIVE, UNFINISHED, JobPhase, Reason
 from experiments.services import transitions
 
@@ -13,7 +13,7 @@ def end_work(account: Account) -> None:
         transitions.halt(experiment, Reason.CANCELLED, message)
         live = experiment.runs.filter(state__in=LIVE, stop_reason="")
         if live.update(stop_reason=Reason.CANCELLED, stop_message=message):
-            Event.objects.create(experiment=experiment, kind="cancel", message=message)
+            Event.record(experiment, EventKind.CANCEL, message)
         transitions.update(experiment)
     jobs = Job.objects.filter(experiment__account=account).exclude(phase=JobPhase.CLOSED)
     Lease.objects.filter(account=account).update(is_ending_jobs=jobs.exists())

@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
-from experiments.models import Event, Experiment, Project
+from experiments.models import Event, EventKind, Experiment, Project
 from experiments.services import locks
 from experiments.spec import SpecError
 from experiments.spec.text import shown
@@ -46,4 +46,4 @@ def move(experiment: Experiment, user: User, name: str) -> None:
             experiment.project = target
             experiment.save(update_fields=["project"])
         message = f"From {origin} to {target}."
-        Event.objects.create(experiment=experiment, user=user, kind="moved", message=message)
+        Event.record(experiment, EventKind.MOVED, message, user=user)

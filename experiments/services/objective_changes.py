@@ -10,7 +10,7 @@ from django.db.models import F
 
 from clusters.connections.workers import wake
 from experiments.errors import ActionError
-from experiments.models import Event, Experiment, Series
+from experiments.models import Event, EventKind, Experiment, Series
 from experiments.models.states import ExperimentState, Reason
 from experiments.objective import choice, measuring, recording
 from experiments.services import locks
@@ -46,9 +46,7 @@ def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None
         message = f"From {before} ({_how(old)}) to {experiment.ranked_by} ({_how(new)})."
         if had_prior and not experiment.prior:
             message += " The warm start has no results for that, so the search goes on without it."
-        Event.objects.create(
-            experiment=experiment, user=user, kind="objective_changed", message=message
-        )
+        Event.record(experiment, EventKind.OBJECTIVE_CHANGED, message, user=user)
         _revise_state(experiment)
         if not experiment.finished:
             wake(experiment.account_id)

@@ -16,7 +16,7 @@ from clusters.models import Request
 from clusters.worker import requests
 from clusters.worker.requests import CallAgain, RequestError
 from experiments.errors import ActionError
-from experiments.models import Event, Experiment
+from experiments.models import Event, EventKind, Experiment
 from experiments.models.deletion import DeletedExperiment
 from experiments.services import deletion, locks
 
@@ -66,9 +66,7 @@ def start(experiment: Experiment, user: User) -> None:
             experiment.deletion = requests.create(experiment.account, KIND, arguments)
             experiment.save(update_fields=["deletion"])
             message = f"With {directory(experiment)} on {experiment.account.cluster}."
-            Event.objects.create(
-                experiment=experiment, user=user, kind="delete_requested", message=message
-            )
+            Event.record(experiment, EventKind.DELETE_REQUESTED, message, user=user)
 
 
 def status(pk: int, user: User) -> Status | None:

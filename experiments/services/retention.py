@@ -16,7 +16,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from experiments.files import filestore
-from experiments.models import Event, Experiment, Job, Run, Series, Stream
+from experiments.models import Event, EventKind, Experiment, Job, Run, Series, Stream
 from experiments.models.states import UNFINISHED, JobPhase
 from experiments.services import locks
 from experiments.services.deletion import delete_rows
@@ -126,5 +126,4 @@ def _warn(ids: set[int], warning: str) -> None:
 def _record(experiment: Experiment, policy: Policy) -> None:
     experiment.warnings = list(dict.fromkeys([policy.warning, *experiment.warnings]))
     experiment.save(update_fields=["warnings"])
-    kind = f"{policy.what}_removed"
-    Event.objects.create(experiment=experiment, kind=kind, message=policy.warning)
+    Event.record(experiment, EventKind(f"{policy.what}_removed"), policy.warning)

@@ -15,7 +15,7 @@ from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from experiments.files import uploads
 from experiments.jobscript import rendering, site
-from experiments.models import Event, Experiment, Project, Run, Tag, variables
+from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, variables
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
 from experiments.services import cloning
@@ -62,7 +62,7 @@ def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experim
         experiment.save()
         Tag.objects.bulk_create(Tag(experiment=experiment, name=name) for name in spec.tags)
         add_runs(experiment, runs, first=1)
-        Event.objects.create(experiment=experiment, user=user, kind="submitted")
+        Event.record(experiment, EventKind.SUBMITTED, user=user)
         wake(experiment.account_id)
     return experiment
 

@@ -8,7 +8,7 @@ from django.db.models import Count, Max, QuerySet, Sum
 from django.utils import timezone
 
 from experiments import masking
-from experiments.models import Attempt, Event, Experiment, Run
+from experiments.models import Attempt, Event, EventKind, Experiment, Run
 from experiments.models.states import FINAL, LIVE, TRANSITIONS, ExperimentState, Reason, RunState
 from experiments.services.submission import resolve_site
 
@@ -43,13 +43,8 @@ def move_all(
 ) -> None:
     """`Run.move` for many runs at once."""
     runs = runs.filter(state__in=[old for old, new in TRANSITIONS.items() if state in new])
-    Event.objects.bulk_create(
-        [
-            Event(experiment=experiment, run_id=pk, user=user, kind=state, message=message)
-            for pk in runs.values_list("pk", flat=True)
-        ],
-        batch_size=1000,
-    )
+    run_ids = runs.values_list("pk", flat=True)
+    Event.record_for_runs(experiment, run_ids, EventKind(state), message, user=user)
     finished_at = timezone.now() if state in FINAL else None
     runs.update(state=state, reason=reason, message=message, finished_at=finished_at)
 
@@ -106,7 +101,7 @@ def update(experiment: Experiment) -> None:
     was_idle = experiment.reason == Reason.CANCELLED and RunState.CANCELLED not in counts
     experiment.finished_at = last_end if last_end and not was_idle else timezone.now()
     experiment.save(update_fields=["state", "reason", "message", "finished_at"])
-    Event.objects.create(experiment=experiment, kind=experiment.state, message=experiment.message)
+    Event.record(experiment, EventKind(experiment.state), experiment.message)
 
 
 def _verdict(experiment: Experiment, counts: dict[str, int]) -> tuple[ExperimentState, str, str]:

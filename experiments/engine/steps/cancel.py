@@ -10,9 +10,9 @@ from clusters.models import Usage
 from clusters.schedulers import JobState
 from clusters.shell import decode_output, join
 from experiments import remote
-from experiments.engine import job_updates as job_moves
+from experiments.engine import job_updates
 from experiments.engine.lease import Cycle
-from experiments.models import Attempt, Job
+from experiments.models import Attempt, Event, EventKind, Job
 from experiments.models.states import JobPhase, Reason, RunState
 
 ASK_AGAIN = timedelta(seconds=60)
@@ -32,7 +32,7 @@ def cancel(cycle: Cycle) -> None:
     lines = [remote.source("control.sh")]
     lines += [f"mark_cancelled {join([job.token, job.directory])}" for job in unmarked]
     lines += [f"stop_run {join([str(a.pk), a.job.directory, a.task])}" for a in stopping]
-    by_scheduler = job_moves.by_scheduler(deletable)
+    by_scheduler = job_updates.by_scheduler(deletable)
     for its in by_scheduler:
         command = its[0].scheduler.cancel_command([job.ref for job in its])
         lines.append(f"(\n{command}\n) >&2 </dev/null")
@@ -43,7 +43,7 @@ def cancel(cycle: Cycle) -> None:
         _note_markers(unmarked, stopping, answers)
         for job in deletable:
             Job.objects.filter(pk=job.pk).update(cancel_sent_at=timezone.now())
-            job.note("cancel", f"Asked the scheduler to end job {job}.")
+            Event.record(job, EventKind.CANCEL, f"Asked the scheduler to end job {job}.")
         if deletable:
             Usage.add(cycle.cluster, scheduler_calls=len(by_scheduler))
 
@@ -81,7 +81,8 @@ def _note_markers(
             if job.phase == JobPhase.ACCEPTED and not job.has_left:
                 continue
             # No job is in sight, and a purged or read-only directory may never take the marker.
-            job.note("cancel", "The marker that stops a starting job could not be written.")
+            message = "The marker that stops a starting job could not be written."
+            Event.record(job, EventKind.CANCEL, message)
         if answer:
             Job.objects.filter(pk=job.pk).update(is_marked=True)
         if answer == "unclaimed":
@@ -89,4 +90,4 @@ def _note_markers(
     answered = [one.pk for one in attempts if str(one.pk) in answers]
     Attempt.objects.filter(pk__in=answered).update(stop_sent=True)
     for attempt in never_to_run:
-        job_moves.close(attempt, RunState.CANCELLED, Reason.CANCELLED, "")
+        job_updates.close(attempt, RunState.CANCELLED, Reason.CANCELLED, "")

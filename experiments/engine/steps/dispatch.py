@@ -93,7 +93,7 @@ def dispatch(cycle: Cycle) -> None:
                 transitions.set_wait_reason(experiment, Reason.PAUSED, message)
             return
         for experiment in ready.filter(reason="").exclude(site__scheduler=cycle.cluster.scheduler):
-            with cycle.apart(experiment):
+            with cycle.isolate_errors(experiment):
                 _change_scheduler(cycle, experiment)
         load = Load(cycle)
         candidates = [
@@ -104,11 +104,12 @@ def dispatch(cycle: Cycle) -> None:
         while candidates and made < BATCH:
             # The experiment with the fewest jobs goes first, so a sweep cannot crowd out a run.
             first = min(candidates, key=lambda one: load.by_experiment[one.experiment.pk])
-            with cycle.apart(first.experiment):
-                if _place_next(cycle, first, load):
-                    made += 1
-                    continue
-            candidates.remove(first)
+            with cycle.isolate_errors(first.experiment) as work:
+                is_placed = _place_next(cycle, first, load)
+            if work.failed or not is_placed:
+                candidates.remove(first)
+            else:
+                made += 1
     if made == BATCH:
         cycle.schedule_next()
 

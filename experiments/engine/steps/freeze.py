@@ -14,7 +14,7 @@ from experiments import remote
 from experiments.engine.lease import Cycle
 from experiments.files import uploads
 from experiments.jobscript import rendering
-from experiments.models import Event, Experiment, variables
+from experiments.models import Event, EventKind, Experiment, variables
 from experiments.models.states import Reason, RunState
 from experiments.services import cloning, transitions
 from experiments.spec import SpecError
@@ -36,7 +36,7 @@ def freeze(cycle: Cycle) -> None:
     began, interruption = cycle.elapsed, None
     for experiment in sorted(new, key=lambda one: _size(one) > PART):
         try:
-            with cycle.apart(experiment):
+            with cycle.isolate_errors(experiment):
                 _freeze(cycle, experiment)
         except CommandInterrupted as error:
             if interruption:  # the cluster is at fault, then, and not one experiment
@@ -175,14 +175,14 @@ def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bo
                 experiment.save(update_fields=["needs_code_check", "code_hash"])
                 if not is_check:
                     message = "The frozen code was damaged, and has been restored."
-                    Event.objects.create(experiment=experiment, kind="frozen", message=message)
+                    Event.record(experiment, EventKind.FROZEN, message)
         case ["frozen", directory, code_hash, *commit] if usable.fullmatch(directory):
             experiment.directory, experiment.commit = directory, "".join(commit)[:64]
             experiment.code_hash = code_hash if HASH.fullmatch(code_hash) else ""
             with cycle.write():
                 experiment.save(update_fields=["directory", "commit", "code_hash"])
                 message = f"{directory} {experiment.commit}".strip()
-                Event.objects.create(experiment=experiment, kind="frozen", message=message)
+                Event.record(experiment, EventKind.FROZEN, message)
         case ["frozen", directory, *_]:
             advice = "Choose a work directory of letters, digits and ._+@/- alone."
             _fail(cycle, experiment, Reason.WORKDIR, f"Schedulers mishandle {directory}. {advice}")

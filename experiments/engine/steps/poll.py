@@ -14,10 +14,9 @@ from clusters.models.work import CLOCK_TOLERANCE
 from clusters.schedulers import JobState, JobStatus, SchedulerUnavailable
 from clusters.shell import Result
 from experiments import masking
-from experiments.engine import clocks
-from experiments.engine import job_updates as job_moves
+from experiments.engine import clocks, job_updates
 from experiments.engine.lease import Cycle
-from experiments.models import Job, Run
+from experiments.models import Event, EventKind, Job, Run
 from experiments.models.states import JobPhase, Reason, RunState
 
 Question = Callable[[Cycle, list[Job], datetime], None]
@@ -64,7 +63,7 @@ def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
             for job in choice[1]
         )
 
-    choices = [(one, its) for one in questions for its in job_moves.by_scheduler(questions[one])]
+    choices = [(one, its) for one in questions for its in job_updates.by_scheduler(questions[one])]
     return min(choices, key=last_asked, default=None)
 
 
@@ -158,19 +157,17 @@ def _find(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
     with cycle.write():
         for job in jobs:
             if job.name in found:
-                job_moves.accept(job, found[job.name], "Found by its name.")
+                job_updates.accept(job, found[job.name], "Found by its name.")
             elif now - (job.sent_at or job.created_at) > cycle.grace:
                 _try_again(job)
 
 
 def _try_again(job: Job) -> None:
     """Should the earlier try turn up after all, whichever job starts second exits as a twin."""
-    job.phase, job.sent_at = JobPhase.UNSENT, None
-    job.tries, job.unanswered = job.tries + 1, job.unanswered + 1
-    job.save(update_fields=["phase", "sent_at", "tries", "unanswered"])
+    job.move(JobPhase.UNSENT, sent_at=None, tries=job.tries + 1, unanswered=job.unanswered + 1)
     if job.unanswered >= MOST_UNANSWERED:
         message = f"The scheduler did not take the job in {job.unanswered} tries. {job.comment}"
-        job_moves.abandon(job, RunState.FAILED, Reason.REFUSED, message.strip())
+        job_updates.abandon(job, RunState.FAILED, Reason.REFUSED, message.strip())
 
 
 def _record(job: Job, status: JobStatus, now: datetime) -> None:
@@ -178,7 +175,7 @@ def _record(job: Job, status: JobStatus, now: datetime) -> None:
     if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
         return
     if status.state != job.state:
-        job.note(f"job {status.state}", comment)
+        Event.record(job, EventKind(f"job {status.state}"), comment)
     job.state, job.cause, job.comment = status.state, status.cause or "", comment
     job.exit_code = status.exit_code if _is_sane(status.exit_code) else None
     answer = masking.message(status.raw, job.experiment)
@@ -186,9 +183,9 @@ def _record(job: Job, status: JobStatus, now: datetime) -> None:
     job.left_at = (job.left_at or now) if job.has_left else None
     if status.state in (JobState.QUEUED, JobState.HELD):
         reason = Reason.HELD if status.state == JobState.HELD else Reason.PENDING
-        job_moves.move_unstarted_runs(job, RunState.QUEUED, reason, comment)
+        job_updates.move_unstarted_runs(job, RunState.QUEUED, reason, comment)
     elif status.state == JobState.RUNNING:
-        job_moves.move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
+        job_updates.move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
     job.save()
 
 

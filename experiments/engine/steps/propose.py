@@ -10,7 +10,7 @@ from experiments.engine import account_queue
 from experiments.engine.lease import Cycle
 from experiments.jobscript.site import Site
 from experiments.metrics import store, writers
-from experiments.models import Event, Experiment, Run, Series
+from experiments.models import Event, EventKind, Experiment, Run, Series
 from experiments.models.states import ExperimentState, Reason, RunState
 from experiments.objective import measuring
 from experiments.objective.measuring import Rule
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def propose(cycle: Cycle) -> None:
     for experiment in cycle.experiments().filter(budget__gt=0, reason="", is_unreconciled=False):
-        with cycle.apart(experiment):
+        with cycle.isolate_errors(experiment):
             _steer(cycle, experiment)
 
 
@@ -91,7 +91,7 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
         if not planned:
             unchanged.update(budget=len(runs))
             message = "Every point of the space has been tried."
-            Event.objects.create(experiment=experiment, kind="exhausted", message=message)
+            Event.record(experiment, EventKind.EXHAUSTED, message)
     cycle.schedule_next()
 
 
@@ -109,7 +109,7 @@ def _hopeless_run(experiment: Experiment, search: Search) -> Run | None:
     if experiment.runs.filter(score__isnull=False).exists():
         return None
     runs = experiment.runs.exclude(state=RunState.CANCELLED)
-    if experiment.events.filter(kind__in=("rerun", "extend")).exists():
+    if experiment.events.filter(kind__in=(EventKind.RERUN, EventKind.EXTEND)).exists():
         if search.method == "grid":  # its first runs are neighbours, and the rest may be sound
             return None
         runs = runs.filter(predates_reopening=False)

@@ -18,7 +18,7 @@ from experiments import remote
 from experiments.engine.lease import Cycle
 from experiments.engine.steps import dispatch
 from experiments.jobscript.rendering import Task
-from experiments.models import Attempt, Event, Experiment, Job, Run
+from experiments.models import Attempt, Event, EventKind, Experiment, Job, Run
 from experiments.models.states import RERUNNABLE, JobPhase, Reason, RunState
 from experiments.services import transitions
 
@@ -38,7 +38,7 @@ class RemoteJob:
 def reconcile(cycle: Cycle) -> None:
     for experiment in cycle.experiments().filter(is_unreconciled=True).exclude(directory=""):
         try:
-            with cycle.apart(experiment):
+            with cycle.isolate_errors(experiment):
                 _reconcile(cycle, experiment)
         except CommandInterrupted as error:
             # This ends the cycle, as a journal read now would pass over runs not yet known.
@@ -68,7 +68,7 @@ def _reconcile(cycle: Cycle, experiment: Experiment) -> None:
             return
         Experiment.objects.filter(pk=experiment.pk).update(is_unreconciled=False)
         message = "Every job that the cluster has a record of is known."
-        Event.objects.create(experiment=experiment, kind="reconciled", message=message)
+        Event.record(experiment, EventKind.RECONCILED, message)
 
 
 def _parse(lines: list[str]) -> list[RemoteJob]:
@@ -98,9 +98,9 @@ def _take_over(experiment: Experiment, found: RemoteJob, awaited: set[int]) -> N
     if job is None:
         job = dispatch.new_job(experiment)
         job.token, job.script, job.created_at = found.token, found.script, found.created_at
-        job.phase, job.tries, job.sent_at = JobPhase.UNKNOWN, found.tries, timezone.now()
         dispatch.commit(job)
-        job.note("adopted", "It was sent after the backup was made.")
+        job.move(JobPhase.UNKNOWN, tries=found.tries, sent_at=timezone.now())
+        Event.record(job, EventKind.ADOPTED, "It was sent after the backup was made.")
     for number, run in runs.items():
         _resume(experiment, run, job, found.tasks[number].attempt)
 

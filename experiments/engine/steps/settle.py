@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from clusters.schedulers import JobState
 from experiments import objective
-from experiments.engine import job_updates as job_moves
-from experiments.engine import outcomes, retry_policy
+from experiments.engine import job_updates, outcomes, retry_policy
 from experiments.engine.lease import Cycle
 from experiments.engine.outcomes import Outcome
 from experiments.models import Attempt, Experiment, Job, Run, Stream
@@ -27,14 +26,14 @@ def settle(cycle: Cycle) -> None:
     now = timezone.now()
     back_in_queue = Q(state__in=(JobState.QUEUED, JobState.HELD), checked_at__gt=F("seen_at"))
     for job in cycle.jobs().filter(back_in_queue):
-        with cycle.write(), cycle.apart(job):
-            job_moves.requeue(job)
+        with cycle.write(), cycle.isolate_errors(job):
+            job_updates.requeue(job)
             retry_policy.enforce_requeue_limit(job)
             if job.state == JobState.HELD:
-                job_moves.move_unstarted_runs(job, RunState.QUEUED, Reason.HELD, job.comment)
+                job_updates.move_unstarted_runs(job, RunState.QUEUED, Reason.HELD, job.comment)
     _settle_attempts(cycle, now)
     for job in cycle.jobs().filter(Q(left_at__isnull=False) | Q(ended_at__isnull=False)):
-        with cycle.apart(job):
+        with cycle.isolate_errors(job):
             _wind_up(cycle, job)
 
 
@@ -45,11 +44,11 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
     decided: list[tuple[Attempt, Outcome]] = []
     troubled: list[int] = []
     for attempt in attempts.exclude(Q(end_seen_at__isnull=False) & _UNREAD):
-        with cycle.apart(attempt):
+        with cycle.isolate_errors(attempt) as work:
             if outcome := outcomes.decide(attempt, cycle.read_at, cycle.grace):
                 decided.append((attempt, outcome))
-            continue
-        troubled.append(attempt.run_id)
+        if work.failed:
+            troubled.append(attempt.run_id)
     # A flood of output can take hours to read. That goes on, but a cancelled run need not wait.
     overdue = Q(run__stop_reason=Reason.CANCELLED, end_seen_at__lt=now - cycle.grace)
     flooded = list(attempts.filter(overdue & _UNREAD))
@@ -57,17 +56,17 @@ def _settle_attempts(cycle: Cycle, now: datetime) -> None:
         return
     with cycle.write():
         for attempt, outcome in decided:
-            with cycle.apart(attempt):
+            with cycle.isolate_errors(attempt) as work:
                 if attempt.end_seen_at:
                     _finish(attempt, outcome)
                 else:  # look once more: the record may yet be there
-                    job_moves.drain(attempt)
+                    job_updates.drain(attempt)
                 cycle.schedule_next(1)
-                continue
-            troubled.append(attempt.run_id)
+            if work.failed:
+                troubled.append(attempt.run_id)
         for attempt in [*flooded, *cycle.attempts().filter(run__in=troubled)]:
             if attempt.run.stop_reason:
-                job_moves.close(attempt, RunState.CANCELLED, Reason.CANCELLED, "")
+                job_updates.close(attempt, RunState.CANCELLED, Reason.CANCELLED, "")
             else:
                 attempt.run.warn([UNSETTLED])
 
@@ -88,7 +87,7 @@ def _finish(attempt: Attempt, outcome: Outcome) -> None:
     elif outcome.reason == Reason.CONTINUATION:
         fields = {"continuations": run.continuations + 1}
     Run.objects.filter(pk=run.pk).update(**fields)
-    job_moves.close(attempt, outcome.state, outcome.reason, message)
+    job_updates.close(attempt, outcome.state, outcome.reason, message)
     if outcome.reason == Reason.CODE:  # no other run can start on damaged code
         experiment = Experiment.objects.get(pk=run.experiment_id)
         transitions.halt(experiment, Reason.CODE, outcome.message, RunState.FAILED)
@@ -107,11 +106,10 @@ def _wind_up(cycle: Cycle, job: Job) -> None:
         return
     with cycle.write():
         if may_close:
-            job.phase, job.state = JobPhase.CLOSED, JobState.ENDED if job.ended_at else job.state
+            job.move(JobPhase.CLOSED, state=JobState.ENDED if job.ended_at else job.state)
             job.streams.update(is_done=True)
         else:  # should it come back after all, it must find the marker
-            job.cancel_wanted = True
-        job.save(update_fields=["phase", "state", "cancel_wanted"])
+            Job.objects.filter(pk=job.pk).update(cancel_wanted=True)
     cycle.schedule_next()
 
 
@@ -141,7 +139,7 @@ def _return_unstarted(cycle: Cycle, job: Job) -> None:
 def conclude(cycle: Cycle) -> None:
     with cycle.write():
         for experiment in cycle.experiments():
-            with cycle.apart(experiment):
+            with cycle.isolate_errors(experiment):
                 _conclude(cycle, experiment)
 
 

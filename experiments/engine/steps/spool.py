@@ -6,7 +6,7 @@ from django.db.models import Max
 
 from clusters.shell import decode_output, quote
 from experiments import remote
-from experiments.engine import job_updates as job_moves
+from experiments.engine import job_updates
 from experiments.engine.lease import Cycle
 from experiments.jobscript import rendering
 from experiments.jobscript.site import Site
@@ -85,7 +85,7 @@ def _task(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
         log.exception("The script of run %s could not be written.", run.pk)
         message = f"Its script could not be written: {error!r}"
         with cycle.write():
-            job_moves.close(attempt, RunState.FAILED, Reason.REFUSED, message)
+            job_updates.close(attempt, RunState.FAILED, Reason.REFUSED, message)
         return None
 
 

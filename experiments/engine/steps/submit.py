@@ -11,13 +11,12 @@ from clusters.models import Usage
 from clusters.schedulers.base import Submission, Verdict
 from clusters.shell import decode_output, join, quote
 from experiments import masking, remote
-from experiments.engine import job_updates as job_moves
-from experiments.engine import upgrade
+from experiments.engine import job_updates, upgrade
 from experiments.engine.lease import Cycle
 from experiments.engine.steps.dispatch import BATCH
 from experiments.jobscript import rendering
 from experiments.jobscript.site import Site
-from experiments.models import Job
+from experiments.models import Event, EventKind, Job
 from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
 from experiments.services import transitions
 
@@ -69,19 +68,19 @@ def _command(job: Job) -> str:
 def _apply(cycle: Cycle, token: str, receipt: list[str]) -> None:
     row = cycle.jobs().filter(token=token)  # read afresh, as an earlier receipt may have changed it
     if job := row.first():
-        with cycle.apart(job):
+        with cycle.isolate_errors(job) as work:
             _read_receipt(cycle, job, receipt)
-            return
-        _follow(cycle, row.get(), LOST_ANSWER)
+        if work.failed:
+            _follow(cycle, row.get(), LOST_ANSWER)
 
 
 def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
     match receipt:
         case ["started", scheduler_id]:
-            job_moves.accept(job, scheduler_id, "An earlier try has started.")
+            job_updates.accept(job, scheduler_id, "An earlier try has started.")
         case ["withdrawn"]:
             message = "It is not sent again." if job.unanswered else "It was never sent."
-            job_moves.abandon(job, RunState.CANCELLED, Reason.CANCELLED, message)
+            job_updates.abandon(job, RunState.CANCELLED, Reason.CANCELLED, message)
         case ["unwritable", why]:
             message = f"Cannot write in the work directory. {decode_output(base64.b64decode(why))}"
             _defer(cycle, job, Reason.WORKDIR, message)
@@ -95,32 +94,31 @@ def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
 def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
     said = masking.message(answer.message, job.experiment).replace("\0", "")[:2000]
     if answer.verdict == Verdict.ACCEPTED:
-        job_moves.accept(job, answer.job_id, said)
+        job_updates.accept(job, answer.job_id, said)
     elif answer.verdict == Verdict.DEFERRED:
         _defer(cycle, job, Reason.LIMIT, said)
     elif answer.verdict == Verdict.REFUSED:
         message = f"The scheduler refused the job: {said}"
-        job.answer = said
-        job_moves.abandon(job, RunState.FAILED, Reason.REFUSED, message)
+        Job.objects.filter(pk=job.pk).update(answer=said)
+        job_updates.abandon(job, RunState.FAILED, Reason.REFUSED, message)
         _refuse_the_rest(cycle, job, message)
     else:
-        job.phase, job.comment, job.retry_at = JobPhase.UNKNOWN, said, None
-        job.sent_at = timezone.now()  # a command that hung must not use up the time for looking
-        job.save(update_fields=["phase", "comment", "retry_at", "sent_at"])
-        job.note("unknown", said)
+        # The grace period starts now, so that a command that hung has not used it up.
+        job.move(JobPhase.UNKNOWN, comment=said, retry_at=None, sent_at=timezone.now())
+        Event.record(job, EventKind.UNKNOWN, said)
         message = f"The scheduler may or may not have taken the job, so it is looked for. {said}"
-        job_moves.move_unstarted_runs(job, RunState.WAITING, Reason.SUBMITTING, message)
+        job_updates.move_unstarted_runs(job, RunState.WAITING, Reason.SUBMITTING, message)
 
 
 def _defer(cycle: Cycle, job: Job, reason: Reason, said: str) -> None:
     """Try again later. The rest of the account's jobs for this queue wait behind it."""
     if said != job.comment:
-        job.note("deferred", said)
+        Event.record(job, EventKind.DEFERRED, said)
     pause = cycle.cluster.poll_interval * min(job.tries, LONGEST_RETRY_PAUSE)
     job.retry_at, job.comment = timezone.now() + timedelta(seconds=pause), said
     job.tries, job.sent_at = job.tries + 1, None
     job.save(update_fields=["retry_at", "comment", "tries", "sent_at"])
-    job_moves.move_unstarted_runs(job, RunState.WAITING, reason, said)
+    job_updates.move_unstarted_runs(job, RunState.WAITING, reason, said)
     queue = job.experiment.site["resources"]["queue"]
     behind = cycle.jobs().filter(phase=JobPhase.UNSENT, experiment__site__resources__queue=queue)
     behind.exclude(retry_at__gt=job.retry_at).update(retry_at=job.retry_at, comment=said)
@@ -130,6 +128,6 @@ def _refuse_the_rest(cycle: Cycle, job: Job, message: str) -> None:
     """Every run of an experiment asks for the same, so the scheduler need not say it again."""
     transitions.halt(job.experiment, Reason.REFUSED, message, RunState.FAILED)
     for other in cycle.jobs().filter(experiment=job.experiment, phase=JobPhase.UNSENT):
-        job_moves.abandon(
+        job_updates.abandon(
             other, RunState.FAILED, Reason.REFUSED, message, unread=bool(other.sent_at)
         )

@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from experiments.engine import job_updates as job_moves
+from experiments.engine import job_updates
 from experiments.engine.lease import Cycle
-from experiments.models import Attempt, Event, Job, Run
+from experiments.models import Attempt, Event, EventKind, Job, Run
 from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
 from experiments.services import deactivation
 
@@ -27,7 +27,7 @@ def withdraw(cycle: Cycle) -> None:
     if unsent.exists():
         with cycle.write():
             for job in unsent:
-                with cycle.apart(job):
+                with cycle.isolate_errors(job):
                     _take_back(job, cycle.cluster.scheduler)
     if cycle.account.lacks_privilege:
         why = f"the portal cannot log in as {cycle.account}: {cycle.account.forbidden}"
@@ -41,14 +41,14 @@ def _take_back(job: Job, scheduler: str) -> None:
     if experiment.reason or attempts.exclude(run__stop_reason="").exists():
         reason = experiment.reason or Reason.CANCELLED
         message = experiment.message or "It was never sent."
-        job_moves.abandon(job, RunState.CANCELLED, reason, message)
+        job_updates.abandon(job, RunState.CANCELLED, reason, message)
         return
     message = "Submissions were paused before its job was sent."
     if job.scheduler.name != scheduler:
         message = "The cluster's scheduler was changed before its job was sent."
-    job_moves.move_unstarted_runs(job, RunState.WAITING, Reason.PAUSED, message)
+    job_updates.move_unstarted_runs(job, RunState.WAITING, Reason.PAUSED, message)
     attempts.delete()
-    job_moves.abandon(job, RunState.WAITING, Reason.PAUSED, message)
+    job_updates.abandon(job, RunState.WAITING, Reason.PAUSED, message)
 
 
 def cancel_while_unreachable(cycle: Cycle, obstacle: str) -> None:
@@ -58,7 +58,7 @@ def cancel_while_unreachable(cycle: Cycle, obstacle: str) -> None:
         return
     message = f"It will be cancelled when the cluster can be reached. {obstacle}"
     Run.objects.filter(pk__in=told.values("run")).exclude(message=message).update(message=message)
-    lately = Event.objects.filter(kind="cancel", job=None, at__gt=timezone.now() - PATIENCE)
+    lately = Event.objects.filter(kind=EventKind.CANCEL, job=None, at__gt=timezone.now() - PATIENCE)
     fresh = lately.filter(
         Q(run=OuterRef("run")) | Q(run=None, experiment=OuterRef("job__experiment"))
     )
@@ -73,6 +73,6 @@ def _let_go(attempts: QuerySet[Attempt], why: str) -> None:
         job = attempt.job
         message = f"{attempt.run.stop_message} Job {job} may still be running, as {why}"
         Run.objects.filter(pk=attempt.run_id).update(stop_message=message)
-        job_moves.close(attempt, RunState.CANCELLED, Reason.CANCELLED, message)
+        job_updates.close(attempt, RunState.CANCELLED, Reason.CANCELLED, message)
         if not job.attempts.filter(is_open=True).exists():
             Job.objects.filter(pk=job.pk).update(cancel_wanted=True, retry_at=None)
