@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from clusters.presets.document import MAX_BYTES, PresetError, compose, entries
+from clusters.presets.document import MAX_BYTES, PresetError, compose, entries, text
 from clusters.presets.reading import load
 from clusters.presets.writing import export
 
@@ -21,4 +21,4 @@ def shipped(name: str) -> bytes:
 
 
 def descriptions() -> dict[str, str]:
-    return {name: entries(compose(shipped(name)))["description"].value for name in names()}
+    return {name: text(entries(compose(shipped(name)))["description"]) for name in names()}

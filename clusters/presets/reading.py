@@ -1,21 +1,27 @@
-"""A preset becomes rows, under the same checks as the admin's forms."""
+"""Loads a preset into the database, with the same validation as the admin's forms."""
 
 from difflib import get_close_matches
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models, transaction
-from yaml import Node, ScalarNode
 
 from clusters import schedulers
 from clusters.models import Cluster, Environment, Queue
 from clusters.models.validators import read_walltime
-from clusters.presets.document import LISTS, PresetError, compose, entries, fields_of, items, text
+from clusters.presets.document import (
+    LISTS,
+    Node,
+    PresetError,
+    compose,
+    entries,
+    fields_of,
+    items,
+    text,
+)
 
 PARTS = {"queues": Queue, "environments": Environment}
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-_FREE_TEXT = ("description", "setup")
-_CURLY_QUOTES = tuple("\u2018\u2019\u201c\u201d")
 
 
 @transaction.atomic
@@ -57,23 +63,16 @@ def _fill(row: models.Model, given: dict[str, Node], other_keys: tuple[str, ...]
 
 def _value(field: models.Field[object, object], node: Node) -> object:
     if isinstance(field, models.JSONField):
-        return {key: _plain(value) for key, value in entries(node).items()}
-    if field.name in LISTS and not isinstance(node, ScalarNode):
-        return "\n".join(map(_plain, items(node)))
+        return {key: text(value) for key, value in entries(node).items()}
+    if field.name in LISTS and not isinstance(node.value, str):
+        return "\n".join(map(text, items(node)))
     if isinstance(field, models.DurationField):
         return read_walltime(text(node))
     if isinstance(field, models.BooleanField):
         if (word := text(node).lower()) not in _BOOLEANS:
             raise ValidationError(f"Write true or false, not {text(node)!r}.")
         return _BOOLEANS[word]
-    return field.to_python(text(node) if field.name in _FREE_TEXT else _plain(node))
-
-
-def _plain(node: Node) -> str:
-    value = text(node)
-    if value.startswith(_CURLY_QUOTES):
-        raise ValidationError(f"{value} is in curly quotes. Use straight ones.")
-    return value
+    return field.to_python(text(node))
 
 
 def _save(row: models.Model, given: dict[str, Node], node: Node | None) -> None:

@@ -1,9 +1,7 @@
-"""Rows become a preset. Accounts, and so all secrets, are no part of one."""
+"""Exports a cluster as a preset. Accounts are left out, so a preset holds no secret."""
 
-import sys
 from datetime import timedelta
 
-import yaml
 from django.db import models
 
 from clusters.models import Cluster
@@ -11,13 +9,7 @@ from clusters.models.site import lines
 from clusters.presets.document import LISTS, fields_of
 from clusters.presets.reading import PARTS
 from clusters.schedulers.checks import clock
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        if any(mark in value for mark in "\x85\u2028\u2029"):  # YAML would fold them as line ends
-            style = '"'
-        return super().represent_scalar(tag, value, style or ("|" if "\n" in value else None))
+from clusters.yaml_writer import dump
 
 
 def export(cluster: Cluster) -> str:
@@ -25,9 +17,7 @@ def export(cluster: Cluster) -> str:
     for key in PARTS:
         if parts := [_describe(part) for part in getattr(cluster, key).all()]:
             document[key] = parts
-    return yaml.dump(
-        document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
-    )
+    return dump(document)
 
 
 def _describe(row: models.Model) -> dict[str, object]:

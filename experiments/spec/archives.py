@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, cast
 
+from clusters.text import shown
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
 from experiments.spec.members import Member, MemberType, reading, relative_name
-from experiments.spec.text import shown
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 DAMAGE = (

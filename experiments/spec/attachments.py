@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from clusters.text import decode, shown
 from experiments.spec.errors import SpecError
 from experiments.spec.limits import MAX_FILE_BYTES
-from experiments.spec.text import decode, shown
 
 
 @dataclass(frozen=True)

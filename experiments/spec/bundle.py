@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from clusters.text import shown
 from experiments.spec.archives import DAMAGE, SUFFIXES, list_archive
 from experiments.spec.errors import SpecError
 from experiments.spec.folders import Folder, local_member
@@ -21,7 +22,6 @@ from experiments.spec.gitignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRule
 from experiments.spec.limits import MAX_CODE_BYTES
 from experiments.spec.line_ends import with_unix_line_ends
 from experiments.spec.members import Member, MemberType, check_members, reading, relative_name
-from experiments.spec.text import shown
 
 __all__ = [
     "MAX_CODE_BYTES",

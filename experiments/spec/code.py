@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from clusters.text import shown
 from experiments.spec.fields import NUMBER, Line, Section
-from experiments.spec.text import shown
 
 _GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
 

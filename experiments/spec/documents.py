@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from clusters.text import decode, shown
+from clusters.yaml_reader import read_yaml
 from experiments.spec.attachments import attach, read_file
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import plain_key
-from experiments.spec.text import decode, shown
-from experiments.spec.yaml_reader import read_yaml
 
 # Here a number is text as it was typed: `ref: 1.10` and `allocation: 0042` lose no digit.
 _TEXT = {

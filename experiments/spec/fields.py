@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
+from clusters.text import CURLY_QUOTES, nearest, shown, unix_lines
 from experiments.spec.limits import MAX_NAME, MAX_RUNS, MAX_TEXT
-from experiments.spec.text import CURLY_QUOTES, nearest, shown, unix_lines
 from experiments.spec.units import read_duration, read_memory, write_duration
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import regex
 from pathspec import GitIgnoreSpec
 
+from clusters.text import decode
 from experiments.spec.repository import global_ignore_file, root_of
-from experiments.spec.text import decode
 
 IGNORE_FILE = ".gitignore"
 MAX_IGNORE_BYTES = 2**20
@@ -58,7 +58,7 @@ class IgnoreRules:
         try:
             text = decode(content)
         except ValueError:
-            text = content.decode(errors="replace")
+            text = content.decode(errors="replace")  # git still applies the other lines
         lines = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
         self._lines += len(lines)
         self.confuse_git |= b"\0" in content or (b"\r" in content and b"\n" not in content)

@@ -1,8 +1,9 @@
 """How big an experiment may be. docs/experiments.md states the same numbers."""
 
-MAX_FILE_BYTES = 32 * 2**20  # the experiment file, and each file that it names
-MAX_DEPTH = 32
-MAX_VALUES = 2_000_000  # in one file, with each YAML alias counted as what it stands for
+from clusters.text import MAX_FILE_BYTES as MAX_FILE_BYTES
+from clusters.yaml_reader import MAX_DEPTH as MAX_DEPTH
+from clusters.yaml_reader import MAX_VALUES as MAX_VALUES
+
 MAX_RUNS = 100_000
 MAX_PARAMETERS = 1_000
 MAX_SHARED_BYTES = 128 * 2**20  # `params` as JSON, times the runs that each store a copy

@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import partial
 from io import BytesIO
 
+from clusters.text import from_bytes
 from experiments.spec.members import Member, MemberType
-from experiments.spec.text import decode
 
 MAX_SCRIPT_BYTES = 8 * 2**20  # a larger one is an installer that carries an archive
 
@@ -47,9 +47,9 @@ def _is_script(name: str, start: bytes) -> bool:
 def _converted(saved: bytes) -> bytes:
     """Only line ends and the mark change, so accented letters keep their bytes."""
     script = saved
-    if saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if b"\0" in saved:  # UTF-16, which no shell reads, or binary data
         try:
-            script = decode(saved).encode()
+            script = from_bytes(saved).encode()
         except ValueError:
             return saved
     if b"\0" in script:  # binary data, whose bytes are not line ends

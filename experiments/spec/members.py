@@ -8,8 +8,8 @@ from enum import Enum, auto
 from io import BytesIO
 from typing import IO
 
+from clusters.text import shown
 from experiments.spec.limits import MAX_CODE_BYTES, MAX_CODE_FILES
-from experiments.spec.text import shown
 
 _MAX_FOLDERS_DEEP = 100
 _MAX_LINK_STEPS = 250

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator
 
 from clusters.launchers import NAMES as LAUNCHERS
+from clusters.text import shown
 from experiments.spec.code import Code
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import (
@@ -44,7 +45,6 @@ from experiments.spec.sections import (
     RunResources,
     TimelineOptions,
 )
-from experiments.spec.text import shown
 from experiments.spec.units import write_duration
 from experiments.spec.values import Params, read_params
 

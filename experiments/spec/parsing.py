@@ -6,6 +6,7 @@ from itertools import islice
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from clusters.text import nearest, shown
 from experiments.spec.code import Code
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import Section
@@ -21,7 +22,6 @@ from experiments.spec.sections import (
     RunResources,
     TimelineOptions,
 )
-from experiments.spec.text import nearest, shown
 from experiments.spec.values import dotted, faults
 
 _SECTIONS: dict[str, type[Section]] = {

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from clusters.shell import quote
+from clusters.text import line_at, nearest, unstorable
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.limits import MAX_PLACEHOLDERS
 from experiments.spec.quoting import HOLE, Quoting, QuotingError, find_quoting
-from experiments.spec.text import line_at, nearest, unstorable
 
 ARGS = "args"
 LABEL = "id"

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from clusters.text import CURLY_QUOTES
 from experiments.spec.limits import MAX_DEPTH, MAX_TEXT
-from experiments.spec.text import CURLY_QUOTES
 
 HOLE = "\0"  # no command can hold it
 

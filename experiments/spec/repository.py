@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from experiments.spec.text import shown
+from clusters.text import shown
 
 _LIST = ["-c", "core.fsmonitor=", "ls-files", "-zt", "--cached", "--others", "--exclude-standard"]
 # A hook's variables would point git at the hook's repository, whatever the folder.

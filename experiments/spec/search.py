@@ -4,12 +4,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
+from clusters.text import decode, shown
 from experiments.spec.attachments import attachment, errors_with_filename
 from experiments.spec.errors import SpecError
 from experiments.spec.fields import NUMBER, SWITCH, Count, CountOrZero, Flag, Section, choice
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size, read_space, read_space_file
-from experiments.spec.text import decode, shown
 from experiments.spec.warm_start import WarmStart, read_warm_start, write_warm_start
 
 METHODS = ("bayes", "random", "grid", "tpe", "genetic")

@@ -3,7 +3,7 @@
 import math
 import re
 
-from experiments.spec.text import shown
+from clusters.text import shown
 
 _NUMBER = r"(\d{1,12}(?:\.\d{1,20})?|\.\d{1,20})"
 _CLOCK = re.compile(r"(?:(\d{1,4})-)?(\d{1,6}):([0-5]?\d):([0-5]?\d)")

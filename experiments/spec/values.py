@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from clusters.text import UNSTORABLE, shown, unstorable
 from experiments.spec.errors import Problem
 from experiments.spec.limits import MAX_DEPTH, MAX_NAME, MAX_PARAMETERS, MAX_TEXT, MAX_VALUES
-from experiments.spec.text import UNSTORABLE, shown, unstorable
 
 Params = dict[str, Any]
 

@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from clusters.text import shown
 from experiments.spec.attachments import attachment, errors_with_filename
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces.parameters import Parameter, build_space
 from experiments.spec.tables import read_table
-from experiments.spec.text import shown
 from experiments.spec.values import Params, read_params
 
 Results = list[tuple[Params, float]]  # NaN stands for a failed run

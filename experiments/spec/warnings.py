@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from clusters.text import shown
 from experiments.spec.directions import measure
 from experiments.spec.limits import MAX_PROBLEMS
 from experiments.spec.model import Spec
 from experiments.spec.placeholders import ARGS, placeholders
 from experiments.spec.spaces import grid_size
-from experiments.spec.text import shown
 
 _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
 

@@ -28,8 +28,7 @@ def command(
 
     The environment overrides the files' defaults, as it does under CANDLE.
     """
-    import yaml
-
+    from clusters.yaml_writer import dump
     from experiments.spec import SpecError
     from experiments.spec.candle.conversion import convert
 
@@ -43,7 +42,7 @@ def command(
         conversion = convert(files, environment, cluster=cluster, beside=beside)
     except SpecError as error:
         raise click.UsageError(str(error)) from None
-    text = yaml.safe_dump(conversion.document, sort_keys=False)
+    text = dump(conversion.document)
     notes = conversion.notes + _still_wrong(text, beside)
     text = "".join(f"{_comment(note)}\n" for note in notes) + text
     if output:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from clusters.text import decode, shown
 from experiments.spec.attachments import errors_with_filename, read_file
 from experiments.spec.candle.settings import Settings
 from experiments.spec.candle.words import UNKNOWN
 from experiments.spec.directions import direction
 from experiments.spec.errors import SpecError
-from experiments.spec.text import decode, shown
 from experiments.spec.units import read_duration, write_duration
 
 _MAX_SCRIPT_BYTES = 2**16

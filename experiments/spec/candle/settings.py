@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from clusters.text import LineError, shown
 from experiments.spec.candle.words import UNKNOWN, Statement, expand, statements
 from experiments.spec.limits import MAX_DEPTH
-from experiments.spec.text import LineError, shown
 
 Truth = bool | None
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import regex
 
+from clusters.text import CURLY_QUOTES, LineError
 from experiments.spec.limits import MAX_TEXT
-from experiments.spec.text import CURLY_QUOTES, LineError
 
 UNKNOWN = "\0"  # in a value, stands for text that only running the file would give
 SEPARATORS = ("\n", ";", ";;", "&&", "||", "|", "&", "(", ")")

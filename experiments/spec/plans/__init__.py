@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from clusters.text import decode, shown
+from clusters.yaml_reader import read_yaml_list
 from experiments.spec.attachments import Attachment, attachment, errors_with_filename
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.plans.json_rows import json_rows, skip_gap
@@ -16,8 +18,6 @@ from experiments.spec.plans.rows import (
     parameter_names,
 )
 from experiments.spec.tables import is_workbook, read_table
-from experiments.spec.text import decode, shown
-from experiments.spec.yaml_reader import read_yaml_list
 
 __all__ = ["PlannedRun", "default_label", "parameter_names", "read_plan"]
 

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 
+from clusters.text import CURLY_QUOTES, LineError, line_at
+from clusters.yaml_reader import JSON, check_json_size
 from experiments.spec.limits import MAX_DEPTH
 from experiments.spec.plans.rows import Row
-from experiments.spec.text import CURLY_QUOTES, LineError, line_at
-from experiments.spec.yaml_reader import JSON, check_json_size
 
 _GAP = re.compile(r"(?>(?:[\s,\ufeff]++|(?:#|//).*+)*)")
 _HINTS = {

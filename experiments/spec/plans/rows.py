@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
+from clusters.text import shown
 from experiments.spec.fields import one_line
 from experiments.spec.limits import MAX_NAME, MAX_PARAMETERS, MAX_RUNS
-from experiments.spec.text import shown
 from experiments.spec.values import Params, read_params
 
 TOO_MANY = f"has more than {MAX_RUNS:,} runs, which is the limit"

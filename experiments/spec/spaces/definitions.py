@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from experiments.spec.text import UNSTORABLE, nearest, shown, unstorable
+from clusters.text import UNSTORABLE, nearest, shown, unstorable
 
 MAX_COORDINATES = 500
 _MAX_VALUES_SIZE = 200_000  # items and characters; YAML aliases can multiply a short text

@@ -3,14 +3,14 @@
 from pathlib import PurePosixPath
 from typing import Any
 
+from clusters.text import LineError, unix_lines
+from clusters.yaml_reader import read_yaml
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.spaces.definitions import Entry
 from experiments.spec.spaces.ga import read_ga_entry
 from experiments.spec.spaces.parameters import FIELD, build_space
 from experiments.spec.spaces.r_sets import read_r_set
 from experiments.spec.spaces.r_tokens import RError
-from experiments.spec.text import LineError, unix_lines
-from experiments.spec.yaml_reader import read_yaml
 
 MAX_CHARACTERS = 200_000
 

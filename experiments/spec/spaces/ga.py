@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from clusters.text import shown
 from experiments.spec.spaces.definitions import finite_number, one_of, whole_number
-from experiments.spec.text import shown
 
 # The keys that each type needs. Others, such as `sigma` and `comment`, have no meaning here.
 _NEEDS = {

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from clusters.text import nearest, shown
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.limits import MAX_NAME
 from experiments.spec.spaces.axes import Axis, Level, build_axes
@@ -17,7 +18,6 @@ from experiments.spec.spaces.definitions import (
 from experiments.spec.spaces.formulas import Condition, Trafo
 from experiments.spec.spaces.r_tokens import RError
 from experiments.spec.spaces.r_values import CONSTANTS, Budget
-from experiments.spec.text import nearest, shown
 
 FIELD = "search.space"
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from clusters.text import LineError, decode, shown
 from experiments.spec.tables.cells import Notation, typed
 from experiments.spec.tables.delimited import read_delimited
 from experiments.spec.tables.layout import records
-from experiments.spec.text import LineError, decode, shown
 from experiments.spec.values import Params
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"

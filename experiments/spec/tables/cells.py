@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from experiments.spec.text import CURLY_QUOTES
-from experiments.spec.yaml_reader import read_json, scalar
+from clusters.text import CURLY_QUOTES
+from clusters.yaml_reader import read_json, scalar
 
 # Spreadsheets write these in their user's language.
 _BOOLEANS = dict.fromkeys(("TRUE", "WAHR", "VRAI", "VERDADERO", "VERDADEIRO", "VERO"), True)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from clusters.text import LineError
 from experiments.spec.tables.layout import TOP_LINES, TableLine, check_size, find_header, is_header
-from experiments.spec.text import LineError
 
 # On a tie the first wins: commas also occur inside numbers, and a lone column may hold those.
 _DELIMITERS = ";\t|,"

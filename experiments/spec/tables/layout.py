@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from clusters.text import LineError, shown
 from experiments.spec.limits import MAX_RUNS, MAX_VALUES
-from experiments.spec.text import LineError, shown
 from experiments.spec.values import Params
 
 TOP_LINES = 100  # the header is among these

@@ -10,9 +10,9 @@ from typing import Any
 
 import openpyxl
 
+from clusters.text import LineError, shown
 from experiments.spec.limits import MAX_FILE_BYTES
 from experiments.spec.tables.layout import TableLine, check_size
-from experiments.spec.text import LineError, shown
 from experiments.spec.units import write_duration
 
 _MAX_UNPACKED = 2 * MAX_FILE_BYTES

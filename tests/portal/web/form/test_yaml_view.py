@@ -167,7 +167,7 @@ def test_a_file_with_mistakes_loses_nothing_either(unfit):
 def test_the_page_converts_both_ways_and_submits_from_either(client, account):
     typed = TYPED | {"files": file("a.py", ""), "params_name": "lr", "params_value": "1e-5"}
     shown = as_shown(client.post(URL, typed | {"do": "yaml"}))
-    assert "params:\r\n  lr: 1e-05" in shown["yaml"][0]
+    assert "params:\r\n  lr: 1.0e-05" in shown["yaml"][0]
     edited = shown["yaml"][0] + "# for the paper\r\nMax-Concurrent: 2\r\n"
     inputs = as_shown(client.post(URL, shown | {"yaml": edited, "do": "inputs"}))
     assert (inputs["max_concurrent"], inputs["extra"]) == (["2"], [""])
