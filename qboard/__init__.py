@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from qboard import isolation
 from qboard.errors import Invalid, PortalError, Refused, Unavailable
 
 __all__ = ["Client", "Invalid", "Line", "Logdir", "PortalError", "Refused", "Series", "Unavailable"]
+
+isolation.install_for_client()
 
 if TYPE_CHECKING:
     from qboard.arrays import Series

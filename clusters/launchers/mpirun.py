@@ -1,5 +1,6 @@
 """mpirun, in the dialect that the job finds: Open MPI, Hydra (MPICH, Intel MPI) or Cray PALS."""
 
+from clusters import schedulers
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
     COUNT_IS_OURS,
@@ -15,15 +16,6 @@ _RESERVED = {
     "-n --n -np --np -c -N -ppn --ppn -npernode --npernode -perhost": COUNT_IS_OURS,
     "-H -host --host -hosts --hosts -f -hostfile --hostfile": HOSTS_ARE_OURS,
     "-machinefile --machinefile -default-hostfile --default-hostfile": HOSTS_ARE_OURS,
-}
-
-_PBS_SLOTS = '$(grep -c . "${PBS_NODEFILE:-/dev/null}")'
-# For each scheduler that an MPI can ask: Open MPI's component for it, and the job's slots.
-_INTEGRATIONS = {
-    "slurm": ("slurm", "${SLURM_NTASKS-}"),
-    "gridengine": ("gridengine", "${NSLOTS-}"),
-    "pbspro": ("tm|pbs", _PBS_SLOTS),
-    "torque": ("tm|pbs", _PBS_SLOTS),
 }
 
 # With more slots than ranks (a packed job, several CPUs for a rank), MPI would crowd the ranks
@@ -54,10 +46,11 @@ class Mpirun(Launcher):
         parts = [OUTLIVE_SIGNALS, _DETECT]
         if launch.scheduler == "direct":
             parts.append(_ALLOW_ROOT)
-        if launch.scheduler in _INTEGRATIONS:
-            component, slots = _INTEGRATIONS[launch.scheduler]
+        if mpi := schedulers.get(launch.scheduler).mpi_integration:
             ranks = launch.resources.ranks
-            parts.append(_ASK_SCHEDULER.format(slots=slots, ranks=ranks, component=component))
+            parts.append(
+                _ASK_SCHEDULER.format(slots=mpi.slots, ranks=ranks, component=mpi.component)
+            )
         cases = (f"  {case}) {command} ;;" for case, command in _command_lines(launch).items())
         return "\n".join([*parts, "case $dialect$placed in", *cases, "esac"])
 

@@ -1,5 +1,6 @@
 """PyTorch's launcher: one agent on each node, which meet at the run's first host."""
 
+from clusters import schedulers
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
     COUNT_IS_OURS,
@@ -8,7 +9,6 @@ from clusters.launchers.fragments import (
     line,
     supervise,
 )
-from clusters.launchers.hosts import REMOTE_SHELLS
 from clusters.launchers.srun import step
 from clusters.resources import ResourceError
 
@@ -78,10 +78,11 @@ def _start_agents(launch: Launch) -> str:
     resources = launch.resources
     if launch.scheduler == "slurm":
         return f'{step(resources.nodes, 1, resources.cpus_per_node)} /bin/bash "$agent"'
-    if launch.scheduler not in REMOTE_SHELLS:
+    remote_shell = schedulers.get(launch.scheduler).remote_shell
+    if remote_shell is None:
         raise ResourceError(
             "resources.nodes",
             f"The {launch.scheduler} scheduler has one node, and this asks for {resources.nodes}.",
         )
-    start = f'{REMOTE_SHELLS[launch.scheduler]} "${{hosts[index]}}" /bin/bash "$agent" "$index"'
+    start = f'{remote_shell} "${{hosts[index]}}" /bin/bash "$agent" "$index"'
     return supervise(start, resources.nodes)

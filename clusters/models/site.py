@@ -29,6 +29,12 @@ port_number = [MinValueValidator(1), MaxValueValidator(65535)]
 # A preset starts the name of a queue with this when it knows the limits but not the name.
 PLACEHOLDER = "FILL-IN"
 
+
+def scheduler_choices() -> list[tuple[str, str]]:
+    """Migrations record this function and not its result, so a new scheduler needs none."""
+    return [(name, name) for name in schedulers.NAMES]
+
+
 # Pairs of a queue's fields, of which the first cannot exceed the second.
 _ORDERED = (
     ("min_nodes", "max_nodes"),
@@ -76,7 +82,7 @@ class Cluster(models.Model):
     jump_port = models.PositiveIntegerField(default=22, validators=port_number)
     jump_host_keys = models.TextField(blank=True)
 
-    scheduler = models.CharField(max_length=20, choices=[(n, n) for n in schedulers.NAMES])
+    scheduler = models.CharField(max_length=20, choices=scheduler_choices)
     options = models.JSONField(default=dict, blank=True, help_text="The scheduler's site settings.")
     directives = models.TextField(blank=True, help_text="Added to every job, one on a line.")
     workdir = models.CharField(

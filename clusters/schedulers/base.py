@@ -14,7 +14,7 @@ from clusters.resources import Resources
 
 
 class SchedulerUnavailable(Exception):
-    """The answer is no news at all: it says nothing about any job."""
+    """The scheduler gave no usable answer, so nothing is known about any job."""
 
 
 class JobState(StrEnum):
@@ -103,6 +103,14 @@ class QueueInfo:
     max_jobs: int | None = None  # for each user
 
 
+@dataclass(frozen=True)
+class MpiIntegration:
+    """How MPI gets a job's hosts from the scheduler."""
+
+    component: str  # a regular expression for the name of Open MPI's `ras` component
+    slots: str  # inside a job, expands to its number of slots
+
+
 class Scheduler(ABC):
     name: str
     title: str
@@ -112,6 +120,17 @@ class Scheduler(ABC):
     queues_command: str
     job_id_expression: str  # inside a job, expands to the id that `parse_submit` gave
     hosts_command: str  # inside a job, prints each of its hosts once, one on a line
+    # Inside a job, starts a program on another of its hosts. The host and the program follow it.
+    # None if a job has only one host.
+    remote_shell: str | None = "ssh -n -o BatchMode=yes"
+    mpi_integration: MpiIntegration | None = None  # without one, mpirun is given the hosts
+
+    def on_host_command(self, resources: Resources, step_variables: str = "") -> str:
+        """The body of a bash function that takes a host, then a program and its arguments.
+
+        `step_variables` are assignments that limit a job step to its share of the node.
+        """
+        return f'{self.remote_shell} "$@"' if self.remote_shell else '"${@:2}"'
 
     @abstractmethod
     def directives(self, request: JobRequest) -> list[str]:
@@ -135,7 +154,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def history_command(self, jobs: Sequence[JobRef]) -> str:
-        """Ask the accounts how jobs that are gone ended."""
+        """Ask the scheduler's accounting how jobs that it no longer lists ended."""
 
     @abstractmethod
     def parse_history(

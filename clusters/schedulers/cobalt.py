@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clusters.resources import ResourceError
+from clusters.resources import ResourceError, Resources
 from clusters.schedulers.base import (
     JobRef,
     JobRequest,
@@ -63,6 +63,13 @@ class Cobalt(Scheduler):
         "'/^[0-9]+(-[0-9]+)?$/ "
         '{ for (n = $1 + 0; n <= $NF + 0; n++) printf "nid%05d\\n", n; next } NF\'; fi'
     )
+
+    def on_host_command(self, resources: Resources, step_variables: str = "") -> str:
+        # On a Cray, only aprun reaches the compute nodes.
+        return (
+            'if [[ $1 =~ ^nid0*([0-9]+)$ ]]; then aprun -q -n 1 -cc none -L "${BASH_REMATCH[1]}" '
+            f'"${{@:2}}"; else {self.remote_shell} "$@"; fi'
+        )
 
     def directives(self, request: JobRequest) -> list[str]:
         """Cobalt hands out whole nodes, so ranks, CPUs, GPUs and memory are not asked for."""

@@ -45,6 +45,7 @@ class Direct(Scheduler):
     queues_command = ":"
     job_id_expression = "$QBOARD_DIRECT_ID"
     hosts_command = "uname -n"
+    remote_shell = None
 
     def directives(self, request: JobRequest) -> list[str]:
         resources = request.resources

@@ -15,6 +15,7 @@ from clusters.schedulers.base import (
     JobRequest,
     JobState,
     JobStatus,
+    MpiIntegration,
     QueueInfo,
     Scheduler,
     SchedulerUnavailable,
@@ -80,6 +81,8 @@ class GridEngine(Scheduler):
     version_command = "(set -o pipefail; qstat -help | sed -n 1p)"
     queues_command = "SGE_SINGLE_LINE=1 qconf -sq '*'"
     job_id_expression = "${JOB_ID}"
+    remote_shell = "qrsh -inherit -nostdin -V"
+    mpi_integration = MpiIntegration("gridengine", "${NSLOTS-}")
     hosts_command = (
         """if [ -n "${PE_HOSTFILE-}" ]; then awk '!seen[$1]++ {print $1}' "$PE_HOSTFILE"; """
         "else hostname; fi"

@@ -11,6 +11,7 @@ from clusters.schedulers.base import (
     JobRequest,
     JobState,
     JobStatus,
+    MpiIntegration,
     QueueInfo,
     Scheduler,
     SchedulerUnavailable,
@@ -65,6 +66,7 @@ class Pbs(Scheduler):
     version_command = "qstat --version 2>&1"
     queues_command = "qstat -Q -f && qstat -B -f"
     job_id_expression = "${PBS_JOBID}"
+    mpi_integration = MpiIntegration("tm|pbs", '$(grep -c . "${PBS_NODEFILE:-/dev/null}")')
     hosts_command = "awk 'NF && !seen[$1]++ { print $1 }' \"$PBS_NODEFILE\""
 
     ended_states: tuple[str, ...]

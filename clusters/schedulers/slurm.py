@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from clusters.resources import ResourceError
+from clusters.resources import ResourceError, Resources
 from clusters.schedulers.base import (
     JobRef,
     JobRequest,
     JobState,
     JobStatus,
+    MpiIntegration,
     QueueInfo,
     Scheduler,
     SchedulerUnavailable,
@@ -84,6 +85,12 @@ class Slurm(Scheduler):
     queues_command = "scontrol --oneliner show partition"
     job_id_expression = "${SLURM_JOB_ID}"
     hosts_command = 'scontrol show hostnames "$SLURM_JOB_NODELIST"'
+    mpi_integration = MpiIntegration("slurm", "${SLURM_NTASKS-}")
+
+    def on_host_command(self, resources: Resources, step_variables: str = "") -> str:
+        size = f"--nodes=1 --ntasks=1 --ntasks-per-node=1 --cpus-per-task={resources.cpus_per_node}"
+        srun = f'srun {size} --nodelist="$1" --export=ALL --quiet "${{@:2}}"'
+        return f"{step_variables} {srun}".lstrip()
 
     def directives(self, request: JobRequest) -> list[str]:
         _check(request)

@@ -24,6 +24,7 @@ _CAUSES = {
 class Torque(Pbs):
     name = "torque"
     title = "Torque"
+    remote_shell = "pbsdsh -h"
     options = {
         "gpu_resource": "gpus (the default); ppn where ppn also stands for the GPUs; or none.",
         "node_properties": "Added to each node of -l nodes=, such as k40 or ib:bigmem.",

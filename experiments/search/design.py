@@ -11,6 +11,7 @@ from experiments.search.study import Study
 
 DEFAULT_DESIGN_SIZE = 10
 
+# Yields points, best first, for as long as it is asked. It may repeat a point, or stop early.
 Method = Callable[[Study], Iterator[Params]]
 
 

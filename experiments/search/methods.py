@@ -1,22 +1,15 @@
-"""The table of search methods, and what all of them promise."""
+"""Runs a search method, and guarantees new points that lie in the space."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
-from experiments.search import bayes, genetic, grid, random, tpe
+from experiments.search import random
 from experiments.search.cube import Params, UnitCube
-from experiments.search.design import DEFAULT_DESIGN_SIZE, after_design
+from experiments.search.design import DEFAULT_DESIGN_SIZE, Method, after_design
 from experiments.search.study import Study
-
-# A method yields points, best first, for as long as it is asked. It may repeat itself or run dry.
-METHODS: dict[str, Callable[[Study], Iterator[Params]]] = {
-    "bayes": after_design(bayes.propose),
-    "tpe": after_design(tpe.propose),
-    "genetic": after_design(genetic.propose),
-    "random": random.propose,
-    "grid": grid.propose,
-}
+from experiments.spec.search import METHODS as METHODS
 
 
 def suggest(
@@ -38,7 +31,10 @@ def suggest(
     if count < 0 or size < 0:
         raise ValueError("count and design_size cannot be negative.")
     study = Study(UnitCube(space), history, count, seed, size)
-    proposals = chain(METHODS[method](study), random.propose(study))
+    propose: Method = import_module(f"{__package__}.{method}").propose
+    if METHODS[method].adaptive:
+        propose = after_design(propose)
+    proposals = chain(propose(study), random.propose(study))
     while study.wanted and (params := next(proposals, None)) is not None:
         study.add(params)
     return study.batch

@@ -1,5 +1,6 @@
 """The `search` section."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
@@ -12,7 +13,21 @@ from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size, read_space, read_space_file
 from experiments.spec.warm_start import WarmStart, read_warm_start, write_warm_start
 
-METHODS = ("bayes", "random", "grid", "tpe", "genetic")
+
+@dataclass(frozen=True)
+class SearchMethod:
+    adaptive: bool  # it learns from results, so an initial design runs first
+
+
+# Each is the function `propose` of the module of that name in experiments.search. The table is
+# here so that checking a file does not load SciPy.
+METHODS = {
+    "bayes": SearchMethod(adaptive=True),
+    "random": SearchMethod(adaptive=False),
+    "grid": SearchMethod(adaptive=False),
+    "tpe": SearchMethod(adaptive=True),
+    "genetic": SearchMethod(adaptive=True),
+}
 DEFAULT_ITERATIONS = 3
 
 

@@ -9,6 +9,7 @@ from experiments.spec.directions import measure
 from experiments.spec.limits import MAX_PROBLEMS
 from experiments.spec.model import Spec
 from experiments.spec.placeholders import ARGS, placeholders
+from experiments.spec.search import METHODS
 from experiments.spec.spaces import grid_size
 
 _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
@@ -84,7 +85,7 @@ def _about_the_search(spec: Spec) -> Iterator[str]:
     for name, dimension in search.space.items():
         if name in spec.params and "requires" not in dimension:
             yield f"params.{name} has no effect, since the search sets it in every run."
-    if search.method in ("bayes", "tpe", "genetic") and search.budget <= search.design_size:
+    if METHODS[search.method].adaptive and search.budget <= search.design_size:
         yield (
             f"All {search.budget} runs belong to the initial design, so {search.method} never "
             "learns from a result."

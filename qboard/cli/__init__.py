@@ -5,6 +5,8 @@ from importlib import import_module
 import click
 from click.shell_completion import CompletionItem
 
+from qboard import isolation
+
 # The summaries are here so that `qboard --help` imports no subcommand.
 SECTIONS = {
     "With a portal": {
@@ -55,6 +57,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        isolation.import_for_command()
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
 
