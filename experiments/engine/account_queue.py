@@ -9,16 +9,17 @@ from contextlib import contextmanager
 from django.conf import settings
 
 _ALL, _FAILING = "all", "failing"
-_USUAL_SWITCH, _QUICK_SWITCH = sys.getswitchinterval(), 0.0005
+_DEFAULT_INTERVAL, _SHORT_INTERVAL = sys.getswitchinterval(), 0.0005
 
-_computing: set[int] = set()
+_computing_threads: set[int] = set()
 
 
 class AccountQueue:
-    """Accounts wait in line, each once however often it is woken.
+    """A first-in, first-out queue of accounts, which holds each account once.
 
-    One cluster gets at most half of the threads, and so do all failing accounts together. An eighth
-    is kept free of cycles, for beat's tasks and for what pages ask.
+    Threads are limited by group, so that a cluster that hangs cannot block the others. One cluster
+    gets at most half of the threads, and so do all failing accounts together. An eighth is kept
+    free of cycles, for beat's tasks and for pages' requests.
     """
 
     def __init__(self) -> None:
@@ -34,14 +35,14 @@ class AccountQueue:
             self._waiting[account_id] = (_ALL, cluster_id, *([_FAILING] if failing else []))
 
     def take(self) -> int | None:
-        """The account that has waited longest, of those that may have a thread now."""
+        """Return the account that has waited longest, of those whose groups have a free thread."""
         threads: int = settings.CELERY_WORKER_CONCURRENCY
-        half, most = max(threads // 2, 1), max(threads - max(threads // 8, 1), 1)
+        half, overall = max(threads // 2, 1), max(threads - max(threads // 8, 1), 1)
         with self._lock:
-            busy = Counter(share for shares in self._running.values() for share in shares)
-            full = {share for share in busy if busy[share] >= (most if share == _ALL else half)}
-            for account_id, shares in self._waiting.items():
-                if account_id not in self._running and full.isdisjoint(shares):
+            busy = Counter(group for groups in self._running.values() for group in groups)
+            full = {group for group in busy if busy[group] >= (overall if group == _ALL else half)}
+            for account_id, groups in self._waiting.items():
+                if account_id not in self._running and full.isdisjoint(groups):
                     self._running[account_id] = self._waiting.pop(account_id)
                     return account_id
         return None
@@ -53,15 +54,16 @@ class AccountQueue:
 
 @contextmanager
 def fast_thread_switching() -> Iterator[None]:
-    """For long work in Python, which would cost the other threads 5 ms for each of their queries.
+    """Shorten Python's thread switch interval during a long computation.
 
-    Switching so quickly all the time would make a busy worker's cycles half as dear again.
+    Otherwise the other threads wait 5 ms for the GIL after each of their queries. A short interval
+    all the time would make a busy worker's cycles cost half as much again.
     """
-    _computing.add(threading.get_ident())
-    sys.setswitchinterval(_QUICK_SWITCH)
+    _computing_threads.add(threading.get_ident())
+    sys.setswitchinterval(_SHORT_INTERVAL)
     try:
         yield
     finally:
-        _computing.discard(threading.get_ident())
-        if not _computing:
-            sys.setswitchinterval(_USUAL_SWITCH)
+        _computing_threads.discard(threading.get_ident())
+        if not _computing_threads:
+            sys.setswitchinterval(_DEFAULT_INTERVAL)

@@ -1,7 +1,8 @@
-"""The portal's clock may be set forwards or back at any time, and may differ from the cluster's.
+"""Read the cluster's clock, and detect jumps of the portal's.
 
-Durations and costs therefore come from the cluster's clock. The portal's only times its own waits,
-and these begin again after a jump.
+The portal's clock may be set forwards or back at any time, and may differ from the cluster's. So
+durations and costs come from the cluster's clock. The portal's clock only times the portal's output
+waits, and those restart after a jump.
 """
 
 import re
@@ -19,8 +20,8 @@ from clusters.shell import join
 from experiments.models import Attempt, Job, Stream
 from experiments.models.states import JobPhase
 
-TIME = r"\d{9,10}(?:\.\d+)?"  # as a job writes it
-FRESH = timedelta(seconds=30)  # a running job writes its heartbeat at least every 10 s
+TIME = r"\d{9,10}(?:\.\d+)?"  # Unix time, as a job writes it
+MAX_HEARTBEAT_AGE = timedelta(seconds=30)  # a running job writes one at least every 10 s
 _MARK = "qboard-clocks"
 
 
@@ -33,7 +34,7 @@ class ClusterTimes:
     def alive_at(self, job: Job, *, is_running: bool) -> datetime | None:
         """The latest time at which the job is known to have run."""
         beat = self.heartbeats.get(job.pk)
-        if is_running and self.now and (beat is None or abs(self.now - beat) < FRESH):
+        if is_running and self.now and (beat is None or abs(self.now - beat) < MAX_HEARTBEAT_AGE):
             return self.now
         return beat
 
@@ -43,7 +44,7 @@ def moment(text: str) -> datetime:
 
 
 def with_times(command: str, jobs: Sequence[Job]) -> str:
-    """After its output, the command also prints the cluster's time and the jobs' heartbeats."""
+    """Extend a command so that it also prints the cluster's time and the jobs' heartbeats."""
     files = join(f"{job.directory}/alive" for job in jobs)
     return (
         f"(\n{command}\n)\ncode=$?\nprintf '{_MARK} %s' \"$(date +%s.%N)\"\n"
@@ -55,12 +56,13 @@ def with_times(command: str, jobs: Sequence[Job]) -> str:
 
 
 def split_times(stdout: bytes, jobs: Sequence[Job]) -> tuple[bytes, ClusterTimes]:
-    own, mark, rest = stdout.rpartition(f"{_MARK} ".encode())
+    """Separate a command's own output from what `with_times` added."""
+    output, mark, rest = stdout.rpartition(f"{_MARK} ".encode())
     if not mark:
         return stdout, ClusterTimes(None, {})
     words = rest.decode(errors="replace").split(" ")
     now, *beats = (moment(it) if re.fullmatch(TIME, it, re.ASCII) else None for it in words)
-    return own, ClusterTimes(now, {j.pk: it for j, it in zip(jobs, beats, strict=False) if it})
+    return output, ClusterTimes(now, {j.pk: it for j, it in zip(jobs, beats, strict=False) if it})
 
 
 def origin() -> float:
@@ -73,7 +75,7 @@ def has_jumped(earlier_origin: float) -> bool:
 
 
 def restart_waits(account: Account) -> None:
-    """Nobody can tell how long they have lasted: what was put off is due, and time-outs restart."""
+    """After a jump, how long a wait has lasted is unknown: make delays due, restart time-outs."""
     now = timezone.now()
     jobs = Job.objects.filter(experiment__account=account).exclude(phase=JobPhase.CLOSED)
     Lease.objects.filter(account=account).update(polled_at=None, clock_origin=origin())

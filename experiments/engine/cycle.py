@@ -1,4 +1,4 @@
-"""One account's turn: the steps in order, and when the next turn comes."""
+"""One sync cycle for one account: run the steps in order, and schedule the next cycle."""
 
 import logging
 import random
@@ -9,16 +9,19 @@ from django.utils import timezone
 
 from clusters.errors import ClusterError, CommandInterrupted, Unreachable
 from clusters.models import Account
-from experiments.engine import lease, spare_copies
+from experiments.engine import lease
 from experiments.engine.lease import Cycle, LeaseLost
 from experiments.engine.steps import (
     cancel,
+    close_jobs,
     collect,
+    conclude,
     dispatch,
     freeze,
     poll,
     propose,
     reconcile,
+    remove_copies,
     settle,
     spool,
     submit,
@@ -37,7 +40,8 @@ def _collect(cycle: Cycle) -> None:
     cycle.read_at = began
 
 
-ON_THE_CLUSTER: tuple[Step, ...] = (
+# These need the cluster, so the first `ClusterError` skips the rest of them.
+CLUSTER_STEPS: tuple[Step, ...] = (
     cancel.cancel,
     freeze.freeze,
     reconcile.reconcile,
@@ -47,15 +51,17 @@ ON_THE_CLUSTER: tuple[Step, ...] = (
     poll.poll,
     _collect,
 )
-IN_THE_PORTAL: tuple[Step, ...] = (
+# These run whether or not the cluster can be reached.
+PORTAL_STEPS: tuple[Step, ...] = (
     settle.settle,
+    close_jobs.close_jobs,
     propose.propose,
-    spare_copies.remove,
-    settle.conclude,
+    remove_copies.remove_copies,
+    conclude.conclude,
 )
 
-LONGEST_BACK_OFF = 300
-BLOCKED_CHECK = 60  # costs no connection, and whoever lifts a block wakes the account anyway
+MAX_BACK_OFF_SECONDS = 300
+IDLE_SECONDS = 60  # between cycles that have no job to follow or cannot use the cluster
 
 log = logging.getLogger(__name__)
 
@@ -66,58 +72,64 @@ def sync(account: Account) -> bool:
     if cycle is None:
         return False
     try:
-        _work(cycle)
+        _run_cycle(cycle)
     except LeaseLost:
         log.warning("Another worker took over %s in mid-cycle.", account)
     except BaseException:
-        cycle.schedule_next(BLOCKED_CHECK)
+        cycle.schedule_next(IDLE_SECONDS)
         raise
     finally:
-        again = lease.release(cycle)
-    return again
+        is_due_again = lease.release(cycle)
+    return is_due_again
 
 
-def _work(cycle: Cycle) -> None:
-    failed, obstacle = _take_steps(cycle, (withdraw.withdraw,)), None
+def _run_cycle(cycle: Cycle) -> None:
+    failed, cluster_error = _run_steps(cycle, (withdraw.withdraw,)), None
     try:
         if not cycle.cluster.maintenance:
-            failed |= _take_steps(cycle, ON_THE_CLUSTER)
+            failed |= _run_steps(cycle, CLUSTER_STEPS)
     except ClusterError as error:
-        obstacle = error
-    failed |= _take_steps(cycle, IN_THE_PORTAL)
+        cluster_error = error
+    failed |= _run_steps(cycle, PORTAL_STEPS)
+    failed |= isinstance(cluster_error, Unreachable)
 
     with cycle.write():
         if cycle.cluster.maintenance:
             _explain_wait(cycle, Reason.PAUSED, f"Cluster {cycle.cluster} is in maintenance.")
-        elif obstacle:
-            _explain_wait(cycle, obstacle.reason, str(obstacle))
-        failed |= isinstance(obstacle, Unreachable)
+        elif cluster_error:
+            _explain_wait(cycle, cluster_error.reason, str(cluster_error))
         cycle.lease.update(failures=F("failures") + 1 if failed else 0)
         failures = cycle.lease.get().failures
         has_jobs = cycle.jobs().exists()
         if not (has_jobs or cycle.account.user.is_active):
-            cycle.lease.update(is_ending_jobs=False)
+            cycle.lease.update(is_ending_jobs=False)  # a deactivated user's login can be dropped
         if not (failed or has_jobs):  # no poll is coming that would clear it
             cycle.lease.update(poll_problem="")
+    is_blocked = cycle.cluster.maintenance or cluster_error is not None
+    _schedule(cycle, failures, has_jobs=has_jobs, is_blocked=is_blocked)
+
+
+def _schedule(cycle: Cycle, failures: int, *, has_jobs: bool, is_blocked: bool) -> None:
+    """Set the next cycle's time. The steps' requests for an early one count only if all is well."""
     if not (has_jobs or cycle.experiments().exists()):
         cycle.next_at = None
-    elif failed:
+    elif failures:
         cycle.next_at = None
-        pause = min(2 ** min(failures, 10), LONGEST_BACK_OFF)
+        pause = min(2 ** min(failures, 10), MAX_BACK_OFF_SECONDS)
         cycle.schedule_next(cycle.elapsed + pause * random.uniform(0.75, 1.25))
-    elif obstacle or cycle.cluster.maintenance:
+    elif is_blocked:  # checking needs no connection, and lifting a block wakes the account anyway
         cycle.next_at = None
-        cycle.schedule_next(BLOCKED_CHECK)
+        cycle.schedule_next(IDLE_SECONDS)
     else:
-        cycle.schedule_next(cycle.cluster.file_interval if has_jobs else BLOCKED_CHECK)
+        cycle.schedule_next(cycle.cluster.file_interval if has_jobs else IDLE_SECONDS)
 
 
-def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
-    """One step's failure does not hold up the others. Returns whether any failed."""
+def _run_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
+    """Run each step, even if an earlier one failed. Returns whether any failed."""
     failed = False
     for step in steps:
         try:
-            cycle.follow_clock()
+            cycle.check_clock()
             step(cycle)
         except CommandInterrupted as error:
             failed = True
@@ -131,6 +143,7 @@ def _take_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:
 
 
 def _explain_wait(cycle: Cycle, reason: str, message: str) -> None:
+    """Show on the account's waiting runs why the cluster cannot be used."""
     withdraw.cancel_while_unreachable(cycle, message)
     for experiment in cycle.experiments().exclude(state=ExperimentState.PAUSED):
         transitions.set_wait_reason(experiment, reason, message)

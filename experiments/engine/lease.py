@@ -1,4 +1,8 @@
-"""The right to work for one account. Only the cycle that holds it can write."""
+"""A worker's exclusive right to run one account's cycle.
+
+Taking the lease raises its epoch, and every write checks the epoch first. So a worker that stalled
+and was replaced can write nothing.
+"""
 
 import logging
 import threading
@@ -30,7 +34,7 @@ _held_lock = threading.Lock()
 
 
 class LeaseLost(Exception):
-    """Another cycle has taken over, so this one must leave everything as it is."""
+    """Another worker has taken the lease, so this cycle must stop without writing."""
 
 
 @dataclass
@@ -41,15 +45,15 @@ class IsolatedWork:
 
 
 class Cycle:
-    """One turn of work for one account."""
+    """What the steps of one cycle share: the account, its lease and its connection."""
 
     def __init__(self, account: Account, epoch: int, clock_origin: float | None = None) -> None:
         self.account, self.cluster, self.epoch = account, account.cluster, epoch
         self.clock_origin = clocks.origin() if clock_origin is None else clock_origin
         self.started_at = timezone.now()
         self.next_at: datetime | None = None
-        self.read_at: datetime | None = None  # when it began a reading of the files that succeeded
-        self.measured: set[int] = set()  # experiments that got new points
+        self.read_at: datetime | None = None  # when `collect` began, if it has succeeded
+        self.measured: set[int] = set()  # ids of experiments
 
     @property
     def lease(self) -> QuerySet[Lease]:
@@ -65,7 +69,7 @@ class Cycle:
 
     @contextmanager
     def write(self) -> Iterator[None]:
-        """A short transaction, which must not span SSH, parsing or model fitting."""
+        """A short transaction that checks the lease. It must not span SSH, parsing or fitting."""
         with transaction.atomic():
             if not self.lease.update(until=timezone.now() + DURATION):
                 raise LeaseLost
@@ -91,8 +95,8 @@ class Cycle:
 
     apart = isolate_errors
 
-    def follow_clock(self) -> None:
-        """If the portal's clock has jumped, nothing that was timed before the jump holds."""
+    def check_clock(self) -> None:
+        """Restart all waits if the portal's clock has jumped."""
         if clocks.has_jumped(self.clock_origin):
             with self.write():
                 clocks.restart_waits(self.account)
@@ -103,41 +107,44 @@ class Cycle:
         return shell.run(pool.connect(self.account), script, **options)
 
     def schedule_next(self, seconds: float = 0) -> None:
-        """Ask for the next cycle no later than this."""
+        """Ask for the next cycle at most this long after the start of this one."""
         at = self.started_at + timedelta(seconds=seconds)
         self.next_at = min(self.next_at or at, at)
 
     def experiments(self) -> QuerySet[Experiment]:
+        """The account's unfinished experiments."""
         return self.account.experiments.filter(state__in=UNFINISHED).order_by("pk")
 
     def jobs(self) -> QuerySet[Job]:
+        """The account's jobs that are not closed."""
         jobs = Job.objects.filter(experiment__account=self.account).exclude(phase=JobPhase.CLOSED)
         return jobs.defer("script").prefetch_related("experiment")
 
     def attempts(self) -> QuerySet[Attempt]:
+        """The account's open attempts."""
         attempts = Attempt.objects.filter(job__experiment__account=self.account, is_open=True)
         attempts = attempts.select_related("run", "job").defer("job__script")
         return attempts.prefetch_related("job__experiment")
 
 
 def due() -> QuerySet[Lease]:
-    """Those whose turn has come, those whose cycle died, and those timed before a jump back."""
+    """Leases whose cycle is due or has died. A time far in the future means a clock set back."""
     now = timezone.now()
     future = now + CLOCK_TOLERANCE
-    turn = Q(due_at__lte=now + EARLY) | Q(due_at__isnull=False, scheduled_at__gt=future)
-    dead = Q(until__lt=now) | Q(until__gt=future + DURATION)
-    return Lease.objects.filter((Q(until=None) & turn) | dead)
+    scheduled = Q(due_at__lte=now + EARLY) | Q(due_at__isnull=False, scheduled_at__gt=future)
+    expired = Q(until__lt=now) | Q(until__gt=future + DURATION)
+    return Lease.objects.filter((Q(until=None) & scheduled) | expired)
 
 
 def acquire(account: Account) -> Cycle | None:
-    mine = Lease.objects.filter(account=account, holder=workers.worker_name())
+    own_lease = Lease.objects.filter(account=account, holder=workers.worker_name())
     with transaction.atomic():
         until = timezone.now() + DURATION
-        if not (due() & mine).update(epoch=F("epoch") + 1, until=until, due_at=None):
+        if not (due() & own_lease).update(epoch=F("epoch") + 1, until=until, due_at=None):
             return None
-        row = mine.get()
+        row = own_lease.get()
         cycle = Cycle(account, row.epoch, row.clock_origin)
-        # A monotonic clock starts afresh with its machine, so it does not show every jump.
+        # The monotonic clock restarts at a reboot and misses some jumps, so check stored times too.
         if max(row.scheduled_at or until, row.polled_at or until) > until:
             clocks.restart_waits(account)
     with _held_lock:
@@ -146,7 +153,10 @@ def acquire(account: Account) -> Cycle | None:
 
 
 def release(cycle: Cycle) -> bool:
-    """Returns whether the next cycle is due at once. A wake-up that came meanwhile is kept."""
+    """Give up the lease, and return whether the next cycle is due at once.
+
+    A wake-up that arrived during the cycle is kept.
+    """
     with _held_lock:
         if _held.get(cycle.account.pk) == cycle.epoch:
             del _held[cycle.account.pk]

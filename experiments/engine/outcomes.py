@@ -1,4 +1,4 @@
-"""How an attempt ended, from the evidence: its exit record first, the scheduler's word second."""
+"""Decide how an attempt ended: by its exit record if possible, else by the scheduler's report."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from experiments.models import Attempt, Job, Stream
 from experiments.models.states import Reason, RunState
 from experiments.readers.terminal import collapse
 
-MOST_CUT_OFFS = 3
-MOST_SUSPECTS = 64
-UNFINISHED = 75  # EX_TEMPFAIL
+MAX_CUT_OFFS = 3  # times that a packed run's job may end under it before the run fails
+MAX_LOGS_SEARCHED = 64  # ranks whose logs are searched for an error
+EXIT_TO_CONTINUE = 75  # EX_TEMPFAIL: with `continuation`, the program asks for another attempt
 
-_CAUSES = {
+_CAUSE_MESSAGES = {
     Cause.WALLTIME: "It ran out of walltime.",
     Cause.MEMORY: "It used more memory than it had asked for.",
     Cause.CPU_TIME: "It ran out of CPU time.",
@@ -36,32 +36,40 @@ class Outcome:
 
 
 def decide(attempt: Attempt, read_at: datetime | None, grace: timedelta) -> Outcome | None:
-    """None while evidence may still arrive."""
-    job, recorded = attempt.job, attempt.ended_at is not None
-    if recorded and not attempt.signal:  # a signalled program may still exit 0
+    """Decide how an attempt ended, or return None while evidence may still arrive.
+
+    `read_at` is when this cycle read the cluster's files, if it did.
+    """
+    job, has_record = attempt.job, attempt.ended_at is not None
+    if has_record and not attempt.signal:  # a signalled program may still exit 0
         return _exited(attempt)
-    over = is_over(job, read_at, grace)
-    # A job that is merely not listed, and that nobody has asked to end, may be running still.
-    ended = job.state == JobState.ENDED or job.ended_at or (job.has_left and job.cancel_sent_at)
-    if attempt.run.stop_reason and (recorded or ended or over):
+    is_complete = is_journal_complete(job, read_at, grace)
+    if attempt.run.stop_reason and (has_record or is_complete or _is_known_ended(job)):
         return _stopped(attempt)
-    if job.experiment.spec.pack:
-        return _cut_off(attempt) if over or attempt.end_seen_at else None
+    if job.is_packed:
+        return _cut_off(attempt) if is_complete or attempt.end_seen_at else None
     if job.cause:
         return _killed(job.cause, job.comment)
-    if recorded and (over or job.state == JobState.ENDED):
+    if has_record and (is_complete or job.state == JobState.ENDED):
         return _signalled(attempt)
-    return _unrecorded(attempt) if over else None
+    return _without_record(attempt) if is_complete else None
 
 
-def is_over(job: Job, read_at: datetime | None, grace: timedelta) -> bool:
-    """Whether its journal can hold no more. NFS may show the last lines a minute late."""
+def _is_known_ended(job: Job) -> bool:
+    """A job that is only missing from the listing may still run, unless it was asked to end."""
+    return bool(
+        job.state == JobState.ENDED or job.ended_at or (job.has_left and job.cancel_sent_at)
+    )
+
+
+def is_journal_complete(job: Job, read_at: datetime | None, grace: timedelta) -> bool:
+    """Whether no more journal lines can arrive. NFS may show the last ones a minute late."""
     if job.ended_freely:
         return True
-    # The clock alone proves nothing: the cluster may have been out of reach since the job left.
+    # Elapsed time alone proves nothing: the cluster may have been unreachable since the job left.
     if not job.has_left or job.left_at is None or read_at is None:
         return False
-    # "Not in qstat" proves little, so only time that successful polls have covered counts.
+    # A job may be missing from one listing, so count only the time up to the last successful poll.
     until = read_at if job.state == JobState.ENDED else job.checked_at or job.left_at
     return until - job.left_at > grace
 
@@ -72,30 +80,39 @@ def _exited(attempt: Attempt) -> Outcome:
             return _stopped(attempt)
         case "walltime":
             return _killed(Cause.WALLTIME, "")
-        case "warned":  # told to stop, so not even exit code 0 says that it has finished
-            return _unfinished(attempt, "It stopped when it was warned of its walltime.")
+        case "warned":  # it stopped early on request, so exit code 0 does not mean finished
+            return _out_of_time(attempt, "It stopped when it was warned of its walltime.")
         case "module":
             message = f"Module {attempt.failure_detail} could not be loaded."
-            return Outcome(RunState.FAILED, Reason.MODULE, f"{message} {_said(attempt)}".strip())
+            return Outcome(
+                RunState.FAILED, Reason.MODULE, f"{message} {_error_line(attempt)}".strip()
+            )
         case "code":
             message = f"The frozen code is damaged: {attempt.failure_detail}"
             return Outcome(RunState.FAILED, Reason.CODE, message)
         case "setup":
             at = f" at `{attempt.failure_detail}`" if attempt.failure_detail else ""
-            message = f"The set-up failed{at}. {_said(attempt)}"
+            message = f"The set-up failed{at}. {_error_line(attempt)}"
             return Outcome(RunState.FAILED, Reason.SETUP, message.strip())
+    return _command_exited(attempt)
+
+
+def _command_exited(attempt: Attempt) -> Outcome:
+    """The user's command ran to its end, so its exit code decides, unless output was lost."""
     lost = completeness.lost_output(attempt)
-    is_unfinished = attempt.exit_code == UNFINISHED and attempt.job.experiment.spec.continuation
-    if lost and (attempt.exit_code == 0 or is_unfinished):
+    asks_to_continue = (
+        attempt.exit_code == EXIT_TO_CONTINUE and attempt.job.experiment.spec.continuation
+    )
+    if lost and (attempt.exit_code == 0 or asks_to_continue):
         message = f"It exited with code {attempt.exit_code}, but its result is unknown. {lost}"
         return Outcome(RunState.FAILED, Reason.OUTPUT_LOST, message)
-    if is_unfinished:
-        return _unfinished(attempt, f"It exited with code {UNFINISHED}, to be continued.")
+    if asks_to_continue:
+        return _out_of_time(attempt, f"It exited with code {EXIT_TO_CONTINUE}, to be continued.")
     if attempt.exit_code == 0:
         return Outcome(RunState.SUCCEEDED, "", _error_despite_success(attempt))
     who = "The launcher" if attempt.failed_rank is None else f"Rank {attempt.failed_rank}"
-    error = _real_error(attempt)
-    # Without an error in the log, only this says which part of the command it was.
+    error = _root_error(attempt)
+    # If the log shows no error, name the part of the command that failed.
     part = "" if attempt.failure or first_error(error) else attempt.failure_detail
     at = f" at `{part}`" if part else ""
     sentences = f"{who} exited with code {attempt.exit_code}{at}.", lost, error
@@ -103,7 +120,7 @@ def _exited(attempt: Attempt) -> Outcome:
 
 
 def _error_despite_success(attempt: Attempt) -> str:
-    for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("rank")[:MOST_SUSPECTS]:
+    for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("rank")[:MAX_LOGS_SEARCHED]:
         if error := final_error(collapse(filestore.log_tail(log))):
             return (
                 f"It exited with code 0, but the log of rank {log.rank} ends in an error: {error}"
@@ -111,21 +128,23 @@ def _error_despite_success(attempt: Attempt) -> str:
     return ""
 
 
-def _unfinished(attempt: Attempt, message: str) -> Outcome:
+def _out_of_time(attempt: Attempt, message: str) -> Outcome:
     if attempt.run.stop_reason:
         return _stopped(attempt)
     return Outcome(RunState.FAILED, Cause.WALLTIME, message)
 
 
-def _real_error(attempt: Attempt) -> str:
-    """The first rank to exit may only have echoed the failure of another."""
-    said = _said(attempt)
-    if is_secondary(said):
-        for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("grew_at")[:MOST_SUSPECTS]:
+def _root_error(attempt: Attempt) -> str:
+    """Find the error that came first. The first rank to exit may only have lost its peer."""
+    line = _error_line(attempt)
+    if is_secondary(line):
+        for log in attempt.streams.filter(kind=Stream.Kind.LOG).order_by("grew_at")[
+            :MAX_LOGS_SEARCHED
+        ]:
             error = first_error(collapse(filestore.log_tail(log)))
             if error and not is_secondary(error):
                 return f"It followed rank {log.rank}: {error}"
-    return said
+    return line
 
 
 def _stopped(attempt: Attempt) -> Outcome:
@@ -136,48 +155,49 @@ def _stopped(attempt: Attempt) -> Outcome:
 
 
 def _killed(cause: str, comment: str) -> Outcome:
-    return Outcome(RunState.FAILED, cause, f"{_CAUSES[Cause(cause)]} {comment}".strip())
+    return Outcome(RunState.FAILED, cause, f"{_CAUSE_MESSAGES[Cause(cause)]} {comment}".strip())
 
 
 def _cut_off(attempt: Attempt) -> Outcome:
-    if attempt.run.cut_offs + 1 < MOST_CUT_OFFS:
+    if attempt.run.cut_offs + 1 < MAX_CUT_OFFS:
         return Outcome(RunState.WAITING, Reason.CUT_OFF, "Its job ended first, so it starts again.")
-    message = f"Its job ended before it did, {MOST_CUT_OFFS} times. {attempt.job.comment}"
+    message = f"Its job ended before it did, {MAX_CUT_OFFS} times. {attempt.job.comment}"
     return Outcome(RunState.FAILED, Reason.CUT_OFF, message.strip())
 
 
 def _signalled(attempt: Attempt) -> Outcome:
     walltime = attempt.job.experiment.site["resources"]["walltime"]
     start, end = attempt.job.started_at, attempt.ended_at
-    # Where the scheduler keeps no history, only the clock tells.
+    # Some schedulers keep no history, so recognise a walltime kill by the time that the job ran.
     if walltime and start and end and (end - start).total_seconds() >= walltime * 0.99:
         return _killed(Cause.WALLTIME, "")
-    message = f"It was ended by SIG{attempt.signal}. {_said(attempt)}"
+    message = f"It was ended by SIG{attempt.signal}. {_error_line(attempt)}"
     return Outcome(RunState.FAILED, Reason.SIGNAL, message.strip())
 
 
-def _unrecorded(attempt: Attempt) -> Outcome:
+def _without_record(attempt: Attempt) -> Outcome:
     job = attempt.job
     if job.exit_code or job.ended_freely:
         stage = "while it ran" if attempt.started_at else "before it began"
-        message = f"Its job failed {stage}. {_said(attempt) or job.comment}"
+        message = f"Its job failed {stage}. {_error_line(attempt) or job.comment}"
         return Outcome(RunState.FAILED, Reason.JOB_FAILED, message.strip())
     message = "Its job has left the scheduler, and there is no record of how the run ended."
     return Outcome(RunState.LOST, Reason.NO_RECORD, message)
 
 
-def _said(attempt: Attempt) -> str:
-    """The line of the nearest log that best says what went wrong."""
+def _error_line(attempt: Attempt) -> str:
+    """The line that best explains a failure, from the rank's, the launcher's or the job's log."""
     own = attempt.streams.filter(kind=Stream.Kind.LOG, rank=attempt.failed_rank)
     launch = attempt.streams.filter(kind=Stream.Kind.LAUNCH_LOG)
-    return _telling_line([*own, *launch]) or job_error_line(attempt.job)
+    return _first_error_line([*own, *launch]) or job_error_line(attempt.job)
 
 
 def job_error_line(job: Job) -> str:
-    return _telling_line(job.streams.filter(kind=Stream.Kind.JOB_LOG))
+    return _first_error_line(job.streams.filter(kind=Stream.Kind.JOB_LOG))
 
 
-def _telling_line(logs: Iterable[Stream]) -> str:
+def _first_error_line(logs: Iterable[Stream]) -> str:
+    """The first error in the first log that is not empty, or else that log's last message."""
     for stream in logs:
         if text := collapse(filestore.log_tail(stream)).strip():
             return first_error(text) or last_message(text)

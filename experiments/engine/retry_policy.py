@@ -8,12 +8,12 @@ from experiments.models import Attempt, Job, Run
 from experiments.models.states import Reason, RunState
 from experiments.spec import Spec
 
-# A lost run is not among them: it may be running still, or an admin may have removed it.
-_NOT_ITS_FAULT = (Cause.NODE_FAILURE, Cause.PREEMPTED, Cause.LAUNCH_FAILURE)
+# A lost run is not retried: it may still be running, or an admin may have removed it.
+_RETRIED_CAUSES = (Cause.NODE_FAILURE, Cause.PREEMPTED, Cause.LAUNCH_FAILURE)
 
 
 def starts_left(run: Run, spec: Spec) -> int:
-    """How often the run's job may start, its present or next start included."""
+    """How many more times the run's job may start, counting its current or next start."""
     if spec.continuation:
         return spec.continuation.max_attempts - run.continuations
     return MAX_STARTS - run.requeues
@@ -22,7 +22,7 @@ def starts_left(run: Run, spec: Spec) -> int:
 def enforce_requeue_limit(job: Job) -> None:
     """Fail a run that was requeued too often, as by a program that calls `scontrol requeue`."""
     spec = job.experiment.spec
-    if spec.pack:  # its runs count their cut-offs
+    if job.is_packed:  # `outcomes.MAX_CUT_OFFS` limits its runs
         return
     attempt = job.attempts.filter(is_open=True, ended_at=None).select_related("run").first()
     if attempt is None or attempt.run.stop_reason or starts_left(attempt.run, spec) > 0:
@@ -36,7 +36,7 @@ def enforce_requeue_limit(job: Job) -> None:
     message = f"Its job was requeued. It is not continued, as {limit}."
     if attempt.started_at or previous is None:
         job_updates.close(attempt, RunState.FAILED, reason, message)
-    else:
+    else:  # this attempt never started, so the run ends where the previous one did
         attempt.run.move(RunState.FAILED, reason, message, at=previous.ran_until)
         attempt.delete()
     job.cancel_wanted = True
@@ -44,24 +44,25 @@ def enforce_requeue_limit(job: Job) -> None:
 
 
 def apply_retry_policy(attempt: Attempt, outcome: Outcome) -> Outcome:
+    """Turn a failure into a wait for another attempt, if `continuation` or `retries` allows."""
     run, job = attempt.run, attempt.job
     spec = job.experiment.spec
-    cause, why = outcome.reason, outcome.message
+    cause, explanation = outcome.reason, outcome.message
     if cause == Reason.CUT_OFF:
-        cause, why = job.cause, "Its job ended before it did."
+        cause, explanation = job.cause, "Its job ended before it did."
     if outcome.state not in (RunState.FAILED, RunState.WAITING) or job.experiment.reason:
         return outcome
     if cause == Cause.WALLTIME and spec.continuation:
-        most, following = spec.continuation.max_attempts, run.continuations + 2
-        if following > most:
-            spent = f"It is not continued, as continuation.max_attempts is {most}."
-            return Outcome(RunState.FAILED, cause, f"{why} {spent}")
-        goes_on = f"Part {following} of at most {most} follows."
-        return Outcome(RunState.WAITING, Reason.CONTINUATION, f"{why} {goes_on}")
-    if cause in _NOT_ITS_FAULT and spec.retries and outcome.state == RunState.FAILED:
+        limit, part = spec.continuation.max_attempts, run.continuations + 2
+        if part > limit:
+            spent = f"It is not continued, as continuation.max_attempts is {limit}."
+            return Outcome(RunState.FAILED, cause, f"{explanation} {spent}")
+        next_step = f"Part {part} of at most {limit} follows."
+        return Outcome(RunState.WAITING, Reason.CONTINUATION, f"{explanation} {next_step}")
+    if cause in _RETRIED_CAUSES and spec.retries and outcome.state == RunState.FAILED:
         if run.retries >= spec.retries:
             spent = f"Its retries ({spec.retries}) are used up."
             return Outcome(outcome.state, outcome.reason, f"{outcome.message} {spent}")
-        goes_on = f"Retry {run.retries + 1} of {spec.retries} follows."
-        return Outcome(RunState.WAITING, Reason.RETRY, f"{why} {goes_on}")
+        next_step = f"Retry {run.retries + 1} of {spec.retries} follows."
+        return Outcome(RunState.WAITING, Reason.RETRY, f"{explanation} {next_step}")
     return outcome

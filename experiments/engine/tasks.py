@@ -19,20 +19,23 @@ from experiments.engine import cycle, lease
 from experiments.engine.account_queue import AccountQueue
 
 HEARTBEAT_SECONDS = 5
-RESEND_SECONDS = 5  # a wake-up that has had no effect is more often in line than lost
+RESEND_SECONDS = 5  # before a wake-up is repeated; it is more often queued than lost
 
 log = logging.getLogger(__name__)
 _stopping = threading.Event()
-_turns = AccountQueue()
-_woken: dict[tuple[int, int], float] = {}  # when, by account and the epoch that its lease had
+_queue = AccountQueue()
+_woken_at: dict[tuple[int, int], float] = {}  # by account and its lease's epoch
 
 
 @shared_task(name="tick")
 def tick() -> None:
-    global _woken
+    """Wake each account that is due. Beat calls this once a second."""
+    global _woken_at
     close_old_connections()
     now = time.monotonic()
-    _woken = woken = {key: at for key, at in _woken.copy().items() if at > now - RESEND_SECONDS}
+    _woken_at = woken = {
+        key: at for key, at in _woken_at.copy().items() if at > now - RESEND_SECONDS
+    }
     for key in lease.due().order_by("due_at").values_list("account_id", "epoch"):
         if key not in woken:
             woken[key] = now
@@ -42,52 +45,52 @@ def tick() -> None:
 
 @shared_task(name=workers.SYNC_TASK)
 def sync(account_id: int) -> None:
-    """Put the account in line, and serve the line for as long as this thread may."""
-    _line_up(account_id)
-    while not _stopping.is_set() and (turn := _turns.take()):
+    """Queue the account, then run queued accounts' cycles until none may have this thread."""
+    _enqueue(account_id)
+    while not _stopping.is_set() and (next_id := _queue.take()):
         try:
-            again = _serve(turn)
+            is_due_again = _sync_account(next_id)
         finally:
-            _turns.finish(turn)
-        if again and settings.CELERY_WORKER_CONCURRENCY > 1:
-            _line_up(turn)
-        elif again:  # the only thread must go back to the broker, or nobody else gets in line
-            workers.send(workers.SYNC_TASK, turn)
+            _queue.finish(next_id)
+        if is_due_again and settings.CELERY_WORKER_CONCURRENCY > 1:
+            _enqueue(next_id)
+        elif is_due_again:  # the only thread must return to the broker, or others would starve
+            workers.send(workers.SYNC_TASK, next_id)
 
 
-def _line_up(account_id: int) -> None:
-    if not _turns.is_waiting(account_id):
+def _enqueue(account_id: int) -> None:
+    if not _queue.is_waiting(account_id):
         close_old_connections()
         rows = Account.objects.filter(pk=account_id).values_list("cluster", "lease__failures")
         for cluster_id, failures in rows:
-            _turns.add(account_id, cluster_id, failing=bool(failures))
+            _queue.add(account_id, cluster_id, failing=bool(failures))
 
 
-def _serve(account_id: int) -> bool:
+def _sync_account(account_id: int) -> bool:
     close_old_connections()
     account = Account.objects.select_related("cluster", "user").filter(pk=account_id).first()
     return account is not None and workers.claim_account(account_id) and cycle.sync(account)
 
 
 def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
-    """A worker that freezes in a transaction would keep a lease locked against all others."""
+    """Have PostgreSQL end a stalled worker's transaction, which would keep a lease locked."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             milliseconds = int(lease.DURATION.total_seconds() * 1000)
             cursor.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
 
 
-def _beat() -> None:
+def _record_heartbeat() -> None:
     name, now = workers.worker_name(), timezone.now()
     if not Worker.objects.filter(name=name).update(seen_at=now):
         Worker.objects.create(name=name, seen_at=now)
 
 
-def _keep_beating() -> None:
+def _heartbeat_loop() -> None:
     while not _stopping.is_set():
         try:
             close_old_connections()
-            _beat()
+            _record_heartbeat()
             lease.renew_all()
             pool.close_stale()
         except Exception as error:
@@ -105,7 +108,7 @@ def listen_on_own_queue(instance: Any, **kwargs: Any) -> None:
 
 @signals.worker_ready.connect
 def start_heartbeat(**kwargs: Any) -> None:
-    threading.Thread(target=_keep_beating, name="heartbeat", daemon=True).start()
+    threading.Thread(target=_heartbeat_loop, name="heartbeat", daemon=True).start()
 
 
 @signals.worker_shutting_down.connect

@@ -9,6 +9,7 @@ from experiments.models import Attempt, Run
 
 
 def begin(attempt: Attempt) -> None:
+    """Set the run's start, and the clock offset by which its running time is shown."""
     run, job = attempt.run, attempt.job
     run.started_at = run.started_at or attempt.started_at
     offset = Lease.objects.filter(account=job.experiment.account_id).values("clock_offset")
@@ -17,8 +18,8 @@ def begin(attempt: Attempt) -> None:
         add_up(run)
 
 
-def cut_off(attempt: Attempt) -> None:
-    """An attempt that has left no exit record ends when its job was last known to run."""
+def record_cut_off(attempt: Attempt) -> None:
+    """End an attempt that has no exit record at the time when its job was last known to run."""
     if attempt.started_at and not (attempt.ended_at or attempt.cut_off_at):
         attempt.cut_off_at = max(attempt.job.counted_to or attempt.started_at, attempt.started_at)
         attempt.save(update_fields=["cut_off_at"])
@@ -26,6 +27,7 @@ def cut_off(attempt: Attempt) -> None:
 
 
 def add_up(run: Run) -> None:
+    """Sum the run's attempts, leaving out the waits between them."""
     run.time_spent, run.running_since = timedelta(), None
     for attempt in run.attempts.exclude(started_at=None):
         assert attempt.started_at

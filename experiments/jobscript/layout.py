@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 LAYOUT_VERSION = 2
-UPGRADED_BIN = f"bin/{LAYOUT_VERSION}"  # the present scripts, in an experiment of an earlier layout
+UPGRADED_BIN = f"bin/{LAYOUT_VERSION}"  # the current scripts, in an experiment of an earlier layout
 
 JOURNAL = "journal"
 JOB_LOG = "scheduler.log"
@@ -18,6 +18,10 @@ TIMELINE_SUMMARY = ".qboard/timeline-summary.json"
 
 _RANK_FILE = re.compile(r"\.qboard/ranks/(\d{1,7})@([\w.-]{1,255})@(\d{1,9})\.(log|jsonl)", re.A)
 _EVENT_WRITER = re.compile(r"tfevents\.\d+\.([\w.-]{1,255}?)(?:\.(\d{1,9})\.\d+(?:\.v2)?)?", re.A)
+
+
+def job_name(token: str) -> str:
+    return f"qb-{token}"
 
 
 def job_directory(experiment: str, token: str) -> str:

@@ -22,16 +22,18 @@ MAX_STARTS = 21  # of one job without `continuation`: its first, and 20 requeues
 
 @dataclass(frozen=True)
 class Task:
+    """What a job script needs to know to execute one attempt of a run."""
+
     run: int
     attempt: int
     label: str
     params: Mapping[str, object]
-    most_starts: int | None = None  # of its job, if earlier attempts have used some up
+    max_starts: int | None = None  # of its job, if earlier attempts have used some up
 
 
 def request(site: Site, directory: str, token: str) -> JobRequest:
     return JobRequest(
-        name=f"qb-{token}",
+        name=layout.job_name(token),
         directory=layout.job_directory(directory, token),
         resources=site.resources,
         site_directives=tuple(site.directives),
@@ -73,14 +75,14 @@ def script(
         "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",
         _function("qboard_launch", launchers.get(spec.launcher).command(launch), flags),
     ]
-    start = f"qboard_start {site.resources.walltime or NO_WALLTIME} {_most_starts(spec, task)}"
+    start = f"qboard_start {site.resources.walltime or NO_WALLTIME} {_max_starts(spec, task)}"
     if spec.pack is None:
         return "\n\n".join([*parts, f"{start}\n{task_line(spec, task)}\n"])
     run = site.run
     stays_on_its_node = spec.launcher in ("plain", "torchrun") and run.nodes == 1
     if stays_on_its_node and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
-        share = " ".join(f"{name}={value}" for name, value in _step_share(site).items())
-        parts.append(_function("qboard_on_host", on_host(site.scheduler, run, share)))
+        limits = " ".join(f"{name}={value}" for name, value in _slurm_step_limits(site).items())
+        parts.append(_function("qboard_on_host", on_host(site.scheduler, run, limits)))
     at_once = min(spec.max_concurrent or site.slots, site.slots)
     shape = (run.nodes, site.runs_per_node, at_once, run.cpus_per_node, run.gpus_per_node)
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
@@ -88,11 +90,11 @@ def script(
     return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
 
 
-def _most_starts(spec: Spec, task: Task) -> int:
+def _max_starts(spec: Spec, task: Task) -> int:
     """A job that requeues itself must stop even while the portal is off."""
     if spec.pack:
         return MAX_STARTS
-    return task.most_starts or (spec.continuation.max_attempts if spec.continuation else MAX_STARTS)
+    return task.max_starts or (spec.continuation.max_attempts if spec.continuation else MAX_STARTS)
 
 
 def _function(name: str, body: str, quoted: Sequence[str] = ()) -> str:
@@ -111,8 +113,8 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     if spec.candle:
         variables["QBOARD_MODEL_LOG"] = "1"
     if spec.continuation and site.run.walltime:
-        lead = min(spec.continuation.warning, site.run.walltime // 2)
-        variables["QBOARD_WARNING"] = quote(f"{lead} {spec.continuation.signal}")
+        lead_time = min(spec.continuation.warning, site.run.walltime // 2)
+        variables["QBOARD_WARNING"] = quote(f"{lead_time} {spec.continuation.signal}")
         variables["QBOARD_STOP_FILE"] = "${QBOARD_PARAMS%/*}/stop"
     if spec.timeline:
         variables["HOROVOD_TIMELINE"] = f"$QBOARD_RUN_DIR/{layout.TIMELINE}"
@@ -123,7 +125,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
         variables["QBOARD_CONTAINER_GPUS"] = "1" if site.run.gpus_per_node else ""
     if site.runs_per_node > 1:
         variables["OMP_NUM_THREADS"] = str(site.run.cpus_per_rank)
-        variables |= _step_share(site)
+        variables |= _slurm_step_limits(site)
         if site.scheduler == "slurm" and spec.launcher in ("mpirun", "horovodrun"):
             variables["SLURM_OVERLAP"] = "1"  # MPI's own srun asks for whole nodes
     steps = [f"export {name}={value}" for name, value in variables.items()]
@@ -138,13 +140,13 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     return steps
 
 
-def _step_share(site: Site) -> dict[str, str]:
+def _slurm_step_limits(site: Site) -> dict[str, str]:
     """Without these, the first Slurm step on a shared node would take all its memory and GPUs."""
-    share, run = {}, site.run
+    limits, run = {}, site.run
     if site.scheduler == "slurm" and site.runs_per_node > 1:
         if run.memory_mb:
-            share["SLURM_MEM_PER_NODE"] = str(run.memory_mb)
+            limits["SLURM_MEM_PER_NODE"] = str(run.memory_mb)
         if run.gpus_per_node:
             resource = site.options.get("gpu_resource") or "gpu"
-            share["SLURM_GRES"] = quote(f"{resource}:{run.gpus_per_node}")
-    return share
+            limits["SLURM_GRES"] = quote(f"{resource}:{run.gpus_per_node}")
+    return limits

@@ -12,6 +12,8 @@ from experiments.spec import Spec, SpecError
 
 @dataclass(frozen=True)
 class Site:
+    """The cluster's settings as they applied to one experiment. Stored as `Experiment.site`."""
+
     scheduler: str
     resources: Resources  # of a job
     run: Resources  # the same, unless runs are packed
@@ -84,8 +86,8 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
 
 def as_spec_error(spec: Spec, error: ResourceError) -> SpecError:
     """A packed job's size and length come from `pack`, and not from `resources`."""
-    of_the_job = spec.pack and error.field in ("resources.nodes", "resources.walltime")
-    field = error.field.replace("resources", "pack") if of_the_job else error.field
+    is_pack_field = spec.pack and error.field in ("resources.nodes", "resources.walltime")
+    field = error.field.replace("resources", "pack") if is_pack_field else error.field
     return SpecError.at(field, str(error))
 
 

@@ -1,4 +1,4 @@
-"""API tokens, and requests that must take effect once."""
+"""API tokens, and the stored replies that make requests idempotent."""
 
 from django.conf import settings
 from django.db import models

@@ -1,4 +1,4 @@
-"""What outlives a deleted experiment: who deleted it, and what its jobs cost."""
+"""What is kept of a deleted experiment: who deleted it, and what its jobs cost."""
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -27,7 +27,7 @@ class DeletedExperiment(models.Model):
         verbose_name="deleted by",
     )
     at = models.DateTimeField(default=timezone.now)
-    is_swept = models.BooleanField(default=False)  # the file store holds nothing of it
+    is_swept = models.BooleanField(default=False)  # its stored files have been removed
 
     class Meta:
         ordering = ["-at"]
@@ -37,7 +37,7 @@ class DeletedExperiment(models.Model):
 
     @classmethod
     def visible_to(cls, user: User) -> models.QuerySet["DeletedExperiment"]:
-        """As the experiments were: to superusers, their submitters and their projects' members."""
+        """Visible to those who saw the experiments: superusers, submitters and project members."""
         if user.is_superuser:
             return cls.objects.all()
         shared = models.Q(project__in=Project.objects.restrict(user))

@@ -44,14 +44,14 @@ class Experiment(models.Model):
 
     class ObjectiveStatus(models.TextChoices):
         UNSEEN = "unseen"  # no run that has ended has reported the metric
-        SEEN = "seen"  # it stays unless a run reports a better suited one
+        SEEN = "seen"  # one has; the metric stays unless a run reports a better suited one
         FIXED = "fixed"  # ranked by an earlier release, so only an editor ranks it again
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
     account = models.ForeignKey(Account, models.PROTECT, related_name="experiments")
     name = models.CharField(max_length=200)
-    document = DocumentField()  # the experiment file less its plan, which became the runs
-    site = models.JSONField()  # what the cluster's description added; see `experiments.site`
+    document = DocumentField()  # the experiment file without its plan, which became the runs
+    site = models.JSONField()  # what the cluster's description added; see `jobscript.site`
     warnings = models.JSONField(default=list)
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)
 
@@ -68,7 +68,7 @@ class Experiment(models.Model):
     )
     reason = models.CharField(max_length=30, blank=True)  # why it starts no more runs
     message = models.TextField(blank=True)
-    barren_jobs = models.PositiveIntegerField(default=0)  # packed, in a row, that began no run
+    barren_jobs = models.PositiveIntegerField(default=0)  # packed jobs in a row that started no run
     budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
     prior = ExactJSONField(default=list)  # a warm start: [params, score or None for failed]
     # What all its runs are ranked by: the file's metric, or else the one chosen for it
@@ -78,7 +78,7 @@ class Experiment(models.Model):
         max_length=10, choices=ObjectiveStatus, default=ObjectiveStatus.UNSEEN
     )
     result_metric = models.TextField(blank=True)  # what a CANDLE model's `result:` was said to be
-    # Restored from a backup, and not yet held against the cluster
+    # Restored from a backup, and not yet compared with the jobs on the cluster
     is_unreconciled = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -87,7 +87,7 @@ class Experiment(models.Model):
     archived_at = models.DateTimeField(null=True, blank=True)
     # The latest attempt to delete it along with its files on the cluster
     deletion = models.ForeignKey(Request, models.SET_NULL, null=True, blank=True, related_name="+")
-    logs_expired_at = models.DateTimeField(null=True, blank=True)  # see `experiments.retention`
+    logs_expired_at = models.DateTimeField(null=True, blank=True)  # see `services.retention`
     points_expired_at = models.DateTimeField(null=True, blank=True)
 
     objects: ClassVar[RestrictedQuerySet["Experiment"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
@@ -110,13 +110,18 @@ class Experiment(models.Model):
         return self.state not in UNFINISHED
 
     @property
+    def expected_directory(self) -> str:
+        """Its directory on the cluster, or where that will be once its code is frozen."""
+        return self.directory or f"{self.account.work_path.rstrip('/')}/{self.key}"
+
+    @property
     def ranked_by(self) -> str:
         """The objective's metric and direction, such as "val_loss, minimised"."""
         return f"{self.objective_metric or 'objective'}, {self.objective_goal}imised"
 
     @property
     def has_lost_points(self) -> bool:
-        """Retention records this event with its first removal, and `points_expired_at` last."""
+        """Whether retention has removed any. `points_expired_at` is only set once all are gone."""
         return self.events.filter(run=None, kind=EventKind.POINTS_REMOVED).exists()
 
     @property

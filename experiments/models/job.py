@@ -17,7 +17,7 @@ from experiments.models.project import RestrictedQuerySet
 from experiments.models.run import Run
 from experiments.models.states import JOB_TRANSITIONS, JobPhase
 
-# The day on which a job is charged. A requeue has cleared its start.
+# The time to which usage reports assign a job's cost. A requeued job has no `started_at`.
 CHARGED_AT = Coalesce("started_at", "alive_at", "created_at")
 
 
@@ -26,51 +26,62 @@ def new_token() -> str:
 
 
 class Job(models.Model):
-    """One scheduler job. It carries one run, or many when the experiment is packed."""
+    """One scheduler job. It carries one run, or many when the experiment is packed.
+
+    `phase` is how far the portal has got with it, and changes only through `move`. `state` is what
+    the scheduler last reported. Times are by the portal's clock, except where the cluster's is
+    named.
+    """
 
     EXPERIMENT_PATH: ClassVar[str] = "experiment__"
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="jobs")
+    # Names the job and its directory, so that it can be found without the scheduler's id.
     token = models.CharField(max_length=12, unique=True, default=new_token)
     script = models.TextField()
-    # Set once its experiment has moved on to another scheduler
+    # The scheduler that it was written for, if its experiment now uses another.
     former_scheduler = models.CharField(max_length=20, blank=True)
     cpus = models.PositiveIntegerField()
     nodes = models.PositiveIntegerField()
     created_at = models.DateTimeField(default=timezone.now)
-
     phase = models.CharField(
         max_length=10, choices=JobPhase, default=JobPhase.UNSENT, db_index=True
     )
-    tries = models.PositiveIntegerField(default=1)  # the submit command runs once for each
+
+    # Submission. Each try runs the scheduler's submit command at most once.
+    tries = models.PositiveIntegerField(default=1)  # the number of the current try
     unanswered = models.PositiveIntegerField(default=0)  # tries whose outcome was never learnt
-    sent_at = models.DateTimeField(null=True)  # of the current try
-    retry_at = models.DateTimeField(null=True)
+    sent_at = models.DateTimeField(null=True)  # when the current try was sent, if it was
+    retry_at = models.DateTimeField(null=True)  # after a deferral, the earliest next try
     scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)
-    cancel_wanted = models.BooleanField(default=False)
-    is_marked = models.BooleanField(default=False)  # it has the marker that a starting job obeys
-    cancel_sent_at = models.DateTimeField(null=True)
-    spool_closed = models.BooleanField(default=False)
 
-    # What the scheduler last said
-    state = models.CharField(max_length=10, blank=True)
-    cause = models.CharField(max_length=20, blank=True)
+    # Stopping, which can be asked for in any phase.
+    cancel_wanted = models.BooleanField(default=False)  # it must end, or never start
+    is_marked = models.BooleanField(default=False)  # its cancel marker is written, or cannot be
+    cancel_sent_at = models.DateTimeField(null=True)  # when the scheduler was last asked to end it
+    spool_closed = models.BooleanField(default=False)  # packed: told that no more runs will come
+
+    # What the scheduler last reported.
+    state = models.CharField(max_length=10, blank=True)  # a `JobState`; empty before a poll
+    cause = models.CharField(max_length=20, blank=True)  # a `Cause`, if the scheduler ended it
     exit_code = models.IntegerField(null=True)
-    comment = models.TextField(blank=True)
-    answer = models.TextField(blank=True)
-    checked_at = models.DateTimeField(null=True)
-    left_at = models.DateTimeField(null=True)  # when it was first seen ended or gone
-    asked_at = models.DateTimeField(null=True)  # answered or not
-    history_asked_at = models.DateTimeField(null=True)
+    comment = models.TextField(blank=True)  # why it waits or ended, in the scheduler's words
+    answer = models.TextField(blank=True)  # the raw record, for admins
+    checked_at = models.DateTimeField(null=True)  # the last poll that gave its state
+    left_at = models.DateTimeField(null=True)  # first seen ended or gone; starts the grace period
+    asked_at = models.DateTimeField(null=True)  # the last status or name query, answered or not
+    history_asked_at = models.DateTimeField(null=True)  # the last query of the accounting history
 
-    # What its journal said, by the cluster's clock
-    started_at = models.DateTimeField(null=True)
-    ended_at = models.DateTimeField(null=True)
-    signal = models.CharField(max_length=10, blank=True)
-    seen_at = models.DateTimeField(null=True)  # when the portal learnt of the start
-    alive_at = models.DateTimeField(null=True)  # when a poll last knew it to run
-    counted_to = models.DateTimeField(null=True)
-    node_seconds = models.FloatField(default=0)
+    # What its journal reported since its latest start. A requeue clears these.
+    started_at = models.DateTimeField(null=True)  # by the cluster's clock
+    ended_at = models.DateTimeField(null=True)  # by the cluster's clock
+    signal = models.CharField(max_length=10, blank=True)  # the signal that ended its script
+    seen_at = models.DateTimeField(null=True)  # when the portal read the start
+
+    # Its cost, by the cluster's clock.
+    alive_at = models.DateTimeField(null=True)  # the latest time at which a poll knew it to run
+    counted_to = models.DateTimeField(null=True)  # `node_seconds` covers the time up to here
+    node_seconds = models.FloatField(default=0)  # over all its starts
 
     objects: ClassVar[RestrictedQuerySet["Job"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -83,7 +94,7 @@ class Job(models.Model):
 
     @property
     def name(self) -> str:
-        return f"qb-{self.token}"
+        return layout.job_name(self.token)
 
     @property
     def directory(self) -> str:
@@ -100,12 +111,17 @@ class Job(models.Model):
         return schedulers.get(self.former_scheduler or self.experiment.site["scheduler"])
 
     @property
+    def is_packed(self) -> bool:
+        return self.experiment.spec.pack is not None
+
+    @property
     def has_left(self) -> bool:
+        """Whether the scheduler reports it as ended, or no longer lists it."""
         return self.state in (JobState.ENDED, JobState.GONE)
 
     @property
     def ended_freely(self) -> bool:
-        """It reached the end of its script, so the scheduler has nothing to add."""
+        """Whether it reached the end of its script without a signal."""
         return self.ended_at is not None and not self.signal
 
     def move(self, phase: JobPhase, **changes: object) -> None:
@@ -121,48 +137,49 @@ class Job(models.Model):
         self.save(update_fields=["phase", *changes])
 
     def count_to(self, moment: datetime) -> None:
-        """Charge it for running until `moment`. The caller saves."""
+        """Charge it up to `moment`. An earlier moment takes a charge back. The caller saves."""
         if self.counted_to:
             seconds = (moment - self.counted_to).total_seconds()
             self.node_seconds = max(self.node_seconds + self.nodes * seconds, 0)
             self.counted_to = moment
 
     def ran_at(self, moment: datetime | None) -> None:
-        """Charge it until a moment at which it was known to run. The caller saves."""
+        """Charge a running job up to `moment`, unless that is charged already. The caller saves."""
         if moment and self.counted_to and moment > self.counted_to and not self.ended_at:
             self.count_to(moment)
 
 
 class Attempt(models.Model):
-    """One run inside one job."""
+    """One execution of a run in a job. A retry, a requeue or a rerun makes another."""
 
     EXPERIMENT_PATH: ClassVar[str] = "run__experiment__"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts")
     job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
     number = models.PositiveIntegerField()  # from 1; names its directory
-    is_open = models.BooleanField(default=True, db_index=True)
-    delivered = models.BooleanField(default=False)  # put into a packed job's spool
-    stop_sent = models.BooleanField(default=False)
-    outcome = models.CharField(max_length=30, blank=True)  # the reason it closed with
+    is_open = models.BooleanField(default=True, db_index=True)  # until it is settled
+    delivered = models.BooleanField(default=False)  # packed: it is in its job's spool
+    stop_sent = models.BooleanField(default=False)  # packed: its stop file is written
+    outcome = models.CharField(max_length=30, blank=True)  # the reason with which it was closed
 
     hosts = models.JSONField(default=list)
-    started_at = models.DateTimeField(null=True)
-    seen_at = models.DateTimeField(null=True)  # when the portal learnt of the start
+    started_at = models.DateTimeField(null=True)  # by the cluster's clock
+    seen_at = models.DateTimeField(null=True)  # when the portal read the start
     cut_off_at = models.DateTimeField(null=True)  # its end, if it has left no exit record
-    hunt_at = models.DateTimeField(null=True)  # when to look for new files next
-    hunted_at = models.DateTimeField(null=True)
+    hunt_at = models.DateTimeField(null=True)  # when to scan its directory for new files next
+    hunted_at = models.DateTimeField(null=True)  # the last such scan
 
-    # Its exit record
-    ended_at = models.DateTimeField(null=True)
-    end_seen_at = models.DateTimeField(null=True)  # or when the portal stopped waiting for it
+    # Its exit record.
+    ended_at = models.DateTimeField(null=True)  # by the cluster's clock
+    end_seen_at = models.DateTimeField(null=True)  # when the portal read it, or stopped waiting
     exit_code = models.IntegerField(null=True)
     signal = models.CharField(max_length=10, blank=True)
-    failed_rank = models.PositiveIntegerField(null=True)
-    failure = models.CharField(max_length=10, blank=True)  # module, setup, walltime or stopped
-    failure_detail = models.TextField(blank=True)
-    rank_exits = models.JSONField(default=dict)
-    timeline = models.JSONField(null=True)
+    failed_rank = models.PositiveIntegerField(null=True)  # the first to exit with an error
+    # Set if qboard's script, not the command, ended it. `outcomes._exited` lists the values.
+    failure = models.CharField(max_length=10, blank=True)
+    failure_detail = models.TextField(blank=True)  # the module or command that failed
+    rank_exits = models.JSONField(default=dict)  # exit codes by rank
+    timeline = models.JSONField(null=True)  # a summary of its Horovod timeline
 
     objects: ClassVar[RestrictedQuerySet["Attempt"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 

@@ -1,4 +1,4 @@
-"""Whom to tell of what, and what has been told."""
+"""Users' notification settings, and the notifications made for them."""
 
 from django.conf import settings
 from django.db import models
@@ -9,6 +9,8 @@ from experiments.models.experiment import Experiment
 
 
 class Occasion(models.TextChoices):
+    """What a user can be notified of. The REST API and webhooks use this name too."""
+
     FINISH = "finish", "An experiment finishes"
     FAILURE = "failure", "An experiment, or the first of its runs, fails"
     NAN = "nan", "A loss becomes NaN or infinite"
@@ -21,7 +23,7 @@ def every_occasion() -> list[str]:
 
 
 class Subscription(models.Model):
-    """A user without one has these defaults."""
+    """A user's notification settings. A user without a row has the defaults."""
 
     user = models.OneToOneField(
         settings.AUTH_USER_MODEL, models.CASCADE, related_name="subscription"
@@ -35,7 +37,7 @@ class Subscription(models.Model):
 
 
 class Notice(models.Model):
-    """Something that happened. It is kept even if unwanted, so that it is found only once."""
+    """One notification. An unwanted one is stored too, so that its cause is handled only once."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     experiment = models.ForeignKey(Experiment, models.CASCADE, null=True, related_name="+")
@@ -64,6 +66,8 @@ class Notice(models.Model):
 
 
 class Delivery(models.Model):
+    """Tracks sending a notice by e-mail or webhook."""
+
     class Channel(models.TextChoices):
         EMAIL = "email", "E-mail"
         WEBHOOK = "webhook"
@@ -71,7 +75,7 @@ class Delivery(models.Model):
     notice = models.ForeignKey(Notice, models.CASCADE, related_name="deliveries")
     channel = models.CharField(max_length=10, choices=Channel)
     tries = models.PositiveIntegerField(default=0)
-    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)  # None: no more
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)  # None: done
     sent_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
 

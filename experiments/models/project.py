@@ -9,7 +9,7 @@ from django.urls import reverse
 
 M = TypeVar("M", bound=models.Model)
 
-# `manage` is for a project's owners, and an experiment's submitter: it moves, deletes and admits.
+# `manage` moves, deletes and adds members. It is for a project's owners and the submitter.
 # `operate` causes work under the submitter's cluster login, or shows their `env` values.
 Action = Literal["view", "edit", "manage", "operate"]
 

@@ -14,7 +14,7 @@ from experiments import masking
 from experiments.models.event import Event, EventKind
 from experiments.models.experiment import Experiment
 from experiments.models.project import RestrictedQuerySet
-from experiments.models.states import FINAL, TRANSITIONS, RunState
+from experiments.models.states import FINAL, RUN_TRANSITIONS, RunState
 
 MAX_WARNINGS = 20
 
@@ -39,13 +39,13 @@ class Run(models.Model):
     reason = models.CharField(max_length=30, blank=True)
     message = models.TextField(blank=True)
     exit_code = models.IntegerField(null=True)
-    stop_reason = models.CharField(max_length=30, blank=True)  # set when told to end
+    stop_reason = models.CharField(max_length=30, blank=True)  # set once it is asked to stop
     stop_message = models.TextField(blank=True)
-    cut_offs = models.PositiveIntegerField(default=0)  # by the end of a packed job
-    retries = models.PositiveIntegerField(default=0)  # used of the file's `retries`
+    cut_offs = models.PositiveIntegerField(default=0)  # times that a packed job ended under it
+    retries = models.PositiveIntegerField(default=0)  # how many of the file's `retries` are used
     continuations = models.PositiveIntegerField(default=0)  # past a walltime, or after a requeue
-    requeues = models.PositiveIntegerField(default=0)  # counted here without `continuation`
-    # It had ended when its experiment was last extended or rerun, so it is no longer news.
+    requeues = models.PositiveIntegerField(default=0)  # counted here if it has no `continuation`
+    # It had ended when its experiment was last extended or rerun, so it causes no new notice.
     predates_reopening = models.BooleanField(default=False)
     is_paused = models.BooleanField(default=False)  # it gets no job until it is resumed
     warnings = models.JSONField(default=list)
@@ -60,7 +60,7 @@ class Run(models.Model):
     finished_at = models.DateTimeField(null=True)
     time_spent = models.DurationField(null=True)  # in attempts that have ended, once one has
     running_since = models.DateTimeField(null=True)  # the start of a later attempt, while it runs
-    clock_offset = models.DurationField(default=timedelta)  # the cluster's clock less the portal's
+    clock_offset = models.DurationField(default=timedelta)  # cluster's clock minus the portal's
 
     objects: ClassVar[RestrictedQuerySet["Run"]] = RestrictedQuerySet.as_manager()  # type: ignore[assignment]
 
@@ -69,7 +69,7 @@ class Run(models.Model):
         constraints = [models.UniqueConstraint(fields=["experiment", "number"], name="one_number")]
         indexes = [
             models.Index(fields=["experiment", "state"]),
-            models.Index(fields=["experiment", "state", "reason"]),  # tallies read no row
+            models.Index(fields=["experiment", "state", "reason"]),  # covers counts by reason
             models.Index(fields=["experiment", "score", "id"]),
         ]
 
@@ -135,7 +135,7 @@ class Run(models.Model):
         message = masking.text(message)
         if (state, reason, message) == (self.state, self.reason, self.message):
             return
-        if state != self.state and state not in TRANSITIONS[self.state]:
+        if state != self.state and state not in RUN_TRANSITIONS[self.state]:
             raise ValueError(f"Run {self.pk} cannot go from {self.state} to {state}.")
         if (state, reason) != (self.state, self.reason):
             Event.record(self, EventKind(state), message, user=user)
@@ -144,7 +144,7 @@ class Run(models.Model):
         self.save(update_fields=["state", "reason", "message", "finished_at"])
 
     def stop(self, reason: str, message: str) -> None:
-        """Have the sync cycle end it. The first reason given stands."""
+        """Ask the sync cycle to end it. A later request does not replace the first reason."""
         live = Run.objects.filter(pk=self.pk, stop_reason="").exclude(state__in=FINAL)
         live.update(stop_reason=reason, stop_message=message)
 

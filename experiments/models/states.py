@@ -4,7 +4,7 @@ from django.db.models import TextChoices
 
 
 class RunState(TextChoices):
-    WAITING = "waiting"  # held in the portal
+    WAITING = "waiting"  # in the portal, not yet with the scheduler
     QUEUED = "queued"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
@@ -18,17 +18,18 @@ LIVE = (RunState.WAITING, RunState.QUEUED, RunState.RUNNING)
 FINAL = tuple(state for state in RunState if state not in LIVE)
 RERUNNABLE = (RunState.FAILED, RunState.LOST, RunState.CANCELLED)
 
-TRANSITIONS: dict[str, tuple[RunState, ...]] = {
+# `Run.move` and `transitions.move_all` enforce this.
+RUN_TRANSITIONS: dict[str, tuple[RunState, ...]] = {
     # A job can run before the portal has heard that it was accepted.
     RunState.WAITING: (RunState.QUEUED, RunState.RUNNING, RunState.FAILED, RunState.CANCELLED),
     RunState.QUEUED: (
-        RunState.WAITING,  # its packed job ended before its turn, or it is retried
+        RunState.WAITING,  # its packed job ended before starting it, or it is retried
         RunState.RUNNING,
         RunState.FAILED,
         RunState.CANCELLED,
         RunState.LOST,
     ),
-    RunState.RUNNING: (RunState.WAITING, RunState.QUEUED, *FINAL),  # to go on; requeued
+    RunState.RUNNING: (RunState.WAITING, RunState.QUEUED, *FINAL),  # WAITING: continued or retried
     RunState.SUCCEEDED: (),
     RunState.STOPPED: (),
     **dict.fromkeys(RERUNNABLE, (RunState.WAITING,)),

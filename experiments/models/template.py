@@ -12,7 +12,7 @@ from experiments.models.project import Action
 
 class TemplateQuerySet(models.QuerySet["Template"]):
     def restrict(self, user: AbstractBaseUser | AnonymousUser, action: Action = "view") -> Self:
-        """A user's own hold their `env` values, so not even a superuser sees them."""
+        """A user's templates hold their `env` values, so not even a superuser sees them."""
         if not isinstance(user, User) or not user.is_active:
             return self.none()
         if action == "view" or user.is_superuser:
@@ -21,7 +21,7 @@ class TemplateQuerySet(models.QuerySet["Template"]):
 
 
 class Template(models.Model):
-    """A saved start for the form. One with no user is the admin's, for everyone."""
+    """Saved values for the submit form. One with no user is shared with everyone by an admin."""
 
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="templates"

@@ -32,7 +32,7 @@ Change = Callable[[Any], Any]
 
 
 class Unreadable(str):
-    """A value under another key. Saving it stores the same token, so that key still opens it."""
+    """A value encrypted with another key. It is saved unchanged, so that key can still read it."""
 
     stored: dict[str, str]
 
@@ -137,7 +137,7 @@ def change_stored(database: BaseDatabaseWrapper, change: Change) -> None:
 
 
 def erase_old_rows(database: BaseDatabaseWrapper) -> None:
-    """Changed and deleted rows stay in a database's files until those are written anew."""
+    """Rewrite the database's files, which otherwise keep old copies of changed rows."""
     with database.cursor() as cursor:
         if database.vendor == "sqlite":
             cursor.execute("VACUUM")

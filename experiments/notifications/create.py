@@ -1,4 +1,4 @@
-"""Writing a notice down once, with a delivery for each of its user's channels."""
+"""Store each notice once, with a delivery for each of its user's channels."""
 
 from datetime import timedelta
 
@@ -14,7 +14,7 @@ from experiments.models.notice import Delivery, Notice, Occasion
 from experiments.notifications import subscriptions
 
 MAX_TEXT = 2000
-BETWEEN_TESTS = timedelta(minutes=1)
+MIN_TEST_INTERVAL = timedelta(minutes=1)
 
 
 def wants(experiment: Experiment, occasion: Occasion) -> bool:
@@ -27,7 +27,7 @@ def wants(experiment: Experiment, occasion: Occasion) -> bool:
 def notify_experiment(
     experiment: Experiment,
     occasion: Occasion,
-    what: str,
+    title: str,
     text: str,
     path: str = "",
     *,
@@ -39,7 +39,7 @@ def notify_experiment(
             experiment=experiment,
             occasion=occasion,
             is_wanted=wants(experiment, occasion) if is_wanted is None else is_wanted,
-            subject=f"{experiment.name}: {what}",
+            subject=f"{experiment.name}: {title}",
             text=text,
             path=path or experiment.get_absolute_url(),
         )
@@ -64,7 +64,7 @@ def notify_test(user: User) -> Notice:
     if not subscriptions.channels(subscriptions.for_user(user)):
         raise ActionError("There is nowhere to send it. Set up e-mail or a webhook first.")
     tests = Notice.objects.filter(user=user, experiment=None, account=None)
-    if tests.filter(created_at__gt=timezone.now() - BETWEEN_TESTS).exists():
+    if tests.filter(created_at__gt=timezone.now() - MIN_TEST_INTERVAL).exists():
         raise ActionError("A test was sent less than a minute ago.")
     notice = Notice(
         user=user,

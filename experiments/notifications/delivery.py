@@ -1,4 +1,4 @@
-"""Sending what is due. A delivery that fails is tried again, for about a day."""
+"""Send the deliveries that are due. One that fails is tried again, for about a day."""
 
 import smtplib
 from datetime import timedelta
@@ -49,5 +49,5 @@ def _send(delivery: Delivery) -> str:
 def _mail(notice: Notice, link: str) -> None:
     body = f"{notice.text}\n\n{link}".strip() or notice.subject
     headers = {"Auto-Submitted": "auto-generated"}
-    subject = notice.subject.replace("=?", "=\u200b?")  # or readers take it for encoded text
+    subject = notice.subject.replace("=?", "=\u200b?")  # or mail clients decode it (RFC 2047)
     EmailMessage(f"[qboard] {subject}", body, to=[notice.user.email], headers=headers).send()

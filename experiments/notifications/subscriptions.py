@@ -1,4 +1,4 @@
-"""What a user wants to be told, and where."""
+"""Read and change a user's notification settings."""
 
 import contextlib
 from collections.abc import Mapping
@@ -29,14 +29,14 @@ def channels(subscription: Subscription) -> list[str]:
 
 
 def webhook(subscription: Subscription) -> str:
-    """Empty also if the portal has lost its encryption key."""
+    """Its URL, or an empty string if there is none or it cannot be decrypted."""
     with contextlib.suppress(LoginRefused):
         return subscription.encrypted_webhook and encryption.decrypt(subscription.encrypted_webhook)
     return ""
 
 
 def read(user: User) -> dict[str, Any]:
-    """Of the webhook only the host, as the rest of its URL is a secret."""
+    """The settings as shown to the user. The webhook's URL is a secret, so only its host is."""
     subscription = for_user(user)
     return {
         "occasions": subscription.occasions,

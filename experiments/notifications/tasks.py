@@ -1,4 +1,4 @@
-"""The task that finds what to tell, and sends it."""
+"""The periodic task that creates notices and sends them."""
 
 import logging
 import threading

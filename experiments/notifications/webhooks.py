@@ -16,7 +16,7 @@ logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each 
 
 
 class WebhookError(Exception):
-    """Why, in words that never hold the URL."""
+    """Its message never includes the URL, which is a secret."""
 
 
 def host_of(url: str) -> str:
@@ -24,7 +24,7 @@ def host_of(url: str) -> str:
 
 
 def refusal_reason(url: str) -> str:
-    """Why the portal will not post there, if so. The parser that checks is the one that sends."""
+    """Why the portal will not post there, if so. It parses the URL with httpx, as `post` does."""
     try:
         parsed = httpx.URL(url)
         is_plain = parsed.host and not parsed.userinfo and len(url) <= MAX_URL
@@ -43,7 +43,7 @@ def post(url: str, notice: Notice, link: str) -> None:
         raise WebhookError(problem)
     text = "\n".join(filter(None, [notice.subject, notice.text, link]))
     about = {"occasion": notice.occasion, "experiment": notice.experiment_id, "url": link}
-    body = {"text": _inert(text), "mrkdwn": False, "unfurl_links": False, "qboard": about}
+    body = {"text": _escape(text), "mrkdwn": False, "unfurl_links": False, "qboard": about}
     try:  # no redirect is followed, and the answer's body is never read
         with httpx.stream("POST", url, json=body, timeout=TIMEOUT) as answer:
             if not answer.is_success:
@@ -60,7 +60,7 @@ def _allows(entry: str, url: httpx.URL) -> bool:
     return (allowed.scheme, allowed.raw_host, allowed.port) == (url.scheme, url.raw_host, url.port)
 
 
-def _inert(text: str) -> str:
-    """A name or a log's line must not become a link with a false label, or ring a whole channel."""
+def _escape(text: str) -> str:
+    """Keep a name or a log line from becoming a disguised link or an @channel mention."""
     text = re.sub(r"@(?=(all|channel|everyone|here)\b)", "@\u200b", text, flags=re.IGNORECASE)
     return html.escape(text, quote=False)

@@ -1,4 +1,7 @@
-"""What people do to experiments. Callers check permission; the sync cycle does the rest."""
+"""Cancel, pause, resume, extend and rerun. Callers check permission.
+
+These only change the database and wake the account. The sync cycle then acts on the cluster.
+"""
 
 import math
 from collections.abc import Collection, Iterator
@@ -20,12 +23,13 @@ from experiments.spec.spaces import grid_size
 
 
 @contextmanager
-def _acting(experiment: Experiment) -> Iterator[None]:
+def _locked(experiment: Experiment) -> Iterator[None]:
+    """Reread the experiment under its account's lock, and update its state afterwards."""
     with transaction.atomic():
-        wake(experiment.account_id)  # writes the lease, and so waits for a cycle's own write
+        wake(experiment.account_id)  # writes the lease's row, which locks out the cycle's writes
         experiment.refresh_from_db()
         yield
-        transitions.update(experiment)
+        transitions.update_state(experiment)
 
 
 def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: EventKind) -> None:
@@ -34,14 +38,12 @@ def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: 
 
 def cancel(experiment: Experiment, user: User) -> None:
     """Cancelling what has already finished changes nothing."""
-    with _acting(experiment):
+    with _locked(experiment):
         live = experiment.runs.filter(state__in=LIVE, stop_reason="")
         if experiment.finished or (experiment.reason == Reason.CANCELLED and not live.exists()):
             return
-        message = f"Cancelled by {user}."
         Event.record(experiment, EventKind.CANCEL, user=user)
-        transitions.halt(experiment, Reason.CANCELLED, message)
-        live.update(stop_reason=Reason.CANCELLED, stop_message=message)
+        transitions.stop_all(experiment, Reason.CANCELLED, f"Cancelled by {user}.")
 
 
 def cancel_run(run: Run, user: User) -> None:
@@ -51,7 +53,7 @@ def cancel_run(run: Run, user: User) -> None:
 
 def cancel_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
     """Cancel some of its runs. Those that have finished stay as they are."""
-    with _acting(experiment):
+    with _locked(experiment):
         live = experiment.runs.filter(pk__in=ids, state__in=LIVE, stop_reason="")
         message = f"Cancelled by {user}."
         _record_each(experiment, live, user, EventKind.CANCEL)
@@ -64,7 +66,7 @@ def cancel_runs(experiment: Experiment, user: User, ids: Collection[int]) -> Non
 
 def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
     """Hold some of its runs in the portal. Those that are in a job go on."""
-    with _acting(experiment):
+    with _locked(experiment):
         runs = transitions.unplaced(experiment).filter(pk__in=ids)
         if not runs.exists():
             raise ActionError("Only a run that still waits in the portal can be paused.")
@@ -73,7 +75,7 @@ def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None
 
 
 def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
-    with _acting(experiment):
+    with _locked(experiment):
         runs = experiment.runs.filter(pk__in=ids, state=RunState.WAITING, is_paused=True)
         if not runs.exists():
             raise ActionError("None of these runs is paused.")
@@ -83,7 +85,7 @@ def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> Non
 
 def pause(experiment: Experiment, user: User) -> None:
     """Start no more runs. Jobs that the scheduler already has go on."""
-    with _acting(experiment):
+    with _locked(experiment):
         if experiment.finished:
             raise ActionError("It has finished, so there is nothing to pause.")
         if experiment.state != ExperimentState.PAUSED:
@@ -94,7 +96,7 @@ def pause(experiment: Experiment, user: User) -> None:
 
 
 def resume(experiment: Experiment, user: User) -> None:
-    with _acting(experiment):
+    with _locked(experiment):
         if experiment.state != ExperimentState.PAUSED:
             raise ActionError("It is not paused.")
         experiment.state = ExperimentState.WAITING
@@ -105,7 +107,7 @@ def resume(experiment: Experiment, user: User) -> None:
 
 def extend(experiment: Experiment, user: User, runs: int) -> None:
     """Let a search make `runs` more runs."""
-    with _acting(experiment):
+    with _locked(experiment):
         if experiment.spec.search is None:
             raise ActionError("Only a search can be extended.")
         made = experiment.runs.count()
@@ -121,13 +123,13 @@ def extend(experiment: Experiment, user: User, runs: int) -> None:
 
 def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None = None) -> None:
     """Give a new attempt to each run, or each of `ids`, that failed, was lost or was cancelled."""
-    with _acting(experiment):
+    with _locked(experiment):
         runs = experiment.runs.filter(state__in=RERUNNABLE)
         runs = runs if ids is None else runs.filter(pk__in=ids)
         if not runs.exists():
             raise ActionError("No run has failed, been lost or been cancelled.")
         if ids is not None and (experiment.finished or experiment.reason):
-            # A search that was stopped proposes no more for the sake of a few chosen runs.
+            # Rerunning chosen runs of a stopped search must not restart the rest of its budget.
             experiment.budget = min(experiment.budget, experiment.runs.count())
         _reopen(experiment)
         runs.update(
@@ -147,6 +149,7 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
 
 
 def _reopen(experiment: Experiment) -> None:
+    """Let an experiment that has finished or halted start runs again."""
     if experiment.is_being_deleted:
         raise ActionError("It is being deleted.")
     if experiment.reason == Reason.CANCELLED and not experiment.finished:
@@ -156,7 +159,7 @@ def _reopen(experiment: Experiment) -> None:
     if transitions.is_over_budget(experiment):
         raise ActionError("Its node-hours are spent. Clone it with a higher max_node_hours.")
     if experiment.finished:
-        try:  # the admin may have mended what made it fail
+        try:  # the admin may have fixed what made it fail
             transitions.renew_site(experiment)
         except SpecError as error:
             raise ActionError(str(error)) from None

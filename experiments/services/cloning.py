@@ -1,4 +1,4 @@
-"""An experiment as the experiment file of another: all of it, some runs, or repeats with seeds."""
+"""Make a new experiment file from an experiment: all of it, some runs, or repeats with seeds."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -15,7 +15,7 @@ from experiments.spec.placeholders import placeholders
 
 MAX_SEEDS = 1000
 _SEED_NAMES = ("seed", "rng_seed", "random_seed", "random_state")
-_NEEDED = ("experiment", "label", "params_json")
+_RUN_FIELDS = ("experiment", "label", "params_json")
 
 Row = dict[str, Any]
 
@@ -23,13 +23,13 @@ Row = dict[str, Any]
 @dataclass(frozen=True)
 class Clone:
     document: dict[str, Any]
-    withheld_env: list[str]  # variables whose values are the submitter's alone
+    withheld_env: list[str]  # variables left out, as only the submitter may see their values
 
 
 def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds: int = 0) -> Clone:
     """The caller has made sure that `user` may see the experiment. Raises `SpecError`."""
     spec = experiment.spec
-    document = _compact(spec)
+    document = _document_without_defaults(spec)
     document["name"] = experiment.name
     document["tags"] = list(experiment.tags.values_list("name", flat=True))
     editable = Project.objects.restrict(user, "edit").filter(private_to=None)
@@ -38,14 +38,14 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
     if not Experiment.objects.restrict(user, "operate").filter(pk=experiment.pk).exists():
         withheld = list(document.pop("env", {}))
     if runs or seeds:
-        rows = [_row(spec, run) for run in _chosen(experiment, runs)]
-        document |= {"search": None, "plan": _seeded(spec, rows, seeds) if seeds else rows}
+        rows = [_plan_row(spec, run) for run in _chosen_runs(experiment, runs)]
+        document |= {"search": None, "plan": _rows_with_seeds(spec, rows, seeds) if seeds else rows}
         if spec.code and spec.code.git and experiment.commit:  # the branch may have moved on
             document["code"]["ref"] = experiment.commit
         if spec.code and spec.code.path and experiment.directory:
             document["code"]["frozen_by"] = experiment.pk
     elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
-        document["plan"] = [_row(spec, run) for run in experiment.runs.only(*_NEEDED)]
+        document["plan"] = [_plan_row(spec, run) for run in experiment.runs.only(*_RUN_FIELDS)]
     return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
 
 
@@ -63,8 +63,7 @@ def check_original(user: User, spec: Spec) -> Experiment | None:
     raise SpecError.at("code.frozen_by", f"{cause} Leave this out to copy the directory as it is.")
 
 
-def _compact(spec: Spec) -> dict[str, Any]:
-    """Without the defaults, as a person would write it."""
+def _document_without_defaults(spec: Spec) -> dict[str, Any]:
     document = spec.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
     document.pop("plan_parameters", None)
     if spec.resources.nodes == 1:
@@ -83,13 +82,13 @@ def _compact(spec: Spec) -> dict[str, Any]:
     return {key: value for key, value in document.items() if value != {}}
 
 
-def _chosen(experiment: Experiment, ids: Collection[int]) -> list[Run]:
-    """With none ticked: a search's best run, or every run of a plan."""
-    runs = experiment.runs.only(*_NEEDED)
+def _chosen_runs(experiment: Experiment, ids: Collection[int]) -> list[Run]:
+    """The runs with these ids. With no ids: a search's best run, or every run of a plan."""
+    runs = experiment.runs.only(*_RUN_FIELDS)
     if ids:
         found = list(runs.filter(pk__in=ids))
-        if strangers := set(ids) - {run.pk for run in found}:
-            raise SpecError.at("run", f"Run {min(strangers)} is not one of this experiment's.")
+        if unknown := set(ids) - {run.pk for run in found}:
+            raise SpecError.at("run", f"Run {min(unknown)} is not one of this experiment's.")
         return found
     if not experiment.spec.search:
         return list(runs)
@@ -98,7 +97,7 @@ def _chosen(experiment: Experiment, ids: Collection[int]) -> list[Run]:
     raise SpecError.at("seeds", "This search has no best run yet. Choose the runs to repeat.")
 
 
-def _row(spec: Spec, run: Run) -> Row:
+def _plan_row(spec: Spec, run: Run) -> Row:
     varied = spec.search.space if spec.search else spec.plan_parameters
     if any(name.lower() == "id" for name in varied):
         raise SpecError.at("run", "A plan cannot set the parameter id, which this search varies.")
@@ -108,7 +107,7 @@ def _row(spec: Spec, run: Run) -> Row:
     return {"id": run.label} | {it: params.get(it) for it in varied if it in params or it in named}
 
 
-def _seeded(spec: Spec, rows: list[Row], seeds: int) -> list[Row]:
+def _rows_with_seeds(spec: Spec, rows: list[Row], seeds: int) -> list[Row]:
     if not 1 <= seeds <= MAX_SEEDS or len(rows) * seeds > MAX_RUNS:
         message = f"Ask for 1 to {MAX_SEEDS:,} seeds, and for {MAX_RUNS:,} runs at most."
         raise SpecError.at("seeds", message)
@@ -125,7 +124,7 @@ def _seeded(spec: Spec, rows: list[Row], seeds: int) -> list[Row]:
 
 
 def _distinct(rows: list[Row], seed: str) -> Iterator[tuple[str, Row]]:
-    """Runs that differ only in their seed are repeated once. Each gets the start of its labels."""
+    """Yield each row with a unique label prefix, skipping rows that differ only in the seed."""
     seen, stems = set(), set()
     for number, row in enumerate(rows, 1):
         point = repr({name: it for name, it in row.items() if name not in ("id", seed)})

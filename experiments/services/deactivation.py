@@ -2,7 +2,7 @@
 
 from clusters.models import Account, Lease
 from experiments.models import Event, EventKind, Job
-from experiments.models.states import LIVE, UNFINISHED, JobPhase, Reason
+from experiments.models.states import UNFINISHED, JobPhase, Reason
 from experiments.services import transitions
 
 
@@ -10,10 +10,8 @@ def end_work(account: Account) -> None:
     """Cancel all of a deactivated user's runs, and keep the login for as long as it has jobs."""
     message = f"{account.user} was deactivated."
     for experiment in account.experiments.filter(state__in=UNFINISHED):
-        transitions.halt(experiment, Reason.CANCELLED, message)
-        live = experiment.runs.filter(state__in=LIVE, stop_reason="")
-        if live.update(stop_reason=Reason.CANCELLED, stop_message=message):
+        if transitions.stop_all(experiment, Reason.CANCELLED, message):
             Event.record(experiment, EventKind.CANCEL, message)
-        transitions.update(experiment)
+        transitions.update_state(experiment)
     jobs = Job.objects.filter(experiment__account=account).exclude(phase=JobPhase.CLOSED)
     Lease.objects.filter(account=account).update(is_ending_jobs=jobs.exists())

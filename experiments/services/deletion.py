@@ -1,4 +1,4 @@
-"""Deleting an experiment from the portal. `remote_files` first removes its directory."""
+"""Delete an experiment from the portal. `remote_deletion` also removes its cluster directory."""
 
 import contextlib
 import logging
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def refusal_reason(experiment: Experiment) -> str:
-    """Why it cannot be deleted yet, if so."""
+    """Why it cannot be deleted yet, or an empty string if it can."""
     if not experiment.finished:
         return "It has not finished. Cancel it, and delete it once its runs have ended."
     if experiment.jobs.exclude(phase=JobPhase.CLOSED).exists():
@@ -34,7 +34,7 @@ def refusal_reason(experiment: Experiment) -> str:
 
 
 def delete(experiment: Experiment, user: User) -> None:
-    """Its files on the cluster stay."""
+    """Delete it from the portal, and leave its files on the cluster."""
     with locks.experiment(experiment):
         require_manager(experiment, user)
         if experiment.is_being_deleted:
@@ -43,7 +43,7 @@ def delete(experiment: Experiment, user: User) -> None:
 
 
 def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
-    """The caller holds the experiment's lock."""
+    """Replace its rows by a `DeletedExperiment`. The caller holds the experiment's lock."""
     if why := refusal_reason(experiment):
         raise ActionError(why)
     record = DeletedExperiment.objects.create(
@@ -83,10 +83,10 @@ def delete_rows(rows: models.QuerySet[Any]) -> None:
 def sweep() -> None:
     """Remove deleted experiments' stored files, which are too many for a web request."""
     for record in DeletedExperiment.objects.filter(is_swept=False):
-        _sweep(record)
+        _remove_stored_files(record)
 
 
-def _sweep(record: DeletedExperiment) -> None:
+def _remove_stored_files(record: DeletedExperiment) -> None:
     tokens = set(record.jobs.values_list("token", flat=True))
     streams, downloads = (Path(default_storage.path(name)) for name in ("streams", "downloads"))
     try:

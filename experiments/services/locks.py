@@ -1,4 +1,4 @@
-"""Changes take turns. A lock is an update, since `select_for_update` does nothing on SQLite."""
+"""Row locks for services. Each is an update, since `select_for_update` does nothing on SQLite."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from experiments.models import Experiment, Project
 
 @contextmanager
 def experiment(row: Experiment) -> Iterator[None]:
-    """Reread it under the lock that the sync cycle and `actions` write under. Nothing is woken."""
+    """Reread it under its account's lock, which the sync cycle uses too. This wakes no cycle."""
     with transaction.atomic():
         Lease.objects.filter(account_id=row.account_id).update(epoch=F("epoch"))
         try:

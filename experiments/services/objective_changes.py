@@ -21,29 +21,29 @@ MAX_NAMES_SHOWN = 20
 
 
 def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None:
-    """Keys that are not given stay, but a metric brings its own direction.
+    """Change the given keys and rank the runs again. A new metric also resets the goal.
 
     Raises `SpecError` or `ActionError`.
     """
     with locks.experiment(experiment):
-        with suppress(AttributeError):
+        with suppress(AttributeError):  # drop the cached spec, if there is one
             del experiment.spec
         old, before = experiment.spec.objective, experiment.ranked_by
-        new = _merged(experiment, {plain_key(key): value for key, value in given.items()})
+        new = _merged_objective(experiment, {plain_key(key): value for key, value in given.items()})
         is_fixed = experiment.objective_status == Experiment.ObjectiveStatus.FIXED
         if not given or (new == old and experiment.objective_metric and not is_fixed):
             return
         names, had_prior = recording.reported(experiment), bool(experiment.prior)
         chosen = choice.choose(new, names) or new.metric or ""
-        is_other = choice.fit(chosen, experiment.objective_metric) < choice.Fit.TRAINING
+        is_other_metric = choice.fit(chosen, experiment.objective_metric) < choice.Fit.TRAINING
         if experiment.has_lost_points:
-            _turn(experiment, new)
+            _change_goal_only(experiment, new)
         else:
             _require_curves(experiment, new, names)
-            _store(experiment, new, is_other=is_other and new.metric != old.metric)
+            _store(experiment, new, is_other_metric=is_other_metric and new.metric != old.metric)
             recording.adopt(experiment, names)
         experiment.save(update_fields=["document", "warnings"])
-        message = f"From {before} ({_how(old)}) to {experiment.ranked_by} ({_how(new)})."
+        message = f"From {before} ({_options(old)}) to {experiment.ranked_by} ({_options(new)})."
         if had_prior and not experiment.prior:
             message += " The warm start has no results for that, so the search goes on without it."
         Event.record(experiment, EventKind.OBJECTIVE_CHANGED, message, user=user)
@@ -52,17 +52,17 @@ def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None
             wake(experiment.account_id)
 
 
-def _how(objective: Objective) -> str:
+def _options(objective: Objective) -> str:
     return f"pick: {objective.pick}, across: {objective.across}"
 
 
-def _merged(experiment: Experiment, given: dict[str, Any]) -> Objective:
+def _merged_objective(experiment: Experiment, given: dict[str, Any]) -> Objective:
     kept = experiment.spec.objective.model_dump()
     metric = given.get("metric")
     if "metric" in given and (metric != kept["metric"] or directions.direction(metric or "")):
         del kept["goal"]
-    stand_in = {"name": "objective", "cluster": "any", "command": "true"}
-    return parse(stand_in | {"objective": kept | given}).objective
+    minimal_file = {"name": "objective", "cluster": "any", "command": "true"}
+    return parse(minimal_file | {"objective": kept | given}).objective
 
 
 def _require_curves(experiment: Experiment, new: Objective, names: set[str]) -> None:
@@ -87,22 +87,24 @@ def _require_curves(experiment: Experiment, new: Objective, names: set[str]) -> 
         raise SpecError.at("objective.metric", f"No run has reported {new.metric}.{hint}")
 
 
-def _store(experiment: Experiment, new: Objective, *, is_other: bool = False) -> None:
-    """Put it in the document, from which clones are made."""
+def _store(experiment: Experiment, new: Objective, *, is_other_metric: bool = False) -> None:
+    """Write the objective into the stored experiment file, so that clones get it too."""
     stale = set(warnings.about_the_objective(experiment.spec))
     document = experiment.document | {"objective": new.model_dump(exclude_none=True)}
-    if is_other and isinstance(document.get("search", {}).get("warm_start"), list):
-        # A file's results are of the metric that it was submitted with.
+    if is_other_metric and isinstance(document.get("search", {}).get("warm_start"), list):
+        # Results from a warm-start file are values of the old metric.
         document["search"] = {k: v for k, v in document["search"].items() if k != "warm_start"}
     experiment.document, experiment.spec = document, parse(document)
     kept = [warning for warning in experiment.warnings if warning not in stale]
     experiment.warnings = [*kept, *warnings.about_the_objective(experiment.spec)]
 
 
-def _turn(experiment: Experiment, new: Objective) -> None:
+def _change_goal_only(experiment: Experiment, new: Objective) -> None:
     """Without curves, only the direction of last values can change."""
     old = experiment.spec.objective
-    is_same = new.metric in (old.metric, experiment.objective_metric) and _how(new) == _how(old)
+    is_same = new.metric in (old.metric, experiment.objective_metric) and _options(new) == _options(
+        old
+    )
     if not is_same or new.pick != "last":
         raise ActionError(
             "Retention has removed its curves, so its runs cannot be measured again. "

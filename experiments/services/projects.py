@@ -1,4 +1,4 @@
-"""Making and managing projects. Rights are checked under the lock, as they are what changes."""
+"""Create and manage projects. Roles are checked under the lock, as they may be changing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ def create(user: User, name: str, description: str = "") -> Project:
 def change(
     project: Project, user: User, name: str | None = None, description: str | None = None
 ) -> None:
-    with _managing(project, user):
+    with _locked_as_owner(project, user):
         _fill(project, name, description)
         with _unique_name(project):
             project.save(update_fields=["name", "description"])
@@ -38,7 +38,7 @@ def change(
 
 def delete(project: Project, user: User) -> None:
     try:
-        with _managing(project, user):
+        with _locked_as_owner(project, user):
             if project.is_private:
                 raise ActionError("A private project cannot be deleted.")
             project.deleted.update(project_name=project.name)
@@ -49,20 +49,20 @@ def delete(project: Project, user: User) -> None:
 
 
 def add_member(project: Project, user: User, name: str, role: str) -> Membership:
-    with _managing(project, user):
+    with _locked_as_owner(project, user):
         if project.is_private:
             raise ActionError("A private project takes no members. Make a project to share.")
-        newcomer = _user_named(text_checks.clean_line("user", name, 150, "The user name"))
-        if project.memberships.filter(user=newcomer).exists():
-            raise SpecError.at("user", f"{newcomer} is already a member.")
-        return Membership.objects.create(project=project, user=newcomer, role=_role(role))
+        member = _user_named(text_checks.clean_line("user", name, 150, "The user name"))
+        if project.memberships.filter(user=member).exists():
+            raise SpecError.at("user", f"{member} is already a member.")
+        return Membership.objects.create(project=project, user=member, role=_role(role))
 
 
 def set_role(project: Project, user: User, name: str, role: str) -> Membership:
-    with _managing(project, user):
+    with _locked_as_owner(project, user):
         membership = _membership(project, name)
         if _role(role) != Role.OWNER:
-            _keep_an_owner(membership)
+            _require_another_owner(membership)
         membership.role = role
         membership.save(update_fields=["role"])
         return membership
@@ -70,9 +70,9 @@ def set_role(project: Project, user: User, name: str, role: str) -> Membership:
 
 def remove_member(project: Project, user: User, name: str) -> None:
     """Anyone may leave. Their experiments stay in the project, and they go on seeing those."""
-    with locks.project(project) if name == user.username else _managing(project, user):
+    with locks.project(project) if name == user.username else _locked_as_owner(project, user):
         membership = _membership(project, name)
-        _keep_an_owner(membership)
+        _require_another_owner(membership)
         membership.delete()
 
 
@@ -90,7 +90,7 @@ def free_name(project: Project, name: str) -> str:
     if name.startswith("~"):
         raise SpecError.at("name", "Names that start with ~ are those of private projects.")
     if Project.objects.filter(name__iexact=name).exclude(pk=project.pk).exists():
-        raise _taken(name)
+        raise _name_taken(name)
     return name
 
 
@@ -107,23 +107,23 @@ def _unique_name(project: Project) -> Iterator[None]:
         with transaction.atomic():
             yield
     except IntegrityError:
-        raise _taken(project.name) from None
+        raise _name_taken(project.name) from None
 
 
-def _taken(name: str) -> SpecError:
+def _name_taken(name: str) -> SpecError:
     return SpecError.at("name", f"There is already a project {name}. Its owners can add you.")
 
 
 @contextmanager
-def _managing(project: Project, user: User) -> Iterator[None]:
+def _locked_as_owner(project: Project, user: User) -> Iterator[None]:
     with locks.project(project):
         require_owner(project, user)
         yield
 
 
 def _user_named(name: str) -> User:
-    alike = list(User.objects.filter(username__iexact=name, is_active=True))
-    found = [it for it in alike if it.username == name] or alike
+    ignoring_case = list(User.objects.filter(username__iexact=name, is_active=True))
+    found = [it for it in ignoring_case if it.username == name] or ignoring_case
     if len(found) != 1:
         raise SpecError.at("user", f"There is no user {name}. Their profile page gives the name.")
     return found[0]
@@ -143,7 +143,7 @@ def _membership(project: Project, name: str) -> Membership:
     return membership
 
 
-def _keep_an_owner(leaving: Membership) -> None:
+def _require_another_owner(leaving: Membership) -> None:
     if leaving.project.is_private:
         raise ActionError("Your private project stays yours.")
     owners = leaving.project.memberships.filter(role=Role.OWNER, user__is_active=True)

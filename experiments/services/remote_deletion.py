@@ -21,8 +21,8 @@ from experiments.models.deletion import DeletedExperiment
 from experiments.services import deletion, locks
 
 KIND = "delete"
-SECONDS = 60  # for each command of one turn, after which the thread is given back
-MAX_TURNS = 120
+SECONDS = 60  # for each command; a longer removal frees the thread and is called again
+MAX_CALLS = 120
 _TIMED_OUT = 124
 
 # Links above the experiment's directory are the site's own; neither rm nor find follows one below.
@@ -65,12 +65,12 @@ def start(experiment: Experiment, user: User) -> None:
             arguments = {"experiment": experiment.pk}
             experiment.deletion = requests.create(experiment.account, KIND, arguments)
             experiment.save(update_fields=["deletion"])
-            message = f"With {directory(experiment)} on {experiment.account.cluster}."
+            message = f"With {experiment.expected_directory} on {experiment.account.cluster}."
             Event.record(experiment, EventKind.DELETE_REQUESTED, message, user=user)
 
 
 def status(pk: int, user: User) -> Status | None:
-    """How the deletion of an experiment stands, if one was asked for and the user may know."""
+    """The progress of an experiment's deletion, if one was asked for and the user may see it."""
     visible = Experiment.objects.restrict(user).select_related("deletion")
     experiment = visible.filter(pk=pk).first()
     if experiment is None:
@@ -91,8 +91,7 @@ def deletion_message(record: DeletedExperiment) -> str:
 
 
 def directory(experiment: Experiment) -> str:
-    """One whose code could not be frozen has none on record, but may have the start of one."""
-    return experiment.directory or f"{experiment.account.work_path.rstrip('/')}/{experiment.key}"
+    return experiment.expected_directory
 
 
 def remove(request: Request) -> dict[str, Any] | CallAgain:
@@ -104,13 +103,17 @@ def remove(request: Request) -> dict[str, Any] | CallAgain:
         if why := deletion.refusal_reason(experiment):
             raise RequestError(why)
     result = shell.run(requests.transport(request), _script(experiment), timeout=3 * SECONDS + 30)
-    turns = request.result.get("turns", 0) + 1
+    calls = request.result.get("turns", 0) + 1
     if result.exit_code == _TIMED_OUT:
-        if turns < MAX_TURNS:
-            return CallAgain(0, {"turns": turns})
-        raise RequestError(f"{directory(experiment)} is only partly removed. Try again to go on.")
+        if calls < MAX_CALLS:
+            return CallAgain(0, {"turns": calls})
+        raise RequestError(
+            f"{experiment.expected_directory} is only partly removed. Try again to go on."
+        )
     if result.exit_code:
-        raise RequestError(f"{directory(experiment)} could not be removed: {result.complaint}.")
+        raise RequestError(
+            f"{experiment.expected_directory} could not be removed: {result.complaint}."
+        )
     try:
         with locks.experiment(experiment):
             deletion.erase(experiment, request.user, files_removed=True)
@@ -121,9 +124,11 @@ def remove(request: Request) -> dict[str, Any] | CallAgain:
 
 def _script(experiment: Experiment) -> str:
     # The cluster reported this path, so it counts only if it ends in the portal's own key.
-    parent, _, name = directory(experiment).rpartition("/")
+    parent, _, name = experiment.expected_directory.rpartition("/")
     if name != experiment.key or not re.fullmatch(r"[0-9a-f]{16,}", name):
-        raise RequestError(f"{directory(experiment)} is not a directory that the portal made.")
+        raise RequestError(
+            f"{experiment.expected_directory} is not a directory that the portal made."
+        )
     frozen = "yes" if experiment.directory else ""
     place = f"parent={shell.quote(parent + '/')} key={name} frozen={frozen} seconds={SECONDS}"
     return f"{place}\n{_SCRIPT}"

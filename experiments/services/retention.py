@@ -1,7 +1,7 @@
-"""Removing the logs and points of experiments that finished long ago.
+"""Remove the logs and points of experiments that finished long ago.
 
-Objectives, parameters, scripts and events stay. The work goes in short transactions, each of which
-finds the experiment still finished, and what one pass leaves undone the next one takes up.
+Objectives, parameters, scripts and events stay. The work is done in short transactions, each of
+which checks that the experiment is still finished. The next pass continues where one stopped.
 """
 
 import logging
@@ -34,7 +34,7 @@ class Policy:
     remove: Callable[[list[int]], set[int]]  # takes runs' ids, and gives those that lost something
 
     @property
-    def mark(self) -> str:
+    def done_field(self) -> str:
         return f"{self.what}_expired_at"
 
     @property
@@ -66,7 +66,7 @@ def apply() -> None:
 
 def _due(policy: Policy) -> QuerySet[Experiment]:
     old = Experiment.objects.filter(finished_at__lt=timezone.now() - timedelta(days=policy.days))
-    done = Q(**{f"{policy.mark}__gte": F("finished_at")})  # not so after a rerun
+    done = Q(**{f"{policy.done_field}__gte": F("finished_at")})  # false again after a rerun
     open_jobs = Job.objects.filter(experiment=OuterRef("pk")).exclude(phase=JobPhase.CLOSED)
     return old.filter(~Exists(open_jobs)).exclude(state__in=UNFINISHED).exclude(done)
 
@@ -85,7 +85,7 @@ def _expire(experiment: Experiment, policy: Policy) -> None:
                 _record(experiment, policy)
                 is_recorded = True
     with locks.experiment(experiment):
-        Experiment.objects.filter(pk__in=still_due).update(**{policy.mark: timezone.now()})
+        Experiment.objects.filter(pk__in=still_due).update(**{policy.done_field: timezone.now()})
 
 
 def _remove_logs(ids: list[int]) -> set[int]:

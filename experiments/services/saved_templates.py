@@ -26,29 +26,30 @@ def save(template: Template, user: User) -> None:
 
 
 def rename(template: Template, name: str, description: str) -> None:
-    """The document is not judged again, as its cluster may have changed since."""
+    """The document is not checked again, as its cluster may have changed since it was saved."""
     template.name, template.description = name, description
     describe(template)
     _store(template)
 
 
 def describe(template: Template) -> None:
+    """Clean and check its name and description."""
     template.name = _line("name", template.name, MAX_NAME)
     about = template.description.strip()
     template.description = about and _line("description", about, MAX_DESCRIPTION)
     others = Template.objects.filter(user=template.user, name=template.name).exclude(pk=template.pk)
     if others.exists():
-        raise _taken(template)
+        raise _name_taken(template)
 
 
 def check_document(template: Template, user: User) -> None:
-    """Also ties the template to its uploaded code, which is then kept for as long."""
+    """Check its experiment file, and link it to its upload so that the upload is kept."""
     template.document = {key: it for key, it in template.document.items() if it not in (None, "")}
     try:
-        spec, given = _completed(template.document)
+        spec, given = _parse_with_placeholders(template.document)
         variables.require_values(spec.env)
         if "cluster" in given:
-            _check_place(spec)
+            _check_cluster(spec)
         key = spec.code and spec.code.upload
         template.upload = uploads.find(user, key) if key else None
         if key and template.upload is None:
@@ -58,13 +59,13 @@ def check_document(template: Template, user: User) -> None:
         raise SpecError(Problem(*it) for it in fields) from None
 
 
-def _completed(document: dict[str, Any]) -> tuple[Spec, set[str]]:
+def _parse_with_placeholders(document: dict[str, Any]) -> tuple[Spec, set[str]]:
     given = set(map(plain_key, document))
     missing = {"name", "cluster", *(() if "candle" in given else ["command"])} - given
     return parse(dict.fromkeys(missing, "later") | document), given
 
 
-def _check_place(spec: Spec) -> None:
+def _check_cluster(spec: Spec) -> None:
     """Limits are left for the submission, when the run's size is known."""
     named = Cluster.objects.filter(name__iexact=spec.cluster)
     cluster = named.filter(name=spec.cluster).first() or named.first()
@@ -94,8 +95,8 @@ def _store(template: Template) -> None:
         with transaction.atomic():
             template.save()
     except IntegrityError:  # another request took the name meanwhile
-        raise _taken(template) from None
+        raise _name_taken(template) from None
 
 
-def _taken(template: Template) -> SpecError:
+def _name_taken(template: Template) -> SpecError:
     return SpecError.at("name", f"There is already a template {shown(template.name)}.")

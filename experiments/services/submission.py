@@ -34,15 +34,15 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
     """What `submit` would do. The code need not have been uploaded yet."""
     spec = parse(document)
     experiment, runs = _draft(user, spec)
-    place = site.Site.from_json(experiment.site)
-    count, walltime = experiment.budget or len(runs), place.run.walltime
+    resolved = site.Site.from_json(experiment.site)
+    count, walltime = experiment.budget or len(runs), resolved.run.walltime
     if spec.pack and walltime:
-        in_one_job = min(spec.max_concurrent or count, place.slots) * (
+        in_one_job = min(spec.max_concurrent or count, resolved.slots) * (
             spec.pack.walltime // walltime
         )
         hours = math.ceil(count / in_one_job) * spec.pack.nodes * spec.pack.walltime / 3600
     else:
-        hours = count * place.run.nodes * (walltime or 0) / 3600
+        hours = count * resolved.run.nodes * (walltime or 0) / 3600
     hours *= (spec.continuation.max_attempts if spec.continuation else 1) + spec.retries
     return Preview(_script(experiment, spec, runs), count, hours or None, experiment.warnings)
 
@@ -90,7 +90,7 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     variables.require_values(spec.env)
     account, project = _account(user, spec.cluster), _project(user, spec.project)
     cloning.check_original(user, spec)
-    # Earlier results stand in for the initial design, so the search proposes from the start.
+    # Earlier results replace the initial design, so the search proposes from the start.
     runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
     budget = spec.search.budget if spec.search else 0
     document = spec.to_document()
@@ -112,7 +112,7 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
 
 
 def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
-    """The first job's script, with stand-ins for the names that are made later."""
+    """The first job's script, with placeholders for the names that are made later."""
     first = next(iter(runs or planned_runs(spec)), None)
     if first is None:
         raise SpecError.at("search.warm_start", "It already covers the whole space.")

@@ -9,12 +9,19 @@ from django.utils import timezone
 
 from experiments import masking
 from experiments.models import Attempt, Event, EventKind, Experiment, Run
-from experiments.models.states import FINAL, LIVE, TRANSITIONS, ExperimentState, Reason, RunState
+from experiments.models.states import (
+    FINAL,
+    LIVE,
+    RUN_TRANSITIONS,
+    ExperimentState,
+    Reason,
+    RunState,
+)
 from experiments.services.submission import resolve_site
 
 
 def unplaced(experiment: Experiment) -> QuerySet[Run]:
-    """Its waiting runs that are in no job."""
+    """Its waiting runs that have no job yet."""
     placed = Attempt.objects.filter(job__experiment=experiment, is_open=True).values("run")
     return experiment.runs.filter(state=RunState.WAITING).exclude(pk__in=placed)
 
@@ -26,7 +33,7 @@ def ready(experiment: Experiment) -> QuerySet[Run]:
 
 
 def set_wait_reason(experiment: Experiment, reason: str, message: str) -> None:
-    """Say why its unplaced runs wait."""
+    """Show on its runs that have no job why they wait."""
     message = masking.message(message, experiment)
     stale = unplaced(experiment).filter(is_paused=False).exclude(reason=reason, message=message)
     stale.update(reason=reason, message=message)
@@ -42,7 +49,7 @@ def move_all(
     user: User | None = None,
 ) -> None:
     """`Run.move` for many runs at once."""
-    runs = runs.filter(state__in=[old for old, new in TRANSITIONS.items() if state in new])
+    runs = runs.filter(state__in=[old for old, new in RUN_TRANSITIONS.items() if state in new])
     run_ids = runs.values_list("pk", flat=True)
     Event.record_for_runs(experiment, run_ids, EventKind(state), message, user=user)
     finished_at = timezone.now() if state in FINAL else None
@@ -52,12 +59,19 @@ def move_all(
 def halt(
     experiment: Experiment, reason: str, message: str, state: RunState = RunState.CANCELLED
 ) -> None:
-    """Start no more of its runs. Those that are in no job end in `state`."""
+    """Start no more of its runs. Those that have no job end in `state`, and the rest go on."""
     message = masking.message(message, experiment)
     if experiment.reason != Reason.CANCELLED:
         experiment.reason, experiment.message = reason, message
         experiment.save(update_fields=["reason", "message"])
     move_all(experiment, unplaced(experiment), state, reason, message)
+
+
+def stop_all(experiment: Experiment, reason: Reason, message: str) -> int:
+    """Halt it, and ask the sync cycle to end its runs that have a job. Returns their number."""
+    halt(experiment, reason, message)
+    live = experiment.runs.filter(state__in=LIVE, stop_reason="")
+    return live.update(stop_reason=reason, stop_message=message)
 
 
 def renew_site(experiment: Experiment) -> None:
@@ -78,33 +92,35 @@ def is_over_budget(experiment: Experiment) -> bool:
     return limit is not None and node_hours(experiment) >= limit
 
 
-def update(experiment: Experiment) -> None:
+def update_state(experiment: Experiment) -> None:
     """Derive its state from its runs."""
     if experiment.finished:
         return
     counts = dict(experiment.runs.values_list("state").annotate(Count("pk")).order_by())
-    to_come = not experiment.reason and sum(counts.values()) < experiment.budget
-    to_come |= experiment.is_unreconciled and bool(experiment.directory)
-    if to_come or any(state in LIVE for state in counts):
+    expects_more_runs = not experiment.reason and sum(counts.values()) < experiment.budget
+    expects_more_runs |= experiment.is_unreconciled and bool(experiment.directory)
+    if expects_more_runs or any(state in LIVE for state in counts):
         if experiment.state == ExperimentState.WAITING and counts.keys() - {RunState.WAITING}:
             experiment.state = ExperimentState.RUNNING
             experiment.save(update_fields=["state"])
         return
-    complete = sum(counts.values()) >= experiment.budget
+    made_all_runs = sum(counts.values()) >= experiment.budget
     cut_short = experiment.runs.filter(reason=Reason.BUDGET)
-    if experiment.reason == Reason.BUDGET and complete and not cut_short.exists():
-        experiment.reason = experiment.message = ""  # they ran out as the last run ended
-    experiment.state, reason, message = _verdict(experiment, counts)
+    if experiment.reason == Reason.BUDGET and made_all_runs and not cut_short.exists():
+        experiment.reason = experiment.message = ""  # the node-hours ran out as the last run ended
+    experiment.state, reason, message = _final_state(experiment, counts)
     if not experiment.reason:
         experiment.reason, experiment.message = reason, message
     last_end = experiment.runs.aggregate(last=Max("finished_at"))["last"]
-    was_idle = experiment.reason == Reason.CANCELLED and RunState.CANCELLED not in counts
-    experiment.finished_at = last_end if last_end and not was_idle else timezone.now()
+    cancelled_no_run = experiment.reason == Reason.CANCELLED and RunState.CANCELLED not in counts
+    experiment.finished_at = last_end if last_end and not cancelled_no_run else timezone.now()
     experiment.save(update_fields=["state", "reason", "message", "finished_at"])
     Event.record(experiment, EventKind(experiment.state), experiment.message)
 
 
-def _verdict(experiment: Experiment, counts: dict[str, int]) -> tuple[ExperimentState, str, str]:
+def _final_state(
+    experiment: Experiment, counts: dict[str, int]
+) -> tuple[ExperimentState, str, str]:
     total = sum(counts.values())
     all_cancelled = total > 0 and counts.get(RunState.CANCELLED) == total
     if experiment.reason == Reason.CANCELLED or (all_cancelled and not experiment.reason):
@@ -113,9 +129,9 @@ def _verdict(experiment: Experiment, counts: dict[str, int]) -> tuple[Experiment
         if experiment.runs.filter(score__isnull=False).exists():
             return ExperimentState.SUCCEEDED, "", ""
         return ExperimentState.FAILED, Reason.NO_OBJECTIVE, "No run gave an objective."
-    bad = experiment.runs.filter(state__in=(RunState.FAILED, RunState.LOST))
-    if first := bad.first():
-        summary = f"{bad.count()} of {total} runs failed or were lost. {first.label}: "
+    failed = experiment.runs.filter(state__in=(RunState.FAILED, RunState.LOST))
+    if first := failed.first():
+        summary = f"{failed.count()} of {total} runs failed or were lost. {first.label}: "
         return ExperimentState.FAILED, first.reason, (summary if total > 1 else "") + first.message
     if experiment.reason:  # a plan that was cut short is no success
         return ExperimentState.FAILED, "", ""

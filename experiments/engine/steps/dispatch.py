@@ -1,4 +1,8 @@
-"""Give waiting runs their jobs, as far as the limits allow. Each token is committed here."""
+"""Create jobs for waiting runs, as far as the limits allow.
+
+Each job and its token are committed here, before `submit` sends anything, so that a job can be
+found by its name after a crash.
+"""
 
 import logging
 from collections import Counter
@@ -30,8 +34,8 @@ class Candidate:
     runs: Iterator[Run]
 
 
-class Load:
-    """What the account, and for slots the whole cluster, already has under way."""
+class CurrentLoad:
+    """The account's open jobs, and the cluster's used slots, to check the limits against."""
 
     def __init__(self, cycle: Cycle) -> None:
         self.cluster = cycle.cluster
@@ -39,29 +43,22 @@ class Load:
         self.by_experiment: Counter[int] = Counter()
         self.by_queue: Counter[str] = Counter()
         self.deferrals: dict[str, str] = {}
-        for job in cycle.jobs():
-            self.add(job, cpus=0)
         self.cpus, self.out_of_slots = 0, False
+        for job in cycle.jobs():
+            self.add(job)
         if self.cluster.slots:
-            # Writing the cluster's row keeps two accounts from taking the same slots.
-            Cluster.objects.filter(pk=self.cluster.pk).update(slots=F("slots"))
-            others = Job.objects.filter(experiment__account__cluster=self.cluster, ended_at=None)
-            # A deactivated user's job that the portal could not end would hold its slots for ever.
-            followed = Q(pk__in=Attempt.objects.filter(is_open=True).values("job"))
-            others = others.filter(followed | Q(experiment__account__user__is_active=True))
-            self.cpus = sum(others.exclude(phase=JobPhase.CLOSED).values_list("cpus", flat=True))
+            self.cpus = _lock_and_count_cpus(self.cluster)
 
-    def add(self, job: Job, cpus: int) -> None:
+    def add(self, job: Job) -> None:
         queue = job.experiment.site["resources"]["queue"]
         self.by_experiment[job.experiment_id] += 1
         self.by_queue[queue] += 1
         if job.retry_at and job.experiment.state != ExperimentState.PAUSED:
             self.deferrals[queue] = job.comment
-        if cpus:
-            self.cpus += cpus
+        self.cpus += job.cpus
 
-    def obstacle(self, experiment: Experiment, site: Site) -> str:
-        """Why this experiment may have no further job now, if so."""
+    def reason_to_wait(self, experiment: Experiment, site: Site) -> str:
+        """Why this experiment can have no further job now, or an empty string if it can."""
         cluster, queue, spec = self.cluster, site.resources.queue, experiment.spec
         own = self.by_experiment[experiment.pk]
         if spec.pack and own:
@@ -82,6 +79,16 @@ class Load:
         return ""
 
 
+def _lock_and_count_cpus(cluster: Cluster) -> int:
+    """The CPUs that all accounts' jobs hold. The lock keeps two accounts from taking one slot."""
+    Cluster.objects.filter(pk=cluster.pk).update(slots=F("slots"))
+    jobs = Job.objects.filter(experiment__account__cluster=cluster, ended_at=None)
+    # A deactivated user's job that the portal could not end would hold its slots for ever.
+    has_open_attempt = Q(pk__in=Attempt.objects.filter(is_open=True).values("job"))
+    jobs = jobs.filter(has_open_attempt | Q(experiment__account__user__is_active=True))
+    return sum(jobs.exclude(phase=JobPhase.CLOSED).values_list("cpus", flat=True))
+
+
 def dispatch(cycle: Cycle) -> None:
     ready = cycle.experiments().exclude(directory="").exclude(state=ExperimentState.PAUSED)
     if not ready.filter(runs__state=RunState.WAITING).exists():
@@ -95,27 +102,27 @@ def dispatch(cycle: Cycle) -> None:
         for experiment in ready.filter(reason="").exclude(site__scheduler=cycle.cluster.scheduler):
             with cycle.isolate_errors(experiment):
                 _change_scheduler(cycle, experiment)
-        load = Load(cycle)
+        load = CurrentLoad(cycle)
         candidates = [
             Candidate(one, iter(transitions.ready(one)[: BATCH + 1]))
             for one in ready.filter(reason="")
         ]
-        made = 0
-        while candidates and made < BATCH:
+        dispatched = 0
+        while candidates and dispatched < BATCH:
             # The experiment with the fewest jobs goes first, so a sweep cannot crowd out a run.
             first = min(candidates, key=lambda one: load.by_experiment[one.experiment.pk])
             with cycle.isolate_errors(first.experiment) as work:
-                is_placed = _place_next(cycle, first, load)
-            if work.failed or not is_placed:
+                is_dispatched = _dispatch_next_run(cycle, first, load)
+            if work.failed or not is_dispatched:
                 candidates.remove(first)
             else:
-                made += 1
-    if made == BATCH:
+                dispatched += 1
+    if dispatched == BATCH:
         cycle.schedule_next()
 
 
 def _change_scheduler(cycle: Cycle, experiment: Experiment) -> None:
-    """Its further jobs go to the cluster's new scheduler. A packed job is used up first."""
+    """Send its further jobs to the cluster's new scheduler, once any packed job has ended."""
     in_use = experiment.spec.pack and cycle.jobs().filter(experiment=experiment).exists()
     if in_use or not transitions.ready(experiment).exists():
         return
@@ -126,14 +133,15 @@ def _change_scheduler(cycle: Cycle, experiment: Experiment) -> None:
         transitions.halt(experiment, Reason.REFUSED, message, RunState.FAILED)
 
 
-def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
+def _dispatch_next_run(cycle: Cycle, candidate: Candidate, load: CurrentLoad) -> bool:
+    """Give the candidate's next run a job, or fail it. False means that no more can go now."""
     experiment, site = candidate.experiment, Site.from_json(candidate.experiment.site)
     run = next(candidate.runs, None)
     if run is None:
         return False
-    if obstacle := load.obstacle(experiment, site):
-        transitions.set_wait_reason(experiment, Reason.LIMIT, obstacle)
-        if load.out_of_slots:  # another account's job may free them, which wakes nobody here
+    if wait_reason := load.reason_to_wait(experiment, site):
+        transitions.set_wait_reason(experiment, Reason.LIMIT, wait_reason)
+        if load.out_of_slots:  # this account is not woken when another one frees a slot
             cycle.schedule_next(cycle.cluster.file_interval)
         return False
     starts = max(retry_policy.starts_left(run, experiment.spec), 1)
@@ -150,8 +158,8 @@ def _place_next(cycle: Cycle, candidate: Candidate, load: Load) -> bool:
         log.exception("The script of run %s could not be written.", run.pk)
         run.move(RunState.FAILED, Reason.REFUSED, f"Its script could not be written: {error!r}")
         return True
-    commit(job)
-    load.add(job, job.cpus)
+    save_new_job(job)
+    load.add(job)
     Attempt.objects.create(run=run, job=job, number=task.attempt)
     run.move(RunState.WAITING, Reason.SUBMITTING, "Being sent to the scheduler.")
     return True
@@ -162,7 +170,7 @@ def new_job(experiment: Experiment) -> Job:
     return Job(experiment=experiment, cpus=_cpus(site), nodes=site.resources.nodes)
 
 
-def commit(job: Job) -> None:
+def save_new_job(job: Job) -> None:
     job.save()
     Stream.objects.bulk_create(
         Stream(job=job, kind=kind, path=path)

@@ -1,4 +1,4 @@
-"""Freeze each new experiment's code on the cluster, even while its runs wait their turn.
+"""Copy each new experiment's code to the cluster, even if its runs must still wait.
 
 Before a rerun, the same step checks that code, and restores it if a purge has damaged it.
 """
@@ -20,10 +20,10 @@ from experiments.services import cloning, transitions
 from experiments.spec import SpecError
 from experiments.spec.bundle import MAX_CODE_BYTES
 
-PART = 8 * 2**20  # of an upload in one cycle, so that a big one holds up no other work
+UPLOAD_PART_BYTES = 8 * 2**20  # sent in one cycle, so that a big upload delays no other work
 TIMEOUT = 300
-SECONDS = 15  # after which the other experiments wait for the next cycle
-MAX_COPIES_TRIED = 5  # of experiments with the same code, to restore a copy of a path
+STEP_SECONDS = 15  # after which the other experiments wait for the next cycle
+MAX_COPIES_TRIED = 5  # other experiments with the same code, from which it can be restored
 ANY_PATH = re.compile("/[^\ufffd]+")
 DISK_FULL = re.compile("No space left|quota exceeded")
 HASH = re.compile("[0-9a-f]{64}")
@@ -34,15 +34,15 @@ def freeze(cycle: Cycle) -> None:
     due = Q(directory="") | Q(needs_code_check=True)
     new = cycle.experiments().filter(due, reason="").select_related("upload")
     began, interruption = cycle.elapsed, None
-    for experiment in sorted(new, key=lambda one: _size(one) > PART):
+    for experiment in sorted(new, key=lambda one: _upload_size(one) > UPLOAD_PART_BYTES):
         try:
             with cycle.isolate_errors(experiment):
                 _freeze(cycle, experiment)
         except CommandInterrupted as error:
-            if interruption:  # the cluster is at fault, then, and not one experiment
+            if interruption:  # a second one: the cluster is at fault, not one experiment
                 raise
             began, interruption = cycle.elapsed, error
-        if cycle.elapsed - began > SECONDS:
+        if cycle.elapsed - began > STEP_SECONDS:
             cycle.schedule_next()
             break
     if interruption:
@@ -56,35 +56,43 @@ def _freeze(cycle: Cycle, experiment: Experiment) -> None:
         return
     if experiment.directory and not _is_damaged(cycle, experiment):
         return
-    size = _size(experiment)
+    size = _upload_size(experiment)
     if experiment.upload and not size:
         _fail(cycle, experiment, Reason.CODE, "The upload is missing from the portal's files.")
         return
-    if size > PART:
-        result = _run(cycle, experiment, f"received {experiment.freeze_tries} {size}")
-        if result.stdout.strip().isdigit() and (start := int(result.stdout)) < size:
-            result = _run(cycle, experiment, f"receive {start}", _part(experiment, start))
-            cycle.schedule_next()
-            if start + PART < size and not result.exit_code:
-                message = f"Its code is being sent: {(start + PART) >> 20} of {size >> 20} MB."
-                with cycle.write():
-                    transitions.set_wait_reason(experiment, Reason.FREEZING, message)
-                return
-        if result.exit_code:
-            _fail_to_write(cycle, experiment, result)
-            return
-    whole = _part(experiment, 0) if size <= PART else b""
+    if size > UPLOAD_PART_BYTES and not _send_next_part(cycle, experiment, size):
+        return
+    small_upload = _upload_part(experiment, 0) if size <= UPLOAD_PART_BYTES else b""
     try:
-        script = f"{_install(experiment)}\n{_snapshot(experiment)}"
+        script = f"{_install_commands(experiment)}\n{_snapshot_command(experiment)}"
     except SpecError as error:
         _fail(cycle, experiment, Reason.CODE, str(error))
         return
-    _apply(cycle, experiment, _run(cycle, experiment, script, whole, login=True))
+    _apply_result(cycle, experiment, _run(cycle, experiment, script, small_upload, login=True))
+
+
+def _send_next_part(cycle: Cycle, experiment: Experiment, size: int) -> bool:
+    """Send one part of a big upload. Returns whether the cluster now has all of it."""
+    result = _run(cycle, experiment, f"received {experiment.freeze_tries} {size}")
+    if result.stdout.strip().isdigit() and (start := int(result.stdout)) < size:
+        result = _run(cycle, experiment, f"receive {start}", _upload_part(experiment, start))
+        cycle.schedule_next()
+        if (sent := start + UPLOAD_PART_BYTES) < size and not result.exit_code:
+            message = f"Its code is being sent: {sent >> 20} of {size >> 20} MB."
+            with cycle.write():
+                transitions.set_wait_reason(experiment, Reason.FREEZING, message)
+            return False
+    if result.exit_code:
+        _fail_to_write(cycle, experiment, result)
+        return False
+    return True
 
 
 def _is_damaged(cycle: Cycle, experiment: Experiment) -> bool:
-    """Also puts back those of qboard's own files that are missing."""
-    result = _run(cycle, experiment, f"{_install(experiment)}\ncheck {experiment.freeze_tries}")
+    """Whether the frozen code must be restored. Also replaces qboard's own missing files."""
+    result = _run(
+        cycle, experiment, f"{_install_commands(experiment)}\ncheck {experiment.freeze_tries}"
+    )
     match decode_output(result.stdout).splitlines():
         case ["damaged", *recorded]:
             known = uploads.content_hash(experiment.upload) if experiment.upload else ""
@@ -93,19 +101,19 @@ def _is_damaged(cycle: Cycle, experiment: Experiment) -> bool:
                 return True
             _fail(cycle, experiment, Reason.CODE, "The frozen code is gone. Clone the experiment.")
         case _:
-            _apply(cycle, experiment, result, is_check=True)
+            _apply_result(cycle, experiment, result, is_check=True)
     return False
 
 
 def _run(
     cycle: Cycle, experiment: Experiment, script: str, data: bytes = b"", *, login: bool = False
 ) -> Result:
-    directory = experiment.directory or f"{cycle.account.work_path.rstrip('/')}/{experiment.key}"
-    script = "\n".join([remote.source("freeze.sh"), f"enter {quote(directory)}", script])
+    enter = f"enter {quote(experiment.expected_directory)}"
+    script = "\n".join([remote.source("freeze.sh"), enter, script])
     return cycle.run(script, stdin=[data], login=login, timeout=TIMEOUT, cap=2**20)
 
 
-def _install(experiment: Experiment) -> str:
+def _install_commands(experiment: Experiment) -> str:
     spec = experiment.spec
     public = {key: value for key, value in experiment.document.items() if key != "env"}
     files = [(f"bin/{name}", "444", remote.source(name)) for name in remote.INSTALLED]
@@ -117,12 +125,16 @@ def _install(experiment: Experiment) -> str:
     if spec.plan_parameters:
         rows = (json.dumps({"id": run.label, **run.params}) for run in experiment.runs.all())
         files.append(("plan.txt", "444", "\n".join(rows) + "\n"))
-    # Jobs may be using the files of an experiment that has been frozen, but never snapshot.sh.
-    kept = {name for name, *_ in files if experiment.directory and name != "bin/snapshot.sh"}
-    return "\n".join(f"{'put_missing' if it[0] in kept else 'put'} {join(it)}" for it in files)
+    # Once it is frozen, jobs may be reading these files, so only snapshot.sh may be replaced.
+    only_if_missing = {
+        name for name, *_ in files if experiment.directory and name != "bin/snapshot.sh"
+    }
+    return "\n".join(
+        f"{'put_missing' if it[0] in only_if_missing else 'put'} {join(it)}" for it in files
+    )
 
 
-def _snapshot(experiment: Experiment) -> str:
+def _snapshot_command(experiment: Experiment) -> str:
     """The command that makes code/. Raises `SpecError`."""
     code, wanted = experiment.spec.code, experiment.code_hash
     start = f"freeze_apart {experiment.freeze_tries}"
@@ -130,7 +142,7 @@ def _snapshot(experiment: Experiment) -> str:
         source = ["git", code.git, experiment.commit or code.ref or ""]
     elif code and code.path:
         wanted, source = _path_source(experiment, code.path)
-    elif _size(experiment) > PART:
+    elif _upload_size(experiment) > UPLOAD_PART_BYTES:
         source = ["parts"]
     else:
         start, source = "freeze_now", ["upload" if code else "none"]
@@ -151,22 +163,24 @@ def _path_source(experiment: Experiment, path: str) -> tuple[str, list[str]]:
     return original.code_hash, ["path", f"{original.directory}/code", path]
 
 
-def _size(experiment: Experiment) -> int:
+def _upload_size(experiment: Experiment) -> int:
     try:
         return int(experiment.upload.archive.size) if experiment.upload else 0
     except FileNotFoundError:
         return 0
 
 
-def _part(experiment: Experiment, start: int) -> bytes:
+def _upload_part(experiment: Experiment, start: int) -> bytes:
     if experiment.upload is None:
         return b""
     with experiment.upload.archive.open("rb") as archive:
         archive.seek(start)
-        return bytes(archive.read(PART))
+        return bytes(archive.read(UPLOAD_PART_BYTES))
 
 
-def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bool = False) -> None:
+def _apply_result(
+    cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bool = False
+) -> None:
     usable = ANY_PATH if cycle.cluster.scheduler == "direct" else PLAIN_PATH
     match decode_output(result.stdout).splitlines():
         case ["frozen", *_] if experiment.directory:
@@ -193,7 +207,9 @@ def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bo
                 )
             cycle.schedule_next(cycle.elapsed + cycle.cluster.file_interval)
         case ["code"]:
-            _fail(cycle, experiment, Reason.CODE, f"{_failure(experiment)} {result.complaint}")
+            _fail(
+                cycle, experiment, Reason.CODE, f"{_failure_message(experiment)} {result.complaint}"
+            )
         # With no room even for qboard's own scripts, the size of the code is not at fault.
         case ["workdir"] if DISK_FULL.search(result.complaint):
             message = f"Waiting for room in {cycle.account.work_path}. {result.complaint}"
@@ -204,7 +220,7 @@ def _apply(cycle: Cycle, experiment: Experiment, result: Result, *, is_check: bo
             _fail_to_write(cycle, experiment, result)
 
 
-def _failure(experiment: Experiment) -> str:
+def _failure_message(experiment: Experiment) -> str:
     if experiment.directory:
         return "The frozen code is damaged, and could not be restored."
     if (code := experiment.spec.code) and code.frozen_by:

@@ -1,4 +1,8 @@
-"""Ask the scheduler one question about all of an account's jobs. A failed poll is no news."""
+"""Ask the scheduler one question about all of an account's jobs. A failed poll changes nothing.
+
+The question is the most overdue of three: the status of accepted jobs, the history of jobs that are
+no longer listed, and the ids of jobs whose submission got no answer.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -21,9 +25,9 @@ from experiments.models.states import JobPhase, Reason, RunState
 
 Question = Callable[[Cycle, list[Job], datetime], None]
 
-MOST_UNANSWERED = 3
+MAX_UNANSWERED_TRIES = 3
 TIMEOUT = 120
-OFFSET_ERROR = timedelta(seconds=1)  # of measuring the cluster's clock over the connection
+OFFSET_TOLERANCE = timedelta(seconds=1)  # the error of reading the cluster's clock over SSH
 
 
 def poll(cycle: Cycle) -> None:
@@ -34,8 +38,8 @@ def poll(cycle: Cycle) -> None:
     chosen = _most_overdue(list(cycle.jobs()))
     if chosen is None:
         return
-    pool.connect(cycle.account)  # a question that cannot leave must not count as asked
-    if not _take_turn(cycle, *chosen, now):
+    pool.connect(cycle.account)  # first, so that without a connection nothing counts as asked
+    if not _reserve_poll(cycle, *chosen, now):
         return
     question, jobs = chosen
     try:
@@ -44,32 +48,38 @@ def poll(cycle: Cycle) -> None:
     except (SchedulerUnavailable, CommandInterrupted) as error:
         problem = masking.text(f"The scheduler does not answer: {error}").replace("\0", "")[:2000]
     with cycle.write():
-        # After a question that hung, the files get a whole interval before the next one.
-        stamp = "polled_at" if problem else "answered_at"
-        cycle.lease.update(poll_problem=problem, **{stamp: timezone.now()})
+        # After a failure, which may have been a long hang, wait a whole interval from now.
+        field = "polled_at" if problem else "answered_at"
+        cycle.lease.update(poll_problem=problem, **{field: timezone.now()})
 
 
 def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
     accepted = [job for job in jobs if job.phase == JobPhase.ACCEPTED]
     questions: dict[Question, list[Job]] = {
-        _history: [job for job in accepted if job.state == JobState.GONE],
-        _find: [job for job in jobs if job.phase == JobPhase.UNKNOWN],
-        _status: [job for job in accepted if job.state != JobState.ENDED],
+        _ask_history: [job for job in accepted if job.state == JobState.GONE],
+        _ask_by_name: [job for job in jobs if job.phase == JobPhase.UNKNOWN],
+        _ask_status: [job for job in accepted if job.state != JobState.ENDED],
     }
 
     def last_asked(choice: tuple[Question, list[Job]]) -> datetime:
         return min(
-            (job.history_asked_at if choice[0] is _history else job.asked_at) or job.created_at
+            (job.history_asked_at if choice[0] is _ask_history else job.asked_at) or job.created_at
             for job in choice[1]
         )
 
-    choices = [(one, its) for one in questions for its in job_updates.by_scheduler(questions[one])]
+    choices = [
+        (one, group) for one in questions for group in job_updates.by_scheduler(questions[one])
+    ]
     return min(choices, key=last_asked, default=None)
 
 
-def _take_turn(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
-    """It is spent before asking, so a question that fails is not repeated ahead of the others."""
-    stamp = "history_asked_at" if question is _history else "asked_at"
+def _reserve_poll(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
+    """Count this poll against the cluster's rate limit, or return False if that is reached.
+
+    The jobs count as asked from now, so a question that fails does not go ahead of the others
+    again.
+    """
+    field = "history_asked_at" if question is _ask_history else "asked_at"
     gap = timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
     with cycle.write():
         set_back = Q(next_poll_at__gt=timezone.now() + gap + CLOCK_TOLERANCE)
@@ -77,40 +87,40 @@ def _take_turn(cycle: Cycle, question: Question, jobs: list[Job], now: datetime)
         if not free.filter(pk=cycle.cluster.pk).update(next_poll_at=now + gap):
             return False
         cycle.lease.update(polled_at=now)
-        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{stamp: now})
+        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{field: now})
         Usage.add(cycle.cluster, scheduler_calls=1)
     return True
 
 
-def _ask(cycle: Cycle, command: str) -> tuple[int, bytes, bytes]:
+def _run(cycle: Cycle, command: str) -> tuple[int, bytes, bytes]:
     result: Result = cycle.run(command, login=True, timeout=TIMEOUT)
     return result.exit_code, result.stdout, result.stderr
 
 
-def _status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
+def _ask_status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
     ids, scheduler = [job.scheduler_id for job in jobs], jobs[0].scheduler
-    code, stdout, stderr = _ask(cycle, clocks.with_times(scheduler.status_command(ids), jobs))
+    code, stdout, stderr = _run(cycle, clocks.with_times(scheduler.status_command(ids), jobs))
     stdout, times = clocks.split_times(stdout, jobs)
     found: dict[str, JobStatus] = {}
     try:
         found = scheduler.parse_status(ids, code, stdout, stderr)
-    finally:  # jobs go on spending while their scheduler does not answer
+    finally:  # charge jobs by their heartbeats even if the scheduler does not answer
         with cycle.write():
             checked = [job for job in jobs if job.scheduler_id in found]
             for job in checked:
                 status = found[job.scheduler_id]
-                ours = status.name in (None, job.name)  # or the id has been recycled
-                _record(job, status if ours else JobStatus(JobState.GONE), now)
+                is_same_job = status.name in (None, job.name)  # else the id has been reused
+                _record_status(job, status if is_same_job else JobStatus(JobState.GONE), now)
             Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
             running = {job.pk for job in checked if job.state == JobState.RUNNING}
             _charge(jobs, running, times, now)
-            _note_offsets(cycle, jobs, running, times)
+            _record_clock_offsets(cycle, jobs, running, times)
 
 
-def _note_offsets(
+def _record_clock_offsets(
     cycle: Cycle, jobs: list[Job], running: set[int], times: clocks.ClusterTimes
 ) -> None:
-    """A running run's time goes on between polls, by the portal's clock and its offset."""
+    """Store how far the cluster's clock is from the portal's, so pages can time running runs."""
     if times.now is None:
         return
     cycle.lease.update(clock_offset=times.now - times.read_at)
@@ -123,11 +133,12 @@ def _note_offsets(
         runs = Run.objects.filter(
             attempts__job__in=ids, attempts__is_open=True, state=RunState.RUNNING
         )
-        near = (offset - OFFSET_ERROR, offset + OFFSET_ERROR)
+        near = (offset - OFFSET_TOLERANCE, offset + OFFSET_TOLERANCE)
         runs.exclude(clock_offset__range=near).update(clock_offset=offset)
 
 
 def _charge(jobs: list[Job], running: set[int], times: clocks.ClusterTimes, now: datetime) -> None:
+    """Add to each job's node-seconds, up to the time when it was last known to run."""
     alive = []
     for job in jobs:
         moment = times.alive_at(job, is_running=job.pk in running)
@@ -136,48 +147,48 @@ def _charge(jobs: list[Job], running: set[int], times: clocks.ClusterTimes, now:
             job.ran_at(moment)
             alive.append(job)
     Job.objects.bulk_update(alive, ["alive_at", "counted_to", "node_seconds"])
-    # A job whose heartbeat goes on is not lost, though this host's scheduler does not list it.
+    # A job that still writes heartbeats is not lost, even if unlisted: restart its grace period.
     if unlisted := [j.pk for j in alive if j.state == JobState.GONE and not j.cancel_wanted]:
         Job.objects.filter(pk__in=unlisted).update(left_at=now)
 
 
-def _history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
+def _ask_history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
     refs, scheduler = [job.ref for job in jobs], jobs[0].scheduler
-    found = scheduler.parse_history(refs, *_ask(cycle, scheduler.history_command(refs)))
+    found = scheduler.parse_history(refs, *_run(cycle, scheduler.history_command(refs)))
     with cycle.write():
         for job in jobs:
             status = found.get(job.scheduler_id)
             if status and status.state == JobState.ENDED and status.name in (None, job.name):
-                _record(job, status, now)
+                _record_status(job, status, now)
 
 
-def _find(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
+def _ask_by_name(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
     refs, scheduler = [job.ref for job in jobs], jobs[0].scheduler
-    found = scheduler.parse_find(refs, *_ask(cycle, scheduler.find_command(refs)))
+    found = scheduler.parse_find(refs, *_run(cycle, scheduler.find_command(refs)))
     with cycle.write():
         for job in jobs:
             if job.name in found:
                 job_updates.accept(job, found[job.name], "Found by its name.")
             elif now - (job.sent_at or job.created_at) > cycle.grace:
-                _try_again(job)
+                _resubmit(job)
 
 
-def _try_again(job: Job) -> None:
-    """Should the earlier try turn up after all, whichever job starts second exits as a twin."""
+def _resubmit(job: Job) -> None:
+    """If the earlier try did create a job, whichever starts second exits as a duplicate."""
     job.move(JobPhase.UNSENT, sent_at=None, tries=job.tries + 1, unanswered=job.unanswered + 1)
-    if job.unanswered >= MOST_UNANSWERED:
+    if job.unanswered >= MAX_UNANSWERED_TRIES:
         message = f"The scheduler did not take the job in {job.unanswered} tries. {job.comment}"
         job_updates.abandon(job, RunState.FAILED, Reason.REFUSED, message.strip())
 
 
-def _record(job: Job, status: JobStatus, now: datetime) -> None:
+def _record_status(job: Job, status: JobStatus, now: datetime) -> None:
     comment = masking.message(status.comment, job.experiment).replace("\0", "")[:2000]
     if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
         return
     if status.state != job.state:
         Event.record(job, EventKind(f"job {status.state}"), comment)
     job.state, job.cause, job.comment = status.state, status.cause or "", comment
-    job.exit_code = status.exit_code if _is_sane(status.exit_code) else None
+    job.exit_code = status.exit_code if _fits_column(status.exit_code) else None
     answer = masking.message(status.raw, job.experiment)
     job.answer = answer.replace("\0", "")[:20_000] or job.answer
     job.left_at = (job.left_at or now) if job.has_left else None
@@ -189,5 +200,5 @@ def _record(job: Job, status: JobStatus, now: datetime) -> None:
     job.save()
 
 
-def _is_sane(code: int | None) -> bool:
+def _fits_column(code: int | None) -> bool:
     return code is not None and abs(code) < 2**31

@@ -1,4 +1,4 @@
-"""Steer each search: stop runs that are far behind, and propose the next ones."""
+"""Advance each search: stop runs that are far behind, and propose the next ones."""
 
 import logging
 import math
@@ -20,8 +20,8 @@ from experiments.spec import EarlyStopping, PlannedRun, Search
 from experiments.spec.directions import RESULT
 from experiments.spec.plans import default_label
 
-FIRST_RUNS = 10  # if so many of the first give no objective, the search halts
-UNSTEERED = ("grid", "random")  # methods that go on without results
+MAX_RUNS_WITHOUT_RESULT = 10  # if the first so many give no objective, the search halts
+NON_ADAPTIVE_METHODS = ("grid", "random")  # these need no results to go on
 
 log = logging.getLogger(__name__)
 
@@ -29,22 +29,22 @@ log = logging.getLogger(__name__)
 def propose(cycle: Cycle) -> None:
     for experiment in cycle.experiments().filter(budget__gt=0, reason="", is_unreconciled=False):
         with cycle.isolate_errors(experiment):
-            _steer(cycle, experiment)
+            _advance(cycle, experiment)
 
 
-def _steer(cycle: Cycle, experiment: Experiment) -> None:
+def _advance(cycle: Cycle, experiment: Experiment) -> None:
     search = experiment.spec.search
     assert search
     if search.early_stopping and experiment.pk in cycle.measured:
         _stop_early(cycle, experiment, search.early_stopping)
-    if example := _hopeless_run(experiment, search):
-        said = f"{example.label}: {example.message}"
-        _halt(cycle, experiment, f"None of the first runs gave an objective. {said}")
-    elif experiment.state != ExperimentState.PAUSED and (count := _room(experiment, search)):
-        _add(cycle, experiment, search, count)
+    if example := _first_run_without_result(experiment, search):
+        detail = f"{example.label}: {example.message}"
+        _halt(cycle, experiment, f"None of the first runs gave an objective. {detail}")
+    elif experiment.state != ExperimentState.PAUSED and (count := _runs_wanted(experiment, search)):
+        _propose_runs(cycle, experiment, search, count)
 
 
-def _room(experiment: Experiment, search: Search) -> int:
+def _runs_wanted(experiment: Experiment, search: Search) -> int:
     made = experiment.runs.count()
     live = experiment.runs.filter(finished_at=None).count()
     if search.method == "grid":
@@ -59,18 +59,24 @@ def _room(experiment: Experiment, search: Search) -> int:
     return max(min(wanted, experiment.budget - made), 0)
 
 
-def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> None:
+def _propose_runs(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> None:
     from experiments.search import suggest  # scipy is loaded only where a search runs
 
     runs = list(experiment.runs.all())
     history: list[tuple[dict[str, Any], float | None]] = [
         (params, math.nan if score is None else score) for params, score in experiment.prior
     ]
-    history += [(run.params, _value(run)) for run in runs]
+    history += [(run.params, _search_score(run)) for run in runs]
     try:
         with account_queue.fast_thread_switching():
-            how = search.seed, search.method
-            points = suggest(search.space, history, count, *how, design_size=search.design_size)
+            points = suggest(
+                search.space,
+                history,
+                count,
+                search.seed,
+                search.method,
+                design_size=search.design_size,
+            )
     except Exception as error:  # the same history would fail again in every cycle
         log.exception("The search of experiment %s failed.", experiment.pk)
         _halt(cycle, experiment, f"The {search.method} method could propose no more runs: {error}")
@@ -95,34 +101,34 @@ def _add(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> No
     cycle.schedule_next()
 
 
-def _value(run: Run) -> float | None:
-    if not run.finished or run.state == RunState.CANCELLED:  # which says nothing of its point
+def _search_score(run: Run) -> float | None:
+    if not run.finished or run.state == RunState.CANCELLED:  # so its point is untested
         return None
     return math.nan if run.score is None else run.score
 
 
-def _hopeless_run(experiment: Experiment, search: Search) -> Run | None:
-    """The first run, if it and those after it all came to nothing.
+def _first_run_without_result(experiment: Experiment, search: Search) -> Run | None:
+    """The search's first run, if all of its first few runs ended without a result.
 
-    Crashes end soonest, so this waits for the first runs by number, not the first to end.
+    Crashes end soonest, so this takes the first runs by number, not the first to end.
     """
     if experiment.runs.filter(score__isnull=False).exists():
         return None
     runs = experiment.runs.exclude(state=RunState.CANCELLED)
     if experiment.events.filter(kind__in=(EventKind.RERUN, EventKind.EXTEND)).exists():
-        if search.method == "grid":  # its first runs are neighbours, and the rest may be sound
+        if search.method == "grid":  # its first runs are neighbours, and the rest may work
             return None
         runs = runs.filter(predates_reopening=False)
-    count = max(min(search.design_size, FIRST_RUNS), 3)
+    count = max(min(search.design_size, MAX_RUNS_WITHOUT_RESULT), 3)
     first = list(runs[:count])
 
-    def is_barren(run: Run) -> bool:
-        if search.method in UNSTEERED:
+    def gave_no_result(run: Run) -> bool:
+        if search.method in NON_ADAPTIVE_METHODS:
             return run.state in (RunState.FAILED, RunState.LOST)
         # A run that diverged has a NaN objective: that is a result, from which the search learns.
         return run.finished and not run.objective_text
 
-    return first[0] if len(first) == count and all(map(is_barren, first)) else None
+    return first[0] if len(first) == count and all(map(gave_no_result, first)) else None
 
 
 def _halt(cycle: Cycle, experiment: Experiment, message: str) -> None:
@@ -137,25 +143,27 @@ def _stop_early(cycle: Cycle, experiment: Experiment, early: EarlyStopping) -> N
 
     running = experiment.runs.filter(state=RunState.RUNNING, stop_reason="")
     live = {run.pk: run for run in running}
-    rule = _live_rule(experiment, running)
-    every = measuring.with_curves(rule, experiment.runs.all())
-    chosen = {run.pk: found for run, series in every if (found := measuring.curves(rule, series))}
+    rule = _expected_rule(experiment, running)
+    run_series = measuring.with_curves(rule, experiment.runs.all())
+    chosen = {
+        run.pk: found for run, series in run_series if (found := measuring.curves(rule, series))
+    }
     points = store.read_many(one for found in chosen.values() for one in found)
     curves = {}
     for pk, found in chosen.items():
         steps, values = writers.mean_curve([points[one.pk] for one in found], ended=pk not in live)
         curves[pk] = steps, values if rule.goal == "min" else -values
-    if doomed := runs_to_stop(curves, live, min_step=early.min_step, factor=early.factor):
+    if to_stop := runs_to_stop(curves, live, min_step=early.min_step, factor=early.factor):
         with cycle.write():
             # An editor may have changed the objective meanwhile.
             if Experiment.objects.get(pk=experiment.pk).spec.objective == experiment.spec.objective:
-                for pk, why in doomed.items():
+                for pk, why in to_stop.items():
                     live[pk].stop(Reason.EARLY_STOP, why)
         cycle.schedule_next()
 
 
-def _live_rule(experiment: Experiment, running: QuerySet[Run]) -> Rule:
-    """What its runs will be ranked by once these have ended. A `result:` line has no curve."""
+def _expected_rule(experiment: Experiment, running: QuerySet[Run]) -> Rule:
+    """The rule that will rank these runs when they end. It must be one with a curve."""
     metric, status = experiment.objective_metric, experiment.objective_status
     if status == Experiment.ObjectiveStatus.FIXED and metric != RESULT:
         return Rule.of(experiment)

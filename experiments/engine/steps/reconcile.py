@@ -22,7 +22,7 @@ from experiments.models import Attempt, Event, EventKind, Experiment, Job, Run
 from experiments.models.states import RERUNNABLE, JobPhase, Reason, RunState
 from experiments.services import transitions
 
-MOST_JOBS = 500  # in one cycle
+MAX_JOBS = 500  # in one cycle
 _JOB = re.compile(r"job ([0-9a-f]{12}) (\d{1,6}) (\d{1,10}) ([\w+/=]*)", re.ASCII)
 
 
@@ -41,16 +41,16 @@ def reconcile(cycle: Cycle) -> None:
             with cycle.isolate_errors(experiment):
                 _reconcile(cycle, experiment)
         except CommandInterrupted as error:
-            # This ends the cycle, as a journal read now would pass over runs not yet known.
+            # Skip the remaining cluster steps: reading a journal now would ignore unknown runs.
             raise Unreachable(str(error)) from None
 
 
 def _reconcile(cycle: Cycle, experiment: Experiment) -> None:
-    # A packed job that is known may have been given more runs.
+    # Open packed jobs are listed again, as they may have been given more runs since the backup.
     known = (
         experiment.jobs.filter(phase=JobPhase.CLOSED) if experiment.spec.pack else experiment.jobs
     )
-    words = ["inventory", experiment.directory, str(MOST_JOBS)]
+    words = ["inventory", experiment.directory, str(MAX_JOBS)]
     call = join([*words, *known.values_list("token", flat=True)])
     result = cycle.run(f"{remote.source('inventory.sh')}\n{call}", timeout=300, cap=256 * 2**20)
     *lines, last = decode_output(result.stdout).removesuffix("\n").split("\n")
@@ -60,10 +60,10 @@ def _reconcile(cycle: Cycle, experiment: Experiment) -> None:
             message = f"{experiment.directory} is not there, so nobody can tell what has been run."
             transitions.set_wait_reason(experiment, Reason.WORKDIR, message)
             return
-        awaited: set[int] = set()
+        blocked_runs: set[int] = set()
         for found in _parse(lines):
-            _take_over(experiment, found, awaited)
-        if last == "more" or awaited:
+            _adopt_job(experiment, found, blocked_runs)
+        if last == "more" or blocked_runs:
             cycle.schedule_next(cycle.cluster.file_interval)
             return
         Experiment.objects.filter(pk=experiment.pk).update(is_unreconciled=False)
@@ -77,7 +77,7 @@ def _parse(lines: list[str]) -> list[RemoteJob]:
         if job := _JOB.fullmatch(line):
             moment, script = datetime.fromtimestamp(int(job[3]), UTC), base64.b64decode(job[4])
             jobs.append(RemoteJob(job[1], int(job[2]), moment, decode_output(script)))
-        else:  # as `jobscript.task_line` wrote it
+        else:  # as `rendering.task_line` wrote it
             _, run, attempt, label, _, params = shlex.split(line.removesuffix("\\"))
             jobs[-1].tasks.setdefault(
                 int(run), Task(int(run), int(attempt), label, json.loads(params))
@@ -85,33 +85,33 @@ def _parse(lines: list[str]) -> list[RemoteJob]:
     return jobs
 
 
-def _take_over(experiment: Experiment, found: RemoteJob, awaited: set[int]) -> None:
-    """A job must wait, in `awaited`, until its runs' earlier attempts have been settled."""
+def _adopt_job(experiment: Experiment, found: RemoteJob, blocked_runs: set[int]) -> None:
+    """Adopt a job, or add its runs to `blocked_runs` until their earlier attempts are settled."""
     job = experiment.jobs.filter(token=found.token).first()
-    runs = {number: _run(experiment, task) for number, task in found.tasks.items()}
+    runs = {number: _get_or_create_run(experiment, task) for number, task in found.tasks.items()}
     if job:
         runs = {number: run for number, run in runs.items() if not run.attempts.filter(job=job)}
     is_busy = any(run.attempts.filter(is_open=True).exists() for run in runs.values())
-    if is_busy or awaited & runs.keys():
-        awaited.update(runs)
+    if is_busy or blocked_runs & runs.keys():
+        blocked_runs.update(runs)
         return
     if job is None:
         job = dispatch.new_job(experiment)
         job.token, job.script, job.created_at = found.token, found.script, found.created_at
-        dispatch.commit(job)
+        dispatch.save_new_job(job)
         job.move(JobPhase.UNKNOWN, tries=found.tries, sent_at=timezone.now())
         Event.record(job, EventKind.ADOPTED, "It was sent after the backup was made.")
     for number, run in runs.items():
-        _resume(experiment, run, job, found.tasks[number].attempt)
+        _adopt_attempt(experiment, run, job, found.tasks[number].attempt)
 
 
-def _run(experiment: Experiment, task: Task) -> Run:
-    """A search may have proposed it after the backup."""
+def _get_or_create_run(experiment: Experiment, task: Task) -> Run:
+    """The run may be missing here, if a search proposed it after the backup."""
     fields = {"label": task.label[:200], "params_json": json.dumps(task.params)}
     return experiment.runs.get_or_create(number=task.run, defaults=fields)[0]
 
 
-def _resume(experiment: Experiment, run: Run, job: Job, number: int) -> None:
+def _adopt_attempt(experiment: Experiment, run: Run, job: Job, number: int) -> None:
     if run.state not in (RunState.WAITING, *RERUNNABLE) or number < dispatch.next_attempt(run):
         return
     Attempt.objects.create(run=run, job=job, number=number, delivered=True)

@@ -1,4 +1,4 @@
-"""Feed a packed job with runs, and keep its spool closed while no more will come."""
+"""Deliver runs to packed jobs' spools. Closing a spool tells its job to exit when it is idle."""
 
 import logging
 
@@ -14,7 +14,7 @@ from experiments.models import Attempt, Job
 from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
 from experiments.services import transitions
 
-AHEAD = 500  # runs in a spool beyond those that fit at once
+MAX_WAITING_RUNS = 500  # in a spool, beyond those that the job runs at once
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +29,16 @@ def feed(cycle: Cycle) -> None:
         if job.has_left:
             continue
         directory = quote(job.directory)
-        _assign(cycle, job)
-        if _has_no_future(job):
+        _assign_runs(cycle, job)
+        if _expects_no_more_runs(job):
             closing += [] if job.spool_closed else [job.pk]
             lines.append(f"close_spool {directory}")  # each time, as a command may be lost
             continue
         unsent = job.attempts.filter(is_open=True, delivered=False, run__stop_reason="")
         tasks = {
-            one: text for one in unsent.select_related("run") if (text := _task(cycle, job, one))
+            one: text
+            for one in unsent.select_related("run")
+            if (text := _spool_entry(cycle, job, one))
         }
         if tasks or job.spool_closed:
             payload += tasks.values()
@@ -46,20 +48,24 @@ def feed(cycle: Cycle) -> None:
     if not lines:
         return
     if closing:
-        with cycle.write():  # beforehand, so that it can be reopened even if the answer is lost
+        with cycle.write():  # before the command, so that it is reopened even if the answer is lost
             Job.objects.filter(pk__in=closing).update(spool_closed=True)
     script = "\n".join([remote.source("control.sh"), *lines])
     done = decode_output(cycle.run(script, stdin=payload).stdout).split()
-    if fed := deliveries.keys() & done:
+    if confirmed := deliveries.keys() & done:
         with cycle.write():
-            sent = [one.pk for token in fed for one in deliveries[token]]
+            sent = [one.pk for token in confirmed for one in deliveries[token]]
             Attempt.objects.filter(pk__in=sent).update(delivered=True)
-            Job.objects.filter(token__in=fed).update(spool_closed=False)
+            Job.objects.filter(token__in=confirmed).update(spool_closed=False)
 
 
-def _assign(cycle: Cycle, job: Job) -> None:
+def _assign_runs(cycle: Cycle, job: Job) -> None:
     experiment = job.experiment
-    room = AHEAD + Site.from_json(experiment.site).slots - job.attempts.filter(is_open=True).count()
+    room = (
+        MAX_WAITING_RUNS
+        + Site.from_json(experiment.site).slots
+        - job.attempts.filter(is_open=True).count()
+    )
     if room <= 0 or cycle.cluster.paused or not transitions.ready(experiment).exists():
         return
     with cycle.write():
@@ -75,8 +81,8 @@ def _assign(cycle: Cycle, job: Job) -> None:
         transitions.move_all(experiment, placed, RunState.QUEUED, Reason.PENDING, "")
 
 
-def _task(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
-    """What `deliver` reads for it, or None if its run has failed for that."""
+def _spool_entry(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
+    """The input of `deliver` for this attempt. If that cannot be written, fail the run."""
     run = attempt.run
     task = rendering.Task(run.number, attempt.number, run.label, run.params)
     try:
@@ -89,7 +95,7 @@ def _task(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
         return None
 
 
-def _has_no_future(job: Job) -> bool:
+def _expects_no_more_runs(job: Job) -> bool:
     """Whether waiting for more runs would only spend the allocation."""
     experiment = job.experiment
     if experiment.finished or experiment.reason or experiment.state == ExperimentState.PAUSED:

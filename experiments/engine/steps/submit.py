@@ -1,4 +1,8 @@
-"""Send jobs to the scheduler. The command leaves a receipt, so sending it again only reads that."""
+"""Send jobs to the scheduler.
+
+The submit command saves the scheduler's answer as a receipt in the job's directory. Running the
+command again only reads that receipt, so a broken connection cannot submit a job twice.
+"""
 
 import base64
 from datetime import timedelta
@@ -11,7 +15,7 @@ from clusters.models import Usage
 from clusters.schedulers.base import Submission, Verdict
 from clusters.shell import decode_output, join, quote
 from experiments import masking, remote
-from experiments.engine import job_updates, upgrade
+from experiments.engine import job_updates, script_upgrade
 from experiments.engine.lease import Cycle
 from experiments.engine.steps.dispatch import BATCH
 from experiments.jobscript import rendering
@@ -21,27 +25,27 @@ from experiments.models.states import ExperimentState, JobPhase, Reason, RunStat
 from experiments.services import transitions
 
 TIMEOUT = 300
-LONGEST_RETRY_PAUSE = 10  # poll intervals
+MAX_RETRY_PAUSE = 10  # poll intervals
 LOST_ANSWER = Submission(Verdict.UNKNOWN, message="Its answer was lost.")
 
 
 def submit(cycle: Cycle) -> None:
     now = timezone.now()
     unsent = cycle.jobs().filter(phase=JobPhase.UNSENT).defer(None).exclude(retry_at__gt=now)
-    # A job that is to be cancelled is only asked for its receipt, and only behind its marker.
+    # For a job that is being cancelled, only read the receipt, once its cancel marker is written.
     wanted = Q(is_marked=True)
     if not cycle.cluster.paused:
-        on_its_way = Q(sent_at__isnull=False) | ~Q(experiment__state=ExperimentState.PAUSED)
-        wanted |= Q(cancel_wanted=False) & on_its_way
+        may_be_sent = Q(sent_at__isnull=False) | ~Q(experiment__state=ExperimentState.PAUSED)
+        wanted |= Q(cancel_wanted=False) & may_be_sent
     jobs = list(unsent.filter(wanted)[:BATCH])
     if not jobs:
         return
-    commands = [*upgrade.commands(jobs), *map(_command, jobs)]
+    commands = [*script_upgrade.commands(jobs), *map(_command, jobs)]
     script = "\n".join([remote.source("control.sh"), *commands])
-    pool.connect(cycle.account)  # a job that cannot leave must not count as sent
-    fresh = [job.pk for job in jobs if job.sent_at is None]
+    pool.connect(cycle.account)  # first, so that without a connection nothing counts as sent
+    first_sent = [job.pk for job in jobs if job.sent_at is None]
     with cycle.write():
-        Job.objects.filter(pk__in=fresh).update(sent_at=now)
+        Job.objects.filter(pk__in=first_sent).update(sent_at=now)
     result = cycle.run(script, login=True, timeout=TIMEOUT, cap=2**20)
     receipts = {
         words[0]: words[1:]
@@ -49,9 +53,9 @@ def submit(cycle: Cycle) -> None:
         if (words := line.split(" "))
     }
     with cycle.write():
-        Job.objects.filter(pk__in=fresh).exclude(token__in=receipts).update(sent_at=None)
+        Job.objects.filter(pk__in=first_sent).exclude(token__in=receipts).update(sent_at=None)
         for token in (job.token for job in jobs if job.token in receipts):
-            _apply(cycle, token, receipts[token])
+            _apply_receipt(cycle, token, receipts[token])
         Usage.add(cycle.cluster, scheduler_calls=sum("answered" in r for r in receipts.values()))
     if jobs[0].token in receipts and jobs[-1].token not in receipts:  # it stopped at a refusal
         cycle.schedule_next(1)
@@ -65,13 +69,13 @@ def _command(job: Job) -> str:
     return f"open_spool {quote(job.directory)}\n{line}" if experiment.spec.pack else line
 
 
-def _apply(cycle: Cycle, token: str, receipt: list[str]) -> None:
+def _apply_receipt(cycle: Cycle, token: str, receipt: list[str]) -> None:
     row = cycle.jobs().filter(token=token)  # read afresh, as an earlier receipt may have changed it
     if job := row.first():
         with cycle.isolate_errors(job) as work:
             _read_receipt(cycle, job, receipt)
         if work.failed:
-            _follow(cycle, row.get(), LOST_ANSWER)
+            _apply_answer(cycle, row.get(), LOST_ANSWER)
 
 
 def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
@@ -86,48 +90,50 @@ def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
             _defer(cycle, job, Reason.WORKDIR, message)
         case ["answered", code, stdout, stderr]:
             streams = base64.b64decode(stdout), base64.b64decode(stderr)
-            _follow(cycle, job, job.scheduler.parse_submit(int(code), *streams))
+            _apply_answer(cycle, job, job.scheduler.parse_submit(int(code), *streams))
         case _:
-            _follow(cycle, job, LOST_ANSWER)
+            _apply_answer(cycle, job, LOST_ANSWER)
 
 
-def _follow(cycle: Cycle, job: Job, answer: Submission) -> None:
-    said = masking.message(answer.message, job.experiment).replace("\0", "")[:2000]
+def _apply_answer(cycle: Cycle, job: Job, answer: Submission) -> None:
+    comment = masking.message(answer.message, job.experiment).replace("\0", "")[:2000]
     if answer.verdict == Verdict.ACCEPTED:
-        job_updates.accept(job, answer.job_id, said)
+        job_updates.accept(job, answer.job_id, comment)
     elif answer.verdict == Verdict.DEFERRED:
-        _defer(cycle, job, Reason.LIMIT, said)
+        _defer(cycle, job, Reason.LIMIT, comment)
     elif answer.verdict == Verdict.REFUSED:
-        message = f"The scheduler refused the job: {said}"
-        Job.objects.filter(pk=job.pk).update(answer=said)
+        message = f"The scheduler refused the job: {comment}"
+        Job.objects.filter(pk=job.pk).update(answer=comment)
         job_updates.abandon(job, RunState.FAILED, Reason.REFUSED, message)
-        _refuse_the_rest(cycle, job, message)
+        _fail_unsent_jobs(cycle, job, message)
     else:
         # The grace period starts now, so that a command that hung has not used it up.
-        job.move(JobPhase.UNKNOWN, comment=said, retry_at=None, sent_at=timezone.now())
-        Event.record(job, EventKind.UNKNOWN, said)
-        message = f"The scheduler may or may not have taken the job, so it is looked for. {said}"
+        job.move(JobPhase.UNKNOWN, comment=comment, retry_at=None, sent_at=timezone.now())
+        Event.record(job, EventKind.UNKNOWN, comment)
+        message = f"The scheduler may or may not have taken the job, so it is looked for. {comment}"
         job_updates.move_unstarted_runs(job, RunState.WAITING, Reason.SUBMITTING, message)
 
 
-def _defer(cycle: Cycle, job: Job, reason: Reason, said: str) -> None:
+def _defer(cycle: Cycle, job: Job, reason: Reason, comment: str) -> None:
     """Try again later. The rest of the account's jobs for this queue wait behind it."""
-    if said != job.comment:
-        Event.record(job, EventKind.DEFERRED, said)
-    pause = cycle.cluster.poll_interval * min(job.tries, LONGEST_RETRY_PAUSE)
-    job.retry_at, job.comment = timezone.now() + timedelta(seconds=pause), said
+    if comment != job.comment:
+        Event.record(job, EventKind.DEFERRED, comment)
+    pause = cycle.cluster.poll_interval * min(job.tries, MAX_RETRY_PAUSE)
+    job.retry_at, job.comment = timezone.now() + timedelta(seconds=pause), comment
     job.tries, job.sent_at = job.tries + 1, None
     job.save(update_fields=["retry_at", "comment", "tries", "sent_at"])
-    job_updates.move_unstarted_runs(job, RunState.WAITING, reason, said)
+    job_updates.move_unstarted_runs(job, RunState.WAITING, reason, comment)
     queue = job.experiment.site["resources"]["queue"]
-    behind = cycle.jobs().filter(phase=JobPhase.UNSENT, experiment__site__resources__queue=queue)
-    behind.exclude(retry_at__gt=job.retry_at).update(retry_at=job.retry_at, comment=said)
+    same_queue = cycle.jobs().filter(
+        phase=JobPhase.UNSENT, experiment__site__resources__queue=queue
+    )
+    same_queue.exclude(retry_at__gt=job.retry_at).update(retry_at=job.retry_at, comment=comment)
 
 
-def _refuse_the_rest(cycle: Cycle, job: Job, message: str) -> None:
-    """Every run of an experiment asks for the same, so the scheduler need not say it again."""
+def _fail_unsent_jobs(cycle: Cycle, job: Job, message: str) -> None:
+    """All jobs of an experiment ask for the same resources, so the rest would be refused too."""
     transitions.halt(job.experiment, Reason.REFUSED, message, RunState.FAILED)
     for other in cycle.jobs().filter(experiment=job.experiment, phase=JobPhase.UNSENT):
         job_updates.abandon(
-            other, RunState.FAILED, Reason.REFUSED, message, unread=bool(other.sent_at)
+            other, RunState.FAILED, Reason.REFUSED, message, has_unread_receipt=bool(other.sent_at)
         )

@@ -1,4 +1,4 @@
-"""Stop what can be stopped without the cluster, so that it need not be within reach."""
+"""Stop what can be stopped without reaching the cluster: unsent jobs and cancelled runs."""
 
 from datetime import timedelta
 
@@ -11,32 +11,32 @@ from experiments.models import Attempt, Event, EventKind, Job, Run
 from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
 from experiments.services import deactivation
 
-PATIENCE = timedelta(hours=1)  # of a cancelled run with a cluster that is out of reach
+CANCEL_TIMEOUT = timedelta(hours=1)  # how long a cancelled run waits for an unreachable cluster
 
 
 def withdraw(cycle: Cycle) -> None:
-    if not cycle.account.user.is_active:  # also if no signal said so
+    if not cycle.account.user.is_active:  # in case it was deactivated with no Django signal
         with cycle.write():
             deactivation.end_work(cycle.account)
     unsent = cycle.jobs().filter(phase=JobPhase.UNSENT, sent_at=None, unanswered=0)
     if not cycle.cluster.paused:
-        told = cycle.attempts().exclude(run__stop_reason="").values("job")
+        stopping = cycle.attempts().exclude(run__stop_reason="").values("job")
         halted = ~Q(experiment__reason="") | Q(experiment__state=ExperimentState.PAUSED)
         outdated = ~Q(experiment__site__scheduler=cycle.cluster.scheduler) | ~Q(former_scheduler="")
-        unsent = unsent.filter(halted | outdated | Q(pk__in=told) | Q(cancel_wanted=True))
+        unsent = unsent.filter(halted | outdated | Q(pk__in=stopping) | Q(cancel_wanted=True))
     if unsent.exists():
         with cycle.write():
             for job in unsent:
                 with cycle.isolate_errors(job):
-                    _take_back(job, cycle.cluster.scheduler)
+                    _withdraw_job(job, cycle.cluster.scheduler)
     if cycle.account.lacks_privilege:
         why = f"the portal cannot log in as {cycle.account}: {cycle.account.forbidden}"
         with cycle.write():
-            _let_go(cycle.attempts().exclude(run__stop_reason=""), why)
+            _cancel_without_cluster(cycle.attempts().exclude(run__stop_reason=""), why)
 
 
-def _take_back(job: Job, scheduler: str) -> None:
-    """Nothing of it has reached the scheduler. Left open, it would hold a place for nothing."""
+def _withdraw_job(job: Job, scheduler: str) -> None:
+    """Close a job that was never sent, so that it no longer counts against the limits."""
     experiment, attempts = job.experiment, job.attempts.filter(is_open=True)
     if experiment.reason or attempts.exclude(run__stop_reason="").exists():
         reason = experiment.reason or Reason.CANCELLED
@@ -51,24 +51,32 @@ def _take_back(job: Job, scheduler: str) -> None:
     job_updates.abandon(job, RunState.WAITING, Reason.PAUSED, message)
 
 
-def cancel_while_unreachable(cycle: Cycle, obstacle: str) -> None:
-    """The cluster is out of reach. Its cancelled runs say so, and in the end wait no longer."""
-    told = cycle.attempts().filter(run__stop_reason=Reason.CANCELLED)
-    if not told.exists():
+def cancel_while_unreachable(cycle: Cycle, problem: str) -> None:
+    """Show the problem on runs being cancelled. After an hour, mark them cancelled anyway."""
+    stopping = cycle.attempts().filter(run__stop_reason=Reason.CANCELLED)
+    if not stopping.exists():
         return
-    message = f"It will be cancelled when the cluster can be reached. {obstacle}"
-    Run.objects.filter(pk__in=told.values("run")).exclude(message=message).update(message=message)
-    lately = Event.objects.filter(kind=EventKind.CANCEL, job=None, at__gt=timezone.now() - PATIENCE)
-    fresh = lately.filter(
+    message = f"It will be cancelled when the cluster can be reached. {problem}"
+    Run.objects.filter(pk__in=stopping.values("run")).exclude(message=message).update(
+        message=message
+    )
+    recent_cancels = Event.objects.filter(
+        kind=EventKind.CANCEL, job=None, at__gt=timezone.now() - CANCEL_TIMEOUT
+    )
+    its_recent_cancel = recent_cancels.filter(
         Q(run=OuterRef("run")) | Q(run=None, experiment=OuterRef("job__experiment"))
     )
-    # One run of a packed job can only be stopped while its attempt is open.
-    needed = cycle.attempts().filter(Q(run__stop_reason="") | Exists(fresh)).values("job")
-    _let_go(told.exclude(job__in=needed), f"the cluster is out of reach. {obstacle}")
+    # A packed job that has other runs is not cancelled, and `cancel` stops only its open attempts.
+    jobs_to_wait_for = (
+        cycle.attempts().filter(Q(run__stop_reason="") | Exists(its_recent_cancel)).values("job")
+    )
+    _cancel_without_cluster(
+        stopping.exclude(job__in=jobs_to_wait_for), f"the cluster is out of reach. {problem}"
+    )
 
 
-def _let_go(attempts: QuerySet[Attempt], why: str) -> None:
-    """Their runs end here, and their jobs if the portal ever gets to the cluster again."""
+def _cancel_without_cluster(attempts: QuerySet[Attempt], why: str) -> None:
+    """Mark these runs cancelled now. Their jobs are ended if the cluster is reached again."""
     for attempt in attempts:
         job = attempt.job
         message = f"{attempt.run.stop_message} Job {job} may still be running, as {why}"

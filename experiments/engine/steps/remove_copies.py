@@ -1,4 +1,4 @@
-"""Remove the copies of the code that runs hand on (`remote/code.sh`), once no run is left."""
+"""Remove an experiment's spare copies of its code (`remote/code.sh`) once no run needs one."""
 
 import logging
 
@@ -9,8 +9,9 @@ from experiments.engine.lease import Cycle
 from experiments.models import Attempt
 from experiments.models.states import LIVE, ExperimentState, Reason
 
-# The rename takes them from any run that starts later. Removing many files may go on afterwards.
-_START = """\
+# The rename hides the copies from any run that starts later. Removing many files is slow, so that
+# goes on in the background if it takes more than 2 s.
+_REMOVE_FUNCTION = """\
 remove() { # EXPERIMENT_DIR KILLED_ATTEMPT_DIR...
   local tick trash=$1/spare.$$
   mv -T "$1/spare" "$trash" 2>/dev/null || return 0
@@ -22,7 +23,7 @@ remove() { # EXPERIMENT_DIR KILLED_ATTEMPT_DIR...
 log = logging.getLogger(__name__)
 
 
-def remove(cycle: Cycle) -> None:
+def remove_copies(cycle: Cycle) -> None:
     if cycle.read_at is None:  # the cluster has not answered in this cycle
         return
     ending = cycle.experiments().filter(is_unreconciled=False).exclude(directory="")
@@ -32,12 +33,12 @@ def remove(cycle: Cycle) -> None:
     lines = []
     for experiment in (it for it in ending if it.spec.code):
         unrecorded = Attempt.objects.filter(job__experiment=experiment, exit_code=None)
-        # A lost run may be running still.
+        # Killed attempts could not give their copies back. A lost run may still be using its own.
         killed = unrecorded.exclude(started_at=None).exclude(outcome=Reason.NO_RECORD)
         directories = [it.directory for it in killed.select_related("run", "job__experiment")]
         lines.append(join(["remove", experiment.directory, *directories]))
     try:
         if lines:
-            cycle.run("\n".join([remote.source("code.sh"), _START, *lines]))
+            cycle.run("\n".join([remote.source("code.sh"), _REMOVE_FUNCTION, *lines]))
     except ClusterError as error:
         log.warning("Spare copies of code stay on %s: %s", cycle.cluster, error)

@@ -1,4 +1,4 @@
-"""Give experiments of an earlier layout the present scripts, for the jobs that they still send."""
+"""Install the current scripts in experiments of an earlier layout, for their new jobs."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from experiments.models import Job
 
 
 def commands(jobs: Iterable[Job]) -> list[str]:
-    """For `remote/control.sh`, ahead of these jobs' submission."""
+    """Calls of `remote/control.sh`, to run before these jobs are submitted."""
     old = {
         job.experiment.directory
         for job in jobs
@@ -17,7 +17,7 @@ def commands(jobs: Iterable[Job]) -> list[str]:
     }
     if not old:
         return []
-    # A job takes the new scripts once job.sh is there, so it comes last.
+    # A job uses the new scripts as soon as job.sh exists, so install that one last.
     names = sorted(remote.INSTALLED, key=lambda name: name == "job.sh")
     scripts = join(word for name in names for word in (name, remote.source(name)))
     targets = join(f"{directory}/{layout.UPGRADED_BIN}" for directory in sorted(old))
