@@ -10,7 +10,16 @@ from pathlib import Path
 from tests.campaign.guards import GUARDS
 
 # Its own mounts, loopback and processes: it can reach nothing else, and nothing outlives it.
-_APART = ["unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
+_UNSHARE = [
+    "unshare",
+    "--mount",
+    "--net",
+    "--ipc",
+    "--pid",
+    "--fork",
+    "--kill-child",
+    "--mount-proc",
+]
 _FIRST_PROCESS = ["bash", "-c", 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && "$@"; exit', "-"]
 
 
@@ -31,17 +40,17 @@ def options():
 def main():
     chosen = options()
     if chosen.scratch:
-        from tests.campaign.stage import Stage
+        from tests.campaign.testbed import Testbed
 
-        with Stage(chosen) as stage:
-            from tests.campaign import director  # needs the stage's database
+        with Testbed(chosen) as testbed:
+            from tests.campaign import runner  # needs the testbed's database
 
-            return director.direct(stage)
+            return runner.run_campaign(testbed)
     if os.geteuid() != 0:
         return "The campaign needs root, for its namespaces."
     with tempfile.TemporaryDirectory(prefix="qboard-campaign-", dir="/var/tmp") as scratch:
         again = [sys.executable, "-um", "tests.campaign", *sys.argv[1:], "--scratch", scratch]
-        return subprocess.call([*_APART, *_FIRST_PROCESS, *again])
+        return subprocess.call([*_UNSHARE, *_FIRST_PROCESS, *again])
 
 
 sys.exit(main())

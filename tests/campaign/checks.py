@@ -1,4 +1,4 @@
-"""Compare what the portal says with what really happened. Each check yields its complaints."""
+"""Compare what the portal says with what really happened. Each check yields its violations."""
 
 from clusters.schedulers.base import Cause
 from experiments.files import filestore
@@ -10,7 +10,7 @@ from tests.campaign.ledgers import key_of
 NO_SPACE = 28  # the program's exit code when it cannot write a point
 
 
-def complaints(truth):
+def violations(truth):
     found = [f"{job.name} is stuck: {job.phase} {job.state} {job.comment}" for job in open_jobs()]
     unfinished = Experiment.objects.filter(finished_at=None)
     found += [f"Experiment {one.pk} is stuck." for one in unfinished]
@@ -58,7 +58,7 @@ def state_is_true(run, executions, truth):
     elif run.reason == Reason.REFUSED:
         # Whatever ran before was in an earlier job, which was ended from outside.
         earlier = all(one.token != tokens[-1] and truth.ended[one.token] for one in executions)
-        true = earlier and bool(tokens) and truth.swallowed[tokens[-1]] >= 3
+        true = earlier and bool(tokens) and truth.undelivered[tokens[-1]] >= 3
     elif tokens and truth.ended[tokens[-1]]:
         true = True  # it is gone, and how much the portal can know of the cause depends on timing
     elif key_of(run) in truth.damaged:

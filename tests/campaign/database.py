@@ -1,4 +1,4 @@
-"""Looking into the portal's database, which may be down, to aim a fault and to see it land."""
+"""Query the portal's database, which may be down, to pick a fault's target and see its effect."""
 
 import time
 
@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError, connection
 from tests.services import wait_for
 
 
-def ask(query):
+def retry_query(query):
     def answer():
         try:
             return [query()]
@@ -18,9 +18,9 @@ def ask(query):
     return wait_for(answer, "the database", timeout=600, pause=0.5)[0]
 
 
-def within(seconds, query, pause=0.25):
+def wait_up_to(seconds, query, pause=0.25):
     """The first true answer, or the last one if there is none in time."""
     deadline = time.monotonic() + seconds
-    while not (answer := ask(query)) and time.monotonic() < deadline:
+    while not (answer := retry_query(query)) and time.monotonic() < deadline:
         time.sleep(pause)
     return answer

@@ -6,14 +6,14 @@ import subprocess
 from contextlib import contextmanager
 from itertools import count
 
-_ROOMY = "size=2g,nr_inodes=1m"
+_NORMAL_LIMITS = "size=2g,nr_inodes=1m"
 
 
 class Disk:
     def __init__(self, path):
         self.path = path
         path.mkdir(exist_ok=True)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", _ROOMY, "campaign", path], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", _NORMAL_LIMITS, "campaign", path], check=True)
 
     @contextmanager
     def full(self, *, of_files=False):
@@ -31,7 +31,7 @@ class Disk:
         try:
             yield
         finally:
-            self._resize(_ROOMY)
+            self._resize(_NORMAL_LIMITS)
             for filler in fillers:
                 filler.unlink(missing_ok=True)
 

@@ -10,7 +10,7 @@ def _patch_script(setter, name, old, new):
 
 
 def _claim(setter):
-    """A twin of a job goes on to run."""
+    """A duplicate of a job goes on to run."""
     _patch_script(setter, "job.sh", '$(readlink claim) == "$QBOARD_JOB_ID"', "yes")
 
 

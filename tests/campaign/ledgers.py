@@ -26,7 +26,7 @@ class Execution:
         return found
 
 
-class Truth:
+class GroundTruth:
     def __init__(self, directory):
         self.directory = directory
         directory.mkdir()
@@ -34,7 +34,7 @@ class Truth:
         self.program = shutil.copy(Path(__file__).with_name("program.sh"), directory)
         self.cancelled = set()  # ids of the runs whose cancelling was asked for
         self.ended = Counter()  # by token: how often the job was ended from outside
-        self.swallowed = Counter()  # by token: submissions that never reached the scheduler
+        self.undelivered = Counter()  # by token: submissions that never reached the scheduler
         self.damaged = set()  # keys of the runs whose files were lost, or away beyond the grace
         self.full = []  # from when to when the cluster's disk was full
 

@@ -19,14 +19,14 @@ def alter(**kwargs):
         work: ["WORKER_SILENCE"],
         lease: ["DURATION"],
         tasks: ["HEARTBEAT_SECONDS", "RESEND_SECONDS"],
-        cycle: ["BLOCKED_CHECK"],
-        cancel: ["ASK_AGAIN"],
+        cycle: ["IDLE_SECONDS"],
+        cancel: ["RESEND_AFTER"],
     }
     for module, names in waits.items():
         for name in names:
             setattr(module, name, getattr(module, name) / haste)
     if haste > 1:  # nearly every cycle meets a fault, so the pause would only grow
-        cycle.LONGEST_BACK_OFF = 2
+        cycle.MAX_BACK_OFF_SECONDS = 2
     if without:
         GUARDS[without](setattr)
 

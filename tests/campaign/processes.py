@@ -14,7 +14,7 @@ WEB_URL = f"http://127.0.0.1:{WEB_PORT}"
 class Process:
     def __init__(self, log, arguments, **variables):
         self.log, self.variables, self._arguments = log, variables, arguments
-        self.revivals, self._turn = 0, threading.Lock()
+        self.restarts, self._lock = 0, threading.Lock()
         self.start()
 
     def start(self):
@@ -32,15 +32,15 @@ class Process:
     def is_alive(self):
         return self._process.poll() is None
 
-    def revive(self):
+    def restart_if_dead(self):
         """As a service manager would. One that starts while a service is down exits at once."""
-        with self._turn:
+        with self._lock:
             if not self.is_alive:
-                self.revivals += 1
+                self.restarts += 1
                 self.start()
 
     def kill_and_restart(self):
-        with self._turn:
+        with self._lock:
             killed = self.kill()
             self.start()
         return killed
@@ -58,7 +58,7 @@ class Process:
 
 def start_portal(logs, haste, without):
     plain = ["-c", "from qboard.cli import main; main()"]
-    command = ["-m", "tests.campaign.altered"] if haste > 1 or without else plain
+    command = ["-m", "tests.campaign.patched_worker"] if haste > 1 or without else plain
     changes = {"CAMPAIGN_HASTE": str(haste), "CAMPAIGN_WITHOUT": without or ""}
     return {
         "web": Process(logs / "web.log", [*plain, "web", "--port", str(WEB_PORT)]),

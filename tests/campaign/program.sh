@@ -13,7 +13,7 @@ finish() {
 
 echo "begin $attempt ${QBOARD_JOB_DIR##*/} $QBOARD_METRICS" >>"$ledger"
 for ((step = 0; step < $2; step++)); do
-  # A fault can keep its victim half-way.
+  # A fault can keep its target half-way.
   while ((step >= $2 / 2)) && [[ -e $ledger.hold ]]; do read -rt 0.2 -u 4; done
   echo "{\"step\": $step, \"loss\": $attempt$RANDOM.5}" >&3 || finish 28
   echo "working on part $step"

@@ -7,12 +7,12 @@ from collections import Counter
 from experiments.models import Attempt, Event, Job, Run, Series
 from tests.campaign.ledgers import key_of
 
-MOST_STORIES = 10
+MAX_HISTORIES = 10
 _RAISED = re.compile(r"^([\w.]+(?:Error|Exception|Lost))\b", re.MULTILINE)
 
 
-def describe(stage, seen, complaints):
-    runs, truth = list(Run.objects.all()), stage.truth
+def describe(testbed, seen, violations):
+    runs, truth = list(Run.objects.all()), testbed.truth
     outcomes = Counter(f"{run.state} {run.reason}".strip() for run in runs)
     again = Counter(Attempt.objects.filter(outcome__gt="").values_list("outcome", flat=True))
     totals = {
@@ -25,12 +25,12 @@ def describe(stage, seen, complaints):
             truth.damaged
         ),
         "faults": seen.total(),
-        "exits of a portal process by itself": sum(p.revivals for p in stage.processes.values()),
-        "seconds": round(time.monotonic() - stage.began),
+        "exits of a portal process by itself": sum(p.restarts for p in testbed.processes.values()),
+        "seconds": round(time.monotonic() - testbed.began),
     }
-    logs = "".join(one.log.read_text(errors="replace") for one in stage.processes.values())
+    logs = "".join(one.log.read_text(errors="replace") for one in testbed.processes.values())
     tables = {
-        f"Seed {stage.options.seed}": totals,
+        f"Seed {testbed.options.seed}": totals,
         "Faults seen to happen": dict(sorted(seen.items())),
         "Final states": dict(outcomes.most_common()),
         "Further attempts": {why: again[why] for why in ("requeued", "retry", "cut_off")},
@@ -40,12 +40,12 @@ def describe(stage, seen, complaints):
         "\n".join([title, *(f"{number:8}  {name}" for name, number in rows.items())])
         for title, rows in tables.items()
     ]
-    blamed = [run for run in runs if any(f"Run {key_of(run)} " in text for text in complaints)]
-    parts += [_story(run, truth) for run in blamed[:MOST_STORIES]]
-    return "\n\n".join(["", *parts, "\n".join([f"{len(complaints)} violations", *complaints])])
+    violating = [run for run in runs if any(f"Run {key_of(run)} " in text for text in violations)]
+    parts += [_history(run, truth) for run in violating[:MAX_HISTORIES]]
+    return "\n\n".join(["", *parts, "\n".join([f"{len(violations)} violations", *violations])])
 
 
-def _story(run, truth):
+def _history(run, truth):
     jobs = Job.objects.filter(attempts__run=run)
     events = Event.objects.filter(run=run) | Event.objects.filter(job__in=jobs)
     lines = [f"{one.at:%T} {one.kind} {one.message}" for one in events.order_by("pk")]

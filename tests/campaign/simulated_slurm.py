@@ -13,18 +13,18 @@ from clusters.shell import Result
 LIVE = ("PENDING", "RUNNING")
 _COMMANDS = """
 sbatch() {{
-  [[ {mood} != down ]] || {{ echo 'sbatch: error: (connect failure)' >&2; return 1; }}
+  [[ {health} != down ]] || {{ echo 'sbatch: error: (connect failure)' >&2; return 1; }}
   mapfile -t lines <{inbox}
   echo "$PWD" >>{inbox}
-  [[ {mood} == well ]] || {{ echo 'sbatch: error: Socket timed out' >&2; return 1; }}
+  [[ {health} == up ]] || {{ echo 'sbatch: error: Socket timed out' >&2; return 1; }}
   echo $(({next_id} + ${{#lines[@]}}))
 }}
-squeue() {{ [[ {mood} == down ]] || echo "${{@: -1}}" >>{cancels}; }}
+squeue() {{ [[ {health} == down ]] || echo "${{@: -1}}" >>{cancels}; }}
 """
 
 
 @dataclass
-class ModelJob:
+class SimulatedJob:
     id: int
     directory: Path
     state: str = "PENDING"  # or UNSEEN while it is on its way, and FORGOTTEN
@@ -55,11 +55,11 @@ class ModelJob:
         self.state = state
 
 
-class ModelSlurm:
-    """Its `mood` is well, down, `mute` (takes a job and times out) or `slow` (takes it later)."""
+class SimulatedSlurm:
+    """`health` is up, down, mute (takes a job and times out) or slow (takes it later)."""
 
     def __init__(self, directory):
-        self.jobs, self.mood = [], "well"
+        self.jobs, self.health = [], "up"
         self._files = {name: directory / name for name in ("inbox", "cancels")}
 
     def having(self, *states):
@@ -76,18 +76,18 @@ class ModelSlurm:
             return self._listing(re.search(r"\|qb\w+\|", script)[0])
         for file in self._files.values():
             file.write_text("")
-        commands = _COMMANDS.format(mood=self.mood, next_id=len(self.jobs) + 1, **self._files)
+        commands = _COMMANDS.format(health=self.health, next_id=len(self.jobs) + 1, **self._files)
         result = real(commands + script)
         for directory in self._files["inbox"].read_text().split():
-            state = "UNSEEN" if self.mood == "slow" else "PENDING"
-            self.jobs.append(ModelJob(len(self.jobs) + 1, Path(directory), state))
+            state = "UNSEEN" if self.health == "slow" else "PENDING"
+            self.jobs.append(SimulatedJob(len(self.jobs) + 1, Path(directory), state))
         for job in self.having(*LIVE):
             if job.name in self._files["cancels"].read_text():
                 job.end("CANCELLED")
         return result
 
     def _listing(self, delimiter):
-        if self.mood == "down":
+        if self.health == "down":
             return Result(1, b"", b"squeue: error: Unable to contact slurm controller")
         listed = self.having(*LIVE, "COMPLETED", "FAILED", "CANCELLED", "NODE_FAIL")
         rows = [(job.id, job.state, 0, 0, "n1", "None", job.name) for job in listed]

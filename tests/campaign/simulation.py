@@ -1,4 +1,4 @@
-"""The engine in this process, a step at a time, on a stand-in Slurm and with a clock of its own."""
+"""Run the engine in this process, a cycle at a time, on a simulated Slurm and clock."""
 
 import signal
 import time
@@ -13,9 +13,9 @@ from clusters.models import Cluster, Lease
 from experiments.engine import clocks, lease
 from experiments.models import Run
 from experiments.services import submission
-from tests.campaign import verdict
-from tests.campaign.ledgers import Truth, key_of
-from tests.campaign.model_slurm import LIVE, ModelJob, ModelSlurm
+from tests.campaign import checks
+from tests.campaign.ledgers import GroundTruth, key_of
+from tests.campaign.simulated_slurm import LIVE, SimulatedJob, SimulatedSlurm
 from tests.cast import all_done, turn
 from tests.services import wait_for
 
@@ -26,14 +26,14 @@ class Killed(BaseException):
     pass
 
 
-class Model:
+class Simulation:
     def __init__(self, user, directory, patch):
         self.user, self.truth, self.slurm = (
             user,
-            Truth(directory / "ledgers"),
-            ModelSlurm(directory),
+            GroundTruth(directory / "ledgers"),
+            SimulatedSlurm(directory),
         )
-        self._ahead, self._mishap, self._patch = timedelta(), None, patch
+        self._ahead, self._fault, self._patch = timedelta(), None, patch
         Cluster.objects.update(scheduler="slurm", slots=None, grace_period=GRACE)
         model, self._real = self, shell.run
 
@@ -59,9 +59,9 @@ class Model:
     def wait(self, seconds):
         self._ahead += timedelta(seconds=seconds)
 
-    def cycle(self, mood="well", mishap=None):
-        """`mishap` is what happens, whether before or after a command, and part of that command."""
-        self.slurm.mood, self._mishap = mood, mishap
+    def cycle(self, health="up", fault=None):
+        """`fault` is what happens, whether before or after a command, and part of that command."""
+        self.slurm.health, self._fault = health, fault
         with suppress(Killed), self._patch.context() as patch:
             self._this_cycle = patch
             turn()
@@ -102,10 +102,12 @@ class Model:
 
     def recycle(self, job):
         job.state = "FORGOTTEN"
-        self.slurm.jobs.append(ModelJob(job.id, job.directory.with_name("stranger"), "NODE_FAIL"))
+        self.slurm.jobs.append(
+            SimulatedJob(job.id, job.directory.with_name("stranger"), "NODE_FAIL")
+        )
 
-    def calm_down(self):
-        """Let everything finish, and return the complaints."""
+    def finish_all(self):
+        """Let everything finish, and return the violations."""
 
         def step():
             for run in Run.objects.select_related("experiment"):
@@ -116,8 +118,8 @@ class Model:
             self.wait(GRACE / 2 + 1)
             return all_done() and not self.slurm.having(*LIVE)
 
-        wait_for(step, lambda: verdict.complaints(self.truth), pause=0.05)
-        return verdict.complaints(self.truth)
+        wait_for(step, lambda: checks.violations(self.truth), pause=0.05)
+        return checks.violations(self.truth)
 
     def close(self):
         for job in self.slurm.having("RUNNING"):
@@ -130,10 +132,10 @@ class Model:
         def real(text):
             return self._real(transport, text, **options)
 
-        what, when, part = self._mishap or (None, None, "\0")
+        what, when, part = self._fault or (None, None, "\0")
         if part not in script:
             return self._ask(real, script)
-        self._mishap = None
+        self._fault = None
         result = self._ask(real, script) if when == "after" else None
         if what == "cut":
             raise CommandInterrupted("The connection broke.")
@@ -148,5 +150,5 @@ class Model:
         known = len(self.slurm.jobs)
         result = self.slurm.run(real, script)
         unseen = [job for job in self.slurm.jobs[known:] if job.state == "UNSEEN"]
-        self.truth.swallowed.update(job.directory.name for job in unseen)
+        self.truth.undelivered.update(job.directory.name for job in unseen)
         return result

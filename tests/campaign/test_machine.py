@@ -1,4 +1,4 @@
-"""Any order of actions and mishaps must satisfy the campaign's check, and that check can fail."""
+"""Any order of actions and faults must satisfy the campaign's check, and that check can fail."""
 
 import os
 from contextlib import ExitStack, closing
@@ -19,16 +19,16 @@ from experiments.models import Event, Run
 from experiments.models.states import FINAL
 from experiments.services import actions
 from tests.campaign.guards import GUARDS
-from tests.campaign.model import GRACE, Model
-from tests.campaign.model_slurm import LIVE
+from tests.campaign.simulated_slurm import LIVE
+from tests.campaign.simulation import GRACE, Simulation
 
 MORE = int(os.environ.get("QBOARD_TEST_HISTORIES", "0"))  # new ones, instead of the usual few
 COMMANDS = ["\nsubmit ", "--states=all", "\nsurvey ", "\nfetch ", "deliver /", "\nmark_cancelled "]
 
 which = st.integers(0, 3)
-# Every rule ends with a cycle, and this is how that goes.
-weather = st.tuples(
-    st.sampled_from(["well", "well", "well", "down", "mute", "slow"]),
+# Every rule ends with a cycle. This is the scheduler's health and the fault during that cycle.
+conditions = st.tuples(
+    st.sampled_from(["up", "up", "up", "down", "mute", "slow"]),
     st.tuples(
         st.sampled_from(["cut", "kill", "freeze"]),
         st.sampled_from(["before", "after"]),
@@ -56,19 +56,19 @@ class Engine(RuleBasedStateMachine):
         self.cleanup, self.finals = ExitStack(), {}
         self.cleanup.enter_context(transaction.atomic())
         self.cleanup.callback(transaction.set_rollback, True)
-        self.model = Model(
+        self.model = Simulation(
             user, directory, self.cleanup.enter_context(pytest.MonkeyPatch.context())
         )
         self.cleanup.callback(self.model.close)
         self.slurm = self.model.slurm
 
-    @initialize(experiments=st.lists(experiment, min_size=1, max_size=2), then=weather)
+    @initialize(experiments=st.lists(experiment, min_size=1, max_size=2), then=conditions)
     def submit(self, experiments, then):
         for one in experiments:
             self.model.submit(**one)
         self.model.cycle(*then)
 
-    @rule(job=which, run=which, finishes=st.booleans(), then=weather)
+    @rule(job=which, run=which, finishes=st.booleans(), then=conditions)
     def work_goes_on(self, job, run, finishes, then):
         for one in pick(job, self.slurm.having("PENDING", "UNSEEN")):
             self.model.start(one)
@@ -79,7 +79,7 @@ class Engine(RuleBasedStateMachine):
     @rule(
         job=which,
         how=st.sampled_from(["CANCELLED", "NODE_FAIL", "FORGOTTEN", "PENDING"]),
-        then=weather,
+        then=conditions,
     )
     def job_is_ended_or_requeued(self, job, how, then):
         for one in pick(job, self.slurm.having(*LIVE)):
@@ -88,14 +88,14 @@ class Engine(RuleBasedStateMachine):
             self.model.end_from_outside(one, how)
         self.model.cycle(*then)
 
-    @rule(recycled=st.booleans(), then=weather)
+    @rule(recycled=st.booleans(), then=conditions)
     def time_passes(self, recycled, then):
         self.model.wait(GRACE + 1)
         for one in self.slurm.having("COMPLETED", "FAILED", "CANCELLED") * recycled:
             self.model.recycle(one)
         self.model.cycle(*then)
 
-    @rule(run=which, whole=st.booleans(), then=weather)
+    @rule(run=which, whole=st.booleans(), then=conditions)
     def someone_cancels(self, run, whole, then):
         for one in pick(run, Run.objects.all()):
             self.model.truth.cancelled |= {
@@ -115,12 +115,12 @@ class Engine(RuleBasedStateMachine):
 
     def teardown(self):
         with self.cleanup:
-            assert self.model.calm_down() == []
+            assert self.model.finish_all() == []
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(0 if MORE else 600)
-def test_any_history_leaves_every_run_executed_once_and_truly_told(
+def test_any_history_leaves_every_run_executed_once_with_its_true_state(
     account, tmp_path_factory, caplog
 ):
     limits = settings(
@@ -138,7 +138,7 @@ def test_any_history_leaves_every_run_executed_once_and_truly_told(
     assert [record.exc_info[1] for record in caplog.records if record.exc_info] == []
 
 
-def a_twin_arrives(model):
+def a_duplicate_arrives(model):
     model.submit([0])
     model.cycle("slow")
     model.wait(GRACE + 1)
@@ -163,22 +163,25 @@ def a_file_is_late(model):
 
 @pytest.mark.parametrize("guarded", [True, False])
 @pytest.mark.parametrize(
-    ("guard", "history", "complaint"),
-    [("claim", a_twin_arrives, "ran twice"), ("final-sizes", a_file_is_late, "wrote 4 points")],
+    ("guard", "history", "violation"),
+    [
+        ("claim", a_duplicate_arrives, "ran twice"),
+        ("final-sizes", a_file_is_late, "wrote 4 points"),
+    ],
 )
 def test_the_check_fails_without_a_guard(
-    account, tmp_path, monkeypatch, guard, history, complaint, guarded
+    account, tmp_path, monkeypatch, guard, history, violation, guarded
 ):
     if not guarded:
         GUARDS[guard](monkeypatch.setattr)
-    with closing(Model(account.user, tmp_path, monkeypatch)) as model:
+    with closing(Simulation(account.user, tmp_path, monkeypatch)) as model:
         history(model)
-        complaints = model.calm_down()
-    assert complaints == [] if guarded else complaint in " ".join(complaints)
+        violations = model.finish_all()
+    assert violations == [] if guarded else violation in " ".join(violations)
 
 
-def test_a_retry_whose_submissions_never_arrive_is_truly_refused(account, tmp_path, monkeypatch):
-    with closing(Model(account.user, tmp_path, monkeypatch)) as model:
+def test_a_retry_whose_submissions_never_arrive_is_refused(account, tmp_path, monkeypatch):
+    with closing(Simulation(account.user, tmp_path, monkeypatch)) as model:
         model.submit([0], retries=1)
         model.cycle()
         model.start(job := model.slurm.jobs[0])
@@ -186,7 +189,7 @@ def test_a_retry_whose_submissions_never_arrive_is_truly_refused(account, tmp_pa
         for _ in range(30):
             model.cycle("slow")
             model.wait(GRACE + 1)
-        complaints = model.calm_down()
+        violations = model.finish_all()
     run = Run.objects.get()
-    assert (run.state, run.reason, run.attempts.count(), complaints) == ("failed", "refused", 2, [])
+    assert (run.state, run.reason, run.attempts.count(), violations) == ("failed", "refused", 2, [])
     assert Event.objects.filter(job__isnull=False).latest("pk").message == "It is not sent again."

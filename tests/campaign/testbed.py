@@ -14,7 +14,7 @@ from cryptography.fernet import Fernet
 from django.core.management import call_command
 
 from tests.campaign.disks import Disk
-from tests.campaign.ledgers import Truth
+from tests.campaign.ledgers import GroundTruth
 from tests.campaign.processes import WEB_URL, start_portal
 from tests.services import wait_for
 from tests.services.cluster import Cluster
@@ -33,17 +33,17 @@ _SLURM = {
 _TRAPPED = ("sbatch", "squeue", "mkdir", "base64", "dd", "find")
 
 
-class Stage:
+class Testbed:
     def __init__(self, options):
         self.options, self.began = options, time.monotonic()
         self.grace = max(30 // options.haste, 10)
         self.processes, self.workload = {}, None
-        self.strangers = set()  # names of the jobs that the portal must leave alone
+        self.foreign_jobs = set()  # names of the jobs that the portal must leave alone
 
     def __enter__(self):
         scratch = Disk(self.options.scratch).path
         self.portal_disk, self.cluster_disk = Disk(scratch / "portal"), Disk(scratch / "work")
-        self.logs, self.truth = scratch / "logs", Truth(scratch / "ledgers")
+        self.logs, self.truth = scratch / "logs", GroundTruth(scratch / "ledgers")
         self.logs.mkdir()
         with ExitStack() as self._cleanup:
             enter = self._cleanup.enter_context
@@ -55,9 +55,9 @@ class Stage:
             self.processes = start_portal(self.logs, self.options.haste, self.options.without)
             self._cleanup.callback(lambda: [one.kill() for one in self.processes.values()])
             self.slurm = Slurm(self.cluster, cpus=8, **_SLURM)
-            self._lay_traps(scratch / "traps")
+            self._install_traps(scratch / "traps")
             wait_for(self._is_up, "the portal", timeout=300, pause=0.3)
-            self._repeat(self._revive_processes, pause=1)
+            self._repeat(self._restart_dead_processes, pause=1)
             self._repeat(self._resume_nodes, pause=5)
             self._cleanup = self._cleanup.pop_all()
         return self
@@ -103,9 +103,9 @@ class Stage:
             return httpx.get(f"{WEB_URL}/healthz", trust_env=False).is_success
         return False
 
-    def _revive_processes(self):
+    def _restart_dead_processes(self):
         for process in self.processes.values():
-            process.revive()
+            process.restart_if_dead()
 
     def _resume_nodes(self):
         """As an admin would. Slurm drains a node that failed while a step was starting on it."""
@@ -115,19 +115,19 @@ class Stage:
                 self.say(f"Resuming {node}: {reason}")
                 self.cluster.admin(f"scontrol update NodeName={node} State=RESUME", check=False)
 
-    def _repeat(self, chore, pause):
+    def _repeat(self, action, pause):
         over = threading.Event()
 
         def watch():
             while not over.wait(pause):
-                chore()
+                action()
 
         watcher = threading.Thread(target=watch)
         watcher.start()
         self._cleanup.callback(watcher.join)
         self._cleanup.callback(over.set)
 
-    def _lay_traps(self, traps):
+    def _install_traps(self, traps):
         self.traps = traps
         for directory in (traps, traps / "set", traps / "sprung"):
             directory.mkdir()

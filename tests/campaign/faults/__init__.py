@@ -1,4 +1,4 @@
-"""Each fault takes the stage and a random generator, and returns whether it was seen to happen.
+"""Each fault takes the testbed and a random generator, and returns whether it was seen to happen.
 
 Faults on the same part wait for each other. All others overlap as they come.
 """

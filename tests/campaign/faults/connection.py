@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from experiments.models import Attempt
-from tests.campaign.watching import ask, within
+from tests.campaign.database import retry_query, wait_up_to
 
 _NEVER_ARRIVE = ("cut-as-submit-begins", "submit-arrives-late")
 _BANNER = r"""
@@ -16,60 +16,62 @@ echo 'sbatch: error: maintenance on Friday' >&2
 """
 
 
-def trap(name, stage, chance):
-    """Returns the directory in which it sprang."""
-    armed, sprung = stage.traps / "set" / name, stage.traps / "sprung" / name
+def trap(name, testbed, rng):
+    """Arm a fault in trap.sh, and return the directory in which it was triggered."""
+    armed, sprung = testbed.traps / "set" / name, testbed.traps / "sprung" / name
     sprung.unlink(missing_ok=True)
     armed.touch()
 
     def place():
         return sprung.exists() and sprung.read_text().strip()
 
-    if not within(90, place):
+    if not wait_up_to(90, place):
         with suppress(FileNotFoundError):
             armed.unlink()
             return None
-    if (directory := within(30, place)) and name in _NEVER_ARRIVE:
-        stage.truth.swallowed[Path(directory).name] += 1
+    if (directory := wait_up_to(30, place)) and name in _NEVER_ARRIVE:
+        testbed.truth.undelivered[Path(directory).name] += 1
     return directory
 
 
-def late_submission(stage, chance):
+def late_submission(testbed, rng):
     """sbatch times out, and its job turns up after the portal has sent another."""
-    if not (directory := trap("submit-arrives-late", stage, chance)):
+    if not (directory := trap("submit-arrives-late", testbed, rng)):
         return False
     job = Path(directory)
     attempts = Attempt.objects.filter(job__token=job.name, is_open=True)
-    if not (attempt := ask(attempts.select_related("run").first)):
+    if not (attempt := retry_query(attempts.select_related("run").first)):
         return False
-    with stage.truth.holding(f"{attempt.run.experiment_id}-{attempt.run.number}"):
-        within(120, lambda: (job / "claim").is_symlink() or not attempts.exists())
-        sent = stage.as_user(f"cd {job} && /usr/bin/sbatch --parsable job.sh")
-        twin, name = sent.stdout.strip(), f"--name=qb-{job.name}"
-        within(15, lambda: not twin or not stage.squeue(name, f"--jobs={twin}"), pause=1)
-    return bool(twin)
+    with testbed.truth.holding(f"{attempt.run.experiment_id}-{attempt.run.number}"):
+        wait_up_to(120, lambda: (job / "claim").is_symlink() or not attempts.exists())
+        sent = testbed.as_user(f"cd {job} && /usr/bin/sbatch --parsable job.sh")
+        duplicate, name = sent.stdout.strip(), f"--name=qb-{job.name}"
+        wait_up_to(
+            15, lambda: not duplicate or not testbed.squeue(name, f"--jobs={duplicate}"), pause=1
+        )
+    return bool(duplicate)
 
 
-def restart_sshd(stage, chance):
-    if not within(90, stage.cluster.connections):
+def restart_sshd(testbed, rng):
+    if not wait_up_to(90, testbed.cluster.connections):
         return False
-    time.sleep(chance.uniform(0, 2))
-    cut = stage.cluster.connections()
-    stage.cluster.stop_ssh()
-    time.sleep(chance.uniform(1, 4))
-    stage.cluster.start_ssh()
+    time.sleep(rng.uniform(0, 2))
+    cut = testbed.cluster.connections()
+    testbed.cluster.stop_ssh()
+    time.sleep(rng.uniform(1, 4))
+    testbed.cluster.start_ssh()
     return cut
 
 
-def banner(stage, chance):
-    home = stage.cluster.home
+def banner(testbed, rng):
+    home = testbed.cluster.home
     files = [home / name for name in (".bashrc", ".bash_profile", ".bash_logout")]
-    witness = home / "banners"
-    witness.write_text("")
-    shutil.chown(witness, stage.cluster.user)
+    counter = home / "banners"
+    counter.write_text("")
+    shutil.chown(counter, testbed.cluster.user)
     for file in files:
         file.write_text(_BANNER)
-    seen = within(30, lambda: len(witness.read_text().split()) > 10)
+    seen = wait_up_to(30, lambda: len(counter.read_text().split()) > 10)
     for file in files:
         file.write_text("")
     return seen

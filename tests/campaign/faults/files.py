@@ -12,39 +12,39 @@ from pathlib import Path
 from django.utils import timezone
 
 from experiments.models import Stream
-from tests.campaign.faults.victims import running
-from tests.campaign.watching import within
+from tests.campaign.database import wait_up_to
+from tests.campaign.faults.targets import running
 
 
-def show_stale(share, stage, chance):
+def show_stale(share, testbed, rng):
     """The login node sees only a share of what a file held, while the run goes on to its end."""
-    with running(stage, chance) as victim:
-        if not victim:
+    with running(testbed, rng) as target:
+        if not target:
             return False
-        run, execution, _ = victim
+        run, execution, _ = target
         read = Stream.objects.filter(attempt__run=run, kind=Stream.Kind.LINES, offset__gt=0)
-        within(5, read.exists)
+        wait_up_to(5, read.exists)
         journal = Path(run.experiment.directory, "jobs", execution.token, "journal")
-        path = chance.choice([execution.metrics, execution.metrics, journal])
-        with tempfile.NamedTemporaryFile(dir=stage.options.scratch) as copy:
+        path = rng.choice([execution.metrics, execution.metrics, journal])
+        with tempfile.NamedTemporaryFile(dir=testbed.options.scratch) as copy:
             data = path.read_bytes()
             Path(copy.name).write_bytes(data[: int(len(data) * share)])
             os.chmod(copy.name, 0o644)
-            return _cover(stage, victim, path, f"--bind {copy.name}")
+            return _cover(testbed, target, path, f"--bind {copy.name}")
 
 
-def hide_directory(stage, chance):
-    with running(stage, chance) as victim:
-        if not victim:
+def hide_directory(testbed, rng):
+    with running(testbed, rng) as target:
+        if not target:
             return False
-        ranks = victim[1].metrics.parent
-        return _cover(stage, victim, chance.choice([ranks, ranks.parents[1]]), "-t tmpfs none")
+        ranks = target[1].metrics.parent
+        return _cover(testbed, target, rng.choice([ranks, ranks.parents[1]]), "-t tmpfs none")
 
 
-def _cover(stage, victim, path, source):
+def _cover(testbed, target, path, source):
     """Until the portal has looked, and then for a part of the grace period after the run's end."""
-    run, execution, hold = victim
-    truth, looked = stage.truth, stage.traps / "sprung" / "look"
+    run, execution, hold = target
+    truth, looked = testbed.truth, testbed.traps / "sprung" / "look"
     looked.unlink(missing_ok=True)
     alive_at = time.monotonic()
 
@@ -56,8 +56,8 @@ def _cover(stage, victim, path, source):
 
     if has_ended():
         return False
-    stage.cluster.admin(f"mount {source} {path}")
-    (stage.traps / "set" / "look").write_text(str(path))
+    testbed.cluster.admin(f"mount {source} {path}")
+    (testbed.traps / "set" / "look").write_text(str(path))
     for _ in range(150):
         now = time.monotonic()
         if has_ended() or looked.exists():
@@ -65,22 +65,22 @@ def _cover(stage, victim, path, source):
         alive_at = now
         time.sleep(0.2)
     hold.unlink(missing_ok=True)
-    time.sleep(stage.grace / 3)
+    time.sleep(testbed.grace / 3)
     seen = looked.exists()
-    stage.cluster.admin(f"umount -l {path}")
-    (stage.traps / "set" / "look").unlink(missing_ok=True)
+    testbed.cluster.admin(f"umount -l {path}")
+    (testbed.traps / "set" / "look").unlink(missing_ok=True)
     # A job that is killed may leave no record of its files' sizes, for the portal to wait for.
-    if is_hit() or time.monotonic() - alive_at > stage.grace:
+    if is_hit() or time.monotonic() - alive_at > testbed.grace:
         truth.damaged.add(execution.key)
     return seen
 
 
-def fill_disk(stage, chance, *, of_files):
+def fill_disk(testbed, rng, *, of_files):
     began = timezone.now()
-    with stage.cluster_disk.full(of_files=of_files):
-        time.sleep(chance.uniform(2, 5))
-        refused = stage.as_user(f"echo test >{stage.cluster_disk.path}/test")
-    stage.truth.full.append((began, timezone.now()))
+    with testbed.cluster_disk.full(of_files=of_files):
+        time.sleep(rng.uniform(2, 5))
+        refused = testbed.as_user(f"echo test >{testbed.cluster_disk.path}/test")
+    testbed.truth.full.append((began, timezone.now()))
     with suppress(FileNotFoundError):
-        (stage.cluster_disk.path / "test").unlink()
+        (testbed.cluster_disk.path / "test").unlink()
     return "No space left" in refused.stderr

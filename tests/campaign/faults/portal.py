@@ -7,19 +7,21 @@ import redis
 
 from clusters.connections import workers
 from clusters.models import Lease, Worker
-from tests.campaign.watching import ask, within
+from tests.campaign.database import retry_query, wait_up_to
 
 
-def kill(name, stage, chance):
-    time.sleep(chance.random())
-    return stage.processes[name].kill_and_restart()
+def kill(name, testbed, rng):
+    time.sleep(rng.random())
+    return testbed.processes[name].kill_and_restart()
 
 
-def _busy_worker(stage):
+def _busy_worker(testbed):
     """One that is in the middle of a cycle, with its name."""
-    names = {f"worker-{_name(one)}": one for one in (stage.processes["a"], stage.processes["b"])}
+    names = {
+        f"worker-{_name(one)}": one for one in (testbed.processes["a"], testbed.processes["b"])
+    }
     busy = Lease.objects.filter(until__isnull=False, holder__in=names)
-    name = within(20, busy.values_list("holder", flat=True).first, pause=0.05)
+    name = wait_up_to(20, busy.values_list("holder", flat=True).first, pause=0.05)
     return names.get(name), name
 
 
@@ -27,56 +29,59 @@ def _name(worker):
     return worker.variables["QBOARD_WORKER_NAME"]
 
 
-def kill_worker(stage, chance):
-    worker, _ = _busy_worker(stage)
+def kill_worker(testbed, rng):
+    worker, _ = _busy_worker(testbed)
     if worker is None:
         return False
-    time.sleep(chance.random() / 5)
-    if chance.random() < 0.3:  # as a new container would
+    time.sleep(rng.random() / 5)
+    if rng.random() < 0.3:  # as a new container would
         worker.variables["QBOARD_WORKER_NAME"] += "x"
     return worker.kill_and_restart()
 
 
-def freeze_worker(stage, chance):
+def freeze_worker(testbed, rng):
     """Seen only if the other worker has taken over a cycle that this one was in."""
-    names = [f"worker-{_name(stage.processes[one])}" for one in "ab"]
-    within(60, lambda: Worker.objects.alive().filter(name__in=names).count() == 2)
+    names = [f"worker-{_name(testbed.processes[one])}" for one in "ab"]
+    wait_up_to(60, lambda: Worker.objects.alive().filter(name__in=names).count() == 2)
     for _ in range(20):
-        worker, name = _busy_worker(stage)
+        worker, name = _busy_worker(testbed)
         if worker is None:
             break
-        time.sleep(chance.random() / 10)
+        time.sleep(rng.random() / 10)
         worker.signal(signal.SIGSTOP)
         try:
             held = Lease.objects.filter(holder=name, until__isnull=False)
-            if lease := ask(held.first):
+            if lease := retry_query(held.first):
                 taken = Lease.objects.filter(pk=lease.pk, epoch__gt=lease.epoch + 1)
-                return within(120, taken.exclude(holder=name).exists)
+                return wait_up_to(120, taken.exclude(holder=name).exists)
         finally:
             worker.signal(signal.SIGCONT)
     return False
 
 
-def restart_redis(stage, chance):
-    stage.redis.stop()
-    time.sleep(chance.uniform(1, 4))
-    stage.redis.start()
+def restart_redis(testbed, rng):
+    testbed.redis.stop()
+    time.sleep(rng.uniform(1, 4))
+    testbed.redis.start()
     return True
 
 
-def restart_postgresql(stage, chance):
-    stage.postgres.stop()
-    time.sleep(chance.uniform(1, 4))
-    stage.postgres.start()
+def restart_postgresql(testbed, rng):
+    testbed.postgres.stop()
+    time.sleep(rng.uniform(1, 4))
+    testbed.postgres.start()
     return True
 
 
-def deliver(times, stage, chance):
+def deliver(times, testbed, rng):
     """Take a few messages off the queues before a worker does, and put each back so many times."""
-    queues = [workers.SHARED_QUEUE, *ask(lambda: list(Worker.objects.values_list("pk", flat=True)))]
+    queues = [
+        workers.SHARED_QUEUE,
+        *retry_query(lambda: list(Worker.objects.values_list("pk", flat=True))),
+    ]
     taken = 0
-    with redis.Redis.from_url(stage.redis.url) as broker:
-        for _ in range(chance.randint(3, 8)):
+    with redis.Redis.from_url(testbed.redis.url) as broker:
+        for _ in range(rng.randint(3, 8)):
             if found := broker.brpop(queues, timeout=2):
                 taken += 1
                 for _ in range(times):
@@ -84,17 +89,17 @@ def deliver(times, stage, chance):
     return taken > 0
 
 
-def fill_disk(stage, chance):
+def fill_disk(testbed, rng):
     """It holds the file store and the database. Seen when a write has failed for it."""
-    logs = [one.log for one in stage.processes.values()]
+    logs = [one.log for one in testbed.processes.values()]
 
     def refusals():
         return sum(log.read_bytes().count(b"No space left") for log in logs)
 
     before = refusals()
-    with stage.portal_disk.full():
-        seen = within(10, lambda: refusals() > before)
-        time.sleep(chance.uniform(0, 2))
-    if not stage.postgres.is_running:  # it gives up when its log cannot grow
-        stage.postgres.start()
+    with testbed.portal_disk.full():
+        seen = wait_up_to(10, lambda: refusals() > before)
+        time.sleep(rng.uniform(0, 2))
+    if not testbed.postgres.is_running:  # it gives up when its log cannot grow
+        testbed.postgres.start()
     return seen

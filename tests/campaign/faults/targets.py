@@ -1,17 +1,17 @@
-"""Choosing a run that is under way, and keeping it so."""
+"""Choose a running run as a fault's target, and keep it running meanwhile."""
 
 from contextlib import contextmanager
 
 from experiments.models import Run
 from experiments.models.states import RunState
+from tests.campaign.database import wait_up_to
 from tests.campaign.ledgers import key_of
-from tests.campaign.watching import within
 
 
 @contextmanager
-def running(stage, chance, wanted=bool):
+def running(testbed, rng, wanted=bool):
     """Gives the run, its execution and its hold file, or None if nothing runs for a while."""
-    truth = stage.truth
+    truth = testbed.truth
     runs = Run.objects.filter(state__in=(RunState.QUEUED, RunState.RUNNING), stop_reason="")
 
     def unfinished(run):
@@ -26,10 +26,10 @@ def running(stage, chance, wanted=bool):
             run for run in free if unfinished(run) and not truth.hold_file(key_of(run)).exists()
         ]
 
-    if not (found := within(90, candidates, pause=0.5)):
+    if not (found := wait_up_to(90, candidates, pause=0.5)):
         yield None
         return
-    run = chance.choice(found)
+    run = rng.choice(found)
     with truth.holding(key_of(run)) as hold:
         execution = unfinished(run)
         yield execution and (run, execution, hold)

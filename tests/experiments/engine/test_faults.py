@@ -29,7 +29,7 @@ from tests.services import wait_for
 POINT = """echo '{"%s": 1}' >> "$QBOARD_METRICS" """
 
 
-def limp(until=all_done):
+def cycle_until(until=all_done):
     """Like `drive`, where faults are expected in the log."""
     wait_for(lambda: turn() or until(), lambda: list(Run.objects.values_list("state", "message")))
 
@@ -38,15 +38,15 @@ def state(experiment):
     return experiment.runs.get().state
 
 
-def poison(monkeypatch, module, name, when, error=ValueError):
+def make_fail(monkeypatch, module, name, when, error=ValueError):
     real = getattr(module, name)
 
-    def poisoned(*arguments, **options):
+    def failing(*arguments, **options):
         if when(*arguments):
-            raise error("poison")
+            raise error("injected")
         return real(*arguments, **options)
 
-    monkeypatch.setattr(module, name, poisoned)
+    monkeypatch.setattr(module, name, failing)
 
 
 def run_unwatched(account):
@@ -64,30 +64,30 @@ def test_points_that_the_database_refuses_cost_only_themselves(submit, monkeypat
     def is_bad(additions, attempt):
         return any(one.series.tag == "bad" for one in additions)
 
-    poison(monkeypatch, store, "append_many", is_bad, DataError)
+    make_fail(monkeypatch, store, "append_many", is_bad, DataError)
     bad, good = submit(f"echo 'result: 3'; {POINT % 'bad'}"), submit(POINT % "loss")
-    limp()
+    cycle_until()
     assert [one.runs.get().objective for one in (bad, good)] == [3, 1]
     assert "could not be stored" in bad.runs.get().warnings[0]
 
 
-def test_points_wait_for_a_database_that_is_in_trouble(submit, monkeypatch):
+def test_points_wait_for_a_database_that_is_failing(submit, monkeypatch):
     refusals = [1, 2, 3]
-    poison(
+    make_fail(
         monkeypatch, store, "append_many", lambda *_: refusals and refusals.pop(), OperationalError
     )
     experiment = submit(POINT % "loss")
-    limp()
+    cycle_until()
     assert (refusals, experiment.runs.get().objective) == ([], 1)
 
 
 def test_a_log_that_cannot_be_stored_waits_alone(submit, monkeypatch):
     bad, good = submit("echo unlucky"), submit("echo fine")
     with monkeypatch.context() as patch:
-        poison(patch, filestore, "write", lambda _, data: b"unlucky" in data, OSError)
-        limp(lambda: state(good) == "succeeded")
+        make_fail(patch, filestore, "write", lambda _, data: b"unlucky" in data, OSError)
+        cycle_until(lambda: state(good) == "succeeded")
         assert state(bad) != "succeeded"
-    limp()
+    cycle_until()
     assert logs(bad.runs.get()) == ["unlucky\n"]
 
 
@@ -109,14 +109,14 @@ raise SystemExit(3)
     assert experiment.runs.get().series.filter(tag="loss", kind="lines").exists()
 
 
-def test_a_journal_line_that_cannot_be_applied_is_passed_over(submit, monkeypatch):
-    poison(monkeypatch, journal, "apply", lambda _, data: b"\x1erank " in data)
+def test_a_journal_line_that_cannot_be_applied_is_skipped(submit, monkeypatch):
+    make_fail(monkeypatch, journal, "apply", lambda _, data: b"\x1erank " in data)
     experiment = submit(POINT % "loss")
-    limp()
+    cycle_until()
     assert (state(experiment), experiment.runs.get().objective) == ("succeeded", 1)
 
 
-def test_an_exit_record_counts_though_a_full_disk_spoilt_the_beginning(submit, drive, account):
+def test_an_exit_record_counts_though_a_full_disk_damaged_the_begin_line(submit, drive, account):
     experiment = submit("echo done")
     record = run_unwatched(account)
     record.write_text(record.read_text().replace("begin 1 1", "beg"))
@@ -128,45 +128,45 @@ def test_a_run_that_cannot_be_settled_holds_up_no_other_and_can_be_cancelled(
     submit, monkeypatch, owner
 ):
     bad, good = submit("true"), submit("true")
-    poison(monkeypatch, objective, "record", lambda run: run.experiment_id == bad.pk)
-    limp(lambda: state(good) == "succeeded" and bad.runs.get().warnings)
+    make_fail(monkeypatch, objective, "record", lambda run: run.experiment_id == bad.pk)
+    cycle_until(lambda: state(good) == "succeeded" and bad.runs.get().warnings)
     assert Lease.objects.get().failures == 0
     actions.cancel(bad, owner)
-    limp()
+    cycle_until()
     assert state(bad) == "cancelled"
 
 
 def test_a_run_whose_script_cannot_be_written_fails_alone(submit, monkeypatch):
     experiment = submit("true", plan=[{"id": "bad"}, {"id": "good"}])
-    poison(monkeypatch, rendering, "task_line", lambda _, task: task.label == "bad")
-    limp()
-    assert [(run.state, "poison" in run.message) for run in experiment.runs.all()] == [
+    make_fail(monkeypatch, rendering, "task_line", lambda _, task: task.label == "bad")
+    cycle_until()
+    assert [(run.state, "injected" in run.message) for run in experiment.runs.all()] == [
         ("failed", True),
         ("succeeded", False),
     ]
 
 
-def test_a_hung_look_in_the_accounts_does_not_end_the_polls(submit, pbs, monkeypatch):
+def test_a_hung_history_query_does_not_end_the_polls(submit, pbs, monkeypatch):
     pbs.pause()
     pbs.keep_history(False)
     experiment = submit("true")
     turn()
     subprocess.check_call(["qdel", Job.objects.get().scheduler_id])
     monkeypatch.setattr(type(schedulers.get("pbspro")), "history_command", lambda *_: "hangs")
-    poison(monkeypatch, shell, "run", lambda _, script: script == "hangs", CommandInterrupted)
-    limp()
+    make_fail(monkeypatch, shell, "run", lambda _, script: script == "hangs", CommandInterrupted)
+    cycle_until()
     assert state(experiment) == "lost"
 
 
 def test_code_that_cannot_be_sent_holds_up_no_later_experiment(submit, monkeypatch):
     bad, good = submit("true"), submit("true")
-    poison(monkeypatch, shell, "run", lambda _, script: bad.key in script, CommandInterrupted)
-    limp(lambda: state(good) == "succeeded")
+    make_fail(monkeypatch, shell, "run", lambda _, script: bad.key in script, CommandInterrupted)
+    cycle_until(lambda: state(good) == "succeeded")
     assert state(bad) == "waiting"
 
 
 def test_a_big_upload_goes_in_parts_between_other_work(submit, drive, commands, monkeypatch):
-    monkeypatch.setattr(freeze, "PART", 20_000)
+    monkeypatch.setattr(freeze, "UPLOAD_PART_BYTES", 20_000)
     text = os.urandom(60_000).hex()
     big, small = submit("cat data", {"data": text}), submit("true")
     turn()
@@ -203,7 +203,9 @@ def test_a_journal_whose_size_nfs_hides_is_read_once_the_job_has_left(
     assert state(experiment) == "succeeded"
 
 
-def test_a_cancelled_run_does_not_wait_for_its_flood_to_be_read(submit, drive, owner, monkeypatch):
+def test_a_cancelled_run_does_not_wait_for_its_large_output_to_be_read(
+    submit, drive, owner, monkeypatch
+):
     Cluster.objects.update(grace_period=0)
     experiment = submit("seq 20000; sleep 600")
     with monkeypatch.context() as patch:

@@ -89,7 +89,7 @@ def test_ranks_that_train_alone_are_noticed_although_they_succeed(train):
     assert 'Rank 1 on n2 prints "rank 0 of 1"' in finding.evidence
 
 
-def test_the_real_error_is_named_and_not_its_echo(train):
+def test_the_first_error_is_named_and_not_the_other_ranks_errors(train):
     run = train(0, command="python -c {{program}}", plan=[{"program": CRASH}])
     assert run.state == "failed"
     assert "Horovod has been shut down" in logs(run)[0]

@@ -78,7 +78,7 @@ def test_a_cancelled_run_waits_for_a_cluster_that_is_away_but_not_for_ever(
         assert (
             run.message == "It will be cancelled when the cluster can be reached. No route to it."
         )
-        Event.objects.update(at=F("at") - withdraw.PATIENCE)
+        Event.objects.update(at=F("at") - withdraw.CANCEL_TIMEOUT)
         turn()
         run = experiment.runs.get()
         assert (run.state, "may still be running" in run.message) == ("cancelled", True)
@@ -112,7 +112,7 @@ def test_a_worker_that_starts_while_the_database_is_away_still_gets_a_heartbeat(
             stopping.set()
         raise OperationalError
 
-    monkeypatch.setattr(tasks, "_beat", beat)
+    monkeypatch.setattr(tasks, "_record_heartbeat", beat)
     monkeypatch.setattr(tasks, "_stopping", stopping)
     monkeypatch.setattr(tasks, "HEARTBEAT_SECONDS", 0)
     tasks.start_heartbeat()

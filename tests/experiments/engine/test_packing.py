@@ -67,7 +67,7 @@ def job_id(experiment):
 
 
 def test_one_job_carries_a_plan_longer_than_its_spool_and_then_leaves(packed, drive, monkeypatch):
-    monkeypatch.setattr(spool, "AHEAD", 4)
+    monkeypatch.setattr(spool, "MAX_WAITING_RUNS", 4)
     command = 'slot="$QBOARD_JOB_DIR/$QBOARD_SHARE"; mkdir "$slot" && sleep 0.1 && rmdir "$slot"'
     experiment = packed(command, "abcdefghijklmno", slots=3, pack={"idle_timeout": 3000})
     drive()
@@ -130,7 +130,7 @@ def test_one_run_is_cancelled_or_withdrawn_and_rerun_in_the_same_job(packed, dri
 
 
 @pytest.mark.slow
-def test_a_run_past_its_own_walltime_is_killed_even_if_it_will_not_listen(packed, drive):
+def test_a_run_past_its_own_walltime_is_killed_even_if_it_ignores_the_signal(packed, drive):
     command = f"""case $QBOARD_RUN_LABEL in
         deaf) trap '' TERM; {CHILDREN} wait ;;
         polite) trap 'exit 0' TERM; {CHILDREN} wait ;;
@@ -253,6 +253,6 @@ def test_a_delivery_whose_answer_was_lost_runs_nothing_twice(packed, drive, monk
     assert not list(directory(experiment).glob("*/2"))
 
 
-def test_a_job_that_is_too_big_is_blamed_on_pack(packed):
+def test_a_job_that_is_too_big_is_an_error_in_pack(packed):
     with pytest.raises(SpecError, match=r"pack\.nodes"):
         packed("true", "ab", pack={"nodes": 2})

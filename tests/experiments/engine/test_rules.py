@@ -103,7 +103,7 @@ def test_a_job_that_never_arrives_is_given_up(submit, drive, pbs, tmp_path, monk
     assert Path(Job.objects.get().directory, "cancel").exists()
 
 
-def test_a_twin_exits_without_running(submit, drive, pbs, tmp_path, monkeypatch):
+def test_a_duplicate_job_exits_without_running(submit, drive, pbs, tmp_path, monkeypatch):
     wrap_qsub(tmp_path, monkeypatch, 'real "$@" >/dev/null; real "$@"')
     experiment = submit(LEDGER)
     drive()
@@ -123,7 +123,7 @@ def test_a_cancelled_job_that_starts_anyway_runs_nothing(submit, drive, pbs, own
     assert (experiment.runs.get().state, executions(experiment)) == ("cancelled", 0)
 
 
-def test_a_scheduler_that_is_down_is_no_news(submit, drive, pbs):
+def test_a_scheduler_that_is_down_changes_no_state(submit, drive, pbs):
     Cluster.objects.update(grace_period=0)
     pbs.pause()
     experiment = submit(LEDGER)
@@ -139,7 +139,7 @@ def test_a_scheduler_that_is_down_is_no_news(submit, drive, pbs):
     assert (experiment.runs.get().state, Lease.objects.get().poll_problem) == ("succeeded", "")
 
 
-def test_a_recycled_id_is_neither_followed_nor_cancelled(submit, drive, pbs, tmp_path, owner):
+def test_a_reused_id_is_neither_followed_nor_cancelled(submit, drive, pbs, tmp_path, owner):
     pbs.pause()
     experiment = submit(LEDGER)
     drive(lambda: experiment.runs.get().state == "queued")
@@ -211,7 +211,7 @@ def test_commands_do_not_grow_with_the_jobs(submit, drive, commands):
         assert store.visible(experiment.runs.values("pk")).count() == jobs
         sent, stored = len(commands), len(storing)
 
-        # Nor do the queries with nothing new to read, though all are hunted and charged.
+        # Nor do the queries with nothing new to read, though all are scanned and charged.
         Attempt.objects.update(hunt_at=timezone.now())
         Job.objects.update(counted_to=timezone.now() - timedelta(minutes=1), node_seconds=0)
         with CaptureQueriesContext(connection) as queries:

@@ -159,7 +159,7 @@ def test_spent_node_hours_end_a_search_and_its_runs(search, drive, owner, keys):
 
 
 @pytest.mark.parametrize("keys", [{}, PACKED], ids=["unpacked", "packed"])
-def test_a_search_halts_when_its_first_runs_crash_and_goes_on_once_mended(
+def test_a_search_halts_when_its_first_runs_crash_and_goes_on_once_fixed(
     search, drive, owner, keys
 ):
     command = f'cat "$QBOARD_EXPERIMENT_DIR/data" || exit; {SCORE}'

@@ -25,7 +25,7 @@ def deactivate(user):
     user.save()
 
 
-def unplug(patch):
+def disconnect(patch):
     def refuse(*arguments):
         raise Unreachable("No route to it.")
 
@@ -60,11 +60,11 @@ def test_a_deactivated_user_s_job_is_ended_once_its_cluster_is_back(
     experiment = submit("sleep 600", resources={"ranks_per_node": 3})
     drive(lambda: states(experiment)["running"])
     with monkeypatch.context() as patch:
-        unplug(patch)
+        disconnect(patch)
         deactivate(owner)
         turn()
         assert "when the cluster can be reached" in experiment.runs.get().message
-        Event.objects.update(at=F("at") - withdraw.PATIENCE)
+        Event.objects.update(at=F("at") - withdraw.CANCEL_TIMEOUT)
         turn()
         assert "may still be running" in experiment.runs.get().message
     drive()
@@ -108,16 +108,16 @@ def test_jobs_keep_their_scheduler_and_waiting_runs_get_the_new_one(
     assert ["#PBS" in job.script for job in used] == [False, True, True]
 
 
-def test_a_job_that_the_new_host_does_not_list_is_not_lost_while_it_beats(submit, drive):
+def test_a_job_that_the_new_host_does_not_list_is_not_lost_while_it_is_alive(submit, drive):
     experiment = submit(GATE)
     drive(lambda: states(experiment)["running"])
     Job.objects.update(scheduler_id="1")  # no job's process on this host
     drive(Job.objects.filter(state="gone").exists)
-    Job.objects.update(left_at=F("left_at") - withdraw.PATIENCE)
+    Job.objects.update(left_at=F("left_at") - withdraw.CANCEL_TIMEOUT)
     job = Job.objects.get()
     heartbeat, known = Path(job.directory, "alive"), job.alive_at.timestamp()
     wait_for(lambda: float(heartbeat.read_text()) > known + 0.01, "a heartbeat")
-    Job.objects.update(history_asked_at=F("asked_at") + withdraw.PATIENCE)
+    Job.objects.update(history_asked_at=F("asked_at") + withdraw.CANCEL_TIMEOUT)
     turn()
     turn()
     assert states(experiment) == {"running": 1}
@@ -135,7 +135,7 @@ def test_nothing_counts_as_checked_or_asked_without_a_connection(submit, drive, 
     drive(lambda: states(experiment)["running"])
     before = shown()
     with monkeypatch.context() as patch:
-        unplug(patch)
+        disconnect(patch)
         turn()
         assert shown() == before
     turn()

@@ -58,7 +58,7 @@ def test_a_thread_serves_those_that_found_none_free(settings, monkeypatch, db):
                 tasks.sync(other)
         served.append(account_id)
 
-    monkeypatch.setattr(tasks, "_serve", serve)
+    monkeypatch.setattr(tasks, "_sync_account", serve)
     monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
     tasks.sync(first)
     assert served == [first, *others]
@@ -81,7 +81,7 @@ def test_an_account_with_more_to_read_goes_behind_those_that_wait(
             tasks.sync(ids["b"])
         return is_first
 
-    monkeypatch.setattr(tasks, "_serve", serve)
+    monkeypatch.setattr(tasks, "_sync_account", serve)
     monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
     monkeypatch.setattr(workers, "send", lambda task, account_id: sent.append(account_id))
     tasks.sync(ids["a"])
@@ -92,7 +92,7 @@ def test_a_wake_up_is_repeated_only_for_a_new_cycle_or_after_a_while(account, mo
     sent = []
     monkeypatch.setattr(workers, "send", lambda task, account_id: sent.append(account_id))
     monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
-    monkeypatch.setattr(tasks, "_woken", {})
+    monkeypatch.setattr(tasks, "_woken_at", {})
     monkeypatch.setattr(tasks, "RESEND_SECONDS", 3600)
     Lease.objects.update_or_create(account=account, defaults={"due_at": timezone.now()})
     tasks.tick()

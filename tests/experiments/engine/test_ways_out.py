@@ -1,4 +1,4 @@
-"""Every passing state has a way out."""
+"""No run or job stays for ever in a state that should be temporary."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ from tests.cast import logs, turn
 from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
 
 
-def standing(experiment):
+def state_and_reason(experiment):
     run = experiment.runs.get()
     return run.state, run.reason
 
@@ -50,10 +50,13 @@ def test_a_job_that_cannot_be_sent_says_why_and_can_be_cancelled(
     commit_jobs(account)
     monkeypatch.setattr(pool, "connect", unreachable)
     turn()
-    assert standing(experiment) == ("waiting", "unreachable")
+    assert state_and_reason(experiment) == ("waiting", "unreachable")
     actions.cancel(experiment, owner)
     turn()
-    assert (standing(experiment), Job.objects.get().phase) == (("cancelled", "cancelled"), "closed")
+    assert (state_and_reason(experiment), Job.objects.get().phase) == (
+        ("cancelled", "cancelled"),
+        "closed",
+    )
 
 
 @pytest.mark.parametrize("maybe_sent", [False, True])
@@ -62,12 +65,12 @@ def test_a_run_can_be_cancelled_on_a_full_disk(submit, drive, account, owner, ma
     commit_jobs(account)
     make_unwritable(Path(Job.objects.get().directory).parent)
     turn()
-    assert standing(experiment) == ("waiting", "workdir")
+    assert state_and_reason(experiment) == ("waiting", "workdir")
     if maybe_sent:
         Job.objects.update(sent_at=timezone.now())
     actions.cancel(experiment, owner)
     drive()
-    assert standing(experiment) == ("cancelled", "cancelled")
+    assert state_and_reason(experiment) == ("cancelled", "cancelled")
 
 
 def test_a_lost_job_is_closed_though_its_marker_cannot_be_written(submit, drive):
@@ -76,7 +79,10 @@ def test_a_lost_job_is_closed_though_its_marker_cannot_be_written(submit, drive)
     os.killpg(int(Job.objects.get().scheduler_id), signal.SIGKILL)
     make_unwritable(Job.objects.get().directory)
     drive()
-    assert (standing(experiment), Lease.objects.get().due_at) == (("lost", "no_record"), None)
+    assert (state_and_reason(experiment), Lease.objects.get().due_at) == (
+        ("lost", "no_record"),
+        None,
+    )
 
 
 def test_pausing_a_deferred_experiment_lets_the_others_by(submit, drive, pbs, owner):
@@ -84,16 +90,16 @@ def test_pausing_a_deferred_experiment_lets_the_others_by(submit, drive, pbs, ow
     pbs.pause()
     submit("true")
     deferred = submit(LEDGER)
-    drive(lambda: standing(deferred) == ("waiting", "limit"))
+    drive(lambda: state_and_reason(deferred) == ("waiting", "limit"))
     actions.pause(deferred, owner)
     pbs.limit(5)
     pbs.resume()
     later = submit("true")
     drive(lambda: later.runs.get().finished)
-    assert (standing(deferred), executions(deferred)) == (("waiting", "paused"), 0)
+    assert (state_and_reason(deferred), executions(deferred)) == (("waiting", "paused"), 0)
     actions.resume(deferred, owner)
     drive()
-    assert (standing(deferred), executions(deferred)) == (("succeeded", ""), 1)
+    assert (state_and_reason(deferred), executions(deferred)) == (("succeeded", ""), 1)
 
 
 def test_a_job_given_up_for_unsent_that_has_started_is_ended(submit, drive, account, owner):
@@ -107,7 +113,7 @@ def test_a_job_given_up_for_unsent_that_has_started_is_ended(submit, drive, acco
     Job.objects.update(phase="unsent", scheduler_id="", state="", tries=2, unanswered=1)
     actions.cancel(experiment, owner)
     drive()
-    assert standing(experiment) == ("cancelled", "cancelled")
+    assert state_and_reason(experiment) == ("cancelled", "cancelled")
     assert Job.objects.get().scheduler_id == pid
     assert Job.objects.get().cancel_sent_at
 
@@ -125,20 +131,20 @@ def test_each_unknown_job_is_looked_for_from_when_it_was_really_sent(
 
 def test_a_started_job_that_is_put_back_and_held_says_so(submit, drive, pbs, monkeypatch):
     experiment = submit("sleep 600")
-    drive(lambda: standing(experiment)[0] == "running")
+    drive(lambda: state_and_reason(experiment)[0] == "running")
     held = {Job.objects.get().scheduler_id: JobStatus(JobState.HELD, comment="Too many tries.")}
     monkeypatch.setattr(type(schedulers.get("pbspro")), "parse_status", lambda *_: held)
-    drive(lambda: standing(experiment) == ("queued", "held"))
+    drive(lambda: state_and_reason(experiment) == ("queued", "held"))
     assert experiment.runs.get().message == "Too many tries."
 
 
 def test_a_job_that_starts_again_is_not_judged_by_its_last_ending(submit, drive, pbs):
     experiment = submit("sleep 600")
-    drive(lambda: standing(experiment)[0] == "running")
+    drive(lambda: state_and_reason(experiment)[0] == "running")
     Job.objects.update(state="ended", cause="node_failure", left_at=timezone.now())
     job = Job.objects.get()
     with Path(job.directory, "journal").open("a") as file:
         file.write(f"start 1798000000 {job.scheduler_id}\nbegin 1 2 1798000001 n1\n")
     for _ in range(3):
         turn()
-    assert (standing(experiment), Job.objects.get().state) == (("running", ""), "running")
+    assert (state_and_reason(experiment), Job.objects.get().state) == (("running", ""), "running")
