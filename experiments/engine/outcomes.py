@@ -1,7 +1,6 @@
 """Decide how an attempt ended: by its exit record if possible, else by the scheduler's report."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from clusters.schedulers import JobState
@@ -10,7 +9,7 @@ from experiments.diagnosis import final_error, first_error, is_secondary, last_m
 from experiments.engine.ingest import completeness
 from experiments.files import filestore
 from experiments.models import Attempt, Job, Stream
-from experiments.models.states import Reason, RunState
+from experiments.models.states import Outcome, Reason, RunState
 from experiments.readers.terminal import collapse
 
 MAX_CUT_OFFS = 3  # times that a packed run's job may end under it before the run fails
@@ -26,13 +25,6 @@ _CAUSE_MESSAGES = {
     Cause.NODE_FAILURE: "A node of its job failed.",
     Cause.LAUNCH_FAILURE: "The scheduler could not start its job.",
 }
-
-
-@dataclass(frozen=True)
-class Outcome:
-    state: RunState
-    reason: str
-    message: str
 
 
 def decide(attempt: Attempt, read_at: datetime | None, grace: timedelta) -> Outcome | None:

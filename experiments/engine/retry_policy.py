@@ -2,10 +2,9 @@
 
 from clusters.schedulers.base import Cause
 from experiments.engine import job_updates
-from experiments.engine.outcomes import Outcome
 from experiments.jobscript.rendering import MAX_STARTS
 from experiments.models import Attempt, Job, Run
-from experiments.models.states import Reason, RunState
+from experiments.models.states import Outcome, Reason, RunState
 from experiments.spec import Spec
 
 # A lost run is not retried: it may still be running, or an admin may have removed it.

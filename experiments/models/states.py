@@ -1,5 +1,7 @@
 """The states of runs, jobs and experiments, and the moves that are allowed between them."""
 
+from dataclasses import dataclass
+
 from django.db.models import TextChoices
 
 
@@ -65,6 +67,15 @@ class Reason(TextChoices):
     BUDGET = "budget"
     HALTED = "halted"
     NO_OBJECTIVE = "no_objective"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state that a run enters when one of its attempts ends, and why."""
+
+    state: RunState
+    reason: str
+    message: str
 
 
 class ExperimentState(TextChoices):

@@ -7,9 +7,8 @@ from clusters.schedulers import JobState
 from experiments import objective
 from experiments.engine import job_updates, outcomes, retry_policy
 from experiments.engine.lease import Cycle
-from experiments.engine.outcomes import Outcome
 from experiments.models import Attempt, Experiment, Run, Stream
-from experiments.models.states import Reason, RunState
+from experiments.models.states import Outcome, Reason, RunState
 from experiments.services import transitions
 
 SETTLE_FAILED = "The portal failed to work out how it ended. Its log has the details for an admin."
