@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from clusters import launchers, schedulers
 from clusters.launchers.base import Launch
-from clusters.launchers.hosts import on_host
 from clusters.schedulers.base import JobRequest
 from clusters.shell import join, quote
 from clusters.sites import environments
@@ -82,7 +81,7 @@ def script(
     stays_on_its_node = spec.launcher in ("plain", "torchrun") and run.nodes == 1
     if stays_on_its_node and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
         limits = " ".join(f"{name}={value}" for name, value in _slurm_step_limits(site).items())
-        parts.append(_function("qboard_on_host", on_host(site.scheduler, run, limits)))
+        parts.append(_function("qboard_on_host", scheduler.on_host_command(run, limits)))
     at_once = min(spec.max_concurrent or site.slots, site.slots)
     shape = (run.nodes, site.runs_per_node, at_once, run.cpus_per_node, run.gpus_per_node)
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
