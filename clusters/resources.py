@@ -1,4 +1,4 @@
-"""What a job asks of a cluster, in no scheduler's dialect."""
+"""The resources that a job requests, independent of the scheduler."""
 
 from dataclasses import dataclass
 

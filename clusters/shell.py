@@ -54,7 +54,7 @@ def run(
     timeout: float = DEFAULT_TIMEOUT,
     cap: int = DEFAULT_CAP,
 ) -> Result:
-    """Run `script` with bash. Its output is fenced, since login shells print banners.
+    """Run `script` with bash. Markers delimit its output, since login shells print banners.
 
     The script travels on standard input, so it has no length limit, is not shown by `ps`, and
     never meets the user's own shell. Bash runs nothing until it has read the closing brace, so a
@@ -68,7 +68,7 @@ def run(
         f"printf '>{mark}:%d:' $?; printf '>{mark}:0:' >&2; exit; }}\n"
     )
     output = transport.bash(chain([fenced.encode()], stdin), login=login, timeout=timeout, cap=cap)
-    stdout, stderr = _unfence(output.stdout, mark), _unfence(output.stderr, mark)
+    stdout, stderr = _split_at_markers(output.stdout, mark), _split_at_markers(output.stderr, mark)
     if stdout is None:
         printed = output.stdout + output.stderr
         said = decode_output(printed.replace(f"{mark}<".encode(), b"")[-500:]).strip()
@@ -86,8 +86,8 @@ def run(
     return Result(exit_code, body, stderr[1], noise + stderr[0])
 
 
-def _unfence(stream: bytes, mark: str) -> tuple[bytes, bytes, int] | None:
-    """What came before the fence, what is inside it, and the exit code."""
+def _split_at_markers(stream: bytes, mark: str) -> tuple[bytes, bytes, int] | None:
+    """The output before the start marker, the output between the markers, and the exit code."""
     opening, closing = f"{mark}<".encode(), f">{mark}:".encode()
     if (opened := stream.find(opening)) < 0:
         return None

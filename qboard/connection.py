@@ -23,7 +23,7 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _LONGEST_WAIT, _WAITS = 120, 30  # for status 429
 
 
-class _Lost(Unavailable):
+class _ResponseLost(Unavailable):
     """The request may have arrived."""
 
 
@@ -76,11 +76,14 @@ class Connection:
                     yield row
                 if len(seen) == limit:
                     return
-            more = found["next"] is not None  # not followed: a proxy may have spoilt its host
+            more = found["next"] is not None  # not followed: a proxy may have changed its host
 
     def pieces(self, route: str, /, **query: Any) -> Iterator[bytes]:
         """A body that need not fit in memory."""
-        with closing(self._send("GET", route, query, {}, stream=True)) as reply, self._reaching():
+        with (
+            closing(self._send("GET", route, query, {}, stream=True)) as reply,
+            self._network_errors(),
+        ):
             yield from reply.iter_bytes()
 
     def _send(
@@ -89,7 +92,7 @@ class Connection:
         if not _is_route(route):  # a whole address would take the token elsewhere
             raise Invalid(f"{route!r} is not a route below /api/v1/, such as 'runs/'.")
         query = {key: value for key, value in query.items() if value not in (None, "")}
-        if method == "POST":  # with a key, a repeat takes no effect
+        if method == "POST":  # an idempotency key makes a retry safe
             headers = headers | {"Idempotency-Key": str(uuid.uuid4())}
             body["timeout"] = _POST_TIMEOUT
         url = httpx.URL(route).copy_merge_params(query)
@@ -99,9 +102,9 @@ class Connection:
         while True:
             try:
                 request = self._http.build_request(method, url, headers=headers, **body)
-                return self._checked(self._when_allowed(request, stream))
+                return self._checked(self._retry_when_throttled(request, stream))
             except Unavailable as error:
-                may_have_arrived |= isinstance(error, _Lost)
+                may_have_arrived |= isinstance(error, _ResponseLost)
                 if not (may_have_arrived and pauses):
                     unsure = may_have_arrived and method != "GET"
                     note = " The request may have taken effect." if unsure else ""
@@ -109,9 +112,9 @@ class Connection:
             if seconds := pauses.pop(0):
                 polling.pause(seconds)
 
-    def _when_allowed(self, request: httpx.Request, stream: bool) -> httpx.Response:
+    def _retry_when_throttled(self, request: httpx.Request, stream: bool) -> httpx.Response:
         for waits in range(_WAITS + 1):
-            with self._reaching():
+            with self._network_errors():
                 reply = self._http.send(request, stream=stream)
                 if not reply.is_success:
                     reply.read()
@@ -124,12 +127,12 @@ class Connection:
         return reply
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _network_errors(self) -> Iterator[None]:
         try:
             yield
         except httpx.HTTPError as error:
             cause = str(error).rstrip(".") or type(error).__name__
-            kind = Unavailable if isinstance(error, _NEVER_SENT) else _Lost
+            kind = Unavailable if isinstance(error, _NEVER_SENT) else _ResponseLost
             raise kind(f"The portal at {self.url} does not answer: {cause}.") from None
 
     def _checked(self, reply: httpx.Response) -> httpx.Response:
@@ -140,7 +143,7 @@ class Connection:
             advice = "Run `qboard login` with a new one, or set QBOARD_TOKEN."
             raise Refused(f"The portal at {self.url} refused the token. {advice}", 401)
         if status >= 500:
-            kind = _Lost if status in _GATEWAY else Unavailable
+            kind = _ResponseLost if status in _GATEWAY else Unavailable
             raise kind(f"The portal at {self.url} failed with HTTP status {status}.")
         if detail := (_parsed(reply) or {}).get("detail"):
             raise Invalid(str(detail)) if status in (400, 413) else Refused(str(detail), status)
@@ -173,7 +176,7 @@ def _is_route(route: str) -> bool:
 
 
 def _refuses_token(reply: httpx.Response) -> bool:
-    """After many wrong tokens the status is 429, and waiting would not mend that."""
+    """After many wrong tokens the status is 429, and waiting would not help."""
     is_challenge = reply.status_code == 429 and "WWW-Authenticate" in reply.headers
     return reply.status_code == 401 or is_challenge
 

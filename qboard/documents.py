@@ -31,14 +31,14 @@ def prepare(
 ) -> dict[str, Any]:
     """The checked document. Code that must be uploaded first is packed into `code`, and
     `notes` gets what was left out of it."""
-    with _refusing():
+    with _as_invalid():
         if isinstance(source, Mapping):
             document, folder = _as_json(source), Path()
         else:
             path = Path(source).expanduser()
             document, folder = loads(read_file(path)), path.parent
         for key, value in _as_json(overrides).items():
-            _put(document, key, value)
+            _set_dotted_key(document, key, value)
         # A clone names code that the portal has already.
         section = document["code"] if isinstance(document.get("code"), dict) else {}
         stored = section.pop("upload") if _UPLOAD_ID.fullmatch(str(section.get("upload"))) else ""
@@ -53,7 +53,7 @@ def prepare(
 
 
 def with_warnings(answer: dict[str, Any], notes: list[str]) -> dict[str, Any]:
-    """The portal's answer, with what only this machine knows. A script may never look there."""
+    """Add local warnings to the portal's answer. Log them too, as a script may not read it."""
     for note in notes:
         log.warning("%s", note)
     return answer | {"warnings": [*answer["warnings"], *notes]} if notes else answer
@@ -78,7 +78,7 @@ def typed_value(key: str, text: str) -> Any:
     return value
 
 
-def _put(document: dict[str, Any], key: str, value: Any) -> None:
+def _set_dotted_key(document: dict[str, Any], key: str, value: Any) -> None:
     parts, section, free = key.split("."), document, False
     if not all(parts):
         raise Invalid(f"{key!r} is not a key such as params.lr or resources.nodes.")
@@ -121,7 +121,7 @@ def _as_json(value: Mapping[str, Any]) -> Any:
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def _as_invalid() -> Iterator[None]:
     try:
         yield
     except ValueError as error:

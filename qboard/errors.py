@@ -14,7 +14,7 @@ class Invalid(PortalError, ValueError):
 
 
 class Refused(PortalError):
-    """The token, the right, the object or the moment is wrong. `status` is HTTP's."""
+    """A bad token, no permission, no such object, or a wrong state. `status` is the HTTP code."""
 
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)

@@ -34,7 +34,7 @@ _START_OVER = frame(
 )
 
 
-class _Rewritten(Exception):
+class _SeriesRewritten(Exception):
     """A curve has changed before its end, as when a run is tried again."""
 
 
@@ -79,7 +79,7 @@ class EventFiles:
             self.copies.setdefault(name, _Copy(run))
             try:
                 self._append(name, source)
-            except _Rewritten:
+            except _SeriesRewritten:
                 self._file(name).unlink(missing_ok=True)
                 self.copies[name] = _Copy(run, self.copies[name].version + 1)
                 self._append(name, source)
@@ -97,7 +97,7 @@ class EventFiles:
         copy, path = self.copies[name], self._file(name)
         size = path.stat().st_size if path.exists() else 0
         if size < copy.size or copy.curves.keys() - {str(it["id"]) for it in source["curves"]}:
-            raise _Rewritten
+            raise _SeriesRewritten
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             if size > copy.size:
@@ -170,7 +170,7 @@ def _unwritten(series: Json, curve: Json, held: list[float] | None) -> Points:
         return points
     repeated: int = len(points) - (curve["count"] - int(held[0]))
     if not 0 < repeated <= len(points) or list(points[repeated - 1].tolist()[:2]) != held[1:]:
-        raise _Rewritten
+        raise _SeriesRewritten
     return points[repeated:]
 
 

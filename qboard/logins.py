@@ -1,4 +1,4 @@
-"""Which portal to talk to, and with which token. A kept token goes only to its own address."""
+"""Which portal to talk to, and with which token. A saved token is sent only to its portal."""
 
 import json
 import os

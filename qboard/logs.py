@@ -34,17 +34,19 @@ class _LogReader:
             piece = self.get(self.route, offset=self.offset)
             moved, self.offset = piece["next_offset"] > self.offset, piece["next_offset"]
             *lines, rest = (self.unfinished + piece["text"]).split("\n")
-            self.unfinished = _last_drawn(rest) + "\r" * rest.endswith("\r")
-            yield from map(_last_drawn, lines)
+            self.unfinished = _after_last_carriage_return(rest) + "\r" * rest.endswith("\r")
+            yield from map(_after_last_carriage_return, lines)
             if not moved or self.offset >= piece["size"]:
                 break
         if last:
             self.is_done = True
             if self.unfinished:
-                yield _last_drawn(self.unfinished)
+                yield _after_last_carriage_return(self.unfinished)
             if piece["tail"]:
                 yield CUT
-                yield from map(_last_drawn, piece["tail"].removesuffix("\n").split("\n"))
+                yield from map(
+                    _after_last_carriage_return, piece["tail"].removesuffix("\n").split("\n")
+                )
 
 
 def lines(
@@ -54,13 +56,13 @@ def lines(
         ask = partial(api.get, route, **query)
         return next(polling.answers(ask)) if follow else ask()
 
-    def look() -> tuple[Json, list[Json]]:
+    def poll() -> tuple[Json, list[Json]]:
         """The state is asked first, so that the last lines are not missed."""
         return api.get(route), list(api.rows(f"{route}logs/"))
 
     route, readers = f"runs/{run['id']}/", dict[int, _LogReader]()
     first = attempt or _latest(run)
-    for now, logs in polling.answers(look) if follow else [(run, list(api.rows(f"{route}logs/")))]:
+    for now, logs in polling.answers(poll) if follow else [(run, list(api.rows(f"{route}logs/")))]:
         latest = _latest(now)
         is_over = not follow or now["finished"] or (attempt is not None and attempt < latest)
         wanted = [it for it in now["attempts"] if first <= it["number"] <= (attempt or latest)]
@@ -98,6 +100,6 @@ def _of_attempts(logs: list[Json], attempts: list[Json]) -> list[Json]:
     return sorted(chosen, key=lambda it: (number(it), _KINDS.index(it["kind"]), it["rank"] or 0))
 
 
-def _last_drawn(line: str) -> str:
-    """A progress bar draws itself over and over, after carriage returns."""
+def _after_last_carriage_return(line: str) -> str:
+    """A progress bar redraws its line after each carriage return. Keep the last version."""
     return line.rstrip("\r").rpartition("\r")[2]

@@ -95,5 +95,5 @@ class Logdir:
     def _update(self) -> bool:
         try:
             return self._mirror.update()
-        except Unavailable:  # however long: a laptop may be off the network for the night
+        except Unavailable:  # no timeout: a laptop may be offline overnight
             return False

@@ -11,7 +11,7 @@ from qboard.errors import Invalid, PortalError
 
 
 def listing(api: Connection, run: int, match: str) -> list[Json]:
-    result = _served(api, api.post(f"runs/{run}/files/", {"match": match}))["result"]
+    result = _wait_for_request(api, api.post(f"runs/{run}/files/", {"match": match}))["result"]
     if not result["complete"]:
         polling.log.warning("Only %d of the run's files are listed.", len(result["files"]))
     return list(result["files"])
@@ -19,7 +19,7 @@ def listing(api: Connection, run: int, match: str) -> list[Json]:
 
 def fetch(api: Connection, run: int, path: str, directory: Path) -> Path:
     target = place(directory, path)
-    request = _served(api, api.post(f"runs/{run}/downloads/", {"path": path}))
+    request = _wait_for_request(api, api.post(f"runs/{run}/downloads/", {"path": path}))
     if rsync := request["result"].get("rsync"):
         raise PortalError(f"{path} is too big for the portal. Copy it with: {rsync}")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +28,7 @@ def fetch(api: Connection, run: int, path: str, directory: Path) -> Path:
 
 
 def place(directory: Path, path: str) -> Path:
-    """Where a name from a cluster goes. Neither the name nor a link on the way may lead out."""
+    """Where a name from a cluster goes. The path must stay inside the directory."""
     parts = path.split("/")
     target = directory.joinpath(*parts)
     is_plain = all(it not in ("", "..") and PurePath(it).name == it for it in parts)
@@ -42,7 +42,7 @@ def place(directory: Path, path: str) -> Path:
 
 
 def save(pieces: Iterable[bytes], target: Path) -> None:
-    """Whole or not at all. A link of that name is replaced, and not followed."""
+    """Write the file atomically. A link of that name is replaced, and not followed."""
     draft = target.with_name(f".qboard-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
@@ -54,7 +54,7 @@ def save(pieces: Iterable[bytes], target: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _served(api: Connection, request: Json) -> Json:
+def _wait_for_request(api: Connection, request: Json) -> Json:
     asked = False
     for now in polling.answers(partial(api.get, f"requests/{request['id']}/")):
         if now["finished"]:

@@ -1,4 +1,4 @@
-"""Asking again and again, also while the portal restarts."""
+"""Polls the portal with back-off, and keeps polling while it restarts."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from qboard.errors import Unavailable
 
-PATIENCE = 600  # seconds for which a portal may be away
+PATIENCE = 600  # seconds for which a portal may be unavailable
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ def pause(seconds: float) -> None:
 
 
 def ticks(timeout: float | None = None) -> Iterator[None]:
-    """One at once, and the rest after pauses that grow, until the time is up."""
+    """Yield at once, and then after growing pauses, until the timeout."""
     started, seconds = time.monotonic(), _FIRST_PAUSE
     while True:
         yield
@@ -31,7 +31,7 @@ def ticks(timeout: float | None = None) -> Iterator[None]:
 
 
 def answers(ask: Callable[[], T], timeout: float | None = None) -> Iterator[T]:
-    """The result of `ask` at each tick at which the portal is there."""
+    """The result of `ask` at each tick at which the portal responds."""
     away_since = None
     for _ in ticks(timeout):
         try:

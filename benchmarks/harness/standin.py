@@ -83,7 +83,7 @@ def main(start: float) -> None:
         return cycle
 
     with (
-        mock.patch.object(logins, "_dial", return_value=StandIn(start)),
+        mock.patch.object(logins, "_connect", return_value=StandIn(start)),
         mock.patch.object(lease, "acquire", noted),
     ):
         background.run_worker()

@@ -1,1 +1,1 @@
-"""Accounts' logins, the connections that are kept open, and the worker that holds each."""
+"""Logging in to clusters, pooling the connections, and assigning each account to a worker."""

@@ -38,14 +38,14 @@ def set_key(account: Account, private: str, public: str, certificate: str = "") 
 
 
 def reset_status(account: Account) -> None:
-    """Its login has changed, so a success says nothing now. A block lasts until a self-test."""
+    """Mark a changed login as untested. A blocked account stays blocked until a self-test."""
     Account.objects.filter(pk=account.pk).exclude(status__in=Account.BLOCKED).update(
         status=Account.Status.UNTESTED, problem=""
     )
 
 
 def suspend(cluster: Cluster, why: str) -> int:
-    """Send no key or password to this cluster until a superuser vouches for it."""
+    """Send no key or password to this cluster until a superuser confirms its address."""
     return cluster.accounts.update(status=Account.Status.SUSPENDED, problem=why)
 
 
@@ -61,7 +61,7 @@ def resume(cluster: Cluster) -> int:
 
 @transaction.atomic
 def stagger_cycles(cluster: Cluster) -> None:
-    """Give the accounts their next turns one after another, so that none of them stampede."""
+    """Spread out the accounts' next sync cycles, so that they do not all log in at once."""
     ids = list(cluster.accounts.values_list("pk", flat=True))
     if not ids:
         return

@@ -1,4 +1,4 @@
-"""One try at logging in, and what its outcome does to the account."""
+"""Makes one login attempt, and updates the account's status from the outcome."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -72,9 +72,11 @@ def log_in(account: Account, ask: Ask | None) -> Transport:
         _record_failure(account, error)
         raise
     try:
-        if not _unchanged(account).update(status=Status.OK, problem="", is_interactive=asked):
+        if not _row_if_unchanged(account).update(
+            status=Status.OK, problem="", is_interactive=asked
+        ):
             raise Unreachable("The account or its cluster was changed during the login.")
-        if ask:  # a person has cleared the way for work that was held up
+        if ask:  # a person has fixed what was blocking the account's work
             workers.wake(account.pk)
     except BaseException:
         transport.close()
@@ -85,7 +87,9 @@ def log_in(account: Account, ask: Ask | None) -> Transport:
 def record_success(account: Account) -> None:
     """`account` is as it was read before its connection proved to work."""
     if account.status in (Status.UNTESTED, Status.UNREACHABLE):
-        _unchanged(account).filter(status=account.status).update(status=Status.OK, problem="")
+        _row_if_unchanged(account).filter(status=account.status).update(
+            status=Status.OK, problem=""
+        )
 
 
 def jump_hop(account: Account) -> Hop | None:
@@ -108,7 +112,7 @@ def _open(account: Account, ask: Ask | None) -> Transport:
     if cluster.lacks_host or cluster.lacks_host_keys:
         raise Unreachable(cluster.unfilled)
     try:
-        transport = _dial(account, ask)
+        transport = _connect(account, ask)
     except (LoginRefused, SignInNeeded):
         Usage.add(cluster, logins=1)
         raise
@@ -116,7 +120,7 @@ def _open(account: Account, ask: Ask | None) -> Transport:
     return transport
 
 
-def _dial(account: Account, ask: Ask | None) -> Transport:
+def _connect(account: Account, ask: Ask | None) -> Transport:
     cluster = account.cluster
     if cluster.transport == Cluster.Transport.OPENSSH:
         port = None if cluster.port == 22 else cluster.port  # else ~/.ssh/config decides
@@ -126,7 +130,7 @@ def _dial(account: Account, ask: Ask | None) -> Transport:
 
 
 def _record_failure(account: Account, error: ClusterError) -> None:
-    row = _unchanged(account)
+    row = _row_if_unchanged(account)
     if isinstance(error, HostKeyRejected):
         if row.exists():
             accounts.suspend(account.cluster, str(error))
@@ -140,7 +144,7 @@ def _record_failure(account: Account, error: ClusterError) -> None:
         )
 
 
-def _unchanged(account: Account) -> QuerySet[Account]:
+def _row_if_unchanged(account: Account) -> QuerySet[Account]:
     """Its row, unless it was suspended or edited meanwhile: the outcome is then out of date."""
     address = {field: getattr(account.cluster, field) for field in ADDRESS}
     return Account.objects.exclude(status=Status.SUSPENDED).filter(

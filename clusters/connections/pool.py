@@ -31,7 +31,7 @@ _locks: dict[int, threading.Lock] = {}
 
 
 def connect(account: Account, ask: Ask | None = None) -> Transport:
-    """The kept connection, opened if need be. Raises `ClusterError`.
+    """The pooled connection, opened if there is none. Raises `ClusterError`.
 
     `ask` says that the account's user is there, so a refused login may be tried once more.
     """
@@ -40,7 +40,7 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
     if (kept := _kept.get(account.pk)) and kept.serves(account):
         logins.record_success(account)
         return kept.transport
-    with _turn(account.pk, TURN_TIMEOUT) as granted:
+    with _account_lock(account.pk, TURN_TIMEOUT) as granted:
         if not granted:
             raise Unreachable(f"Another login to {account.cluster} is still under way.")
         account = _reread(account.pk)  # the thread before this one may have been refused
@@ -58,11 +58,11 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
 def close_stale() -> None:
     """Close the connections that this worker should no longer have. Idle ones stay."""
     kept = set(_kept)
-    for pk in kept - _wanted(kept):
-        with _turn(pk, 0) as granted:
-            if granted and not _wanted([pk]):  # it may have logged in meanwhile
+    for pk in kept - _still_needed(kept):
+        with _account_lock(pk, 0) as granted:
+            if granted and not _still_needed([pk]):  # it may have logged in meanwhile
                 _close(pk)
-    _note_ended_sign_ins()
+    _record_ended_sign_ins()
 
 
 def close_all() -> None:
@@ -70,8 +70,8 @@ def close_all() -> None:
         _close(pk)
 
 
-def _wanted(ids: Collection[int]) -> set[int]:
-    """Those of the accounts whose kept connections are still of use."""
+def _still_needed(ids: Collection[int]) -> set[int]:
+    """The accounts whose pooled connections are still needed."""
     if not ids:
         return set()
     taken = Lease.objects.exclude(holder__in=["", workers.worker_name()]).values("account")
@@ -85,14 +85,14 @@ def _wanted(ids: Collection[int]) -> set[int]:
     return wanted
 
 
-def _note_ended_sign_ins() -> None:
-    """A connection that cost a password or a code has ended, here or with a worker that died."""
+def _record_ended_sign_ins() -> None:
+    """Record which connections that needed a password or a one-time code have closed."""
     others = Worker.objects.alive().exclude(name=workers.worker_name()).values("name")
     signed_in = Account.objects.filter(
         ~Q(pk__in=Lease.objects.filter(holder__in=others).values("account")), is_interactive=True
     ).exclude(status__in=Account.BLOCKED)
     for pk in list(signed_in.values_list("pk", flat=True)):
-        with _turn(pk, 0) as granted:
+        with _account_lock(pk, 0) as granted:
             if granted and pk not in _kept:
                 signed_in.filter(pk=pk).update(
                     status=Account.Status.NEEDS_SIGN_IN, problem=logins.SIGN_IN_AGAIN
@@ -100,7 +100,7 @@ def _note_ended_sign_ins() -> None:
 
 
 @contextmanager
-def _turn(pk: int, timeout: float) -> Iterator[bool]:
+def _account_lock(pk: int, timeout: float) -> Iterator[bool]:
     lock = _locks.setdefault(pk, threading.Lock())
     granted = lock.acquire(timeout=timeout)
     try:

@@ -14,6 +14,6 @@ def ask_scheduler(account: Account, command: str) -> shell.Result:
 
 
 def scheduler_output(account: Account, command: str) -> Answer:
-    """As the adapters' parsers take it."""
+    """The exit code, stdout and stderr, in the form that the adapters parse."""
     result = ask_scheduler(account, command)
     return result.exit_code, result.stdout, result.stderr

@@ -18,7 +18,9 @@ SHARED_QUEUE = "shared"
 SYNC_TASK = "sync"
 
 log = logging.getLogger(__name__)
-_RANDOM_PART = uuid.uuid4().hex[:8]  # drawn here, as `cache` may run a function once in each thread
+_RANDOM_PART = uuid.uuid4().hex[
+    :8
+]  # generated at import, as `cache` may run a function once per thread
 
 
 @cache
@@ -40,7 +42,7 @@ def claim_account(account_id: int) -> bool:
 
 
 def send(task: str, account_id: int, *args: int) -> None:
-    """Send a wake-up. Losing it only delays the work, since beat finds whatever is due."""
+    """Send a task. Losing it only delays the work, since beat finds whatever is due."""
     queue = live_holder(account_id) or SHARED_QUEUE
     try:
         current_app.send_task(task, args=[account_id, *args], queue=queue, expires=60, retry=False)

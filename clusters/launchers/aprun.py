@@ -2,9 +2,9 @@
 
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
-    COUNT_IS_OURS,
-    HOSTS_ARE_OURS,
-    OUTLIVE_SIGNALS,
+    HOSTS_RESERVED,
+    RANK_COUNT_RESERVED,
+    SURVIVE_SIGNALS,
     flags,
     line,
     mentions,
@@ -12,8 +12,8 @@ from clusters.launchers.fragments import (
 from clusters.resources import ResourceError
 
 _RESERVED = {
-    "-n --pes -N --pes-per-node": COUNT_IS_OURS,
-    "-L --node-list -l --node-list-file": HOSTS_ARE_OURS,
+    "-n --pes -N --pes-per-node": RANK_COUNT_RESERVED,
+    "-L --node-list -l --node-list-file": HOSTS_RESERVED,
     "-d --cpus-per-pe": "resources.cpus_per_rank sets that",
 }
 
@@ -35,4 +35,4 @@ class Aprun(Launcher):
             f"-d {resources.cpus_per_rank}"
         )
         binding = "" if mentions(extra, r"^--?(cc|cpu-bind)") else "-cc depth"
-        return f"{OUTLIVE_SIGNALS}\n{line(aprun, binding, *extra)}"
+        return f"{SURVIVE_SIGNALS}\n{line(aprun, binding, *extra)}"

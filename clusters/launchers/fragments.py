@@ -9,12 +9,12 @@ from clusters.shell import quote
 
 # Signals go to the launcher's whole process group. The shell must outlive them to give the
 # ranks' exit code; a handler, unlike an ignored signal, is not passed on to its children.
-OUTLIVE_SIGNALS = "trap : HUP INT TERM USR1 USR2 XCPU"
+SURVIVE_SIGNALS = "trap : HUP INT TERM USR1 USR2 XCPU"
 
 HOST_LIST = '"$(paste -sd, "$QBOARD_HOSTFILE")"'
 
-COUNT_IS_OURS = "resources.nodes and resources.ranks_per_node set the number of ranks"
-HOSTS_ARE_OURS = (
+RANK_COUNT_RESERVED = "resources.nodes and resources.ranks_per_node set the number of ranks"
+HOSTS_RESERVED = (
     "the scheduler supplies the hosts, and a job may use no others. "
     "To ask for certain hosts, set resources.hosts"
 )
@@ -63,7 +63,7 @@ def hosts_with_slots(ranks: int) -> str:
 
 
 def flags(launch: Launch, reserved: Mapping[str, str]) -> list[str]:
-    """The site's flags and then the user's, quoted. `reserved` maps flags to why they are ours."""
+    """The site's flags, then the user's, quoted. `reserved` says why each flag is refused."""
     reasons = {flag: why for names, why in reserved.items() for flag in names.split()}
     for field, words in (("environment", launch.site_args), ("launcher_args", launch.user_args)):
         for word in words:
@@ -83,5 +83,5 @@ def mentions(words: Iterable[str], pattern: str) -> bool:
 
 
 def line(*words: str) -> str:
-    """A command that ends with the ranks' own. Empty words are left out."""
+    """A launcher's command line, followed by the ranks' command. Empty words are left out."""
     return " ".join(filter(None, (*words, '"$@"')))

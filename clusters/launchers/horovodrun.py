@@ -2,17 +2,17 @@
 
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
-    COUNT_IS_OURS,
-    HOSTS_ARE_OURS,
-    OUTLIVE_SIGNALS,
+    HOSTS_RESERVED,
+    RANK_COUNT_RESERVED,
+    SURVIVE_SIGNALS,
     flags,
     hosts_with_slots,
     line,
 )
 
 _RESERVED = {
-    "-np --num-proc --min-np --max-np --min-num-proc --max-num-proc": COUNT_IS_OURS,
-    "-H --hosts -hostfile --hostfile --host-discovery-script": HOSTS_ARE_OURS,
+    "-np --num-proc --min-np --max-np --min-num-proc --max-num-proc": RANK_COUNT_RESERVED,
+    "-H --hosts -hostfile --hostfile --host-discovery-script": HOSTS_RESERVED,
 }
 
 
@@ -24,4 +24,4 @@ class Horovodrun(Launcher):
     def command(self, launch: Launch) -> str:
         ranks = launch.resources.ranks
         horovodrun = f"horovodrun -np {ranks} -H {hosts_with_slots(ranks)}"
-        return f"{OUTLIVE_SIGNALS}\n{line(horovodrun, *flags(launch, _RESERVED))}"
+        return f"{SURVIVE_SIGNALS}\n{line(horovodrun, *flags(launch, _RESERVED))}"

@@ -3,9 +3,9 @@
 from clusters import schedulers
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
-    COUNT_IS_OURS,
-    HOSTS_ARE_OURS,
-    OUTLIVE_SIGNALS,
+    HOSTS_RESERVED,
+    RANK_COUNT_RESERVED,
+    SURVIVE_SIGNALS,
     flags,
     hosts_with_slots,
     line,
@@ -13,9 +13,9 @@ from clusters.launchers.fragments import (
 )
 
 _RESERVED = {
-    "-n --n -np --np -c -N -ppn --ppn -npernode --npernode -perhost": COUNT_IS_OURS,
-    "-H -host --host -hosts --hosts -f -hostfile --hostfile": HOSTS_ARE_OURS,
-    "-machinefile --machinefile -default-hostfile --default-hostfile": HOSTS_ARE_OURS,
+    "-n --n -np --np -c -N -ppn --ppn -npernode --npernode -perhost": RANK_COUNT_RESERVED,
+    "-H -host --host -hosts --hosts -f -hostfile --hostfile": HOSTS_RESERVED,
+    "-machinefile --machinefile -default-hostfile --default-hostfile": HOSTS_RESERVED,
 }
 
 # With more slots than ranks (a packed job, several CPUs for a rank), MPI would crowd the ranks
@@ -43,7 +43,7 @@ class Mpirun(Launcher):
     rank_variables = ("OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_RANK", "PMIX_RANK")
 
     def command(self, launch: Launch) -> str:
-        parts = [OUTLIVE_SIGNALS, _DETECT]
+        parts = [SURVIVE_SIGNALS, _DETECT]
         if launch.scheduler == "direct":
             parts.append(_ALLOW_ROOT)
         if mpi := schedulers.get(launch.scheduler).mpi_integration:

@@ -1,7 +1,7 @@
 """One process for each rank on a single node, with no MPI."""
 
 from clusters.launchers.base import Launch, Launcher
-from clusters.launchers.fragments import OUTLIVE_SIGNALS, supervise
+from clusters.launchers.fragments import SURVIVE_SIGNALS, supervise
 from clusters.resources import ResourceError
 
 
@@ -24,6 +24,6 @@ class Plain(Launcher):
                 "The plain launcher takes no flags. Put them in the command, or choose a launcher.",
             )
         if resources.ranks == 1:
-            return f'{OUTLIVE_SIGNALS}\nQBOARD_PLAIN_RANK=0 "$@"'
+            return f'{SURVIVE_SIGNALS}\nQBOARD_PLAIN_RANK=0 "$@"'
         ranks = supervise('QBOARD_PLAIN_RANK=$index "$@"', resources.ranks)
-        return f"{OUTLIVE_SIGNALS}\n{ranks}"
+        return f"{SURVIVE_SIGNALS}\n{ranks}"

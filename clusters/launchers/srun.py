@@ -2,18 +2,18 @@
 
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
-    COUNT_IS_OURS,
     HOST_LIST,
-    HOSTS_ARE_OURS,
-    OUTLIVE_SIGNALS,
+    HOSTS_RESERVED,
+    RANK_COUNT_RESERVED,
+    SURVIVE_SIGNALS,
     flags,
     line,
 )
 from clusters.resources import ResourceError
 
 _RESERVED = {
-    "-n --ntasks -N --nodes --ntasks-per-node": COUNT_IS_OURS,
-    "-w --nodelist -x --exclude -F --nodefile -r --relative": HOSTS_ARE_OURS,
+    "-n --ntasks -N --nodes --ntasks-per-node": RANK_COUNT_RESERVED,
+    "-w --nodelist -x --exclude -F --nodefile -r --relative": HOSTS_RESERVED,
 }
 
 
@@ -40,4 +40,4 @@ class Srun(Launcher):
             )
         resources = launch.resources
         srun = step(resources.nodes, resources.ranks_per_node, resources.cpus_per_rank)
-        return f"{OUTLIVE_SIGNALS}\n{line(srun, *flags(launch, _RESERVED))}"
+        return f"{SURVIVE_SIGNALS}\n{line(srun, *flags(launch, _RESERVED))}"

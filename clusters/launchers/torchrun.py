@@ -3,8 +3,8 @@
 from clusters import schedulers
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
-    COUNT_IS_OURS,
-    OUTLIVE_SIGNALS,
+    RANK_COUNT_RESERVED,
+    SURVIVE_SIGNALS,
     flags,
     line,
     supervise,
@@ -13,7 +13,7 @@ from clusters.launchers.srun import step
 from clusters.resources import ResourceError
 
 _RESERVED = {
-    "--nnodes --nproc_per_node --nproc-per-node --node_rank --node-rank": COUNT_IS_OURS,
+    "--nnodes --nproc_per_node --nproc-per-node --node_rank --node-rank": RANK_COUNT_RESERVED,
     "--master_addr --master-addr --master_port --master-port --standalone --rdzv_endpoint "
     "--rdzv-endpoint --rdzv_backend --rdzv-backend": "the ranks meet at the job's first host",
     "-m --module --run_path --run-path": "the command names the program, as in `python -m train`",
@@ -62,10 +62,10 @@ class Torchrun(Launcher):
             "--no_python",
         )
         if nodes == 1:
-            return "\n".join([OUTLIVE_SIGNALS, _PICK_PORT, f"torchrun {arguments}"])
+            return "\n".join([SURVIVE_SIGNALS, _PICK_PORT, f"torchrun {arguments}"])
         return "\n".join(
             [
-                OUTLIVE_SIGNALS,
+                SURVIVE_SIGNALS,
                 _PICK_PORT,
                 _READ_HOSTS.format(nodes=nodes),
                 _WRITE_AGENT.format(arguments=arguments),

@@ -38,7 +38,9 @@ class Account(models.Model):
     encrypted_key = models.TextField(blank=True, editable=False)
     public_key = models.TextField(blank=True, editable=False)
     certificate = models.TextField(blank=True, editable=False)
-    is_interactive = models.BooleanField(default=False, editable=False)  # its last login asked
+    is_interactive = models.BooleanField(
+        default=False, editable=False
+    )  # its last login needed a password or a code
     status = models.CharField(
         max_length=20, choices=Status, default=Status.UNTESTED, editable=False
     )
@@ -69,7 +71,7 @@ class Account(models.Model):
 
     @property
     def forbidden(self) -> str:
-        """Why no work may be started under this login, if so."""
+        """The reason why this account may not start work, if there is one."""
         if not self.user.is_active:
             return "Its user has been deactivated."
         if self.lacks_privilege:

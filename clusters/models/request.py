@@ -20,7 +20,7 @@ class Request(models.Model):
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="requests")
-    # The user's own. Only fetching host keys can do without.
+    # The requesting user's account. Only a request for host keys has none.
     account = models.ForeignKey(Account, models.CASCADE, null=True, related_name="requests")
     kind = models.CharField(max_length=30)
     arguments = models.JSONField(default=dict)
@@ -31,11 +31,13 @@ class Request(models.Model):
     worker = models.CharField(max_length=100, blank=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     due_at = models.DateTimeField(default=timezone.now)  # not served before
-    sent_at = models.DateTimeField(default=timezone.now)  # of the latest wake-up
+    sent_at = models.DateTimeField(default=timezone.now)  # when its task was last sent
     deadline = models.DateTimeField()  # of the present state
 
     challenge = models.JSONField(default=dict)
-    sealing_key = models.CharField(max_length=64, blank=True)  # public, for one challenge
+    sealing_key = models.CharField(
+        max_length=64, blank=True
+    )  # a public key, used for one challenge
     sealed_answer = models.TextField(blank=True)
 
     class Meta:

@@ -59,7 +59,7 @@ def _one_default(noun: str) -> models.UniqueConstraint:
 
 
 @contextmanager
-def _about(field: str) -> Iterator[None]:
+def _errors_for_field(field: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
@@ -139,7 +139,7 @@ class Cluster(models.Model):
         self.directives = "\n".join(lines(self.directives))
         self.options = {} if self.options in EMPTY_VALUES else self.options
         for field in ("host_keys", "jump_host_keys"):
-            with _about(field):
+            with _errors_for_field(field):
                 setattr(self, field, validators.host_key_lines(getattr(self, field)))
         if self.jump_host and self.acts_as_portal:
             why = "Only the ssh transport uses this. For openssh, set ProxyJump in ~/.ssh/config."
@@ -148,9 +148,9 @@ class Cluster(models.Model):
             why = "With no scheduler to share the machine, say how many CPUs jobs may hold at once."
             raise ValidationError({"slots": why})
         if self.scheduler in schedulers.NAMES:
-            with _about("options"):
+            with _errors_for_field("options"):
                 validators.check_options(self.scheduler, self.options)
-            with _about("directives"):
+            with _errors_for_field("directives"):
                 validators.check_directives(self.scheduler, lines(self.directives))
 
     @property
@@ -214,7 +214,7 @@ class Queue(models.Model):
 
     def clean(self) -> None:
         self.directives = "\n".join(lines(self.directives))
-        with _about("name"):
+        with _errors_for_field("name"):
             validators.check_name("queue", self.name)
         for low, high in _ORDERED:
             least, most = getattr(self, low), getattr(self, high)
@@ -222,7 +222,7 @@ class Queue(models.Model):
                 why = f"This is less than {low.replace('_', ' ')}, which is {least}."
                 raise ValidationError({high: why})
         if self.cluster_id:
-            with _about("directives"):
+            with _errors_for_field("directives"):
                 validators.check_directives(self.cluster.scheduler, lines(self.directives))
 
 
@@ -258,5 +258,5 @@ class Environment(models.Model):
         self.setup = self.setup.replace("\r\n", "\n")  # browsers send CRLF, which bash cannot read
         self.launcher_args = {} if self.launcher_args in EMPTY_VALUES else self.launcher_args
         if self.cluster_id:
-            with _about("launcher_args"):
+            with _errors_for_field("launcher_args"):
                 validators.check_launcher_args(self.cluster.scheduler, self.launcher_args)

@@ -1,4 +1,4 @@
-"""Who works for which account, when, and what it costs the cluster."""
+"""Workers, their leases on accounts, and how much each cluster is used."""
 
 from datetime import timedelta
 
@@ -32,7 +32,7 @@ class Worker(models.Model):
 
 
 class Lease(models.Model):
-    """An account's place in the sync cycle, kept apart so that no form can save a stale copy."""
+    """An account's sync state. It is a separate row, so that no form can save a stale copy."""
 
     account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="lease")
     holder = models.CharField(max_length=100, blank=True)  # the worker with the connection
@@ -46,7 +46,7 @@ class Lease(models.Model):
     failures = models.PositiveIntegerField(default=0)  # cycles in a row
     clock_origin = models.FloatField(null=True)  # see `experiments.engine.clocks`
     clock_offset = models.DurationField(default=timedelta)  # the cluster's clock less the portal's
-    # Its user is deactivated, and the login is kept only to end and account for their jobs.
+    # The user is deactivated. The login is kept only to cancel their jobs and record the results.
     is_ending_jobs = models.BooleanField(default=False)
 
     def __str__(self) -> str:

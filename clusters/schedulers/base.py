@@ -1,6 +1,6 @@
 """What a scheduler adapter provides: it builds commands and parses their answers, with no I/O.
 
-Commands are bash text, run in a login shell as the account's user. Each question is one call to
+Commands are bash text, run in a login shell as the account's user. Each query is one call to
 the scheduler however many jobs it covers.
 """
 
@@ -160,7 +160,7 @@ class Scheduler(ABC):
     def parse_history(
         self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes
     ) -> dict[str, JobStatus]:
-        """The endings that are on record, by id. A site that keeps none gives nothing."""
+        """The final statuses, by id. Empty if the site keeps no accounting records."""
 
     @abstractmethod
     def find_command(self, jobs: Sequence[JobRef]) -> str:

@@ -14,7 +14,7 @@ _HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 def check_request(request: JobRequest) -> None:
-    """Refuse what would break out of a directive, or could never start."""
+    """Refuse values that could inject a directive, and jobs that could never start."""
     resources = request.resources
     for field, value in (("queue", resources.queue), ("allocation", resources.allocation)):
         if value and not _NAME.fullmatch(value):

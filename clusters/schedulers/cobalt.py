@@ -19,7 +19,13 @@ from clusters.schedulers.base import (
     Submission,
 )
 from clusters.schedulers.checks import check_request, refuse_flags
-from clusters.schedulers.cobalt_records import Listing, Row, job_status, read_endings, read_listing
+from clusters.schedulers.cobalt_records import (
+    Listing,
+    Row,
+    job_status,
+    read_final_statuses,
+    read_listing,
+)
 from clusters.schedulers.pbs import qdel_by_name
 from clusters.schedulers.pbs_records import duration
 from clusters.schedulers.verdicts import SubmitPhrases
@@ -100,7 +106,7 @@ class Cobalt(Scheduler):
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         # A line such as "128 nodes will be charged" is not the id if there is a bare number.
         phrases = _BARE_ID if re.search(rb"(?m)^[0-9]+$", stdout) else _PHRASES
-        return phrases.judge(exit_code, stdout, stderr)
+        return phrases.classify_submission(exit_code, stdout, stderr)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
         # No xargs: it would hide the exit code, and 100,000 of these short ids fit in one call.
@@ -129,7 +135,7 @@ class Cobalt(Scheduler):
     def parse_history(
         self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes
     ) -> dict[str, JobStatus]:
-        endings = read_endings(stdout)
+        endings = read_final_statuses(stdout)
         return {
             job.id: replace(endings[job.id], name=job.name) for job in jobs if job.id in endings
         }

@@ -43,7 +43,7 @@ Row = dict[str, str]  # cells by their column's name in lower case; absent value
 @dataclass(frozen=True)
 class Listing:
     rows: list[Row]
-    is_whole: bool  # whether what it does not list is certainly not there
+    is_whole: bool  # whether a job that is not listed is certainly absent
 
 
 def read_listing(stdout: bytes, key: str) -> Listing | None:
@@ -68,15 +68,15 @@ def job_status(row: Row) -> JobStatus | None:
     )
 
 
-def read_endings(stdout: bytes) -> dict[str, JobStatus]:
-    """The endings in one or more logs, each of which starts with its `Jobid:` line."""
+def read_final_statuses(stdout: bytes) -> dict[str, JobStatus]:
+    """The final statuses in one or more logs, each of which starts with its `Jobid:` line."""
     parts = re.split(r"(?m)^Jobid: ([0-9]+)\n", decode_output(stdout))
     endings = {job_id: _ending(log) for job_id, log in zip(parts[1::2], parts[2::2], strict=True)}
     return {job_id: status for job_id, status in endings.items() if status}
 
 
 def _ending(log: str) -> JobStatus | None:
-    # The log lists the environment, so where lines are stamped, one without a stamp is a value's.
+    # If lines have time stamps, one without is part of a variable in the logged environment.
     stamp = _STAMP if re.search(f"(?m)^{_STAMP}", log) else ""
     lines = list(re.finditer(rf"(?m)^{stamp}(?:Info|ERROR|Error): (.*)", log))
     raw = "\n".join(line[0] for line in lines)

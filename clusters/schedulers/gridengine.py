@@ -27,7 +27,7 @@ from clusters.schedulers.gridengine_records import (
     QACCT_FIELDS,
     from_qacct,
     from_qstat,
-    read_accounts,
+    read_accounting_records,
     read_listing,
     read_seconds,
 )
@@ -112,7 +112,7 @@ class GridEngine(Scheduler):
             return Submission(
                 Verdict.ACCEPTED, told[0].decode(), decode_output(stderr[-2000:]).strip()
             )
-        return _PHRASES.judge(exit_code, stdout, stderr)
+        return _PHRASES.classify_submission(exit_code, stdout, stderr)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
         return f"qstat -xml -u {_USER} -s prs -g t"
@@ -143,7 +143,7 @@ class GridEngine(Scheduler):
     ) -> dict[str, JobStatus]:
         records = {  # a job has one for each start, and the last one counts
             (record.get("jobnumber"), record.get("jobname")): record
-            for record in read_accounts(stdout)
+            for record in read_accounting_records(stdout)
             if record.get("pe_taskid", "NONE") == "NONE"
         }
         return {

@@ -9,7 +9,7 @@ from clusters.shell import Result, decode_output
 
 Record = dict[str, str]
 
-QACCT_FIELDS = (  # a regular expression; the other forty would only swell the answer
+QACCT_FIELDS = (  # a regular expression; the other forty fields are not needed
     "jobnumber|jobname|hostname|slots|failed|exit_status|ru_wallclock|cpu|maxvmem|category"
     "|deleted_by|pe_taskid"
 )
@@ -50,7 +50,7 @@ def read_listing(exit_code: int, stdout: bytes, stderr: bytes) -> dict[str, list
 
 def from_qstat(job_id: str, rows: list[Record]) -> JobStatus | None:
     first = next((row for row in rows if row.get("master") == "MASTER"), rows[0])
-    meaning = _meaning(job_id, first.get("state", ""))
+    meaning = _parse_state(job_id, first.get("state", ""))
     if not meaning or "JB_name" not in first:
         return None
     queues = (row.get("queue_name", "") for row in (first, *rows))
@@ -63,7 +63,7 @@ def from_qstat(job_id: str, rows: list[Record]) -> JobStatus | None:
     )
 
 
-def read_accounts(stdout: bytes) -> list[Record]:
+def read_accounting_records(stdout: bytes) -> list[Record]:
     blocks = re.split(r"^={10,}$", decode_output(stdout), flags=re.MULTILINE)[1:]
     return [dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE)) for block in blocks]
 
@@ -94,7 +94,7 @@ def read_seconds(text: str) -> float | None:
     return sum(float(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
 
 
-def _meaning(job_id: str, letters: str) -> tuple[JobState, str] | None:
+def _parse_state(job_id: str, letters: str) -> tuple[JobState, str] | None:
     if not re.fullmatch(r"[dEhNPqRrSsTtwx]+", letters):
         return None
     if "d" in letters:
@@ -121,7 +121,7 @@ def _ending(record: Record, failed: int, code: int) -> tuple[int | None, Cause |
     if failed in _NAMED_LIMITS:
         return None, _NAMED_LIMITS[failed], _LIMIT_WORDS[_NAMED_LIMITS[failed]]
     if failed in (_SOME_LIMIT, _SIGNALLED):
-        if cause := _limit_passed(record, certain=failed == _SOME_LIMIT):
+        if cause := _exceeded_limit(record, certain=failed == _SOME_LIMIT):
             return None, cause, _LIMIT_WORDS[cause]
         if code == 128 + 9:
             return None, Cause.CANCELLED, "It was killed, by qdel or by another SIGKILL."
@@ -131,7 +131,7 @@ def _ending(record: Record, failed: int, code: int) -> tuple[int | None, Cause |
     return None, cause, f"Grid Engine could not run it (failed {record['failed']})."
 
 
-def _limit_passed(record: Record, *, certain: bool) -> Cause | None:
+def _exceeded_limit(record: Record, *, certain: bool) -> Cause | None:
     """One code stands for all three limits, so compare the use with the request."""
     asked = dict(re.findall(r"\b(h_rt|h_cpu|h_vmem)=([^,\s]+)", record.get("category", "")))
     slots = _read_bytes(record.get("slots", "")) or 1

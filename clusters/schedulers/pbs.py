@@ -17,7 +17,7 @@ from clusters.schedulers.base import (
     SchedulerUnavailable,
     Submission,
 )
-from clusters.schedulers.pbs_records import JOB_ID, ById, Record, read_settings
+from clusters.schedulers.pbs_records import JOB_ID, JobIdIndex, Record, read_settings
 from clusters.schedulers.verdicts import SubmitPhrases
 from clusters.shell import Result, decode_output, join, quote
 
@@ -91,9 +91,9 @@ class Pbs(Scheduler):
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         if exit_code > 0 and exit_code not in _SHELL_CODES:
             stderr, exit_code = stderr or f"exit code {exit_code}".encode(), 1
-        submission = _PHRASES.judge(exit_code, stdout, stderr)
+        submission = _PHRASES.classify_submission(exit_code, stdout, stderr)
         if exit_code == 0 and not re.search(rb"(?m)^[0-9]+(\[\])?\.\S*[A-Za-z]", stdout):
-            return _BARE_ID.judge(exit_code, stdout, stderr)
+            return _BARE_ID.classify_submission(exit_code, stdout, stderr)
         return submission
 
     def parse_status(
@@ -103,7 +103,9 @@ class Pbs(Scheduler):
         # down prints nothing. So an id's absence counts only in a list that is marked as whole.
         listing = stdout.removesuffix(f"{END_OF_LIST}\n".encode())
         records, said, is_marked = self.records(listing), decode_output(stderr), listing != stdout
-        finished = JobState.GONE if is_marked else JobState.ENDED  # so that history is asked how
+        finished = (
+            JobState.GONE if is_marked else JobState.ENDED
+        )  # the job history then says how it ended
         remarks = [
             (found[1], JobStatus(state, raw=found[0]))
             for pattern, state in ((_UNKNOWN, JobState.GONE), (_FINISHED, finished))
@@ -114,7 +116,7 @@ class Pbs(Scheduler):
         is_idle = not (job_ids or exit_code or stdout.strip() or said.strip())
         if not (records or about_ids or is_whole or is_idle):
             raise SchedulerUnavailable(Result(exit_code, listing, stderr).complaint)
-        listed = ById([*remarks, *((record.id, self._status(record)) for record in records)])
+        listed = JobIdIndex([*remarks, *((record.id, self._status(record)) for record in records)])
         mentioned = set(re.findall(r"Job Id: *([0-9]+)", decode_output(listing)))
         statuses = {}
         for job_id in job_ids:
@@ -210,7 +212,7 @@ def qdel_by_name(jobs: Sequence[JobRef], listing: str, ids_of_names: str) -> str
     return f"{listing} | awk {program} {names} - | xargs -r qdel"
 
 
-def ending_of(record: Record, status: int, causes: Mapping[int, Cause | None]) -> Ending:
+def parse_exit_status(record: Record, status: int, causes: Mapping[int, Cause | None]) -> Ending:
     """What an exit status says. `causes` has the dialect's own numbers."""
     if 0 <= status < SIGNALLED:
         # The login shell that runs the script reports its death by SIGKILL as an exit code.

@@ -45,8 +45,8 @@ class Record:
         return "\n".join((f"Job Id: {self.id}", *lines))
 
 
-class ById(Generic[T]):
-    """Things filed under job ids, which qstat may print longer or shorter than they were asked."""
+class JobIdIndex(Generic[T]):
+    """Looks up values by job id. qstat may lengthen or shorten the server part of an id."""
 
     def __init__(self, items: Iterable[tuple[str, T]]) -> None:
         self._items: dict[str, list[tuple[str, T]]] = defaultdict(list)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request
-from clusters.schedulers.pbs import END_OF_LIST, Ending, Pbs, ending_of
+from clusters.schedulers.pbs import END_OF_LIST, Ending, Pbs, parse_exit_status
 from clusters.schedulers.pbs_directives import option, pbs_lines
 from clusters.schedulers.pbs_records import Record, pbspro_environment_end, read_jobs
 from clusters.shell import join, quote
@@ -115,7 +115,7 @@ records $(printf '%s\\n' "$ids" | {_ONLY_IDS}))"""
         if status is None:  # also when a job that it depended on failed
             never_ran = "stime" not in record.attributes and "Exit_status" not in record.attributes
             return None, Cause.CANCELLED if deleted or never_ran else None
-        exit_code, cause = ending_of(record, status, _CAUSES)
+        exit_code, cause = parse_exit_status(record, status, _CAUSES)
         if deleted and (cause is not Cause.WALLTIME or "terminated by" in comment):
             return None, Cause.CANCELLED
         return exit_code, cause

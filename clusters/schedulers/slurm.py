@@ -53,7 +53,7 @@ _SET_BY_RESOURCES = {
     "allocation": "-A --account",
     "hosts": "-w --nodelist",
 }
-# sbatch lets these variables beat the script's directives.
+# These variables would override the script's directives.
 _OVERRIDES = {
     "--job-name": "JOB_NAME",
     "--output": "OUTPUT ERROR ARRAY_INX WAIT",
@@ -124,7 +124,7 @@ class Slurm(Scheduler):
         return f"(unset {unset}; sbatch --parsable --ignore-pbs {quote(request.script)})"
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
-        return _PHRASES.judge(exit_code, stdout, stderr)
+        return _PHRASES.classify_submission(exit_code, stdout, stderr)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
         return _list_jobs()

@@ -70,7 +70,7 @@ _REASONS = {
 
 
 def new_delimiter() -> str:
-    """Names may hold bars and newlines, but no job can know this before it is asked about."""
+    """A random field delimiter, because job names may contain any fixed one."""
     return f"|qb{secrets.token_hex(5)}|"
 
 

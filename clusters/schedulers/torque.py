@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request, refuse_flags
-from clusters.schedulers.pbs import END_OF_LIST, SIGNALLED, Ending, Pbs, ending_of
+from clusters.schedulers.pbs import END_OF_LIST, SIGNALLED, Ending, Pbs, parse_exit_status
 from clusters.schedulers.pbs_directives import option, pbs_lines
 from clusters.schedulers.pbs_records import Record, read_jobs, torque_environment_end
 from clusters.shell import join, quote
@@ -82,7 +82,7 @@ class Torque(Pbs):
         has_run = record.attributes.keys() & {"exec_host", "comp_time", "resources_used.walltime"}
         if status == 0 and "start_time" in record.attributes and not has_run:
             return None, Cause.CANCELLED
-        return ending_of(record, status, _CAUSES)
+        return parse_exit_status(record, status, _CAUSES)
 
     def jobs_per_user(self, settings: Record) -> int | None:
         return settings.number("max_user_queuable")

@@ -1,4 +1,4 @@
-"""Telling from a submit command's answer whether a job now exists."""
+"""Decides from a submit command's output whether a job was created."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class SubmitPhrases:
     deferred: str
     refused: str
 
-    def judge(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
+    def classify_submission(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         """Anything unfamiliar is unknown: a wrong "no job exists" would run the work twice."""
         said = Result(exit_code, stdout, stderr).complaint
         lines = stdout.decode(errors="replace").splitlines()

@@ -15,7 +15,7 @@ SELF_TEST = "self_test"
 SIGN_IN = "sign_in"
 
 _PROBES = {
-    Step.NOISE: probes.shell_noise,
+    Step.NOISE: probes.startup_output,
     Step.SCHEDULER: probes.scheduler_version,
     Step.WORKDIR: probes.work_directory,
     Step.SPACE: probes.free_space,

@@ -9,7 +9,7 @@ from clusters.connections import pool, scheduler_calls
 from clusters.models import Account
 from clusters.selftest.steps import StepResult, StepStatus
 
-# Below the first figure nothing can run; below the second, little.
+# The step fails below the first figure, and warns below the second.
 BYTES_NEEDED, BYTES_ADVISED = 10 * 2**20, 2**30
 INODES_NEEDED, INODES_ADVISED = 100, 10_000
 
@@ -17,7 +17,7 @@ _CAP = 2**20
 _MAKE_ROOM = "Delete files there, ask the site for more quota, or set another work directory."
 
 
-def shell_noise(account: Account) -> StepResult:
+def startup_output(account: Account) -> StepResult:
     noise = shell.decode_output(run(account, "true", login=True).noise).strip()
     if not noise:
         return StepResult(StepStatus.PASSED, "Your start-up files print nothing.")

@@ -30,7 +30,7 @@ def advance(account: Account, progress: Progress) -> float | None:
     """Take the next step. Gives the seconds until another, or None once the test is over."""
     cluster, is_new = account.cluster, progress.job is None
     try:
-        finding = _follow(account, progress.job) if progress.job else _submit(account, progress)
+        finding = _poll(account, progress.job) if progress.job else _submit(account, progress)
     except ResourceError as error:
         finding = StepResult(StepStatus.FAILED, str(error), _CHECK_SETTINGS)
     except SchedulerUnavailable as error:
@@ -42,7 +42,7 @@ def advance(account: Account, progress: Progress) -> float | None:
     if finding.outcome is StepStatus.RUNNING:
         return min(FIRST_LOOK, cluster.poll_interval) if is_new else cluster.poll_interval
     if progress.job:
-        with suppress(ClusterError):  # the job ends by itself, and a later test sweeps up
+        with suppress(ClusterError):  # the job ends by itself, and a later test deletes its files
             _clean_up(account, progress.job)
     return None
 
@@ -54,7 +54,7 @@ def _submit(account: Account, progress: Progress) -> StepResult:
         key=lambda queue: (queue.min_nodes or 1, not queue.is_default),
         default=Queue(),
     )
-    if obstacle := _obstacle(account, queue):
+    if obstacle := _reason_not_to_submit(account, queue):
         return obstacle
     adapter = schedulers.get(cluster.scheduler)
     name = f"qb-{secrets.token_hex(6)}"
@@ -89,7 +89,7 @@ def _submit(account: Account, progress: Progress) -> StepResult:
     return StepResult(StepStatus.RUNNING, f"Submitted job {job.id or name}.")
 
 
-def _obstacle(account: Account, queue: Queue) -> StepResult | None:
+def _reason_not_to_submit(account: Account, queue: Queue) -> StepResult | None:
     cluster = account.cluster
     if cluster.unfilled:
         return StepResult(StepStatus.FAILED, cluster.unfilled, "Send them this message.")
@@ -111,7 +111,7 @@ def _walltime(queue: Queue) -> int:
 
 
 def _prepare(account: Account) -> str:
-    """The absolute work directory, swept of what interrupted tests left there."""
+    """The absolute work directory, after deleting what interrupted tests left there."""
     sweep = "find . -maxdepth 1 -name 'self-test-qb-*' -mtime +0 -exec rm -rf {} +"
     result = probes.run(account, f"{probes.enter_workdir(account)} && {{ {sweep}; pwd; }}")
     path = shell.decode_output(result.stdout).removesuffix("\n")
@@ -120,7 +120,7 @@ def _prepare(account: Account) -> str:
     return path
 
 
-def _follow(account: Account, job: SentJob) -> StepResult:
+def _poll(account: Account, job: SentJob) -> StepResult:
     adapter = schedulers.get(account.cluster.scheduler)
     if not job.id:
         refs = [_ref(job)]

@@ -11,7 +11,7 @@ from clusters.models import Cluster
 
 @transaction.atomic
 def save(cluster: Cluster, fields: Iterable[str]) -> int:
-    """Save these fields. Gives the number of accounts that the change suspends."""
+    """Save these fields. Returns the number of accounts that the change suspends."""
     before = Cluster.objects.get(pk=cluster.pk)
     cluster.save(update_fields=fields)
     cluster.refresh_from_db()

@@ -22,7 +22,7 @@ done"""
 
 
 def activation(environment: Environment) -> str:
-    """What follows its modules."""
+    """The commands that activate it, which run after its modules are loaded."""
     steps = []
     if environment.conda:
         steps.append(_conda(environment.conda))

@@ -1,4 +1,4 @@
-"""What keeps the portal from working under an account."""
+"""The problems that stop the portal from using an account."""
 
 from dataclasses import dataclass
 
@@ -11,11 +11,11 @@ class AccountProblem:
     word: str  # for a badge
     title: str
     detail: str
-    account: Account | None = None  # when its page has the remedy
+    account: Account | None = None  # when the account's page can fix it
 
 
 def account_problems(account: Account) -> list[AccountProblem]:
-    """The gravest first."""
+    """The most serious first."""
     cluster, found = account.cluster, []
     if account.forbidden:
         found.append(

@@ -22,10 +22,10 @@ def choose_queue(queues: Sequence[Queue], name: str) -> Queue | None:
 
 def check(queue: Queue, queues: Sequence[Queue], resources: Resources) -> None:
     """Raise `ResourceError` if `queue` would not take this, naming one that would."""
-    if not (misfit := _misfit(queue, resources)):
+    if not (misfit := _limit_exceeded(queue, resources)):
         return
     field, attribute, message = misfit
-    fitting = next((other for other in queues if not _misfit(other, resources)), None)
+    fitting = next((other for other in queues if not _limit_exceeded(other, resources)), None)
     if fitting is None:
         advice = "No queue of this cluster takes this request."
     elif (limit := getattr(fitting, attribute)) and attribute.startswith("max"):
@@ -35,7 +35,7 @@ def check(queue: Queue, queues: Sequence[Queue], resources: Resources) -> None:
     raise ResourceError(f"resources.{field}", f"{message} {advice}")
 
 
-def _misfit(queue: Queue, resources: Resources) -> tuple[str, str, str] | None:
+def _limit_exceeded(queue: Queue, resources: Resources) -> tuple[str, str, str] | None:
     walltime = timedelta(seconds=resources.walltime) if resources.walltime else None
     for field, attribute, asked in (
         ("nodes", "max_nodes", resources.nodes),

@@ -27,7 +27,7 @@ def ask_for_keys(user: User, cluster: Cluster, *, jump: bool) -> Request:
 
 
 def pin(task: Request, fingerprints: Collection[str]) -> tuple[str, int]:
-    """Gives what was done, and the number of accounts that it suspends."""
+    """Returns a message for the admin, and the number of accounts that it suspends."""
     cluster, field = task.cluster, task.arguments["field"]
     keys = [key for key in task.result["keys"] if fingerprint(key) in fingerprints]
     if not discovery.is_current(task):
@@ -46,7 +46,7 @@ def ask_for_queues(user: User, cluster: Cluster) -> Request:
 
 
 def adopt(task: Request, names: Collection[str]) -> str:
-    """Gives what was done."""
+    """Returns a message for the admin."""
     found = [queue for queue in task.result["queues"] if queue["name"] in names]
     discovery.adopt_queues(task.cluster, found)
     done = f"Saved {len(found)} queue(s) from the scheduler."

@@ -13,7 +13,7 @@ class Output:
 
 
 class Transport(Protocol):
-    """One kept connection. Several threads may use it at once."""
+    """One persistent connection. Several threads may use it at once."""
 
     def bash(self, stdin: Iterable[bytes], *, login: bool, timeout: float, cap: int) -> Output:
         """Start a bash that reads its script from `stdin`, and return all that it printed.

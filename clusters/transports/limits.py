@@ -1,4 +1,4 @@
-"""The limits that all transports keep, and the output of one command gathered under them."""
+"""The time and size limits of all transports, and a buffer that enforces them on output."""
 
 import time
 
@@ -12,11 +12,11 @@ READ_SIZE = 2**16
 
 
 def remote_bash(login: bool) -> str:
-    """All that the user's own shell gets to read, since it may be csh or fish."""
+    """The only text that the user's login shell parses. That shell may be csh or fish."""
     return "bash -l -s" if login else "bash -s"
 
 
-def no_free_session() -> CommandInterrupted:
+def no_free_session_error() -> CommandInterrupted:
     return CommandInterrupted(
         "The cluster would not start another command on this connection in time. "
         "Its sshd limits them (MaxSessions)."

@@ -24,7 +24,7 @@ from clusters.transports.limits import (
     KEEPALIVE,
     SESSION_PAUSE,
     Capture,
-    no_free_session,
+    no_free_session_error,
     remote_bash,
 )
 from clusters.transports.process import Children
@@ -88,10 +88,10 @@ class OpenSshTransport:
 
     def bash(self, stdin: Iterable[bytes], *, login: bool, timeout: float, cap: int) -> Output:
         argv = [*self._ssh, *CLIENT, "--", self._host, remote_bash(login)]
-        replayable, capture = _Replayable(stdin), Capture(timeout, cap)
+        replayable, capture = _RewindableInput(stdin), Capture(timeout, cap)
         while _session_refused(output := self._children.run(argv, replayable, capture)):
             if capture.time_left() < 5 * SESSION_PAUSE:
-                raise no_free_session()
+                raise no_free_session_error()
             capture.stderr.clear()
             time.sleep(SESSION_PAUSE)
         if output.exit_code == SSH_FAILED and not self.is_alive():
@@ -99,7 +99,7 @@ class OpenSshTransport:
         return output
 
     def is_alive(self) -> bool:
-        return not self._children.closed and _tell_master("check", self._ssh, self._host)
+        return not self._children.closed and _control_master("check", self._ssh, self._host)
 
     def close(self) -> None:
         self._children.close()
@@ -109,7 +109,7 @@ class OpenSshTransport:
     def _join_users_master(self, timeout: float) -> bool:
         settings = self._run(["-G"], timeout)
         path = re.search(r"^controlpath (.+)$", decode_output(settings.stdout), re.M)
-        if path and _tell_master("check", [*self._ssh, "-S", path[1]], self._host):
+        if path and _control_master("check", [*self._ssh, "-S", path[1]], self._host):
             self._ssh += ["-S", path[1]]
             return True
         return False
@@ -132,8 +132,8 @@ class OpenSshTransport:
         return output
 
 
-class _Replayable:
-    """Input that can start again, as long as no more was taken than a pipe holds unread."""
+class _RewindableInput:
+    """Input that can be sent again, if no more than one pipe buffer of it has been read."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = iter(chunks)
@@ -156,7 +156,7 @@ def _session_refused(output: Output) -> bool:
     )
 
 
-def _tell_master(order: str, ssh: list[str], host: str) -> bool:
+def _control_master(order: str, ssh: list[str], host: str) -> bool:
     with suppress(ClusterError):
         argv = [*ssh, "-O", order, "--", host]
         return Children().run(argv, (), Capture(CONNECT_TIMEOUT, LARGEST_PIPE)).exit_code == 0
@@ -164,7 +164,7 @@ def _tell_master(order: str, ssh: list[str], host: str) -> bool:
 
 
 def _stop_master(ssh: list[str], host: str, directory: str) -> None:
-    _tell_master("exit", ssh, host)
+    _control_master("exit", ssh, host)
     shutil.rmtree(directory, ignore_errors=True)
 
 

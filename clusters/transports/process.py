@@ -1,4 +1,4 @@
-"""Child processes of the portal: feeding them, draining them and ending them in time."""
+"""Runs child processes: writes their input, reads their output and enforces a timeout."""
 
 import array
 import fcntl
@@ -45,7 +45,7 @@ class Children:
             try:
                 _exchange(child, stdin, capture)
             except BaseException:
-                # Before its input is closed, so that it cannot take a part for the whole.
+                # Kill it before closing its input, or it would treat partial input as complete.
                 _kill(child)
                 raise
             finally:

@@ -1,4 +1,4 @@
-"""A kept SSH connection, as a user's own account, to a server whose host key is pinned."""
+"""A persistent SSH connection, as a user's own account, to a server whose host key is pinned."""
 
 import threading
 from collections.abc import Iterable, Sequence
@@ -34,7 +34,7 @@ class SshTransport:
     def __init__(self, links: Sequence[Link], keepalive: float) -> None:
         self._links = links  # the jump host's first, the target's last
         self._closed = threading.Event()
-        threading.Thread(target=self._watch, args=(keepalive,), daemon=True).start()
+        threading.Thread(target=self._keep_alive, args=(keepalive,), daemon=True).start()
 
     @classmethod
     def connect(
@@ -75,7 +75,7 @@ class SshTransport:
             with suppress(EOFError):
                 link.close()
 
-    def _watch(self, interval: float) -> None:
+    def _keep_alive(self, interval: float) -> None:
         """Close once the server stops answering. paramiko's own keepalives expect no answer."""
         while not self._closed.wait(interval) and self.is_alive():
             give_up = threading.Timer(3 * interval, self.close)
@@ -96,7 +96,7 @@ def scan_host_keys(
     ask: Ask | None = None,
     timeout: float = CONNECT_TIMEOUT,
 ) -> list[str]:
-    """The keys of whoever answers, for a person to check. Only a jump host is logged in to."""
+    """The server's unverified keys, for a person to check. Only a jump host is logged in to."""
     through = _log_in(jump, None, credentials or Credentials(""), ask, timeout) if jump else None
     found, mismatches = [], []
     try:

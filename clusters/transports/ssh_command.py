@@ -1,4 +1,4 @@
-"""One command on one channel of a kept connection."""
+"""One command on one channel of a persistent connection."""
 
 import queue
 import threading
@@ -10,7 +10,7 @@ import paramiko
 
 from clusters.errors import ClusterError, CommandInterrupted
 from clusters.transports.base import Output
-from clusters.transports.limits import READ_SIZE, SESSION_PAUSE, Capture, no_free_session
+from clusters.transports.limits import READ_SIZE, SESSION_PAUSE, Capture, no_free_session_error
 from clusters.transports.ssh_link import Link
 
 # sshd holds the streams open for whatever the shell left running, such as a start-up file's
@@ -40,18 +40,18 @@ class Command:
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def run(self, stdin: Iterable[bytes]) -> Output:
-        self._aside(self._start_and_feed)
+        self._start_thread(self._start_and_feed)
         try:
             return self._follow(stdin)
         except CommandInterrupted:
             if self._refused and not self._channel and self._link.is_active():
-                raise no_free_session() from None
+                raise no_free_session_error() from None
             raise
         finally:
             self._over.set()
             self._input.put(None)
             if self._channel:
-                self._aside(self._release, self._channel)
+                self._start_thread(self._release, self._channel)
 
     def _follow(self, stdin: Iterable[bytes]) -> Output:
         chunks = iter(stdin)
@@ -77,7 +77,7 @@ class Command:
     def _exit_code(self) -> int:
         return self._channel.exit_status if self._channel else -1
 
-    def _aside(self, work: Callable[..., None], *arguments: object) -> None:
+    def _start_thread(self, work: Callable[..., None], *arguments: object) -> None:
         def guarded() -> None:
             try:
                 work(*arguments)
@@ -96,8 +96,8 @@ class Command:
             channel.close()
             return
         channel.exec_command(self._command)
-        self._aside(self._drain, channel, channel.recv, self._capture.stdout)
-        self._aside(self._drain, channel, channel.recv_stderr, self._capture.stderr)
+        self._start_thread(self._drain, channel, channel.recv, self._capture.stdout)
+        self._start_thread(self._drain, channel, channel.recv_stderr, self._capture.stderr)
         with suppress(OSError, EOFError):  # a command need not read all of its input
             while (chunk := self._next_input()) is not None:
                 # paramiko's sendall copies the whole remainder for every packet.

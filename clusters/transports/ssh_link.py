@@ -47,7 +47,7 @@ class Link(paramiko.Transport):
         self.farewell = message.get_binary().decode(errors="replace")
 
     @property
-    def shown_key(self) -> str:
+    def presented_key(self) -> str:
         key = self.get_remote_server_key()
         return f"{key.get_name()} {key.get_base64()}"
 
@@ -86,8 +86,8 @@ def open_verified(hop: Hop, through: Link | None, timeout: float) -> Link:
 def handshake(
     hop: Hop, through: Link | None, key_algorithms: Sequence[str], timeout: float
 ) -> tuple[Link, str]:
-    """A link to whoever answers, and the host key that they hold."""
-    link = Link(_tunnel(hop, through, timeout) if through else _dial(hop, timeout))
+    """An unverified link to the server, and the host key that it presented."""
+    link = Link(_tunnel(hop, through, timeout) if through else _open_socket(hop, timeout))
     options = link.get_security_options()
     options.key_types = key_algorithms
     # paramiko offers GCM last, though it needs no separate MAC and so takes less CPU.
@@ -97,7 +97,7 @@ def handshake(
     link.start_client(finished)
     in_time = finished.wait(timeout)
     try:
-        return link, link.shown_key
+        return link, link.presented_key
     except paramiko.SSHException:
         cause = link.get_exception()
         link.close()
@@ -114,7 +114,7 @@ def handshake(
     )
 
 
-def _dial(hop: Hop, timeout: float) -> socket.socket:
+def _open_socket(hop: Hop, timeout: float) -> socket.socket:
     if not 0 < hop.port < 2**16:  # the resolver would wrap it round to another port
         raise Unreachable(f"{hop.port} is not a port number.")
     try:

@@ -112,10 +112,10 @@ class Login:
                 self._try(self._send_password, "the password.")
 
     def _try(self, method: Callable[[], list[str]], refusal: str) -> None:
-        outcome = self._converse(method)
+        outcome = self._authenticate_in_thread(method)
         if not self._link.is_active():
             if refusal and "too many authentication failures" in self._link.farewell.lower():
-                raise LoginRefused(f"{self._who} refused {refusal}")
+                raise LoginRefused(f"{self._message_prefix} refused {refusal}")
             late = " The answer may have come too late." if self._asked else ""
             said = _text(self._link.farewell)
             raise Unreachable(
@@ -127,14 +127,16 @@ class Login:
             self._offered = getattr(outcome, "allowed_types", self._offered)
             self._refusal = refusal
 
-    def _converse(self, method: Callable[[], list[str]]) -> list[str] | Exception:
-        """Run `method` aside, so that `ask` runs in the caller's thread and not in paramiko's."""
+    def _authenticate_in_thread(self, method: Callable[[], list[str]]) -> list[str] | Exception:
+        """Run `method` in a thread, so that `ask` runs in the caller's and not in paramiko's."""
 
         def attempt() -> None:
             try:
                 self._events.put(method())
             except Exception as error:
-                self._events.put(error.with_traceback(None))  # its frames hold the answers
+                self._events.put(
+                    error.with_traceback(None)
+                )  # its traceback would expose the answers
 
         threading.Thread(target=attempt, daemon=True).start()
         try:
@@ -184,7 +186,7 @@ class Login:
                 self._link.auth_handler.password = None
 
     @property
-    def _who(self) -> str:
+    def _message_prefix(self) -> str:
         return f"For the user {self._hop.username}, {self._hop}"
 
     def _failure(self) -> ClusterError:
@@ -192,11 +194,11 @@ class Login:
         if self._refusal:
             instead = "The server would take a password instead: sign in to use one."
             more = instead if could_ask else self._notices
-            return LoginRefused(f"{self._who} refused {self._refusal} {more}".strip())
+            return LoginRefused(f"{self._message_prefix} refused {self._refusal} {more}".strip())
         if could_ask:
             return SignInNeeded(f"{self._hop} asks for a password or a one-time code. Sign in.")
         return LoginRefused(
-            f"{self._who} wants a login that this account cannot give "
+            f"{self._message_prefix} wants a login that this account cannot give "
             f"({_text(', '.join(self._offered))}). Kerberos needs the openssh transport."
         )
 

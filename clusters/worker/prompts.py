@@ -47,7 +47,7 @@ def ask(request: Request, challenge: Challenge) -> list[str]:
 
 @sensitive_variables()
 def answer(request: Request, sealing_key: str, answers: list[str]) -> bool:
-    """In the web process. False if the question that went with `sealing_key` is over."""
+    """In the web process. False if the prompt for `sealing_key` is no longer open."""
     if not sealing_key or sealing_key != request.sealing_key:
         return False
     sealed = SealedBox(PublicKey(bytes.fromhex(sealing_key))).encrypt(json.dumps(answers).encode())

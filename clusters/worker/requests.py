@@ -51,7 +51,7 @@ class RequestError(Exception):
 
 @dataclass(frozen=True)
 class CallAgain:
-    """A handler's answer that frees its thread: keep `result`, and call it again."""
+    """Returned by a handler to free its thread: save `result`, and call the handler later."""
 
     seconds: float
     result: dict[str, Any]
@@ -112,7 +112,7 @@ def serve(request_id: int) -> None:
     handler, timeout = _kinds[request.kind]
     with _thread_for(request) as granted:
         now = timezone.now()
-        # Equal `due_at`: no other thread has served a turn since the row was read.
+        # Equal `due_at`: no other thread has called the handler since the row was read.
         due = waiting.filter(due_at=request.due_at, due_at__lte=now, deadline__gt=now)
         if granted and due.update(
             state=State.SERVING, worker=workers.worker_name(), deadline=now + timeout

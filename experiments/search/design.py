@@ -1,4 +1,4 @@
-"""The points that come before there is anything to learn from."""
+"""The initial design: the points that are tried before there are any results."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -23,15 +23,15 @@ def after_design(method: Method) -> Method:
             size = study.design_size if study.history else max(study.design_size, study.wanted)
             rows = latin_hypercube(study.cube, size, np.random.default_rng(study.seed))
             yield from islice(study.new_points(rows), size - len(study.history))
-        if study.evidence.tells_points_apart and study.cube.width:
+        if study.observations.has_distinct_values and study.cube.width:
             yield from method(study)
-        yield from _far_from_the_rest(study)
+        yield from _maximin_points(study)
 
     return propose
 
 
 def latin_hypercube(cube: UnitCube, size: int, rng: np.random.Generator) -> Array:
-    """Of several hypercubes, the one whose points crowd each other least."""
+    """The most evenly spread of several random Latin hypercubes."""
 
     def draw() -> Array:
         strata = rng.permuted(np.tile(np.arange(size), (cube.width, 1)), axis=1).T
@@ -50,11 +50,11 @@ def latin_hypercube(cube: UnitCube, size: int, rng: np.random.Generator) -> Arra
     return min((draw() for _ in range(30)), key=crowding) if 1 < size <= 200 else draw()
 
 
-def _far_from_the_rest(study: Study) -> Iterator[Params]:
-    """While every run has failed, tied or not ended, all that is known is where not to look."""
+def _maximin_points(study: Study) -> Iterator[Params]:
+    """Points far from earlier ones, for when every run has failed, tied or not yet ended."""
     if not study.cube.width:
         return
-    taken = np.vstack([study.evidence.rows, study.unfinished()])[-2000:]
+    taken = np.vstack([study.observations.rows, study.unfinished()])[-2000:]
     taken = np.nan_to_num(taken, nan=0.5)
     for _ in range(min(study.wanted, 200)):
         # Few candidates, because the farthest of many is always a corner.

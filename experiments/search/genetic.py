@@ -17,7 +17,7 @@ def propose(study: Study) -> Iterator[Params]:
 
     from experiments.search.optuna_bridge import sample
 
-    class Rebuilt(NSGAIISampler):
+    class ReplayedNSGAIISampler(NSGAIISampler):
         """NSGA-II finds parents by a mark on trials that it made itself.
 
         Trials from a history have none, so it would stay in its first, random, generation.
@@ -29,7 +29,7 @@ def propose(study: Study) -> Iterator[Params]:
         def get_parent_population(self, study: Any, generation: int) -> list[Any]:
             return list(study.get_trials(deepcopy=False)[: len(parents)])
 
-    class Blend(BaseCrossover):
+    class BlendCrossover(BaseCrossover):
         """BLX-0.5. Optuna's own is experimental, and warns each time that it is made."""
 
         @property
@@ -45,14 +45,20 @@ def propose(study: Study) -> Iterator[Params]:
             )
             return child
 
-    evidence = study.evidence
+    observations = study.observations
     population = max(study.design_size, _SMALLEST_POPULATION)
-    parents = np.argsort(evidence.values, kind="stable")[: min(population, evidence.results)]
-    sampler = Rebuilt(
+    parents = np.argsort(observations.values, kind="stable")[
+        : min(population, observations.results)
+    ]
+    sampler = ReplayedNSGAIISampler(
         seed=int(study.rng.integers(2**32)),
-        crossover=Blend(),
+        crossover=BlendCrossover(),
         mutation_prob=1 / (study.cube.width + 3),
     )
     return sample(
-        study, sampler, evidence.rows[parents], evidence.values[parents], evidence.rows[:0]
+        study,
+        sampler,
+        observations.rows[parents],
+        observations.values[parents],
+        observations.rows[:0],
     )

@@ -14,7 +14,7 @@ from experiments.search.study import Study
 _NAME = "qboard-suggest"
 _MISSES_IN_A_ROW = 20
 
-# Optuna announces each study. Its verbosity is the whole process's, so only ours are left out.
+# Optuna logs each new study. Its verbosity is global, so filter out only our studies.
 logging.getLogger("optuna.storages._in_memory").addFilter(lambda r: _NAME not in r.getMessage())
 
 
@@ -54,7 +54,7 @@ def sample(
         ]
         misses += 1
         row = np.array(positions)
-        if study.evidence.is_among_failures(row):
+        if study.observations.is_among_failures(row):
             continue
         for params in study.new_points([row]):
             misses = 0

@@ -1,4 +1,4 @@
-"""What one call of `suggest` knows: the runs so far, and the batch that it is filling."""
+"""The state of one call of `suggest`: the trials so far, and the batch being proposed."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Observations:
         return int(np.isfinite(self.values).sum())
 
     @property
-    def tells_points_apart(self) -> bool:
+    def has_distinct_values(self) -> bool:
         return len(np.unique(self.values[np.isfinite(self.values)])) > 1
 
     def is_among_failures(self, row: Array) -> bool:
@@ -36,7 +36,7 @@ class Observations:
         nearest = np.argsort(np.nansum((self.rows - row) ** 2, axis=1))[:3]
         return bool(np.isnan(self.values[nearest]).sum() >= 2)
 
-    def thinned(self, limit: int, rng: np.random.Generator) -> "Observations":
+    def subsample(self, limit: int, rng: np.random.Generator) -> "Observations":
         """At most `limit` ended runs: half of them the best, and half a sample of the others."""
         if len(self.values) <= limit:
             return self
@@ -88,7 +88,7 @@ class Study:
                 yield params
 
     @cached_property
-    def evidence(self) -> Observations:
+    def observations(self) -> Observations:
         ended, values, in_flight = [], [], []
         for params, value in self.history:
             row = self.cube.encode(params)
@@ -103,7 +103,7 @@ class Study:
 
     def unfinished(self) -> Array:
         """The rows of the runs in flight, and of this batch so far."""
-        return np.vstack([self.evidence.in_flight, self.cube.encode_all(self.batch)])
+        return np.vstack([self.observations.in_flight, self.cube.encode_all(self.batch)])
 
     def _stack(self, rows: list[Array]) -> Array:
         return np.array(rows).reshape(len(rows), self.cube.width)

@@ -47,7 +47,7 @@ def list_archive(archive: IO[bytes]) -> list[Member]:
     return [member for member in members if member.name]
 
 
-class _Metered:
+class _LimitedReader:
     """Bounds what tarfile and zipfile read: they hold a header of any claimed size in memory."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -68,7 +68,7 @@ class _Metered:
 
 
 def _tar(stream: IO[bytes]) -> Iterator[Member]:
-    metered = _Metered(stream)
+    metered = _LimitedReader(stream)
     with tarfile.open(fileobj=cast(IO[bytes], metered), mode="r:", encoding="utf-8") as tar:
         while info := tar.next():
             name = relative_name(info.name)
@@ -81,7 +81,7 @@ def _tar(stream: IO[bytes]) -> Iterator[Member]:
                 )
             yield _tar_member(name, info, stream)
             metered.allowance = _MAX_HEADER_BYTES
-            tar.members, tar.pax_headers = [], {}  # type: ignore[attr-defined]  # it hoards them
+            tar.members, tar.pax_headers = [], {}  # type: ignore[attr-defined]  # it caches them all
     # tarfile takes a cut or garbled header for the end.
     if metered.last != bytes(tarfile.BLOCKSIZE):
         raise tarfile.ReadError("it ends too early")
@@ -108,7 +108,7 @@ def _tar_member(name: str, info: tarfile.TarInfo, stream: IO[bytes]) -> Member:
 
 def _zip(archive: IO[bytes]) -> Iterator[Member]:
     # zipfile builds its whole directory at once, in ten times the memory.
-    metered = _Metered(archive)
+    metered = _LimitedReader(archive)
     metered.allowance = 200 * _MAX_ENTRIES
     opened = zipfile.ZipFile(cast(IO[bytes], metered))
     metered.allowance = _MAX_BYTES

@@ -41,7 +41,7 @@ def attachment(value: object) -> Attachment | None:
 def attach(filename: str, data: bytes) -> dict[str, str]:
     try:
         return {"filename": filename, "text": decode(data)}
-    except ValueError:  # a workbook, or bytes that the file's reader will complain of
+    except ValueError:  # a workbook, or bytes that the file's reader will reject
         return {"filename": filename, "base64": base64.b64encode(data).decode()}
 
 
@@ -58,7 +58,7 @@ def read_file(path: Path) -> bytes:
 
 @contextmanager
 def errors_with_filename(filename: str) -> Iterator[None]:
-    """Put the file's name in front of what its reader complains of."""
+    """Prefix the reader's error messages with the file's name."""
     try:
         yield
     except SpecError:

@@ -49,7 +49,7 @@ def is_archive(filename: str) -> bool:
 
 def pack_directory(path: str | os.PathLike[str], out: IO[bytes]) -> BundleInfo:
     """Pack a folder of this machine. `path` may also be one file, or an archive."""
-    with _refusing(Path(path).name):
+    with _readable_errors(Path(path).name):
         source = Path(path).resolve()
         if source.is_file() and is_archive(source.name):
             with source.open("rb") as archive:
@@ -63,7 +63,7 @@ def pack_directory(path: str | os.PathLike[str], out: IO[bytes]) -> BundleInfo:
 
 def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> BundleInfo:
     """Pack the files, or the folder, that a browser posted. They must be seekable."""
-    with _refusing("the upload"):
+    with _readable_errors("the upload"):
         members = [
             Member(
                 relative_name(name.replace("\\", "/")),
@@ -75,7 +75,7 @@ def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> Bundle
         ]
         if not all(member.name for member in members):
             raise ValueError("a file has no name")
-        return _write_unignored(_without_top(members), out)
+        return _write_unignored(_strip_top_folder(members), out)
 
 
 def repack_archive(
@@ -89,14 +89,14 @@ def repack_archive(
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(archive, copy)
             return repack_archive(copy, filename, out, drop_top=drop_top, as_is=as_is)
-    with _refusing(filename):
+    with _readable_errors(filename):
         members = [it for it in list_archive(archive) if it.name.split("/")[0] != "__MACOSX"]
-        members = _without_top(members) if drop_top else members
+        members = _strip_top_folder(members) if drop_top else members
         return (_write if as_is else _write_unignored)(members, out)
 
 
 @contextmanager
-def _refusing(source: str) -> Iterator[None]:
+def _readable_errors(source: str) -> Iterator[None]:
     try:
         yield
     except SpecError:
@@ -111,7 +111,7 @@ def _refusing(source: str) -> Iterator[None]:
         raise SpecError.at("code.upload", str(error)) from None
 
 
-def _without_top(members: list[Member]) -> list[Member]:
+def _strip_top_folder(members: list[Member]) -> list[Member]:
     tops = {member.name.partition("/")[0] for member in members}
     if len(tops) != 1 or any(
         it.name in tops and it.kind is not MemberType.FOLDER for it in members

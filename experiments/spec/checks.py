@@ -1,7 +1,7 @@
 """Makes a failing part of a command fail the whole, by adding calls of `remote/command.sh`.
 
-`set -e -o pipefail` will not do. It misses `a && b` before another line and `a & wait`, and it
-trips over `nvidia-smi | head -1`, a `grep` that finds nothing, and the inside of `conda activate`.
+`set -e -o pipefail` is not enough. It misses `a && b` before another line and `a & wait`, and it
+fails on `nvidia-smi | head -1`, a `grep` that finds nothing, and the inside of `conda activate`.
 """
 
 import re
@@ -41,7 +41,7 @@ def with_checks(command: str) -> str:
     handled: set[str] = set()
     while True:  # a function's body comes before the calls that show whether it is handled
         writer = _Writer(command, set(handled))
-        writer.body(lists, _Place(is_used=True, is_last=True))
+        writer.body(lists, _Context(is_used=True, is_last=True))
         if writer.handled_functions == handled:
             break
         handled = writer.handled_functions
@@ -62,7 +62,7 @@ def _own_signals(command: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Context:
     is_handled: bool = False  # the command deals with a failure here
     is_used: bool = False  # the exit code matters to what follows, even if it is only a "no"
     is_last: bool = False  # a failure becomes the exit code of the whole command without a check
@@ -76,13 +76,13 @@ class _Writer:
     functions: dict[str, bool] = field(default_factory=dict)  # whether each ends with a query
     options: dict[str, bool] = field(default_factory=lambda: {"errexit": True, "pipefail": True})
 
-    def body(self, lists: list[AndOrList], place: _Place) -> None:
+    def body(self, lists: list[AndOrList], place: _Context) -> None:
         for one, following in zip_longest(lists, lists[1:]):
-            here = _Place(place.is_handled) if following else place
+            here = _Context(place.is_handled) if following else place
             if one.after_ampersand is not None:
                 self._background(one, one.after_ampersand)
             elif following and (reader := self._status_reader(following)):
-                self._and_or_list(one, _Place(True, True), keeps_status="PIPESTATUS" in reader)
+                self._and_or_list(one, _Context(True, True), keeps_status="PIPESTATUS" in reader)
             else:
                 self._and_or_list(one, here)
 
@@ -90,7 +90,7 @@ class _Writer:
         if not re.search(r"\bwait\b", self.text):
             return
         is_alone = len(one.pipelines) == 1  # such a program is left so that `$!` stays its id
-        self._and_or_list(one, _Place(is_used=is_alone, is_last=is_alone))
+        self._and_or_list(one, _Context(is_used=is_alone, is_last=is_alone))
         self.insertions.append((after_ampersand, " qboard_started;"))
 
     def _status_reader(self, following: AndOrList) -> str:
@@ -104,22 +104,22 @@ class _Writer:
             return statement if re.search(use, self.text[start + len(statement) :]) else ""
         return statement
 
-    def _and_or_list(self, one: AndOrList, place: _Place, *, keeps_status: bool = False) -> None:
+    def _and_or_list(self, one: AndOrList, place: _Context, *, keeps_status: bool = False) -> None:
         operators = [pipeline.operator for pipeline in one.pipelines]
         for index, pipeline in enumerate(one.pipelines):
             is_handled = place.is_handled or pipeline.is_negated or "||" in operators[index:]
             is_used = place.is_used or is_handled or bool(pipeline.operator)
-            here = _Place(is_handled, is_used, place.is_last)
+            here = _Context(is_handled, is_used, place.is_last)
             self._pipeline(pipeline, here, keeps_status=keeps_status)
         if not (place.is_used or place.is_handled) and self._has_query(one) and self._is_strict():
-            # Or its "no" would pass for a failure of the loop or subshell that it ends.
+            # Otherwise a query's exit code 1 would fail the loop or subshell that it ends.
             self.insertions.append((one.pipelines[-1].end, " || :"))
 
     def _is_strict(self) -> bool:
         """Whether these checks alone decide, and not `set +e` or the command's own `set -e`."""
         return self.options["errexit"] and not re.search(r"\bset +-(\w*e|o +errexit)", self.text)
 
-    def _pipeline(self, pipeline: Pipeline, place: _Place, *, keeps_status: bool) -> None:
+    def _pipeline(self, pipeline: Pipeline, place: _Context, *, keeps_status: bool) -> None:
         first, *others = pipeline.commands
         kinds = "".join(self._kind(pipeline, command) for command in pipeline.commands)
         stops = self.options["errexit"] and not place.is_handled
@@ -141,7 +141,7 @@ class _Writer:
             check = f'; {{ {call} {kinds} "${{PIPESTATUS[@]}}" "$_"; }} 2>/dev/null; }}'
             self.insertions.append((pipeline.end, check))
 
-    def _command(self, command: Command, place: _Place, *, is_piped: bool) -> None:
+    def _command(self, command: Command, place: _Context, *, is_piped: bool) -> None:
         name, options = _name(command), dict(self.options)
         if name == "set":
             self._set(command.words[1:])
@@ -154,11 +154,11 @@ class _Writer:
             body = command.bodies[0][0].pipelines[0].commands[0].bodies
             ends = [lists[-1] for lists in body if lists]
             self.functions[command.defines] = any(map(self._has_query, ends))
-            place = _Place(command.defines in self.handled_functions, is_used=True)
+            place = _Context(command.defines in self.handled_functions, is_used=True)
         is_forked = is_piped or command.is_subshell  # so a check in it ends only this command
         place = replace(place, is_handled=place.is_handled and not is_forked, is_last=False)
         for condition in command.conditions:
-            self.body(condition, _Place(is_handled=True, is_used=True))
+            self.body(condition, _Context(is_handled=True, is_used=True))
         for lists in command.bodies:
             self.body(lists, place)
         if is_forked:

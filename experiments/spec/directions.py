@@ -27,14 +27,14 @@ _MEASURES: tuple[tuple[Goal, str], ...] = (
     ("min", "l[12]|kld?"),  # last, as these also name the strength of a regulariser
 )
 _PATTERNS = [(goal, re.compile(f"_(?:{words})[0-9]*_")) for goal, words in _MEASURES]
-# These make it a fact about a measure, or a setting: reward_std, loss_scale, accuracy_drop.
-_ABOUT = re.compile(
+# With one of these words it is a statistic or a setting: reward_std, loss_scale, accuracy_drop.
+_QUALIFIERS = re.compile(
     "_(?:std|stdev|stddev|stderr|var|(?<!explained_)variance|scale|scaler|scaling|weights?|coeff?"
     "|lambda|grad|norm|penalty|threshold|drop|gap|diff|difference|delta|change|gain|reduction"
     "|improvement|decrease|increase|minus|inverse|inv|count|num|size|code|patience|mixed)_"
 )
 _NEGATED = re.compile("_(?:neg|negative)_")
-# A direction is plain for these, but they say nothing of how good a model is.
+# These have a clear direction, but do not measure a model's quality.
 _COSTS: tuple[tuple[Goal, re.Pattern[str]], ...] = (
     ("max", re.compile("_throughput_")),
     ("min", re.compile("_(?:time|runtime|latency|duration)_")),
@@ -46,8 +46,8 @@ def direction(metric: str) -> Goal | None:
         return "min"
     if found := measure(metric):
         return found[1]
-    text = _joined(metric)
-    if _ABOUT.search(text) or _NEGATED.search(text):
+    text = _normalized(metric)
+    if _QUALIFIERS.search(text) or _NEGATED.search(text):
         return None
     return next((goal for goal, pattern in _COSTS if pattern.search(text)), None)
 
@@ -55,10 +55,10 @@ def direction(metric: str) -> Goal | None:
 @lru_cache(maxsize=2**14)
 def measure(metric: str) -> tuple[int, Goal] | None:
     """For a measure of a model's quality: its place in the order of preference, and its goal."""
-    whole = _joined(metric)
-    if _ABOUT.search(whole) or any(pattern.search(whole) for _, pattern in _COSTS):
+    whole = _normalized(metric)
+    if _QUALIFIERS.search(whole) or any(pattern.search(whole) for _, pattern in _COSTS):
         return None
-    for text in (_joined(metric.rpartition("/")[2]), whole):  # Losses/accuracy is an accuracy
+    for text in (_normalized(metric.rpartition("/")[2]), whole):  # Losses/accuracy is an accuracy
         for place, (goal, pattern) in enumerate(_PATTERNS):
             if found := pattern.search(text):
                 if not _NEGATED.search(text):
@@ -71,6 +71,6 @@ def measure(metric: str) -> tuple[int, Goal] | None:
     return None
 
 
-def _joined(metric: str) -> str:
+def _normalized(metric: str) -> str:
     words = (word for word in tag_aliases.split(metric) if word not in tag_aliases.PHASES)
     return f"_{'_'.join(words)}_"

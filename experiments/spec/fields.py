@@ -1,4 +1,4 @@
-"""The kinds of value that sections are made of, each as forgiving as is safe."""
+"""The field types of an experiment file. Each accepts any spelling that is unambiguous."""
 
 import re
 from collections.abc import Callable, Iterable

@@ -22,7 +22,7 @@ class Folder:
         self._add(top, "")
 
     def _add(self, top: Path, below: str) -> None:
-        git, (ignores, prefix) = self._ask_git(top), inherited(top)
+        git, (ignores, prefix) = self._git_files(top), inherited(top)
         folders = [""]
         while folders and len(self.members) <= MAX_CODE_FILES:
             folder = folders.pop()
@@ -36,7 +36,7 @@ class Folder:
                 is_repository = is_folder and os.path.exists(path / ".git")
                 is_kept = git is not None and git.has(name)
                 is_plain_folder = is_folder and not is_repository
-                is_doubtful = git and ignores.confuse_git and name in git.untracked
+                is_doubtful = git and ignores.unreadable_by_git and name in git.untracked
                 if git is None or is_doubtful or (is_plain_folder and not is_kept):
                     is_kept = not ignores.ignores(posixpath.join(inside, entry.name), is_folder)
                 if not is_kept:
@@ -48,7 +48,7 @@ class Folder:
                 elif is_folder:
                     folders.append(name)
 
-    def _ask_git(self, top: Path) -> GitFiles | None:
+    def _git_files(self, top: Path) -> GitFiles | None:
         if root_of(top) is None:
             return None
         try:

@@ -17,7 +17,7 @@ from experiments.spec.repository import global_ignore_file, root_of
 IGNORE_FILE = ".gitignore"
 MAX_IGNORE_BYTES = 2**20
 # Many keep these out of git by a global ignore file, which no archive holds. Any other rule,
-# such as `!.env`, beats them.
+# such as `!.env`, overrides them.
 _SECRET_FILES = b".env\n.env.*\n.envrc\n!.env.example\n!.env.sample\n!.env.template\n"
 _NAMES_SHOWN = 12
 _MAX_RULES = 20_000
@@ -50,18 +50,18 @@ class IgnoreRules:
         self._folders = {"": False}
         self._lines = 0
         self._seconds_left = _SECONDS
-        self.confuse_git = False  # UTF-16, as PowerShell writes it, or CR alone between lines
+        self.unreadable_by_git = False  # UTF-16, as PowerShell writes it, or CR alone between lines
         self.add("", _SECRET_FILES)
 
     def add(self, folder: str, content: bytes) -> None:
-        """Rules added later for a folder beat earlier ones."""
+        """Rules added later for a folder override earlier ones."""
         try:
             text = decode(content)
         except ValueError:
             text = content.decode(errors="replace")  # git still applies the other lines
         lines = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
         self._lines += len(lines)
-        self.confuse_git |= b"\0" in content or (b"\r" in content and b"\n" not in content)
+        self.unreadable_by_git |= b"\0" in content or (b"\r" in content and b"\n" not in content)
         if self._lines > _MAX_RULES or len(content) > MAX_IGNORE_BYTES:
             raise ValueError(_TOO_COSTLY)
         self._rules.setdefault(folder, []).extend(filter(None, map(_rule, lines)))
@@ -100,7 +100,7 @@ class IgnoreRules:
         return False
 
     def _search(self, rule: _Rule, path: str) -> bool:
-        """Anyone can upload patterns, and some take years to match."""
+        """Match with a time limit, since an uploaded pattern can take exponential time."""
         started = time.monotonic()
         try:
             found = rule.pattern.search(path, timeout=2)
@@ -127,7 +127,7 @@ def inherited(folder: Path) -> tuple[IgnoreRules, str]:
 
 
 def in_order(left_out: Iterable[str]) -> list[str]:
-    """Without `.git`, and with caches last, as nobody misses those."""
+    """Sorted for display: without `.git`, and with caches last, as they matter least."""
     names = (it for it in left_out if ".git" not in it.split("/"))
     return sorted(names, key=lambda it: ("__pycache__" in it, ".env" not in it, it.count("/"), it))
 

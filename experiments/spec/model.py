@@ -65,8 +65,8 @@ def _commas(text: str) -> list[str]:
     return [part for part in text.split(",") if part.strip()]
 
 
-def _occasions(value: object) -> object:
-    """`true` is all of them, and `false` none."""
+def _notification_triggers(value: object) -> object:
+    """`true` selects every notification, and `false` none."""
     if not isinstance(value, str | bool):
         return value
     typed = as_text(value).strip().lower()
@@ -103,7 +103,7 @@ class Spec(Section):
     max_node_hours: Annotated[float, Field(gt=0), NUMBER] | None = None
     retries: Annotated[CountOrZero, Field(le=MAX_ATTEMPTS)] = 0
     continuation: Annotated[Continuation | None, SWITCH] = None
-    notify: Annotated[list[_Occasion] | None, BeforeValidator(_occasions)] = None
+    notify: Annotated[list[_Occasion] | None, BeforeValidator(_notification_triggers)] = None
     metrics: Metrics = Field(default_factory=Metrics)
     tensorboard: Flag = True
     timeline: Annotated[TimelineOptions | None, SWITCH] = None
@@ -157,12 +157,12 @@ class Spec(Section):
 
     @field_validator("plan_parameters")
     @classmethod
-    def _follow_the_plan(cls, names: list[str], info: ValidationInfo) -> list[str]:
+    def _derive_from_plan(cls, names: list[str], info: ValidationInfo) -> list[str]:
         return parameter_names(plan) if (plan := info.data.get("plan")) else names
 
     @field_validator("search")
     @classmethod
-    def _not_with_a_plan(cls, search: Search, info: ValidationInfo) -> Search:
+    def _exclude_plan(cls, search: Search, info: ValidationInfo) -> Search:
         if info.data.get("plan"):
             raise ValueError("give either plan or search, not both")
         _check_copies(info.data.get("params", {}), search.budget)
@@ -170,7 +170,7 @@ class Spec(Section):
 
     @field_validator("command")
     @classmethod
-    def _runnable(cls, command: str | None, info: ValidationInfo) -> str | None:
+    def _check_command(cls, command: str | None, info: ValidationInfo) -> str | None:
         given = info.data
         if "candle" in given and (command is None) == (given["candle"] is None):
             raise ValueError(
@@ -192,7 +192,7 @@ class Spec(Section):
 
     @field_validator("pack")
     @classmethod
-    def _holds_a_run(cls, pack: Pack, info: ValidationInfo) -> Pack:
+    def _pack_fits_one_run(cls, pack: Pack, info: ValidationInfo) -> Pack:
         if (run := info.data.get("resources")) is None:
             return pack
         problems = []

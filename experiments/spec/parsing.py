@@ -1,4 +1,4 @@
-"""A document into a Spec, with every problem in the user's words."""
+"""Validates a document as a Spec, and rewords pydantic's errors for users."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -85,7 +85,9 @@ def _explain(error: ErrorDetails) -> Iterator[Problem]:
             )
     elif error["type"] == "extra_forbidden":
         yield Problem(field, _unknown_key(dotted(*error["loc"][:-1]), str(error["loc"][-1])))
-    elif error["type"] != "default_factory_not_called":  # only an echo of another problem
+    elif (
+        error["type"] != "default_factory_not_called"
+    ):  # caused by another problem, which is reported
         yield Problem(field, str(cause) if cause else _reworded(error, field))
 
 

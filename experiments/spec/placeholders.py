@@ -14,7 +14,7 @@ from clusters.shell import quote
 from clusters.text import line_at, nearest, unstorable
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.limits import MAX_PLACEHOLDERS
-from experiments.spec.quoting import HOLE, Quoting, QuotingError, find_quoting
+from experiments.spec.quoting import PLACEHOLDER_MARK, Quoting, QuotingError, find_quoting
 
 ARGS = "args"
 LABEL = "id"
@@ -25,8 +25,8 @@ _KEYWORD = re.compile(
     "if|then|else|elif|fi|case|esac|for|select|while|until|do|done|in|function|time|coproc"
 )
 # Neighbours that cannot combine with a simple value into a variable, a pattern or a redirection.
-_HARMLESS_BEFORE = re.compile(rf"""(\A|\s)[\w./=:'"{HOLE}-]*\Z""")
-_HARMLESS_AFTER = re.compile(rf"""[\w./:'"{HOLE}-]*(\Z|[\s;|&)])""")
+_HARMLESS_BEFORE = re.compile(rf"""(\A|\s)[\w./=:'"{PLACEHOLDER_MARK}-]*\Z""")
+_HARMLESS_AFTER = re.compile(rf"""[\w./:'"{PLACEHOLDER_MARK}-]*(\Z|[\s;|&)])""")
 _REFERENCE = {
     Quoting.BARE: '"${%s}"',
     Quoting.SINGLE: "'\"${%s}\"'",
@@ -37,7 +37,7 @@ _REFERENCE = {
 
 
 @dataclass(frozen=True)
-class _Hole:
+class _Placeholder:
     name: str
     quoting: Quoting
     takes_simple_value: bool
@@ -97,20 +97,20 @@ def _arguments(params: Mapping[str, object]) -> list[str]:
 
 
 @lru_cache(maxsize=32)
-def _read(command: str) -> tuple[str, tuple[_Hole, ...]]:
+def _read(command: str) -> tuple[str, tuple[_Placeholder, ...]]:
     """The text before the first placeholder, and each placeholder with the text after it."""
-    if HOLE in command:
-        raise SpecError.at("command", unstorable(HOLE))
+    if PLACEHOLDER_MARK in command:
+        raise SpecError.at("command", unstorable(PLACEHOLDER_MARK))
     names = [found[1] for found in _PLACEHOLDER.finditer(command) if found[1]]
     if len(names) > MAX_PLACEHOLDERS:
         raise SpecError.at("command", f"has more than {MAX_PLACEHOLDERS:,} placeholders")
-    marked = _PLACEHOLDER.sub(lambda found: HOLE if found[1] else "{{", command)
+    marked = _PLACEHOLDER.sub(lambda found: PLACEHOLDER_MARK if found[1] else "{{", command)
     try:
         text, quotings = find_quoting(marked)
     except QuotingError as refusal:
         line = f"line {line_at(marked, refusal.position)}: " if "\n" in marked else ""
         raise SpecError.at("command", f"{line}{refusal}") from None
-    first, *pieces = text.split(HOLE)
+    first, *pieces = text.split(PLACEHOLDER_MARK)
     holes, position = [], len(first)
     for name, quoting, piece in zip(names, quotings, pieces, strict=True):
         before, after = text[max(0, position - 200) : position], text[position + 1 : position + 200]
@@ -124,6 +124,8 @@ def _read(command: str) -> tuple[str, tuple[_Hole, ...]]:
                 "command", "{{args}} is several words: write it unquoted, with spaces around it"
             )
         harmless = bool(_HARMLESS_BEFORE.search(before) and _HARMLESS_AFTER.match(after))
-        holes.append(_Hole(name, quoting, harmless and quoting is not Quoting.HERE_DOCUMENT, piece))
+        holes.append(
+            _Placeholder(name, quoting, harmless and quoting is not Quoting.HERE_DOCUMENT, piece)
+        )
         position += 1 + len(piece)
     return first, tuple(holes)

@@ -1,4 +1,4 @@
-"""Finds how bash would quote each placeholder of a command, which is marked by HOLE."""
+"""Finds how bash would quote each placeholder of a command, (see PLACEHOLDER_MARK)."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from enum import Enum, auto
 from clusters.text import CURLY_QUOTES
 from experiments.spec.limits import MAX_DEPTH, MAX_TEXT
 
-HOLE = "\0"  # no command can hold it
+PLACEHOLDER_MARK = "\0"  # no command can hold it
 
 
 class Quoting(Enum):
@@ -38,9 +38,9 @@ _ARITHMETIC = "in arithmetic, where bash would evaluate its value"
 
 
 def find_quoting(text: str) -> tuple[str, list[Quoting]]:
-    """The command, ready to have its holes filled, and the quoting at each hole.
+    """The command, ready for substitution, and the quoting at each placeholder.
 
-    A quoted here-document expands nothing, so one with a hole is rewritten as an unquoted one.
+    A quoted here-document expands nothing, so one with a placeholder is rewritten unquoted.
     """
     scanner = Scanner(text)
     scanner.commands(closer=None)
@@ -166,7 +166,7 @@ class Scanner:
                 self._unclosed(start, "`" if self.at >= len(self.text) else None)
                 self.at += 2 if self.text[self.at] == "\\" else 1
             self._refuse(start, self.at, "between backticks. Use $(...)")
-        elif self.text.startswith(f"${HOLE}", start):
+        elif self.text.startswith(f"${PLACEHOLDER_MARK}", start):
             self._refuse(start, start + 2, "right after $. Write {{name}} without it")
         return self.at > start
 
@@ -198,11 +198,11 @@ class Scanner:
         joined = r"(?<![^\\]\\\n)" if delimiter == here[2] else ""
         end = self._find(rf"(?m)^{joined}{tabs}{re.escape(delimiter)}$", start)
         body, after = self.text[start:end], self._line_end(end)
-        if HOLE in body and delimiter == here[2]:
+        if PLACEHOLDER_MARK in body and delimiter == here[2]:
             while self.at < end:
                 if not self._expansion():
                     self._plain(Quoting.HERE_DOCUMENT)
-        elif HOLE in body:
+        elif PLACEHOLDER_MARK in body:
             fresh = "END" + "_" * max(map(len, re.findall("END_*", body)), default=0)
             escaped = re.sub(r"[\\$`]", r"\\\g<0>", body if end < after else f"{body}\n")
             self.edits += [(*here.span(2), fresh), (start, after, escaped + fresh)]
@@ -213,7 +213,7 @@ class Scanner:
         self._mark(self.at, self.at + 1, quoting)
 
     def _mark(self, start: int, end: int, quoting: Quoting) -> None:
-        while (start := self.text.find(HOLE, start, end)) >= 0:
+        while (start := self.text.find(PLACEHOLDER_MARK, start, end)) >= 0:
             self.holes[start] = quoting
             start += 1
         self.at = end
@@ -237,7 +237,7 @@ class Scanner:
             raise QuotingError(self.at, f"nested more than {MAX_DEPTH} levels deep")
 
     def _refuse(self, start: int, end: int, place: str) -> None:
-        if (position := self.text.find(HOLE, start, end)) >= 0:
+        if (position := self.text.find(PLACEHOLDER_MARK, start, end)) >= 0:
             raise QuotingError(position, f"a placeholder cannot stand {place}")
 
     def _unclosed(self, start: int, opener: str | None) -> None:

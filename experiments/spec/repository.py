@@ -16,7 +16,7 @@ _SECONDS = 300
 
 
 class GitUnavailable(Exception):
-    """It is not installed, or refuses to read the repository."""
+    """git is not installed, or refuses to read the repository."""
 
 
 class GitFiles:
@@ -24,18 +24,18 @@ class GitFiles:
 
     def __init__(self, top: Path) -> None:
         self._top = top
-        listed = {it[2:].rstrip("/"): it[:1] for it in _ask(top).split("\0")}
+        listed = {it[2:].rstrip("/"): it[:1] for it in _list_files(top).split("\0")}
         self.names = listed.keys() - {"", "."}
         self.untracked = {name for name, tag in listed.items() if tag == "?"}
         self._spellings: dict[str, set[str]] = defaultdict(set)
         for name in self.names:
-            while name and name not in self._spellings[_folded(name)]:
-                self._spellings[_folded(name)].add(name)
+            while name and name not in self._spellings[_case_folded(name)]:
+                self._spellings[_case_folded(name)].add(name)
                 name = name.rpartition("/")[0]
 
     def has(self, name: str) -> bool:
-        """Also a folder above them. On macOS and Windows git may spell a name in another way."""
-        spellings = self._spellings.get(_folded(name), set())
+        """True for a listed file or a parent folder. On macOS and Windows, case may differ."""
+        spellings = self._spellings.get(_case_folded(name), set())
         return name in spellings or any(self._is_same(name, other) for other in spellings)
 
     def _is_same(self, name: str, other: str) -> bool:
@@ -59,7 +59,7 @@ def global_ignore_file() -> Path:
     return Path(os.path.expanduser(named[-1].strip())) if named else folder / "ignore"
 
 
-def _ask(folder: Path) -> str:
+def _list_files(folder: Path) -> str:
     env = {name: it for name, it in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     try:
         done = subprocess.run(
@@ -75,5 +75,5 @@ def _ask(folder: Path) -> str:
     return os.fsdecode(done.stdout)
 
 
-def _folded(name: str) -> str:
+def _case_folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

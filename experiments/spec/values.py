@@ -17,7 +17,7 @@ def dotted(*parts: object) -> str:
 
 
 def faults(value: object, *, longest: int = MAX_TEXT) -> Iterator[Problem]:
-    """Whatever keeps `value` from being plain JSON of a sane size."""
+    """The reasons why `value` is not plain JSON within the size limits."""
     pending: list[tuple[tuple[object, ...], object]] = [((), value)]
     seen = 0
     while pending:

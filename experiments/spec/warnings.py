@@ -17,21 +17,21 @@ _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']
 
 def spec_warnings(spec: Spec) -> list[str]:
     sources = (
-        _about_the_command,
-        _about_the_plan,
-        _about_the_search,
+        _command_warnings,
+        _plan_warnings,
+        _search_warnings,
         about_the_objective,
-        _about_the_rest,
+        _other_warnings,
     )
     return list(islice(chain.from_iterable(source(spec) for source in sources), MAX_PROBLEMS))
 
 
-def _about_the_command(spec: Spec) -> Iterator[str]:
+def _command_warnings(spec: Spec) -> Iterator[str]:
     if spec.command is None:
         return
     used = placeholders(spec.command)
     if ARGS not in used and "QBOARD_PARAMS" not in spec.command:
-        for name in _varied(spec):
+        for name in _varied_parameters(spec):
             if name not in used:
                 yield (
                     f"{name} varies between runs but reaches the command nowhere. Add "
@@ -50,7 +50,7 @@ def _about_the_command(spec: Spec) -> Iterator[str]:
         )
 
 
-def _varied(spec: Spec) -> list[str]:
+def _varied_parameters(spec: Spec) -> list[str]:
     if spec.search:
         return [
             name
@@ -66,7 +66,7 @@ def _varied(spec: Spec) -> list[str]:
     ]
 
 
-def _about_the_plan(spec: Spec) -> Iterator[str]:
+def _plan_warnings(spec: Spec) -> Iterator[str]:
     cells = [(name, it, run.label) for run in spec.plan or [] for name, it in run.params.items()]
     numeric = {name for name, value, _ in cells if type(value) in (int, float)}
     for name, value, label in cells:
@@ -79,7 +79,7 @@ def _about_the_plan(spec: Spec) -> Iterator[str]:
             yield f"{first} and {name} differ only in letter case, and are two parameters."
 
 
-def _about_the_search(spec: Spec) -> Iterator[str]:
+def _search_warnings(spec: Spec) -> Iterator[str]:
     if (search := spec.search) is None:
         return
     for name, dimension in search.space.items():
@@ -99,7 +99,7 @@ def about_the_objective(spec: Spec) -> Iterator[str]:
         yield f"{metric} is {goal}imised. If {better} is better, set objective.goal to {usual}."
 
 
-def _about_the_rest(spec: Spec) -> Iterator[str]:
+def _other_warnings(spec: Spec) -> Iterator[str]:
     if spec.launcher == "plain" and spec.resources.nodes > 1:
         yield (
             f"The plain launcher is for one node, and resources.nodes is {spec.resources.nodes}. "

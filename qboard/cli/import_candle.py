@@ -43,7 +43,7 @@ def command(
     except SpecError as error:
         raise click.UsageError(str(error)) from None
     text = dump(conversion.document)
-    notes = conversion.notes + _still_wrong(text, beside)
+    notes = conversion.notes + _remaining_problems(text, beside)
     text = "".join(f"{_comment(note)}\n" for note in notes) + text
     if output:
         _create(output, text)
@@ -53,7 +53,7 @@ def command(
         show_message(f"Note: {note}")
 
 
-def _still_wrong(text: str, beside: Path) -> list[str]:
+def _remaining_problems(text: str, beside: Path) -> list[str]:
     from experiments.spec import SpecError, loads, parse
     from experiments.spec.documents import with_files
 

@@ -10,7 +10,7 @@ from qboard.cli.server import server_errors, setup_django
 @click.option("--demo", is_flag=True, help="On first start, submit an example to this machine.")
 def command(port: int, demo: bool) -> None:
     """Run the whole portal on this machine."""
-    gc.disable()  # until all is loaded, which makes little garbage
+    gc.disable()  # while importing, which creates little garbage
     setup_django()
     from portal.server.main import serve
 

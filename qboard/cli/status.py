@@ -44,7 +44,7 @@ def command(pk: int | None, is_run: bool, wait: bool, as_json: bool) -> None:
         else:
             experiment = client.experiment(pk)
             if wait:
-                experiment = watching.to_the_end(client, experiment)
+                experiment = watching.watch_until_finished(client, experiment)
             if as_json:
                 show_json(experiment)
             else:
@@ -81,7 +81,7 @@ def _show_experiment(experiment: Json, runs: list[Json]) -> None:
         {
             "Experiment": f"{experiment['id']} ({experiment['name']})",
             "State": experiment["state"],
-            "Why": experiment["message"] or next(iter(_troubles(runs)), ""),
+            "Why": experiment["message"] or next(iter(_run_problems(runs)), ""),
             "Runs": counts(experiment["run_counts"]),
             "Ranked by": ranked_by(experiment),
             "Cluster": experiment["cluster"],
@@ -98,7 +98,7 @@ def _show_experiment(experiment: Json, runs: list[Json]) -> None:
         show(f"and {more:,} more: qboard ls {experiment['id']}")
 
 
-def _troubles(runs: list[Json]) -> list[str]:
+def _run_problems(runs: list[Json]) -> list[str]:
     held = [run for run in runs if run["state"] in ("waiting", "queued", "failed", "lost")]
     return [f"Run {run['id']}: {run['message']}" for run in held if run["message"]]
 

@@ -51,7 +51,7 @@ def command(
             return
         (show_message if as_json else show)(f"Submitted experiment {answer['id']}: {answer['url']}")
         if wait:
-            answer = watching.to_the_end(client, answer)
+            answer = watching.watch_until_finished(client, answer)
         if as_json:
             show_json(answer)
         elif wait:

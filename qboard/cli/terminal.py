@@ -1,4 +1,4 @@
-"""Output. Any text may come from a cluster or another user, and must not steer the terminal."""
+"""Terminal output. Control characters are removed, as text may come from other users."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Following an experiment to its end: a progress bar on a terminal, and else a line a change."""
+"""Shows progress until an experiment ends: a bar on a terminal, or else a line per change."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ _WAITS_SEEN = 20  # runs mostly wait for the same few reasons
 _UNFINISHED = ("waiting", "queued", "running")
 
 
-def to_the_end(client: qboard.Client, experiment: Json) -> Json:
-    watch = _Watch(client, experiment["id"])
+def watch_until_finished(client: qboard.Client, experiment: Json) -> Json:
+    watch = _ExperimentWatcher(client, experiment["id"])
     try:
         with _progress() as draw:
-            for experiment in polling.answers(watch.look):
+            for experiment in polling.answers(watch.poll):
                 draw(experiment)
                 if experiment["finished"]:
                     break
@@ -36,15 +36,15 @@ def explain(run: Json) -> list[str]:
     return [f"{it['title']}: {it['evidence']} {it['advice']}" for it in run["diagnosis"]]
 
 
-class _Watch:
-    """Tells of each wait and failure once."""
+class _ExperimentWatcher:
+    """Reports each reason for waiting, and each failure, once."""
 
     def __init__(self, client: qboard.Client, pk: int) -> None:
         self.client, self.pk = client, pk
         self.said: set[str] = set()
         self.failed: set[int] = set()
 
-    def look(self) -> Json:
+    def poll(self) -> Json:
         experiment = self.client.experiment(self.pk)
         runs = experiment["run_counts"]
         if runs["waiting"] or runs["queued"]:

@@ -18,11 +18,11 @@ _CHOSEN_ONE_BY_ONE = 100
 
 def propose(study: Study) -> Iterator[Params]:
     limit = min(_RESULTS, math.isqrt(_PAIRS_TIMES_COLUMNS // study.cube.width))
-    evidence = study.evidence.thinned(limit, study.rng)
-    if not evidence.tells_points_apart:
+    observations = study.observations.subsample(limit, study.rng)
+    if not observations.has_distinct_values:
         return
     with one_blas_thread():
-        surrogate = Surrogate(study.cube, evidence)
+        surrogate = Surrogate(study.cube, observations)
         surrogate.expect(study.unfinished()[-_IN_FLIGHT:])
     for _ in range(_CHOSEN_ONE_BY_ONE):
         with one_blas_thread():

@@ -1,4 +1,4 @@
-"""Looks for the rows that the surrogate scores highest, in spaces of mixed types."""
+"""Maximises the acquisition function over a space with parameters of mixed types."""
 
 import numpy as np
 
@@ -7,11 +7,11 @@ from experiments.search.cube import Array
 
 
 def best_first(surrogate: Surrogate, rng: np.random.Generator) -> Array:
-    """Rows from everywhere and from near the best runs, refined in ever smaller steps."""
+    """Random candidates and neighbours of the best runs, refined by local search."""
     cube, leaders = surrogate.cube, surrogate.leaders
     rows = np.vstack(
         [
-            cube.snap(surrogate.geometry.unbend(rng.random((400, cube.width)))),
+            cube.snap(surrogate.geometry.from_log_scale(rng.random((400, cube.width)))),
             neighbours(surrogate, leaders, 200, (0.01, 0.3), rng),
             neighbours(surrogate, leaders[:1], 100, (0.001, 0.1), rng),
         ]
@@ -34,7 +34,7 @@ def neighbours(
 ) -> Array:
     """Copies of the parents, each moved in some of its columns by a distance within `reach`."""
     cube, geometry = surrogate.cube, surrogate.geometry
-    rows = geometry.bend(parents)[rng.integers(len(parents), size=count)]
+    rows = geometry.to_log_scale(parents)[rng.integers(len(parents), size=count)]
     rows = np.where(np.isnan(rows), rng.random(rows.shape), rows)
     distance = np.exp(rng.uniform(np.log(reach[0]), np.log(reach[1]), size=(count, 1)))
     moving = rng.random(rows.shape) < rng.uniform(1 / cube.width, 1, size=(count, 1))
@@ -44,4 +44,4 @@ def neighbours(
     jumping = has_levels & (rng.random(rows.shape) < 0.7 / max(has_levels.sum(), 2))
     next_level = rows + rng.choice([-1, 1], rows.shape) / np.maximum(cube.levels, 1)
     jumped = np.where(cube.ordered, next_level, rng.random(rows.shape))
-    return cube.snap(geometry.unbend(np.where(jumping, jumped, moved)))
+    return cube.snap(geometry.from_log_scale(np.where(jumping, jumped, moved)))

@@ -1,4 +1,4 @@
-"""Chooses the kernel and the warp together, by maximum a posteriori."""
+"""Fits the kernel and the output transform together, by maximum a posteriori."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -91,7 +91,7 @@ class Posterior:
         whitener = inverse_factor(kernel.variance * shape + kernel.trend * self.trend, kernel.noise)
         inverse = whitener.T @ whitener
         ones = inverse.sum(axis=1)
-        inverse -= np.outer(ones, ones) / ones.sum()  # integrates the unknown level out
+        inverse -= np.outer(ones, ones) / ones.sum()  # marginalises the unknown constant mean
         alpha = inverse @ warped.values
         pull = self.precision @ (settings - self.centre)
         total = (alpha @ warped.values + np.log(ones.sum()) + pull @ (settings - self.centre)) / 2

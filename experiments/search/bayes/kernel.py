@@ -1,4 +1,4 @@
-"""How alike the results at two points are expected to be."""
+"""The covariance function (kernel) of the Gaussian process."""
 
 from dataclasses import dataclass
 
@@ -29,15 +29,15 @@ class Geometry:
 
     def points(self, rows: Array) -> Array:
         """An inactive number sits in the middle; an inactive category is one of its own."""
-        return np.where(np.isnan(rows), np.where(self.ordered, 0.5, -1.0), self.bend(rows))
+        return np.where(np.isnan(rows), np.where(self.ordered, 0.5, -1.0), self.to_log_scale(rows))
 
-    def bend(self, rows: Array) -> Array:
+    def to_log_scale(self, rows: Array) -> Array:
         rows, at = rows.copy(), self.bends > 0
         ratios = self.bends[at]
         rows[:, at] = np.log1p(np.maximum(rows[:, at] * ratios, -0.9)) / np.log1p(ratios)
         return rows
 
-    def unbend(self, rows: Array) -> Array:
+    def from_log_scale(self, rows: Array) -> Array:
         rows, at = rows.copy(), self.bends > 0
         rows[:, at] = np.expm1(rows[:, at] * np.log1p(self.bends[at])) / self.bends[at]
         return rows

@@ -13,7 +13,7 @@ _PESSIMISM = 0.3
 
 
 def inverse_factor(covariance: Array, noise: float) -> Array:
-    """The inverse of the Cholesky factor, with more noise if rounding leaves there none."""
+    """The inverse of the Cholesky factor, adding jitter if the factorisation fails."""
     while True:
         factor, failed = lapack.dpotrf(covariance + noise * np.eye(len(covariance)), lower=1)
         if not failed:
@@ -27,10 +27,10 @@ def inverse_factor(covariance: Array, noise: float) -> Array:
 @dataclass(frozen=True)
 class GaussianProcess:
     kernel: Kernel
-    level: float  # what is expected far from every point
+    level: float  # the prior mean
     points: Array
     whitener: Array  # the inverse factor of the points' covariance
-    whitened: Array  # the values, less the level, through the whitener
+    whitened: Array  # the values minus the prior mean, whitened
 
     @classmethod
     def given(cls, kernel: Kernel, points: Array, values: Array) -> "GaussianProcess":
@@ -47,7 +47,7 @@ class GaussianProcess:
         return self.level + projected @ self.whitened, np.sqrt(np.maximum(variance, 1e-12))
 
     def assuming(self, point: Array, at_least: float = -np.inf) -> "GaussianProcess":
-        """As if a run at this point had given what is expected of it, or `at_least`."""
+        """The process after observing its own prediction at this point, or `at_least`."""
         projected = self.whitener @ self.kernel.between(self.points, point[None])[:, 0]
         unexplained = max(self.kernel.at(point[None])[0] - projected @ projected, 0)
         pivot = np.sqrt(unexplained + self.kernel.noise)

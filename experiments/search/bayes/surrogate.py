@@ -1,4 +1,4 @@
-"""What the results so far say about trying a point."""
+"""The surrogate model and its acquisition function, log expected improvement."""
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
@@ -10,18 +10,18 @@ from experiments.search.cube import Array, UnitCube
 from experiments.search.study import Observations
 from experiments.spec.spaces.axes import Interval
 
-_WIDE_RANGE = 100  # high / low from which a linear range may really be a matter of magnitude
+_WIDE_RANGE = 100  # high / low above which a log scale is also tried for a linear range
 _EDGE_PENALTY = 0.5
 _CAUTION = 2  # the power of the chance of success
 
 
 class Surrogate:
-    def __init__(self, cube: UnitCube, evidence: Observations) -> None:
+    def __init__(self, cube: UnitCube, observations: Observations) -> None:
         self.cube = cube
-        failed = np.isnan(evidence.values)
-        rows = evidence.rows[~failed]
+        failed = np.isnan(observations.values)
+        rows = observations.rows[~failed]
         geometries = _geometries(cube)
-        values = clip_diverged(geometries[-1], rows, evidence.values[~failed])
+        values = clip_diverged(geometries[-1], rows, observations.values[~failed])
         fits = [fit(geometry, rows, values) for geometry in geometries]
         self.process = min(fits, key=lambda fitted: fitted.loss).process
         self.geometry = self.process.kernel.geometry
@@ -29,14 +29,16 @@ class Surrogate:
         means, _ = self.process.predict(self.process.points)
         self.leaders: Array = rows[np.argsort(means)[:5]]
         self.best = float(means.min())
-        # A made-up value for a failure would bend the model around a run that a node's fault
+        # An imputed value for a failure would distort the model near a run that a node's fault
         # killed. A model of its own can tell such scattered failures from a region.
-        self.failures = fit(self.geometry, evidence.rows, failed * 1.0) if failed.any() else None
-        for point in self.geometry.points(evidence.rows[failed]):
+        self.failures = (
+            fit(self.geometry, observations.rows, failed * 1.0) if failed.any() else None
+        )
+        for point in self.geometry.points(observations.rows[failed]):
             self.process = self.process.assuming(point, at_least=self.best)
 
     def expect(self, rows: Array) -> None:
-        """Takes runs without a result to give what the model predicts, so a batch spreads out."""
+        """Impute the prediction for pending runs (kriging believer), to spread a batch."""
         for point in self.geometry.points(rows):
             self.best = min(self.best, float(self.process.predict(point[None])[0][0]))
             self.process = self.process.assuming(point)

@@ -23,7 +23,7 @@ class OutputTransform:
     """log(u + a) - log(1 - u + b), for values u scaled from 0 to 1.
 
     A small `a` is a logarithm, which suits losses that blow up. A small `b` does the opposite,
-    which suits a plateau with a few wells. With both large it is a straight line.
+    which suits a plateau with narrow minima. With both large it is a straight line.
     """
 
     def __init__(self, values: Array) -> None:

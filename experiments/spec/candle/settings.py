@@ -1,6 +1,6 @@
 """Works out the variables that a bash settings file would set. Nothing in it is run.
 
-Truth has three values here: None is a condition that only running the file would decide.
+A condition is True, False or None. None means that only running the file would decide it.
 """
 
 import operator

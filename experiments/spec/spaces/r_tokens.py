@@ -57,7 +57,7 @@ def tokenize(source: str) -> Iterator[RToken]:
     while position < len(source):
         match = _TOKEN.match(source, position)
         if match is None:
-            raise RError(line, _complaint(source[position]))
+            raise RError(line, _error_message(source[position]))
         if match.lastgroup != "blank":
             yield RToken(TokenType(match.lastgroup), match.group(), line, position)
         line += match.group().count("\n")
@@ -65,7 +65,7 @@ def tokenize(source: str) -> Iterator[RToken]:
     yield RToken(TokenType.END, "", line, position)
 
 
-def _complaint(character: str) -> str:
+def _error_message(character: str) -> str:
     if character in "\"'`":
         return f"the quote {character} that opens here is never closed"
     if character in "\u2018\u2019\u201c\u201d":

@@ -1,4 +1,4 @@
-"""CSV and xlsx as spreadsheets really save them."""
+"""Reads CSV and xlsx tables, in the forms that spreadsheets save."""
 
 from collections.abc import Callable
 

@@ -27,7 +27,7 @@ class Notation:
 
     points: bool
     commas: bool
-    comma_is_free: bool  # it does not part the cells, which is how decimal-comma locales save
+    comma_is_free: bool  # it is not the delimiter, as in decimal-comma locales
 
     @classmethod
     def of(cls, cells: Collection[object], delimiter: str) -> Self:

@@ -18,7 +18,9 @@ def read_delimited(text: str) -> tuple[list[TableLine], str]:
     if declared := re.match(r'"?sep=([,;\t|])"? *(?=\n)', text, re.IGNORECASE):  # Excel's own hint
         text, delimiter = text[declared.end() :], declared[1]
     else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(text[: 2**20], candidate))
+        delimiter = max(
+            _DELIMITERS, key=lambda candidate: _consistent_lines(text[: 2**20], candidate)
+        )
     lines, cells = [], text.count(delimiter) + text.count("\n")
     check_size(0, cells)
     for line in _lines(text, delimiter):
@@ -27,7 +29,7 @@ def read_delimited(text: str) -> tuple[list[TableLine], str]:
     return lines, delimiter
 
 
-def _fit(text: str, delimiter: str) -> int:
+def _consistent_lines(text: str, delimiter: str) -> int:
     """How many of the top lines have as many cells as the header, if that has several."""
     top: list[TableLine] = []
     with suppress(LineError):
