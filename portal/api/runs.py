@@ -19,7 +19,6 @@ from portal import downloads
 from portal.api import logs, metrics
 from portal.api.base import ID, BaseViewSet, PageURLField, validated
 from portal.api.filters import RunFilter
-from portal.api.quick import QuickList
 from portal.api.timelines import TimelineMixin
 from portal.api.updates import RunUpdateMixin
 
@@ -35,6 +34,8 @@ class RankedBy(NamedTuple):
 def add_ranked_by(runs: Sequence[Any]) -> None:
     """Set `ranked_by` where it is missing, in one query for all."""
     lacking = [run for run in runs if not hasattr(run, "ranked_by")]
+    if not lacking:
+        return
     rows = Experiment.objects.filter(pk__in={run.experiment_id for run in lacking}).order_by()
     found = {
         pk: RankedBy(metric or None, goal)
@@ -44,7 +45,7 @@ def add_ranked_by(runs: Sequence[Any]) -> None:
         run.ranked_by = found.get(run.experiment_id, RankedBy(None, "min"))
 
 
-class _RunList(QuickList):
+class RunListSerializer(serializers.ListSerializer[Run]):
     def to_representation(self, data: Any) -> list[Any]:
         add_ranked_by(runs := list(data))
         return super().to_representation(runs)
@@ -68,7 +69,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
     class Meta:
         model = Run
-        list_serializer_class = _RunList
+        list_serializer_class = RunListSerializer
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),

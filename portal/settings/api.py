@@ -1,5 +1,7 @@
 """The REST API."""
 
+from typing import Any
+
 from portal import environment
 from portal.settings.address import FORCE_SCRIPT_NAME
 from portal.settings.base import HOME
@@ -7,9 +9,19 @@ from portal.settings.tasks import REDIS_URL
 
 API_RATE = environment.number("QBOARD_API_RATE", 1200, least=0)
 API_FAILURE_RATE = environment.number("QBOARD_API_FAILURE_RATE", 30, least=0)
-API_COUNTERS_URL = REDIS_URL
-API_COUNTERS_FILE = HOME / "throttle"
 API_TOKEN_REFUSAL = "portal.users.sso.recheck.token_refusal"
+
+CACHES: dict[str, dict[str, Any]] = {
+    "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+    "file": {"BACKEND": "portal.users.cache.AtomicFileCache", "LOCATION": HOME / "cache"},
+}
+if REDIS_URL:
+    CACHES["redis"] = {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": [REDIS_URL],  # in a list, since Django splits a string at commas
+        "KEY_PREFIX": "qboard",
+        "OPTIONS": {"socket_timeout": 1, "socket_connect_timeout": 1},
+    }
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [

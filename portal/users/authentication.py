@@ -66,7 +66,7 @@ class CookieAuthentication(SessionAuthentication):
 
 
 class CookieScheme(SessionScheme):  # type: ignore[no-untyped-call]
-    target_class = f"{__name__}.Session"
+    target_class = CookieAuthentication  # type: ignore[assignment]
 
 
 class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

@@ -3,7 +3,7 @@ import multiprocessing
 import pytest
 from django.test import Client
 
-from portal.users import counters, throttling
+from portal.users import throttling
 from tests.portal.tensorboard.stored import client_of, session_of
 from tests.services import free_port
 
@@ -12,10 +12,20 @@ pytestmark = pytest.mark.django_db
 ME = "/api/v1/me/"
 
 
+def keep_files_in(settings, directory):
+    file = settings.CACHES["file"] | {"LOCATION": directory}
+    settings.CACHES = settings.CACHES | {"file": file}
+
+
+def use_redis(settings, url):
+    redis = {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": url}
+    settings.CACHES = settings.CACHES | {"redis": redis}
+
+
 @pytest.fixture(autouse=True)
 def clock(settings, tmp_path, monkeypatch):
     settings.API_RATE, settings.API_FAILURE_RATE = 3, 2
-    settings.API_COUNTERS_FILE = tmp_path / "throttle"
+    keep_files_in(settings, tmp_path / "cache")
     now = [6015]
     monkeypatch.setattr(throttling, "time", lambda: now[0])
     return now
@@ -50,27 +60,28 @@ def test_wrong_tokens_are_throttled_without_locking_out_good_ones(owner):
 
 def _count_many():
     for _ in range(200):
-        counters.add_one("shared", 1)
+        throttling.count_request("shared", 1)
 
 
 @pytest.mark.parametrize("store", ["file", pytest.param("redis", marks=pytest.mark.service)])
-def test_processes_count_together_and_lose_nothing(request, settings, store):
+def test_processes_count_together_and_lose_nothing(request, settings, store, tmp_path):
     if store == "redis":
-        settings.API_COUNTERS_URL = request.getfixturevalue("redis_url")
+        use_redis(settings, request.getfixturevalue("redis_url"))
     processes = [multiprocessing.get_context("fork").Process(target=_count_many) for _ in range(3)]
     for process in processes:
         process.start()
     for process in processes:
         process.join()
-    assert counters.add_one("shared", 1) == 601
-    assert settings.API_COUNTERS_FILE.exists() == (store == "file")
+    assert throttling.count_request("shared", 1) == 601
+    assert (tmp_path / "cache").exists() == (store == "file")
 
 
 def test_the_limit_holds_while_redis_is_down(owner, settings):
-    settings.API_COUNTERS_URL = f"redis://127.0.0.1:{free_port()}/0"
+    use_redis(settings, f"redis://127.0.0.1:{free_port()}/0")
     assert statuses(client_of(owner), 4) == [200, 200, 200, 429]
 
 
 def test_requests_are_served_when_they_cannot_be_counted(owner, settings, tmp_path):
-    settings.API_COUNTERS_FILE = tmp_path / "missing" / "throttle"
+    (tmp_path / "file").touch()
+    keep_files_in(settings, tmp_path / "file" / "cache")
     assert statuses(client_of(owner), 4) == [200] * 4

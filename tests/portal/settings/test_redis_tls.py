@@ -10,13 +10,13 @@ from tests.services.redis import Redis
 pytestmark = [pytest.mark.service, pytest.mark.slow]
 
 CLIENTS = """
-from experiments.api import counters
+from django.core.cache import caches
 from portal.celery import app
-from portal.serve import preflight
+from portal.server import preflight
 def broker():
     with app.connection_for_write() as connection:
         connection.channel().client.ping()
-for client in (broker, lambda: counters._in_redis("x"), preflight.check_broker):
+for client in (broker, lambda: caches["redis"].add("x", 0), preflight.check_broker):
     try:
         client()
         print("connected")
