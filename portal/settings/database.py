@@ -1,5 +1,7 @@
 """SQLite in the portal's home, or PostgreSQL."""
 
+import os
+import ssl
 import warnings
 from typing import Any
 
@@ -24,6 +26,30 @@ def _parsed(url: str) -> dict[str, Any]:
     return database
 
 
+def _tls_options(database: dict[str, Any]) -> dict[str, str]:
+    """Verify the certificate of a server on another host, unless `sslmode` says otherwise.
+
+    libpq verifies nothing by default. Nor does it with `require`, which therefore counts as
+    `verify-full`.
+    """
+    options = database.get("OPTIONS", {})
+    hosts = options.get("host") or database.get("HOST") or os.environ.get("PGHOST", "")
+    is_local = all(
+        host.strip("[]") in ("", "localhost", "127.0.0.1", "::1")
+        or host.lower().startswith(("/", "%2f"))
+        for host in hosts.split(",")
+    )
+    mode = options.get("sslmode") or os.environ.get("PGSSLMODE") or ("" if is_local else "require")
+    if mode not in ("require", "verify-full"):
+        return {}
+    own_roots = options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")
+    if own_roots or os.path.exists(os.path.expanduser("~/.postgresql/root.crt")):
+        return {"sslmode": "verify-full"}
+    # The libpq in psycopg's wheel does not know where this system keeps its authorities.
+    roots = ssl.get_default_verify_paths().cafile or "system"
+    return {"sslmode": "verify-full", "sslrootcert": roots}
+
+
 _url = environment.secret("DATABASE_URL")
 _database: dict[str, Any] = (
     _parsed(_url)
@@ -40,7 +66,9 @@ if _database["ENGINE"].endswith("sqlite3"):
         "init_command": f"PRAGMA journal_mode={_journal}; PRAGMA synchronous=FULL",
     }
 else:
-    _database["OPTIONS"] = {"connect_timeout": 10} | _database.get("OPTIONS", {})
+    _database["OPTIONS"] = (
+        {"connect_timeout": 10} | _database.get("OPTIONS", {}) | _tls_options(_database)
+    )
 
 DATABASES = {"default": _database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -9,6 +9,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import psycopg
 import pytest
 import yaml
 
@@ -16,6 +17,7 @@ from portal import environment
 from portal.server import preflight
 from qboard import cli
 from tests.services import free_port
+from tests.services.postgres import Postgres
 from tests.services.service import DOCKER, example_variables, real_secrets
 
 ROOT = DOCKER.parent
@@ -106,6 +108,49 @@ def test_a_database_that_is_down_is_one_line(new_portal):
     (line,) = portal.qboard("web", timeout=120).stderr.splitlines()
     assert line.startswith("Error: The database cannot be used: ")
     assert "s3cr3t" not in line
+
+
+@pytest.mark.parametrize(
+    ("address", "mode"),
+    [
+        ("db.example.org/q", "verify-full"),
+        ("db/q", "verify-full"),
+        ("/q?host=db", "verify-full"),
+        ("localhost/q?sslmode=require", "verify-full"),
+        ("db/q?sslmode=disable", "disable"),
+        ("db/q?sslmode=verify-ca", "verify-ca"),
+        ("127.0.0.1:5432/q", None),
+        ("[::1]:5432/q", None),
+        ("%2Frun%2Fpostgresql/q", None),
+    ],
+)
+def test_postgresql_on_another_host_is_verified(load, address, mode):
+    options = load(DATABASE_URL=f"postgres://u:p@{address}")["DATABASES"]["default"]["OPTIONS"]
+    assert options.get("sslmode") == mode
+
+
+@pytest.mark.service
+def test_postgresql_needs_a_trusted_certificate_for_its_name(load):
+    with Postgres() as server:
+        data = server._directory / "data"
+        request = "req -x509 -nodes -newkey rsa:2048 -subj /CN=x -keyout server.key -out server.crt"
+        command = ["openssl", *request.split(), "-addext", "subjectAltName=DNS:localhost"]
+        subprocess.run(command, cwd=data, check=True, capture_output=True, **server._identity)
+        (data / "postgresql.auto.conf").write_text("ssl = on\n")
+        server.stop()
+        server.start()
+
+        def connect(host, query=""):
+            url = f"{server.url.replace('127.0.0.1', host)}?sslmode=require{query}"
+            options = load(DATABASE_URL=url)["DATABASES"]["default"]["OPTIONS"]
+            psycopg.connect(url, **options).close()
+
+        trusted = f"&sslrootcert={data}/server.crt"
+        connect("localhost", trusted)
+        with pytest.raises(psycopg.OperationalError, match="certificate verify failed"):
+            connect("localhost")
+        with pytest.raises(psycopg.OperationalError, match="does not match host name"):
+            connect("127.0.0.1", trusted)
 
 
 def test_secrets_can_be_files(load, tmp_path):
