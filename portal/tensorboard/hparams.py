@@ -27,6 +27,7 @@ from tensorboard.plugins.scalar import scalars_plugin
 
 from experiments.models import Run, Series
 from experiments.models.states import RunState
+from experiments.queries.values import last_values
 from portal.tensorboard.provider import Found, Nested, ScalarProvider, describe, nest
 from portal.tensorboard.selection import current
 
@@ -53,7 +54,7 @@ class Loader(base_plugin.TBLoader):  # type: ignore[misc]
 
 class _Table(ScalarProvider):
     def curves(self, tag: str = "") -> Found[Series]:
-        """The lowest rank speaks for a run. A tag in several directories gets a column for each."""
+        """Each run's lowest rank. A tag in several directories gets a column for each."""
         selection = current()
         alike = defaultdict(list)
         for series in selection.series:
@@ -94,6 +95,11 @@ class _Table(ScalarProvider):
 
     def read_last_scalars(self, ctx: object = None, **options: Any) -> Nested:
         last = super().read_last_scalars(ctx, **options)
+        across_ranks = _values_across_ranks()
+        for label, column, series in self.curves():
+            value = across_ranks.get((series.run_id, series.name))
+            if value is not None and (datum := last.get(label, {}).get(column)):
+                last[label][column] = provider.ScalarDatum(datum.step, datum.wall_time, value)
         for run in current().runs:
             if run.objective is not None:
                 datum = provider.ScalarDatum(0, 0, run.objective)
@@ -120,6 +126,26 @@ _KINDS = {
     float: ("number_value", api_pb2.DATA_TYPE_FLOAT64),
     str: ("string_value", api_pb2.DATA_TYPE_STRING),
 }
+
+
+def _values_across_ranks() -> dict[tuple[int, str], float]:
+    """By run and metric, where several ranks log it: the value that the table of runs shows."""
+    selection, ranks = current(), defaultdict(set)
+    for series in selection.series:
+        if series.rank is not None:
+            ranks[series.run_id, series.name].add(series.rank)
+    shared = {key for key, found in ranks.items() if len(found) > 1}
+    run_ids, by_experiment = {pk for pk, _name in shared}, defaultdict(list)
+    for run in selection.runs:
+        if run.pk in run_ids:
+            by_experiment[run.experiment].append(run.pk)
+    return {
+        (pk, name): value
+        for experiment, ids in by_experiment.items()
+        for pk, values in last_values(experiment, ids).items()
+        for name, value in values.items()
+        if (pk, name) in shared
+    }
 
 
 def _of_first_rank(many: list[Series]) -> list[Series]:

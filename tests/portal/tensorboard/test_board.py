@@ -296,8 +296,8 @@ def test_hparams_has_a_row_for_each_run_and_sorts_by_objective(experiment, web):
         for it in table(web, experiment, by_objective).json()["sessionGroups"]
     ]
     assert rows == [
-        ("lr-1", {"lr": 1, "layers": "[2]"}, {"objective": 1, "loss": 1}),
-        ("lr-0.1", {"lr": 0.1, "layers": "1"}, {"objective": 3, "loss": 3}),
+        ("lr-1", {"lr": 1, "layers": "[2]"}, {"objective": 1, "loss": 1.5}),
+        ("lr-0.1", {"lr": 0.1, "layers": "1"}, {"objective": 3, "loss": 3.5}),
         ("lr-9", {"lr": 9, "layers": "3"}, {}),
     ]
     chart = json.dumps({"sessionName": "lr-1", "metricName": {"tag": "loss"}})
