@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.contrib.auth import views as auth
 from django.urls import include, path, re_path
 
-from portal.api.fallback import NotFoundView
+from portal.api.fallback import NotFoundView, server_error
 from portal.monitoring import health, prometheus
 from portal.users import lockout, passwords, signin
 from portal.users.sso import views as sso
@@ -10,6 +10,8 @@ from portal.users.sso import views as sso
 admin.site.site_header = admin.site.site_title = "qboard administration"
 admin.site.password_change = passwords.PasswordView.as_view()  # type: ignore[method-assign,assignment]
 sign_in = lockout.limited(signin.PasswordSignInView.as_view())
+
+handler500 = server_error
 
 urlpatterns = [
     path("healthz", health.healthz),

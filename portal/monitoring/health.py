@@ -1,8 +1,11 @@
 """Whether the portal can do its work."""
 
+import os
+import shutil
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error, close_old_connections
 from django.http import HttpRequest, JsonResponse
@@ -16,6 +19,8 @@ from portal.models import Tick
 
 NOTED_EVERY = timedelta(seconds=10)
 TICK_SILENCE = timedelta(seconds=60)
+MIN_FREE_BYTES = 8 * 2**20  # with less, the next fetch or upload may not fit
+DISK_FULL = "the disk is full"
 
 
 def note_tick(sender: Any, **kwargs: Any) -> None:
@@ -25,6 +30,12 @@ def note_tick(sender: Any, **kwargs: Any) -> None:
         now = timezone.now()
         if not Tick.objects.filter(at__range=(now - NOTED_EVERY, now + NOTED_EVERY)).exists():
             Tick.objects.update_or_create(pk=1, defaults={"at": now})
+
+
+def is_disk_full() -> bool:
+    """The file store may be on another disk than the home."""
+    places = (it for it in (settings.HOME, settings.MEDIA_ROOT) if os.path.exists(it))
+    return any(shutil.disk_usage(it).free < MIN_FREE_BYTES for it in places)
 
 
 def _worker_stopped() -> bool:
@@ -38,7 +49,9 @@ def healthz(request: HttpRequest, *, web_only: bool = False) -> JsonResponse:
     problem = ""
     try:
         ticking = Tick.objects.filter(at__gt=timezone.now() - TICK_SILENCE).exists()
-        if not web_only and _worker_stopped():
+        if not web_only and is_disk_full():  # pages are still served, so that people can delete
+            problem = DISK_FULL
+        elif not web_only and _worker_stopped():
             problem = "no worker is running"
         elif not (web_only or ticking):
             problem = "beat or the broker has stopped"
@@ -47,5 +60,9 @@ def healthz(request: HttpRequest, *, web_only: bool = False) -> JsonResponse:
     return JsonResponse({"status": problem or "ok"}, status=503 if problem else 200)
 
 
-def worker_status(request: HttpRequest) -> dict[str, Any]:
-    return {"worker_stopped": SimpleLazyObject(_worker_stopped)}
+def portal_status(request: HttpRequest) -> dict[str, Any]:
+    """The context processor for the notices at the top of every page."""
+    return {
+        "worker_stopped": SimpleLazyObject(_worker_stopped),
+        "disk_full": SimpleLazyObject(is_disk_full),
+    }

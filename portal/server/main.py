@@ -1,6 +1,7 @@
 """Start everything, announce it, and wait for a signal."""
 
 import gc
+import json
 import os
 import signal
 import sys
@@ -19,7 +20,7 @@ from clusters.models import Worker
 from portal import home
 from portal.home import exclusive_lock
 from portal.models import Tick
-from portal.monitoring import crashes
+from portal.monitoring import crashes, health
 from portal.server import background, first_start, sockets, supervisor, web
 from portal.server.supervisor import Child
 from portal.users import signin
@@ -102,7 +103,8 @@ def _prepare_to_fork() -> None:
 
 def _is_ready(port: int) -> bool:
     link = HTTPConnection(sockets.LOOPBACK, port, timeout=5)
-    with closing(link), suppress(OSError, HTTPException):
+    with closing(link), suppress(OSError, HTTPException, ValueError):
         link.request("GET", "/healthz")
-        return link.getresponse().status == 200
+        # A full disk must not keep the link from the person who can free it.
+        return json.load(link.getresponse())["status"] in ("ok", health.DISK_FULL)
     return False

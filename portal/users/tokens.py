@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from experiments.models.api import Token
@@ -79,7 +80,8 @@ def note_use(token: Token) -> None:
     now = timezone.now()
     if token.last_used_at is None or token.last_used_at < now - USE_PRECISION:
         token.last_used_at = now
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        with suppress(OperationalError):  # reading must still work when the disk is full
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
 
 
 def _digest(secret: str) -> str:

@@ -13,7 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from clusters.models import Lease, Usage, Worker
 from portal import environment
 from portal.models import Tick
+from portal.monitoring import health as checks
 from portal.monitoring import scrubbing
+from tests.portal.tensorboard.stored import client_of, session_of
 
 TOKEN = "k3Jf9sLq0Zx7Vb2Nm5Tr8Wy1Hd4Gc6Pa"
 
@@ -40,6 +42,27 @@ def test_health_names_the_part_that_has_stopped(client, db, settings):
     assert health() == (200, "ok")
     with connection.execute_wrapper(refuse):
         assert health() == health("/healthz/web") == (503, "the database does not answer")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_full_disk_is_named_and_reading_goes_on(client, owner, monkeypatch):
+    def refuse_writes(execute, sql, *rest):
+        if sql.startswith(("INSERT", "UPDATE")):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *rest)
+
+    api, browser = client_of(owner), session_of(owner)
+    api.raise_request_exception = False
+    with connection.execute_wrapper(refuse_writes):
+        assert api.get("/api/v1/me/").status_code == 200
+        crashed = api.post("/api/v1/projects/", {"name": "a"}, "application/json")
+        assert (crashed.status_code, "log says why" in crashed.json()["detail"]) == (500, True)
+        monkeypatch.setattr(checks, "MIN_FREE_BYTES", 2**70)
+        full = api.post("/api/v1/projects/", {"name": "a"}, "application/json")
+    assert (full.status_code, "disk is full" in full.json()["detail"]) == (507, True)
+    assert client.get("/healthz").json() == {"status": "the disk is full"}
+    assert client.get("/healthz/web").status_code == 200
+    assert browser.get("/").context["disk_full"]
 
 
 def test_metrics_are_for_the_token_and_for_admins(client, settings, owner, outsider):
