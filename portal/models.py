@@ -41,3 +41,20 @@ class Tick(models.Model):
 
     def __str__(self) -> str:
         return f"tick at {self.at}"
+
+
+class AccessHold(models.Model):
+    """Blocks a user's password and single sign-on until a superuser has reviewed their access.
+
+    A restore adds one for every user when it cannot know what was revoked after the backup.
+    """
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    MESSAGE = (
+        "This portal has been restored from a backup, and its administrator must confirm your "
+        "access before you can sign in. An administrator gets a link with `qboard admin NAME`."
+    )
+
+    def __str__(self) -> str:
+        return f"hold on {self.user}"

@@ -7,6 +7,7 @@ from clusters.models import Account, Cluster, Environment, Queue, Usage
 from experiments.models import Job, Project, Template
 from experiments.models.api import Token
 from experiments.models.deletion import DeletedExperiment
+from portal.admin.access_holds import AccessHoldAdmin
 from portal.admin.accounts import AccountAdmin, UsageAdmin
 from portal.admin.clusters import ClusterAdmin, EnvironmentAdmin, QueueAdmin
 from portal.admin.identities import IdentityAdmin
@@ -14,7 +15,7 @@ from portal.admin.jobs import JobAdmin
 from portal.admin.saved_templates import TemplateAdmin
 from portal.admin.tokens import TokenAdmin
 from portal.admin.users import DeletedExperimentAdmin, GroupAdmin, ProjectAdmin, UserAdmin
-from portal.models import Identity
+from portal.models import AccessHold, Identity
 
 admin.site.register(Cluster, ClusterAdmin)
 admin.site.register(Queue, QueueAdmin)
@@ -30,3 +31,4 @@ admin.site.register(Job, JobAdmin)
 admin.site.register(DeletedExperiment, DeletedExperimentAdmin)
 admin.site.register(Template, TemplateAdmin)
 admin.site.register(Identity, IdentityAdmin)
+admin.site.register(AccessHold, AccessHoldAdmin)

@@ -16,6 +16,8 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
+from experiments import masking
+from experiments.models import Experiment, Stream
 from portal.backup import access, keys, rows, upgrade
 from portal.errors import ServeError
 
@@ -23,6 +25,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 _PASSING_TABLES = ("django_session", "portal_signinlink", "clusters_worker")
 _PASSING_FILES = ("downloads",)
+_SEGMENT_HEADER = b"\x89qblog\0"  # begins each log file that was masked when it was stored
 
 
 def write(target: Path) -> dict[str, Any]:
@@ -50,7 +53,7 @@ def write(target: Path) -> dict[str, Any]:
 
 
 def _write_tables(archive: zipfile.ZipFile) -> dict[str, Any]:
-    mark = access.mark()
+    mark = access.write_mark()
     with _snapshot():
         loader = MigrationLoader(connection)
         upgrade.refuse_newer(loader)
@@ -71,7 +74,7 @@ def _write_tables(archive: zipfile.ZipFile) -> dict[str, Any]:
             "migrations": sorted(applied),
             "tables": counts,
             "key_check": keys.check_value(tables),
-            access.MARK: mark if access.RECORDED_SINCE in applied else "",
+            access.MARK: mark if access.FIRST_MIGRATION_WITH_LOG in applied else "",
         }
 
 
@@ -97,6 +100,25 @@ def _write_files(archive: zipfile.ZipFile, store: Path) -> int:
         name = path.relative_to(store)
         if path.is_file() and name.parts[0] not in _PASSING_FILES:
             with contextlib.suppress(FileNotFoundError):  # its experiment has just been deleted
-                archive.write(path, f"files/{name.as_posix()}")
+                member = f"files/{name.as_posix()}"
+                if (masked := _masked_old_log(path, name)) is None:
+                    archive.write(path, member)
+                else:
+                    archive.writestr(member, masked)
                 count += 1
     return count
+
+
+def _masked_old_log(path: Path, name: Path) -> bytes | None:
+    """Version 0.1 stored logs with their credentials. None for any other file."""
+    if not (name.match("streams/*/*") and name.name.isdecimal()):
+        return None
+    with path.open("rb") as file:
+        if file.read(len(_SEGMENT_HEADER)) == _SEGMENT_HEADER:
+            return None
+    # Only columns that version 0.1 has, since the database may not be upgraded yet.
+    logs = Stream.objects.filter(pk=name.name, kind__in=Stream.LOGS).order_by()
+    for document in logs.values_list("job__experiment__document", flat=True):
+        secrets = masking.secrets_of(Experiment(document=document))
+        return masking.log(path.read_bytes(), secrets, final=True)
+    return None

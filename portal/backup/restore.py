@@ -23,10 +23,10 @@ from portal.errors import ServeError
 from portal.home import exclusive_lock
 
 
-def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[str, Any]:
+def read(source: Path, *, without_key: bool, keep_access: bool = False) -> dict[str, Any]:
     """All of its rows arrive or none, so a restore that fails can be repeated.
 
-    Returns the manifest, with the `access.Ended` as `ended`.
+    Returns the manifest, with the `access.RevokedAccess` as `revoked`.
     """
     try:
         with exclusive_lock(settings.HOME), zipfile.ZipFile(source) as archive:
@@ -36,15 +36,15 @@ def read(source: Path, *, without_key: bool, keep_tokens: bool = False) -> dict[
             with transaction.atomic():
                 _read_tables(archive, manifest["tables"], rows.tables(apps))
                 _hold_everything(apps)
-                ended = access.end_revoked(apps, manifest, keep_tokens=keep_tokens)
+                revoked = access.apply_revocations(apps, manifest, keep_access=keep_access)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise ServeError(f"{source} is not a whole backup of qboard: {error}.") from None
     except OSError as error:
         raise ServeError(f"{source} cannot be restored: {error}.") from None
     call_command("migrate", verbosity=0)
-    for user in User.objects.filter(username__in=ended.deactivated):
+    for user in User.objects.filter(username__in=revoked.deactivated):
         user.save(update_fields=["is_active"])  # which ends their work, as it did before
-    return manifest | {"ended": ended}
+    return manifest | {"revoked": revoked}
 
 
 def _manifest(archive: zipfile.ZipFile, without_key: bool) -> dict[str, Any]:

@@ -39,8 +39,16 @@ def migrate() -> Path | None:
 
 
 def decrypt_copy(path: Path) -> None:
+    """Make the `env` values plain again, so that the release before the upgrade can read them."""
+    if (
+        connection.vendor == "sqlite"
+        and path.resolve() == Path(connection.settings_dict["NAME"]).resolve()
+    ):
+        raise ServeError(f"{path} is the database in use. Name a copy, {path.name}.before-DATE.")
     try:
         with _opened(path) as copy:
+            if "django_migrations" not in copy.introspection.table_names():
+                raise ServeError(f"{path} is not a database of qboard.")
             variables.change_stored(copy, variables.decrypt_or_fail)
     except InvalidToken:
         raise ServeError(

@@ -9,22 +9,33 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import get_script_prefix, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_GET
 
-from portal.models import SignInLink
+from portal.models import AccessHold, SignInLink
 from portal.users import lockout
 from portal.users.sso import SIGNED_IN_BY
 
 LIFETIME = timedelta(hours=24)
 
 
+class SignInForm(AuthenticationForm):
+    def confirm_login_allowed(self, user: Any) -> None:
+        super().confirm_login_allowed(user)
+        if AccessHold.objects.filter(user=user).exists():
+            raise ValidationError(AccessHold.MESSAGE)
+
+
 class PasswordSignInView(LoginView):
+    authentication_form = SignInForm
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         provider = settings.OIDC_NAME if settings.OIDC_ISSUER else ""
         return super().get_context_data(provider=provider, **kwargs)

@@ -3,6 +3,7 @@
 import time
 from functools import lru_cache
 from typing import Any
+from urllib.parse import quote_plus
 
 import jwt
 import requests
@@ -29,8 +30,9 @@ def setting(name: str, *default: Any) -> Any:
     """The library's settings, with those that the provider publishes about itself."""
     described = _description(settings.OIDC_ISSUER, int(time.monotonic() // 3600))
     if name == "OIDC_TOKEN_USE_BASIC_AUTH":
+        # Basic is the specification's default, also for a client that is registered without one.
         methods = described.get("token_endpoint_auth_methods_supported") or []
-        return "client_secret_post" not in methods
+        return "client_secret_basic" in methods or "client_secret_post" not in methods
     return described[_ENDPOINTS[name]] if name in _ENDPOINTS else getattr(settings, name, *default)
 
 
@@ -63,6 +65,8 @@ class CodeExchange(OIDCAuthenticationBackend):  # type: ignore[misc]
     answer: Claims  # the token endpoint's latest
 
     def get_token(self, payload: dict[str, str]) -> Claims:
+        if setting("OIDC_TOKEN_USE_BASIC_AUTH"):  # RFC 6749 asks for this, and the library omits it
+            payload = payload | {"client_secret": quote_plus(payload["client_secret"])}
         self.answer = super().get_token(payload)
         if not (isinstance(self.answer, dict) and self.answer.get("access_token")):
             raise ProviderError("The token endpoint gave no access token.")

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 
-from portal.models import Identity
+from portal.models import AccessHold, Identity
 from portal.users.sso import ProviderError, SignInRefused
 
 
@@ -26,6 +26,8 @@ def user_for(claims: dict[str, Any]) -> User:
         user = known.first() or _create(claims)
     if not user.is_active:
         raise SignInRefused("Your user on this portal has been deactivated. Ask its administrator.")
+    if AccessHold.objects.filter(user=user).exists():
+        raise SignInRefused(AccessHold.MESSAGE)
     return user
 
 

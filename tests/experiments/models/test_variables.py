@@ -63,7 +63,7 @@ def test_neither_the_database_nor_a_backup_has_a_value(values, tmp_path):
     create.write(tmp_path / "backup")
     assert SECRET.encode() not in b"".join(contents(tmp_path / "backup").values())
     empty()
-    restore.read(tmp_path / "backup", without_key=False, keep_tokens=True)
+    restore.read(tmp_path / "backup", without_key=False, keep_access=True)
     assert values() == {SECRET}
     assert files_with_the_secret() == []
 

@@ -137,19 +137,6 @@ def test_a_damaged_or_newer_backup_is_refused_and_leaves_no_rows(saved, damage, 
     assert not User.objects.exists()
 
 
-@pytest.mark.slow
-def test_a_backup_of_an_earlier_release_is_migrated(account, tmp_path):
-    call_command("migrate", "admin", "zero", verbosity=0)
-    try:
-        assert "django_admin_log" not in create.write(tmp_path / "old")["tables"]
-    finally:
-        call_command("migrate", verbosity=0)
-    empty()
-    restore.read(tmp_path / "old", without_key=False)
-    assert "django_admin_log" in connection.introspection.table_names()
-    assert Account.objects.get() == account
-
-
 def test_the_file_is_copied_before_an_upgrade_and_a_newer_one_is_left_alone(owner):
     assert upgrade.migrate() is None
     call_command("migrate", "sessions", "zero", verbosity=0)

@@ -13,7 +13,7 @@ from django.contrib.auth.models import Permission, User
 from django.test import Client
 from django.utils import timezone
 
-from portal.models import Identity
+from portal.models import AccessHold, Identity
 from portal.users import signin, tokens
 from portal.users.sso import provider as conversation
 from portal.users.sso import recheck
@@ -67,6 +67,26 @@ def test_an_identity_is_its_issuer_and_subject(sign_on, provider, owner):
     identity.issuer, identity.subject = provider.issuer, "2"
     identity.save()
     assert name(sign_on("2")) == "owner"
+
+
+def test_a_user_on_hold_after_a_restore_stays_out(sign_on):
+    AccessHold.objects.create(user=get_user(sign_on("1")))
+    again = sign_on("1")
+    assert (name(again), "must confirm" in again.page) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("methods", "is_basic"),
+    [
+        (None, True),
+        (["client_secret_post", "client_secret_basic"], True),
+        (["client_secret_post"], False),
+    ],
+)
+def test_the_client_uses_basic_wherever_the_provider_takes_it(monkeypatch, methods, is_basic):
+    metadata = {"token_endpoint_auth_methods_supported": methods}
+    monkeypatch.setattr(conversation, "_description", lambda issuer, hour: metadata)
+    assert conversation.setting("OIDC_TOKEN_USE_BASIC_AUTH") == is_basic
 
 
 def test_odd_claims_are_cleaned(sign_on):
