@@ -13,4 +13,4 @@ class PortalConfig(AppConfig):
         import_module("portal.celery")
         import_module("portal.users.revocations")
         import_module("portal.users.signals")
-        signals.task_success.connect(health.note_tick)
+        signals.task_success.connect(health.record_tick)

@@ -1,4 +1,4 @@
-"""The files beside the code: at the top of a checkout, and inside this package in the wheel."""
+"""Where templates and static files are: at the top of a checkout, or here in the wheel."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Files that both the pages and the API offer."""
+"""Download responses that the pages, the admin and the API share."""
 
 import csv
 from typing import Any
@@ -23,10 +23,10 @@ def log(run: Run, pk: int) -> StreamingHttpResponse:
     return response
 
 
-def node_hours(user: User, chosen: dict[str, Any]) -> HttpResponse:
+def node_hours(user: User, period: dict[str, Any]) -> HttpResponse:
     response = HttpResponse(
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="node-hours.csv"'},
     )
-    csv.writer(response).writerows(table(user, chosen))
+    csv.writer(response).writerows(table(user, period))
     return response

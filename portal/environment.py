@@ -7,13 +7,15 @@ import os
 import re
 from pathlib import Path
 
-secrets_read: set[str] = set()  # which the logs must never show
+from clusters.text import decode
+
+secrets_read: set[str] = set()  # the log formatters mask these
 
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 class Misconfigured(Exception):
-    """One line that names the variable, and never repeats a secret."""
+    """A bad setting. The message is one line that names the variable and shows no secret."""
 
 
 def text(name: str, default: str = "") -> str:
@@ -24,10 +26,12 @@ def words(name: str) -> list[str]:
     return [word.strip() for word in text(name).split(",") if word.strip()]
 
 
-def number(name: str, default: int, least: int = 1, most: int = 10**9) -> int:
+def number(name: str, default: int, minimum: int = 1, maximum: int = 10**9) -> int:
     value = text(name, str(default))
-    if not (re.fullmatch("[0-9]{1,18}", value) and least <= int(value) <= most):
-        raise Misconfigured(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+    if not (re.fullmatch("[0-9]{1,18}", value) and minimum <= int(value) <= maximum):
+        raise Misconfigured(
+            f"{name} must be a whole number from {minimum} to {maximum}, not {value!r}."
+        )
     return int(value)
 
 
@@ -52,10 +56,10 @@ def secret(name: str) -> str:
         raise Misconfigured(f"Both {name} and {name}_FILE are set. Keep one.")
     if file:
         try:
-            value = Path(file).read_text().strip()
+            value = decode(Path(file).read_bytes()).strip()
         except OSError as error:
             raise Misconfigured(f"{name}_FILE cannot be read: {error.strerror}.") from None
-        except UnicodeError:
+        except ValueError:
             raise Misconfigured(f"{name}_FILE names a file that is not text.") from None
         if not value:
             raise Misconfigured(f"{name}_FILE names an empty file.")

@@ -18,27 +18,29 @@ class MergingForm(forms.BaseForm):
     One that both they and somebody else have changed gets an error, and saving again replaces it.
     """
 
-    _opened: dict[str, str] | None = None  # by field, the digest of the value that was shown
+    _initial_digests: dict[str, str] | None = (
+        None  # by field, the digest of the value that was shown
+    )
 
     def opened(self) -> str:
-        """The hidden input that tells the next request what this page started from."""
-        digests = self._opened or {it.name: _digest(_stored(it)) for it in self}
+        """A hidden input with a digest of each value shown, for detecting edits on saving."""
+        digests = self._initial_digests or {it.name: _digest(_stored_value(it)) for it in self}
         name = self.add_prefix("opened")
         return format_html('<input type="hidden" name="{}" value="{}">', name, urlencode(digests))
 
     def full_clean(self) -> None:
-        self._opened = QueryDict(self.data.get(self.add_prefix("opened"), "")).dict()
+        self._initial_digests = QueryDict(self.data.get(self.add_prefix("opened"), "")).dict()
         untouched, conflicts = [], {}
         for bound in self:
-            opened = self._opened.get(bound.name)
+            opened = self._initial_digests.get(bound.name)
             if opened is None or bound.field.disabled:
                 continue
-            typed, stored = _text(bound.field.widget, bound.data), _stored(bound)
+            typed, stored = _normalize(bound.field.widget, bound.data), _stored_value(bound)
             if _digest(typed) == opened:
                 untouched.append(bound.field)
             elif _digest(stored) != opened and typed != stored:
-                conflicts[bound.name] = _conflict(bound)
-                self._opened[bound.name] = _digest(stored)
+                conflicts[bound.name] = _conflict_message(bound)
+                self._initial_digests[bound.name] = _digest(stored)
         for field in untouched:
             field.disabled = True  # Django then cleans the initial value, and not the posted one
         super().full_clean()
@@ -49,16 +51,16 @@ class MergingForm(forms.BaseForm):
             self.add_error(name, message)
 
 
-def _stored(bound: forms.BoundField) -> Any:
-    return _text(bound.field.widget, bound.field.prepare_value(bound.initial))
+def _stored_value(bound: forms.BoundField) -> Any:
+    return _normalize(bound.field.widget, bound.field.prepare_value(bound.initial))
 
 
-def _text(widget: forms.Widget, value: Any) -> Any:
-    """The same for a value that a widget shows, and for what a browser sends back unchanged."""
+def _normalize(widget: forms.Widget, value: Any) -> Any:
+    """A form of the value that is equal before and after a browser posts it back unedited."""
     widget = getattr(widget, "widget", widget)  # the admin wraps those of relations
     if isinstance(widget, forms.MultiWidget):
         parts = value if isinstance(value, list) else widget.decompress(value)
-        return list(map(_text, widget.widgets, parts or []))
+        return list(map(_normalize, widget.widgets, parts or []))
     if isinstance(widget, forms.CheckboxInput):
         return bool(value)
     shown: Any = widget.format_value(value)
@@ -71,8 +73,8 @@ def _digest(text: Any) -> str:
     return hashlib.sha256(json.dumps(text).encode()).hexdigest()[:16]
 
 
-def _conflict(bound: forms.BoundField) -> str:
-    stored = _stored(bound)
+def _conflict_message(bound: forms.BoundField) -> str:
+    stored = _stored_value(bound)
     if isinstance(stored, list):
         labels = {str(key): str(label) for key, label in getattr(bound.field, "choices", [])}
         stored = ", ".join(labels.get(it) or it for it in stored)

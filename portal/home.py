@@ -24,15 +24,15 @@ def prepare() -> Path:
 
 
 def secret(name: str) -> str:
-    """A key that is made once. Processes that start together all get the same one."""
+    """Read a key file, creating it atomically so that concurrent processes get one key."""
     path = prepare() / name
     if not path.exists():
-        with tempfile.NamedTemporaryFile("wb", dir=path.parent) as draft:
-            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)))
-            draft.flush()
-            os.fsync(draft.fileno())
+        with tempfile.NamedTemporaryFile("wb", dir=path.parent) as temporary:
+            temporary.write(base64.urlsafe_b64encode(secrets.token_bytes(32)))
+            temporary.flush()
+            os.fsync(temporary.fileno())
             with contextlib.suppress(FileExistsError):
-                os.link(draft.name, path)
+                os.link(temporary.name, path)
     return path.read_text().strip()
 
 

@@ -15,7 +15,7 @@ class SignInLink(models.Model):
 
 
 class Identity(models.Model):
-    """Who a user is at an OpenID Connect provider. Nothing else ties a sign-in to a user."""
+    """A user's issuer and subject at an OpenID Connect provider. Sign-ins match on these alone."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=400)

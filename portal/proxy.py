@@ -11,19 +11,21 @@ from django.http.request import split_domain_port
 View = Callable[[HttpRequest], HttpResponse]
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
-PROBES = ("/healthz", "/healthz/web", "/metrics")  # asked for by a container's own name
+PROBES = ("/healthz", "/healthz/web", "/metrics")  # probes use a container's own host name
 
 
 def forwarded_request_middleware(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
-        # Removed, so that no library believes them later.
+        # Removed, so that no library trusts them later.
         hops = meta.pop("HTTP_X_FORWARDED_FOR", "")
         scheme = meta.pop("HTTP_X_FORWARDED_PROTO", "").lower()
-        peer = _address(meta.get("REMOTE_ADDR", ""))
+        peer = _parse_address(meta.get("REMOTE_ADDR", ""))
         if peer:
-            meta["REMOTE_ADDR"] = str(_client(peer, hops))
-        _move_to_public_url(request, unencrypted=bool(peer and _trusted(peer) and scheme == "http"))
+            meta["REMOTE_ADDR"] = str(_original_client(peer, hops))
+        _apply_public_url(
+            request, unencrypted=bool(peer and _is_trusted(peer) and scheme == "http")
+        )
         return get_response(request)
 
     return middleware
@@ -33,7 +35,7 @@ def client_address(request: HttpRequest) -> str | None:
     return request.META.get("REMOTE_ADDR") or None
 
 
-def _move_to_public_url(request: HttpRequest, *, unencrypted: bool) -> None:
+def _apply_public_url(request: HttpRequest, *, unencrypted: bool) -> None:
     public = urlsplit(settings.PUBLIC_URL)
     if public.path and f"{request.path_info}/".startswith(f"{public.path}/"):
         request.path_info = request.path_info.removeprefix(public.path) or "/"
@@ -53,20 +55,20 @@ def _move_to_public_url(request: HttpRequest, *, unencrypted: bool) -> None:
         request.META["HTTP_HOST"] = public.netloc
 
 
-def _client(peer: Address, hops: str) -> Address:
+def _original_client(peer: Address, hops: str) -> Address:
     """Each proxy appends its own peer, so only what a trusted one has added counts."""
     for hop in reversed(hops.split(",")):
-        if not (_trusted(peer) and (before := _address(hop))):
+        if not (_is_trusted(peer) and (before := _parse_address(hop))):
             break
         peer = before
     return peer
 
 
-def _trusted(address: Address) -> bool:
+def _is_trusted(address: Address) -> bool:
     return any(address in network for network in settings.TRUSTED_PROXIES)
 
 
-def _address(text: str) -> Address | None:
+def _parse_address(text: str) -> Address | None:
     try:
         address = ipaddress.ip_address(text.strip().partition("%")[0])
     except ValueError:

@@ -1,4 +1,4 @@
-"""Hourly removal of what nobody needs any more."""
+"""Celery tasks that delete expired and unused data."""
 
 from celery import shared_task
 from django.core.management import call_command
@@ -22,6 +22,6 @@ def housekeeping() -> None:
 
 @shared_task(name=deletion.SWEEP_TASK)
 def sweep(account_id: int) -> None:
-    """A deletion asks for this at once. If the message is lost, `housekeeping` does it."""
+    """Remove a deleted experiment's data now. If this message is lost, `housekeeping` does."""
     close_old_connections()
     deletion.sweep()

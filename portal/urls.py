@@ -8,8 +8,8 @@ from portal.users import lockout, passwords, signin
 from portal.users.sso import views as sso
 
 admin.site.site_header = admin.site.site_title = "qboard administration"
-admin.site.password_change = passwords.PasswordView.as_view()  # type: ignore[method-assign,assignment]
-sign_in = lockout.limited(signin.PasswordSignInView.as_view())
+admin.site.password_change = passwords.SetOrChangePasswordView.as_view()  # type: ignore[method-assign,assignment]
+sign_in = lockout.with_lockout(signin.PasswordSignInView.as_view())
 
 handler500 = server_error
 
@@ -20,13 +20,13 @@ urlpatterns = [
     path("login/", sign_in, name="login"),
     path(
         "login/<str:secret>/",
-        lockout.limited(signin.follow_link, lockout.LINK),
+        lockout.with_lockout(signin.follow_link, lockout.LINK),
         name="sign-in-link",
     ),
-    path("oidc/start/", lockout.limited(sso.start, lockout.PROVIDER), name="sso"),
-    path("oidc/callback/", lockout.limited(sso.finish, lockout.PROVIDER), name="sso-callback"),
+    path("oidc/start/", lockout.with_lockout(sso.start, lockout.PROVIDER), name="sso"),
+    path("oidc/callback/", lockout.with_lockout(sso.finish, lockout.PROVIDER), name="sso-callback"),
     path("logout/", auth.LogoutView.as_view(), name="logout"),
-    path("password/", passwords.PasswordView.as_view(), name="password_change"),
+    path("password/", passwords.SetOrChangePasswordView.as_view(), name="password_change"),
     path("admin/login/", sign_in),  # one form, with one set of limits and single sign-on
     path("admin/", admin.site.urls),
     path("api/v1/", include("portal.api.urls")),

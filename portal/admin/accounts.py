@@ -1,4 +1,4 @@
-"""Accounts, without their private keys, and what they cost each cluster."""
+"""Accounts, without their private keys, and each cluster's hourly usage."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from clusters.connections import accounts
 from clusters.models import Account, Usage
-from portal.admin.base import GuardedAdmin, ReadOnlyMixin
+from portal.admin.base import ReadOnlyMixin, RestrictedAdmin
 from portal.users.account_forms import SettingsForm
 
 
@@ -23,7 +23,7 @@ class AccountForm(SettingsForm):
         return data
 
 
-class AccountAdmin(GuardedAdmin[Account]):
+class AccountAdmin(RestrictedAdmin[Account]):
     form = AccountForm
     list_display = ["__str__", "user", "cluster", "status", "problem"]
     list_filter = ["cluster", "status"]
@@ -38,7 +38,7 @@ class AccountAdmin(GuardedAdmin[Account]):
     def get_readonly_fields(self, request: HttpRequest, obj: Account | None = None) -> list[Any]:
         if obj is None:
             return []
-        # Where a login's key goes, and what it writes and spends there, is for its user to say.
+        # Only its user may change which login, directory and allocation the key is used with.
         others = [] if obj.user == request.user else ["username", "allocation", "workdir"]
         return ["user", "cluster", "status", "problem", "public_key", *others]
 

@@ -1,4 +1,4 @@
-"""What the admin's pages share."""
+"""Base classes and helpers for the admin."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -52,8 +52,8 @@ class MergingAdmin(admin.ModelAdmin[M]):
         obj.save(update_fields=self.changed_columns(form) if change else None)
 
 
-class GuardedAdmin(MergingAdmin[M]):
-    """Staff may change `staff_fields`. The others decide what runs where, under users' logins."""
+class RestrictedAdmin(MergingAdmin[M]):
+    """Staff may change only `staff_fields`, since the others affect what runs as other users."""
 
     staff_fields: tuple[str, ...] = ()
     fixed_fields: tuple[str, ...] = ()  # once the row exists
@@ -69,16 +69,16 @@ class GuardedAdmin(MergingAdmin[M]):
         # Disabled rather than left out, so that the model's checks can still name them.
         form = super().get_form(request, obj, change, **kwargs)
         for name, field in form.base_fields.items():
-            is_open = current_user(request).is_superuser or name in self.staff_fields
-            field.disabled = not is_open or (obj is not None and name in self.fixed_fields)
+            is_editable = current_user(request).is_superuser or name in self.staff_fields
+            field.disabled = not is_editable or (obj is not None and name in self.fixed_fields)
         return form
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return current_user(request).is_superuser
 
     def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        is_open = bool(self.staff_fields) and super().has_change_permission(request, obj)
-        return is_open or current_user(request).is_superuser
+        is_editable = bool(self.staff_fields) and super().has_change_permission(request, obj)
+        return is_editable or current_user(request).is_superuser
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return current_user(request).is_superuser
@@ -95,7 +95,7 @@ class ReadOnlyMixin:
         return False
 
 
-def for_superusers(view: View) -> View:
+def superuser_required(view: View) -> View:
     @wraps(view)
     def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
         if not current_user(request).is_superuser:
@@ -105,7 +105,7 @@ def for_superusers(view: View) -> View:
     return admin.site.admin_view(checked)
 
 
-def page(
+def render_page(
     request: HttpRequest, model: type[models.Model], name: str, title: str, **context: Any
 ) -> TemplateResponse:
     options = model._meta

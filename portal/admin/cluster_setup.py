@@ -1,4 +1,4 @@
-"""The superuser's steps that need the cluster: pinning its keys and learning its queues."""
+"""The superuser's steps that need the cluster: pinning its host keys and discovering its queues."""
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
@@ -12,19 +12,19 @@ from clusters.models.site import lines
 from clusters.sites import setup
 from clusters.transports.keys import fingerprint
 from clusters.worker import discovery
-from portal.admin.base import page
+from portal.admin.base import render_page
 from portal.users.current import current_user
 
 
-def steps(request: HttpRequest, pk: int) -> HttpResponse:
+def setup_view(request: HttpRequest, pk: int) -> HttpResponse:
     cluster = get_object_or_404(Cluster, pk=pk)
     account = cluster.accounts.filter(user=current_user(request)).first()
     if request.method == "POST":
         try:
-            return _take_step(request, cluster)
+            return _run_step(request, cluster)
         except ValidationError as error:
             messages.error(request, error.messages[0])
-            return to_steps(cluster)
+            return redirect_to_setup(cluster)
     hops = [
         {"title": title, "step": step, "host": host, "pinned": list(map(fingerprint, lines(keys)))}
         for title, step, host, keys in (
@@ -35,10 +35,10 @@ def steps(request: HttpRequest, pk: int) -> HttpResponse:
     ]
     suspended = cluster.accounts.filter(status=Account.Status.SUSPENDED)
     context = {"cluster": cluster, "account": account, "hops": hops, "suspended": suspended}
-    return page(request, Cluster, "setup", "Host keys and queues", **context)
+    return render_page(request, Cluster, "setup", "Host keys and queues", **context)
 
 
-def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+def request_view(request: HttpRequest, pk: int) -> HttpResponse:
     """Follow a request, and then let the administrator pick from what it found."""
     kinds = (discovery.HOST_KEYS, discovery.QUEUES)
     task = get_object_or_404(Request, pk=pk, user=current_user(request), kind__in=kinds)
@@ -46,7 +46,7 @@ def outcome(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST" and task.state == Request.State.DONE:
         try:
             (_pin if is_keys else _adopt)(request, task, request.POST.getlist("chosen"))
-            return to_steps(cluster)
+            return redirect_to_setup(cluster)
         except ValidationError as error:
             messages.error(request, error.messages[0])
     keys = [
@@ -58,13 +58,15 @@ def outcome(request: HttpRequest, pk: int) -> HttpResponse:
         for key in task.result.get("keys", [])
     ]
     title = "Confirm host keys" if is_keys else "Discover queues"
-    response = page(request, Cluster, "request", title, cluster=cluster, task=task, keys=keys)
+    response = render_page(
+        request, Cluster, "request", title, cluster=cluster, task=task, keys=keys
+    )
     if task.is_open and task.state != Request.State.ASKING:
         response["Refresh"] = "1"
     return response
 
 
-def to_steps(cluster: Cluster) -> HttpResponse:
+def redirect_to_setup(cluster: Cluster) -> HttpResponse:
     return redirect("admin:clusters_cluster_setup", cluster.pk)
 
 
@@ -75,11 +77,11 @@ def warn_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> No
         messages.warning(request, format_html(text, count, link))
 
 
-def _take_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+def _run_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     user, step = current_user(request), request.POST.get("step")
     if step == "resume":
         messages.success(request, f"Resumed {setup.resume_accounts(user, cluster)} account(s).")
-        return to_steps(cluster)
+        return redirect_to_setup(cluster)
     if step == "queues":
         task = setup.ask_for_queues(user, cluster)
     else:

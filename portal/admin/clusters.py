@@ -16,10 +16,10 @@ from clusters.connections.logins import ADDRESS
 from clusters.models import Account, Cluster, Environment, Queue
 from clusters.sites import changes
 from portal.admin import cluster_setup, presets
-from portal.admin.base import GuardedAdmin, View, for_superusers
+from portal.admin.base import RestrictedAdmin, View, superuser_required
 
-_SWITCHES = ("paused", "maintenance")
-_PACE = (
+_PAUSE_FIELDS = ("paused", "maintenance")
+_LIMIT_FIELDS = (
     "max_jobs",
     "slots",
     "poll_interval",
@@ -29,13 +29,13 @@ _PACE = (
 )
 
 
-class ClusterAdmin(GuardedAdmin[Cluster]):
-    staff_fields = ("description", *_SWITCHES, *_PACE)
+class ClusterAdmin(RestrictedAdmin[Cluster]):
+    staff_fields = ("description", *_PAUSE_FIELDS, *_LIMIT_FIELDS)
     list_display = ["name", "scheduler", "host", "state", "poll_interval", "last_day"]
     actions = ["pause", "start_maintenance", "carry_on"]
     readonly_fields = ["known_options"]
     fieldsets = [
-        (None, {"fields": ["name", "description", *_SWITCHES]}),
+        (None, {"fields": ["name", "description", *_PAUSE_FIELDS]}),
         (
             "Address",
             {
@@ -57,18 +57,18 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
                 ]
             },
         ),
-        ("Load on the cluster", {"fields": _PACE}),
+        ("Load on the cluster", {"fields": _LIMIT_FIELDS}),
     ]
 
     def get_urls(self) -> list[URLPattern]:
         views: dict[str, tuple[str, View]] = {
             "presets/": ("presets", presets.load),
             "<int:pk>/export/": ("export", presets.export),
-            "<int:pk>/setup/": ("setup", cluster_setup.steps),
-            "requests/<int:pk>/": ("request", cluster_setup.outcome),
+            "<int:pk>/setup/": ("setup", cluster_setup.setup_view),
+            "requests/<int:pk>/": ("request", cluster_setup.request_view),
         }
         ours = [
-            path(route, for_superusers(view), name=f"clusters_cluster_{name}")
+            path(route, superuser_required(view), name=f"clusters_cluster_{name}")
             for route, (name, view) in views.items()
         ]
         return ours + super().get_urls()
@@ -77,8 +77,8 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         if edited := context["original"]:
-            cluster = Cluster.objects.get(pk=edited.pk)  # not what a refused form made of it
-            context["unfinished"] = cluster.unfilled or _suspension(cluster)
+            cluster = Cluster.objects.get(pk=edited.pk)  # an invalid form has changed `edited`
+            context["unfinished"] = cluster.unfilled or _suspension_note(cluster)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(
@@ -90,16 +90,16 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
             obj.save()
 
     def response_post_save_add(self, request: HttpRequest, obj: Cluster) -> Any:
-        return cluster_setup.to_steps(obj)
+        return cluster_setup.redirect_to_setup(obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         objects, counts, _, protected = super().get_deleted_objects(objs, request)
-        return objects, counts, set(), protected  # its usage, which nobody edits, goes with it
+        return objects, counts, set(), protected  # its read-only usage rows are deleted too
 
     @admin.display
     def state(self, cluster: Cluster) -> str:
-        switches = [name for name in _SWITCHES if getattr(cluster, name)]
-        notes = [*switches, "not set up" if cluster.unfilled else "", _suspension(cluster)]
+        switches = [name for name in _PAUSE_FIELDS if getattr(cluster, name)]
+        notes = [*switches, "not set up" if cluster.unfilled else "", _suspension_note(cluster)]
         return ", ".join(filter(None, notes)) or "in use"
 
     @admin.display(description="logins / scheduler calls in 24 h")
@@ -117,17 +117,17 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
 
     @admin.action(description="Pause: submit nothing", permissions=["change"])
     def pause(self, request: HttpRequest, clusters: QuerySet[Cluster]) -> None:
-        self._switch(request, clusters, "paused", paused=True)
+        self._set_pause_fields(request, clusters, "paused", paused=True)
 
     @admin.action(description="Start maintenance: do not connect", permissions=["change"])
     def start_maintenance(self, request: HttpRequest, clusters: QuerySet[Cluster]) -> None:
-        self._switch(request, clusters, "in maintenance", maintenance=True)
+        self._set_pause_fields(request, clusters, "in maintenance", maintenance=True)
 
     @admin.action(description="End pause and maintenance", permissions=["change"])
     def carry_on(self, request: HttpRequest, clusters: QuerySet[Cluster]) -> None:
-        self._switch(request, clusters, "back in use", paused=False, maintenance=False)
+        self._set_pause_fields(request, clusters, "back in use", paused=False, maintenance=False)
 
-    def _switch(
+    def _set_pause_fields(
         self, request: HttpRequest, clusters: QuerySet[Cluster], state: str, **switches: bool
     ) -> None:
         for cluster in clusters:
@@ -138,7 +138,7 @@ class ClusterAdmin(GuardedAdmin[Cluster]):
             messages.success(request, f"Cluster {cluster} is {state}.")
 
 
-class QueueAdmin(GuardedAdmin[Queue]):
+class QueueAdmin(RestrictedAdmin[Queue]):
     staff_fields = tuple(
         field.name for field in Queue._meta.fields if field.name not in ("name", "directives")
     )
@@ -147,12 +147,12 @@ class QueueAdmin(GuardedAdmin[Queue]):
     list_filter = ["cluster"]
 
 
-class EnvironmentAdmin(GuardedAdmin[Environment]):
+class EnvironmentAdmin(RestrictedAdmin[Environment]):
     fixed_fields = ("cluster",)
     list_display = ["name", "cluster", "is_default"]
     list_filter = ["cluster"]
 
 
-def _suspension(cluster: Cluster) -> str:
+def _suspension_note(cluster: Cluster) -> str:
     count = cluster.accounts.filter(status=Account.Status.SUSPENDED).count()
     return f"{count} suspended account{'s' * (count > 1)}." if count else ""

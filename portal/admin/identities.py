@@ -47,7 +47,7 @@ class IdentityAdmin(MergingAdmin[Identity]):
 
 def _sign_out_if_locked_out(request: HttpRequest, user: User) -> None:
     """With no identity and no password, nothing else would end their sessions and tokens."""
-    has_way_in = user.has_usable_password() or Identity.objects.filter(user=user).exists()
-    if not has_way_in and user != request.user:
+    can_sign_in = user.has_usable_password() or Identity.objects.filter(user=user).exists()
+    if not can_sign_in and user != request.user:
         user.set_unusable_password()  # a new one, which counts as a reset
         user.save(update_fields=["password"])

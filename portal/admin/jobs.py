@@ -1,4 +1,4 @@
-"""From a scheduler's job id to what the portal knows of it."""
+"""Looking up a job by its scheduler id."""
 
 from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
@@ -24,8 +24,11 @@ class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
     search_help_text = "A scheduler's job id, a job's name (qb-...), an experiment or a user."
     actions = ["cancel_experiments"]
     fieldsets = [
-        (None, {"fields": ["scheduler_id", "name", "cluster", "user", "its_experiment"]}),
-        ("Course", {"fields": ["phase", "sent_at", "started_at", "ended_at", "nodes", "timeline"]}),
+        (None, {"fields": ["scheduler_id", "name", "cluster", "user", "experiment_link"]}),
+        (
+            "History",
+            {"fields": ["phase", "sent_at", "started_at", "ended_at", "nodes", "timeline"]},
+        ),
         (
             "What the scheduler last said",
             {"fields": ["checked_at", "state", "cause", "exit_code", "comment", "raw_answer"]},
@@ -79,7 +82,7 @@ class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
         return f"{account.user} (as {account.username})"
 
     @admin.display(description="experiment")
-    def its_experiment(self, job: Job) -> str:
+    def experiment_link(self, job: Job) -> str:
         experiment = job.experiment
         link = experiment.get_absolute_url()
         return format_html('<a href="{}">{}</a> ({})', link, experiment, experiment.state)

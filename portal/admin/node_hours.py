@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from clusters.models import Cluster
 from experiments.models import Job
 from portal import downloads
-from portal.admin.base import page
+from portal.admin.base import render_page
 from portal.users.current import current_user
 
 
@@ -34,5 +34,5 @@ def view(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied
     form = PeriodForm(request.GET or None)
     if not form.is_valid():
-        return page(request, Job, "node_hours", "Node-hours", form=form)
+        return render_page(request, Job, "node_hours", "Node-hours", form=form)
     return downloads.node_hours(current_user(request), form.cleaned_data)

@@ -1,4 +1,4 @@
-"""Presets into and out of the admin."""
+"""Importing and exporting cluster presets."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from django.utils.http import content_disposition_header
 
 from clusters import presets
 from clusters.models import Cluster
-from portal.admin.base import page
-from portal.admin.cluster_setup import to_steps
+from portal.admin.base import render_page
+from portal.admin.cluster_setup import redirect_to_setup
 
 
 class PresetForm(forms.Form):
@@ -46,9 +46,9 @@ def load(request: HttpRequest) -> HttpResponse:
         else:
             admin.site.get_model_admin(Cluster).log_addition(request, cluster, "From a preset.")
             messages.success(request, f"Added cluster {cluster}.")
-            return to_steps(cluster)
+            return redirect_to_setup(cluster)
     shipped = presets.descriptions()
-    return page(request, Cluster, "presets", "Add from a preset", form=form, shipped=shipped)
+    return render_page(request, Cluster, "presets", "Add from a preset", form=form, shipped=shipped)
 
 
 def export(request: HttpRequest, pk: int) -> HttpResponse:

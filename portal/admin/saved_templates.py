@@ -39,8 +39,8 @@ class TemplateForm(forms.ModelForm[Template]):
             self.instance.document = loads(text)
             saved_templates.check_document(self.instance, self.admin)
         except SpecError as error:
-            said = [str(it).removeprefix("document").lstrip(".: ") for it in error.problems]
-            raise forms.ValidationError(said) from None
+            problems = [str(it).removeprefix("document").lstrip(".: ") for it in error.problems]
+            raise forms.ValidationError(problems) from None
         return text
 
     def clean(self) -> None:

@@ -88,7 +88,7 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
     def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> User | None:
         user = super().get_object(request, *args, **kwargs)
         if user is not None and user == request.user:
-            tokens.keep_for_own_password(user)
+            tokens.mark_own_password_change(user)
         return user
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
@@ -96,8 +96,10 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
         return ["date_joined", *([] if current_user(request).is_superuser else rights)]
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        outranked = obj is not None and obj.is_superuser and not current_user(request).is_superuser
-        return not outranked and super().has_change_permission(request, obj)
+        is_protected = (
+            obj is not None and obj.is_superuser and not current_user(request).is_superuser
+        )
+        return not is_protected and super().has_change_permission(request, obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         *listed, protected = super().get_deleted_objects(objs, request)
@@ -125,7 +127,7 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
 
 
 def replace_keys(request: HttpRequest, user: User) -> None:
-    """Whoever gives another a way to sign in could use it, and so it must open no cluster."""
+    """An admin who sets a user's password or identity could sign in with it and use the keys."""
     if held := user.accounts.exclude(encrypted_key=""):
         for account in held:
             accounts.set_key(account, *keys.generate_key())

@@ -85,7 +85,7 @@ class AccountFilter(filters.FilterSet):  # type: ignore[misc]
     status = filters.MultipleChoiceFilter(choices=Account.Status.choices, distinct=False)
 
 
-_starts_request = extend_schema(request=None, responses={202: RequestSerializer})
+_request_schema = extend_schema(request=None, responses={202: RequestSerializer})
 
 
 class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
@@ -109,7 +109,7 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
             raise ValidationError({"cluster": f"There is no cluster {given['cluster']}."})
         if why := Account(user=self.user, cluster=cluster).forbidden:
             raise ValidationError({"cluster": why})
-        settings = _valid(SettingsForm(given)).cleaned_data
+        settings = _require_valid(SettingsForm(given)).cleaned_data
         try:
             with transaction.atomic():
                 account = accounts.create_account(self.user, cluster, **settings)
@@ -123,7 +123,7 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
         account = self.get_object()
         given = validated(AccountSettingsSerializer, request.data, partial=True)
         present = {name: getattr(account, name) for name in _SETTINGS}
-        _valid(SettingsForm(present | given, instance=account)).apply()
+        _require_valid(SettingsForm(present | given, instance=account)).apply()
         return self.retrieve(request)
 
     def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
@@ -139,7 +139,7 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
     def key(self, request: Request, pk: str) -> Response:
         """Replace the key with your own, or with a new one. The private half is never shown."""
         account, given = self.get_object(), validated(KeySerializer, request.data)
-        pair = _valid(KeyForm(given)).cleaned_data["pair"] if given else keys.generate_key()
+        pair = _require_valid(KeyForm(given)).cleaned_data["pair"] if given else keys.generate_key()
         accounts.set_key(account, *pair)
         return self.retrieve(request)
 
@@ -148,23 +148,25 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
     def certificate(self, request: Request, pk: str) -> Response:
         """Store the certificate that the site issued for this key."""
         account = self.get_object()
-        _valid(CertificateForm(account, validated(CertificateSerializer, request.data))).apply()
+        _require_valid(
+            CertificateForm(account, validated(CertificateSerializer, request.data))
+        ).apply()
         return self.retrieve(request)
 
-    @_starts_request
+    @_request_schema
     @action(["POST"], detail=True, url_path="self-test")
     def self_test(self, request: Request, pk: str) -> Response:
         """Check the login step by step. It sends one job, which ends at once."""
         return accepted(request, requests.create(self.get_object(), selftest.SELF_TEST))
 
-    @_starts_request
+    @_request_schema
     @action(["POST"], detail=True, url_path="sign-in")
     def sign_in(self, request: Request, pk: str) -> Response:
         """Log in to a cluster that asks for a password or a one-time code."""
         return accepted(request, requests.create(self.get_object(), selftest.SIGN_IN))
 
 
-def _valid(form: F) -> F:
+def _require_valid(form: F) -> F:
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())
     return form

@@ -56,7 +56,7 @@ class AnalysisSerializer(serializers.Serializer[Any]):
     min_runs = serializers.IntegerField(help_text="With fewer, `importance` is empty.")
 
 
-class ComparisonQuery(serializers.Serializer[Any]):
+class ComparisonQuerySerializer(serializers.Serializer[Any]):
     run = id_list("Runs of any experiments.")
 
 
@@ -81,10 +81,12 @@ class AnalysisView(BaseChartView):
 
 class ComparisonView(BaseChartView):
     @extend_schema(
-        operation_id="comparison", parameters=[ComparisonQuery], responses=ComparisonSerializer
+        operation_id="comparison",
+        parameters=[ComparisonQuerySerializer],
+        responses=ComparisonSerializer,
     )
     def get(self, request: Request) -> Response:
         """The parameters, resources, command and code in which runs differ."""
-        runs = self.runs(validated(ComparisonQuery, request.query_params)["run"])
+        runs = self.runs(validated(ComparisonQuerySerializer, request.query_params)["run"])
         found = comparison.compare(runs)
         return Response(ComparisonSerializer(found, context={"request": request}).data)

@@ -1,4 +1,4 @@
-"""What the routes have in common."""
+"""Base classes and helpers for the API's views and serializers."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -16,7 +16,7 @@ from portal.api import idempotency
 M = TypeVar("M", bound=Model)
 
 ID = "[0-9]{1,18}"
-_WHO = {
+_DENIED_MESSAGES = {
     "edit": "Only the submitter, and the project's editors and owners, may do this.",
     "operate": "Only the submitter may do this, since it runs under their cluster login.",
 }
@@ -25,7 +25,7 @@ _WHO = {
 class BaseAPIView(idempotency.IdempotentAPIView):
     @property
     def user(self) -> User:
-        """Anonymous only while the schema is drawn up, when `restrict` gives no rows."""
+        """Anonymous only while the schema is generated, when `restrict` gives no rows."""
         return self.request.user  # type: ignore[return-value]
 
 
@@ -40,11 +40,11 @@ class BaseViewSet(BaseAPIView, viewsets.ReadOnlyModelViewSet[M]):
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action == "list" else queryset
 
-    def permitted(self, action: Action) -> M:
+    def get_permitted_object(self, action: Action) -> M:
         """The route's object: 404 for one that the user cannot see, 403 if they cannot act."""
         found = self.get_object()
         if not type(found).objects.restrict(self.user, action).filter(pk=found.pk).exists():  # type: ignore[attr-defined]
-            raise exceptions.PermissionDenied(_WHO[action])
+            raise exceptions.PermissionDenied(_DENIED_MESSAGES[action])
         return found
 
 
@@ -55,21 +55,23 @@ class IsSuperuser(permissions.BasePermission):
         return bool(request.user.is_superuser)
 
 
-SUPERUSERS = (IsSuperuser,)
+SUPERUSER_ONLY = (IsSuperuser,)
 
 
 class StrictSerializer(serializers.Serializer[Any]):
-    """Refuses a key that it does not know, which would otherwise be dropped without a word."""
+    """Refuses unknown keys, which DRF would silently drop."""
 
     def to_internal_value(self, data: Any) -> Any:
         known = list(self.fields)
         unknown = [key for key in data if key not in known] if isinstance(data, Mapping) else []
         if unknown:
-            raise exceptions.ValidationError({key: _no_such(key, known) for key in unknown[:20]})
+            raise exceptions.ValidationError(
+                {key: _unknown_field_message(key, known) for key in unknown[:20]}
+            )
         return super().to_internal_value(data)
 
 
-def _no_such(key: str, known: list[str]) -> str:
+def _unknown_field_message(key: str, known: list[str]) -> str:
     near = get_close_matches(key[:100], known, 1)
     hint = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known)}."
     return f"There is no such field. {hint}"

@@ -1,4 +1,4 @@
-"""/runs/{id}/charts/ and /overlay/: what there is to draw, and one chart's points."""
+"""/runs/{id}/charts/ and /overlay/: the list of charts, and one chart's points."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,15 +13,15 @@ from experiments.metrics import scalars
 from experiments.models import Experiment, Run, Series
 from experiments.queries import charts, comparison
 from portal.api.base import BaseAPIView, validated
+from portal.api.filters import MAX_INTEGER
 from portal.api.metrics import NumberField
 
 MAX_POINTS = 5000
-_LARGEST = 2**63 - 1
 
 
 def id_list(help_text: str, *, required: bool = True) -> serializers.ListField:
     return serializers.ListField(
-        child=serializers.IntegerField(min_value=0, max_value=_LARGEST),
+        child=serializers.IntegerField(min_value=0, max_value=MAX_INTEGER),
         min_length=int(required),
         max_length=comparison.MAX_RUNS,
         required=required,
@@ -29,15 +29,18 @@ def id_list(help_text: str, *, required: bool = True) -> serializers.ListField:
     )
 
 
-class OverlayQuery(serializers.Serializer[Any]):
+class OverlayQuerySerializer(serializers.Serializer[Any]):
     run = id_list("Runs of any experiments.", required=False)
     experiment = serializers.IntegerField(
-        min_value=0, max_value=_LARGEST, required=False, help_text="Adds its best and running runs."
+        min_value=0,
+        max_value=MAX_INTEGER,
+        required=False,
+        help_text="Adds its best and running runs.",
     )
     best = serializers.IntegerField(min_value=0, max_value=50, default=5, help_text="Of each.")
 
 
-class PointsQuery(serializers.Serializer[Any]):
+class PointsQuerySerializer(serializers.Serializer[Any]):
     tag = serializers.CharField(trim_whitespace=False, allow_blank=True)
     line = id_list("Ids from `lines`.")
     points = serializers.IntegerField(
@@ -46,7 +49,9 @@ class PointsQuery(serializers.Serializer[Any]):
 
     def get_fields(self) -> dict[str, Any]:
         return super().get_fields() | {  # `from` cannot be an attribute's name
-            name: serializers.IntegerField(min_value=-_LARGEST, max_value=_LARGEST, required=False)
+            name: serializers.IntegerField(
+                min_value=-MAX_INTEGER, max_value=MAX_INTEGER, required=False
+            )
             for name in ("from", "to")
         }
 
@@ -111,19 +116,23 @@ class RunChartsView(BaseChartView):
 
 class RunChartPointsView(BaseChartView):
     @extend_schema(
-        operation_id="runs_charts_points", parameters=[PointsQuery], responses=ChartPointsSerializer
+        operation_id="runs_charts_points",
+        parameters=[PointsQuerySerializer],
+        responses=ChartPointsSerializer,
     )
     def get(self, request: Request, pk: int) -> Response:
         """One tag's curves, from the chosen sources."""
-        run, query = self.run(pk), validated(PointsQuery, request.query_params)
+        run, query = self.run(pk), validated(PointsQuerySerializer, request.query_params)
         return _points(charts.of_sources(run, query["tag"], query["line"]), query)
 
 
 class OverlayView(BaseChartView):
-    @extend_schema(operation_id="overlay", parameters=[OverlayQuery], responses=ChartsSerializer)
+    @extend_schema(
+        operation_id="overlay", parameters=[OverlayQuerySerializer], responses=ChartsSerializer
+    )
     def get(self, request: Request) -> Response:
         """The tags of several runs, each of which is a line."""
-        query = validated(OverlayQuery, request.query_params)
+        query = validated(OverlayQuerySerializer, request.query_params)
         runs, finished = self.runs(query.get("run", [])), True
         if "experiment" in query:
             experiment = self.experiment(query["experiment"])
@@ -136,11 +145,13 @@ class OverlayView(BaseChartView):
 
 class OverlayPointsView(BaseChartView):
     @extend_schema(
-        operation_id="overlay_points", parameters=[PointsQuery], responses=ChartPointsSerializer
+        operation_id="overlay_points",
+        parameters=[PointsQuerySerializer],
+        responses=ChartPointsSerializer,
     )
     def get(self, request: Request) -> Response:
         """One tag's curves: each run's lowest rank, and up to four sources that have no rank."""
-        query = validated(PointsQuery, request.query_params)
+        query = validated(PointsQuerySerializer, request.query_params)
         return _points(charts.of_runs(self.runs(query["line"]), query["tag"]), query)
 
 

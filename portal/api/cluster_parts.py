@@ -36,7 +36,7 @@ class EnvironmentSerializer(ConfigSerializer[Environment]):
         fields = ["id", "cluster", *fields_of(Environment)]
 
 
-class PartFilter(filters.FilterSet):  # type: ignore[misc]
+class ClusterItemFilter(filters.FilterSet):  # type: ignore[misc]
     cluster = filters.CharFilter("cluster__name")
     name = filters.CharFilter()
     is_default = filters.BooleanFilter()
@@ -47,7 +47,7 @@ class QueueViewSet(ConfigViewSet[Queue]):
 
     serializer_class = QueueSerializer
     queryset = Queue.objects.select_related("cluster")
-    filterset_class = PartFilter
+    filterset_class = ClusterItemFilter
     ordering_fields = ("id", "cluster", "name")
 
 
@@ -56,5 +56,5 @@ class EnvironmentViewSet(ConfigViewSet[Environment]):
 
     serializer_class = EnvironmentSerializer
     queryset = Environment.objects.select_related("cluster")
-    filterset_class = PartFilter
+    filterset_class = ClusterItemFilter
     ordering_fields = ("id", "cluster", "name")

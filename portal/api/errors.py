@@ -1,4 +1,4 @@
-"""Every refusal has one shape: `{"detail": text, "errors": [{"field", "message"}]}`."""
+"""Every error response has one shape: `{"detail": text, "errors": [{"field", "message"}]}`."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from experiments.errors import ActionError
 from experiments.spec import Problem, SpecError
 
-_WHOLE = ("non_field_errors", NON_FIELD_ERRORS)
+_NON_FIELD_KEYS = ("non_field_errors", NON_FIELD_ERRORS)
 _HEADERS = {401: "Authorization", 415: "Content-Type"}
 
 
@@ -23,40 +23,42 @@ class Conflict(exceptions.APIException):
     status_code = 409
 
 
-def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+def exception_handler(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, SpecError):
-        return refusal(400, error.problems)
+        return error_response(400, error.problems)
     if isinstance(error, exceptions.ValidationError | ValidationError):
-        return refusal(400, _problems(serializers.as_serializer_error(error)))
+        return error_response(400, _problems(serializers.as_serializer_error(error)))
     if isinstance(error, ActionError):
-        return refusal(409, [Problem("", str(error))])
+        return error_response(409, [Problem("", str(error))])
     if isinstance(error, RequestDataTooBig):
-        return refusal(413, [Problem("", "The request's body is too large.")])
+        return error_response(413, [Problem("", "The request's body is too large.")])
     if isinstance(error, RecursionError):
-        return refusal(400, [Problem("", "The request's body is nested too deeply.")])
+        return error_response(400, [Problem("", "The request's body is nested too deeply.")])
     if isinstance(error, SuspiciousOperation | UnreadablePostError):
-        return refusal(400, [Problem("", str(error))])
+        return error_response(400, [Problem("", str(error))])
     if response := views.exception_handler(error, context):
-        status, said = response.status_code, response.data
-        said = said.get("detail", said) if isinstance(said, dict) else said
-        response.data = refusal(status, _problems(said, _HEADERS.get(status, ""))).data
+        status, detail = response.status_code, response.data
+        detail = detail.get("detail", detail) if isinstance(detail, dict) else detail
+        response.data = error_response(status, _problems(detail, _HEADERS.get(status, ""))).data
     return response
 
 
-def refusal(status: int, problems: list[Problem]) -> Response:
+def error_response(status: int, problems: list[Problem]) -> Response:
     errors = [{"field": problem.field, "message": problem.message} for problem in problems]
     return Response({"detail": "\n".join(map(str, problems)), "errors": errors}, status)
 
 
 def _problems(detail: object, field: str = "") -> list[Problem]:
     if isinstance(detail, dict):
-        return [found for key, it in detail.items() for found in _problems(it, _below(field, key))]
+        return [
+            found for key, it in detail.items() for found in _problems(it, _field_path(field, key))
+        ]
     if isinstance(detail, list):
         return [found for item in detail for found in _problems(item, field)]
     return [Problem(field, str(detail))]
 
 
-def _below(field: str, key: object) -> str:
-    if not isinstance(key, str) or key in _WHOLE:  # a list's items go by the list's name
+def _field_path(field: str, key: object) -> str:
+    if not isinstance(key, str) or key in _NON_FIELD_KEYS:  # a list's items use the list's name
         return field
     return f"{field}.{key}" if field else key

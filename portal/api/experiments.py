@@ -23,7 +23,7 @@ from experiments.spec import loads
 from experiments.spec.limits import MAX_RUNS
 from portal.api.base import BaseViewSet, PageURLField, validated
 from portal.api.filters import ExperimentFilter
-from portal.api.runs import ABOUT_METRIC, RankedBy, RunSerializer
+from portal.api.runs import METRIC_HELP, RankedBy, RunSerializer
 from portal.api.updates import ExperimentUpdateMixin
 from portal.users.authentication import is_read_only
 
@@ -39,7 +39,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     budget = serializers.IntegerField(help_text="The runs that a search may make in all, or 0.")
     best_run = RunSerializer(allow_null=True)
     objective_metric = serializers.CharField(
-        source="ranking.metric", allow_null=True, help_text=ABOUT_METRIC
+        source="ranking.metric", allow_null=True, help_text=METRIC_HELP
     )
     objective_goal = serializers.ChoiceField(["min", "max"])
     tags = serializers.SerializerMethodField()
@@ -87,7 +87,7 @@ class PreviewSerializer(serializers.Serializer[submission.Preview]):
     warnings = serializers.ListField(child=serializers.CharField())
 
 
-_without_body = extend_schema(request=None)
+_no_body_schema = extend_schema(request=None)
 _FILE = {"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR}
 _EXAMPLE = OpenApiExample(
     "One run", {"name": "hello", "cluster": "local", "command": "echo loss=0.5"}, request_only=True
@@ -98,7 +98,7 @@ class ExperimentViewSet(ExperimentUpdateMixin, BaseViewSet[Experiment]):
     """The experiments that you may see, newest first."""
 
     filterset_class = ExperimentFilter
-    reading_actions = ("preview",)
+    read_actions = ("preview",)
     slow_actions = ("create",)
 
     def get_queryset(self) -> QuerySet[Experiment]:
@@ -116,14 +116,14 @@ class ExperimentViewSet(ExperimentUpdateMixin, BaseViewSet[Experiment]):
 
     def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
         if args:
-            _add_runs(args[0] if kwargs.get("many") else args)
+            _annotate_run_summaries(args[0] if kwargs.get("many") else args)
         return super().get_serializer(*args, **kwargs)
 
     @extend_schema(request=_FILE, responses={201: ExperimentDetailSerializer}, examples=[_EXAMPLE])
     def create(self, request: Request) -> Response:
         """Submit an experiment file, as JSON or YAML."""
         experiment = _submit_once(self.user, _document(request), self.seed or new_key())
-        return self.created(self._show(experiment).data)
+        return self.created(self._detail_response(experiment).data)
 
     @extend_schema(request=_FILE, responses=PreviewSerializer, examples=[_EXAMPLE])
     @action(["POST"], detail=False)
@@ -131,51 +131,51 @@ class ExperimentViewSet(ExperimentUpdateMixin, BaseViewSet[Experiment]):
         """What submitting this file would do. Its code need not be uploaded yet."""
         return Response(PreviewSerializer(submission.preview(self.user, _document(request))).data)
 
-    @_without_body
+    @_no_body_schema
     @action(["POST"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
         """Cancel every run that has not ended."""
-        return self._act("edit", actions.cancel)
+        return self._run_action("edit", actions.cancel)
 
-    @_without_body
+    @_no_body_schema
     @action(["POST"], detail=True)
     def pause(self, request: Request, pk: str) -> Response:
         """Start no more runs."""
-        return self._act("edit", actions.pause)
+        return self._run_action("edit", actions.pause)
 
-    @_without_body
+    @_no_body_schema
     @action(["POST"], detail=True)
     def resume(self, request: Request, pk: str) -> Response:
         """Go on after a pause."""
-        return self._act("operate", actions.resume)
+        return self._run_action("operate", actions.resume)
 
-    @_without_body
+    @_no_body_schema
     @action(["POST"], detail=True)
     def rerun(self, request: Request, pk: str) -> Response:
         """Give the runs that failed another attempt."""
-        return self._act("operate", actions.rerun_failed)
+        return self._run_action("operate", actions.rerun_failed)
 
     @extend_schema(request=ExtensionSerializer)
     @action(["POST"], detail=True)
     def extend(self, request: Request, pk: str) -> Response:
         """Let a search make more runs."""
-        experiment = self.permitted("operate")
+        experiment = self.get_permitted_object("operate")
         actions.extend(experiment, self.user, validated(ExtensionSerializer, request.data)["runs"])
-        return self._show(experiment)
+        return self._detail_response(experiment)
 
-    def _act(self, needs: Action, act: Callable[[Experiment, User], object]) -> Response:
-        experiment = self.permitted(needs)
+    def _run_action(self, needs: Action, act: Callable[[Experiment, User], object]) -> Response:
+        experiment = self.get_permitted_object(needs)
         act(experiment, self.user)
-        return self._show(experiment)
+        return self._detail_response(experiment)
 
-    def _show(self, experiment: Experiment) -> Response:
+    def _detail_response(self, experiment: Experiment) -> Response:
         return Response(self.get_serializer(self.get_queryset().get(pk=experiment.pk)).data)
 
 
 def _document(request: Request) -> dict[str, Any]:
     if request.content_type.lower().startswith("multipart/"):
         raise UnsupportedMediaType("", "Send the experiment file itself as the body.")
-    # The reader of files reads the body whatever its type, so that both refuse the same.
+    # JSON and YAML bodies go through the experiment file's reader, so the errors are the same.
     return loads(request.body)
 
 
@@ -190,7 +190,7 @@ def _submit_once(user: User, document: dict[str, Any], key: str) -> Experiment:
         return stored.get()
 
 
-def _add_runs(experiments: Sequence[Any]) -> None:
+def _annotate_run_summaries(experiments: Sequence[Any]) -> None:
     """Set `run_counts`, `ranking` and `best_run`, in two queries for all."""
     best = Run.objects.in_bulk([it.best_id for it in experiments if it.best_id])
     counts = {it.pk: dict.fromkeys(RunState.values, 0) for it in experiments}

@@ -13,7 +13,7 @@ from rest_framework import exceptions, views
 from rest_framework.request import Request
 
 from experiments.spec import Problem
-from portal.api.errors import refusal
+from portal.api.errors import error_response
 from portal.monitoring.health import is_disk_full
 
 
@@ -35,7 +35,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if is_disk_full():
         status, message = 507, "The portal's disk is full. Its administrator must free some space."
     if request.path_info.startswith("/api/"):
-        return JsonResponse(refusal(status, [Problem("", message)]).data, status=status)
+        return JsonResponse(error_response(status, [Problem("", message)]).data, status=status)
     if status == 507:
         return HttpResponse(message, "text/plain; charset=utf-8", status)
     return defaults.server_error(request)

@@ -34,7 +34,7 @@ class DownloadSerializer(StrictSerializer):
             raise serializers.ValidationError(str(error)) from None
 
 
-class LogQuery(serializers.Serializer[Any]):
+class LogQuerySerializer(serializers.Serializer[Any]):
     q = serializers.CharField(max_length=log_search.MAX_TEXT, trim_whitespace=False)
 
 
@@ -60,13 +60,13 @@ class RunFileViewSet(BaseViewSet[Run]):
     @extend_schema(request=ListingSerializer, responses={202: RequestSerializer})
     def list_files(self, request: Request, pk: str) -> Response:
         """Have the worker list the run's files. The result has `files` and `complete`."""
-        run = self.permitted("operate")
+        run = self.get_permitted_object("operate")
         return accepted(request, listings.start(run, **validated(ListingSerializer, request.data)))
 
     @extend_schema(request=DownloadSerializer, responses={202: RequestSerializer})
     def fetch(self, request: Request, pk: str) -> Response:
         """Have the worker fetch a file. Of one that is too big, the result has an `rsync` line."""
-        run = self.permitted("operate")
+        run = self.get_permitted_object("operate")
         return accepted(
             request, downloads.start(run, **validated(DownloadSerializer, request.data))
         )
@@ -77,12 +77,12 @@ class RunFileViewSet(BaseViewSet[Run]):
     )
     def content(self, request: Request, pk: str, fetch: str) -> HttpResponseBase:
         """The file, once the request with this id is done."""
-        own = downloads.of_run(self.permitted("operate"))
+        own = downloads.of_run(self.get_permitted_object("operate"))
         return downloads.attachment(get_object_or_404(own, pk=fetch))
 
-    @extend_schema(parameters=[LogQuery], responses=FoundSerializer)
+    @extend_schema(parameters=[LogQuerySerializer], responses=FoundSerializer)
     def search_logs(self, request: Request, pk: str) -> Response:
         """The lines of the run's logs that hold some text, in any letter case."""
-        run, query = self.get_object(), validated(LogQuery, request.query_params)
+        run, query = self.get_object(), validated(LogQuerySerializer, request.query_params)
         found = log_search.search_run(run, of_run(run), query["q"])
         return Response(FoundSerializer(found).data)

@@ -1,4 +1,4 @@
-"""What lists can be narrowed and ordered by."""
+"""Filter sets for the lists of experiments, runs and jobs."""
 
 from typing import Any
 
@@ -14,11 +14,11 @@ from experiments.queries.run_filters import FilterError
 from experiments.queries.runs import RunQuery
 
 MAX_INTEGER = 2**63 - 1
-ABOUT_Q = (
+Q_HELP = (
     'Words and conditions that must all hold, such as `lr<0.01 objective<=0.3 "out of memory"`. '
     "A name is a parameter's, `objective` or `metrics.TAG`."
 )
-ABOUT_ORDERING = f"{ranking.ORDERINGS}. Runs without the value come last."
+ORDERING_HELP = f"{ranking.ORDERINGS}. Runs without the value come last."
 
 
 class IdFilter(filters.NumberFilter):  # type: ignore[misc]
@@ -61,15 +61,15 @@ class RunFilter(filters.FilterSet):  # type: ignore[misc]
     state = filters.MultipleChoiceFilter(choices=RunState.choices)
     label = filters.CharFilter()
     reason = filters.CharFilter()
-    q = filters.CharFilter("label", help_text=ABOUT_Q)
-    ordering = filters.CharFilter("label", help_text=ABOUT_ORDERING)
+    q = filters.CharFilter("label", help_text=Q_HELP)
+    ordering = filters.CharFilter("label", help_text=ORDERING_HELP)
 
     def filter_queryset(self, rows: QuerySet[Run]) -> QuerySet[Run] | ranking.Ranking:
         given: dict[str, Any] = self.form.cleaned_data
         pk, experiment = given["experiment"], None
         if pk is not None:
             visible = Experiment.objects.restrict(self.request.user).filter(pk=pk)
-            # Asking once spares the database the rule of access at each run.
+            # Check access once for the experiment, which is faster than for each run.
             experiment = visible.defer("site", "prior", "notes").first()
             rows = Run.objects.filter(experiment=experiment) if experiment else rows.none()
         if given["label"]:

@@ -1,4 +1,4 @@
-"""How answers are written: JSON in which every number survives, and lists in pages."""
+"""The JSON renderer, content negotiation and pagination."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from rest_framework.request import Request
 
 
 class JSONRenderer(renderers.JSONRenderer):
-    ensure_ascii = True  # a refusal may repeat a lone surrogate, which has no UTF-8
+    ensure_ascii = True  # an error message may quote a lone surrogate, which has no UTF-8
 
     def render(
         self,
@@ -20,16 +20,18 @@ class JSONRenderer(renderers.JSONRenderer):
     ) -> bytes:
         try:
             return bytes(super().render(data, accepted_media_type, renderer_context))
-        except ValueError:  # it holds a number that JSON lacks
-            return bytes(super().render(_spelled(data), accepted_media_type, renderer_context))
+        except ValueError:  # it holds NaN or infinity
+            return bytes(
+                super().render(_with_nonfinite_as_text(data), accepted_media_type, renderer_context)
+            )
 
 
-def _spelled(data: object) -> object:
-    """JSON has no NaN or infinity, so they travel as "nan", "inf" and "-inf"."""
+def _with_nonfinite_as_text(data: object) -> object:
+    """JSON has no NaN or infinity, so they are sent as "nan", "inf" and "-inf"."""
     if isinstance(data, dict):
-        return {key: _spelled(value) for key, value in data.items()}
+        return {key: _with_nonfinite_as_text(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [_spelled(value) for value in data]
+        return [_with_nonfinite_as_text(value) for value in data]
     return str(data) if isinstance(data, float) and not math.isfinite(data) else data
 
 
@@ -45,7 +47,7 @@ class ContentNegotiation(negotiation.DefaultContentNegotiation):
             return renderers[0], renderers[0].media_type
 
 
-class _PageQuery(serializers.Serializer[Any]):
+class _PageQuerySerializer(serializers.Serializer[Any]):
     page = serializers.IntegerField(min_value=1, required=False)
     page_size = serializers.IntegerField(min_value=1, required=False)
 
@@ -56,5 +58,5 @@ class Pagination(pagination.PageNumberPagination):
     invalid_page_message = "The list has no page {page_number}."
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
-        _PageQuery(data=request.query_params).is_valid(raise_exception=True)
+        _PageQuerySerializer(data=request.query_params).is_valid(raise_exception=True)
         return super().paginate_queryset(queryset, request, view)

@@ -24,11 +24,11 @@ from rest_framework.response import Response
 from experiments.models import variables
 from experiments.models.api import Receipt
 from portal.api.formats import JSONRenderer
-from portal.users.authentication import action_of
+from portal.users.authentication import action_name
 
 HEADER = "Idempotency-Key"
 KEY = "[!-~]{1,255}"
-KEPT_FOR = timedelta(days=7)
+RETENTION = timedelta(days=7)
 
 Work = Callable[[], HttpResponseBase]
 
@@ -39,12 +39,12 @@ class KeyReused(exceptions.APIException):
 
 class IdempotentAPIView(views.APIView):
     # POSTs that change nothing, which a read-only token may therefore send.
-    reading_actions: tuple[str, ...] = ()
-    # POSTs whose body is a password, of which not even a hash is kept.
+    read_actions: tuple[str, ...] = ()
+    # POSTs whose body is a password, so not even its hash is stored.
     secret_actions: tuple[str, ...] = ()
     # POSTs too slow to hold SQLite's write lock. Each must be safe to run twice with one `seed`.
     slow_actions: tuple[str, ...] = ()
-    secret_fields: tuple[str, ...] = ()  # of the reply; null when it is given again
+    secret_fields: tuple[str, ...] = ()  # fields of the reply that are null in a replay
     seed = ""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -54,7 +54,7 @@ class IdempotentAPIView(views.APIView):
             self.post: Callable[..., HttpResponseBase] = partial(self._post_once, self.post)
 
     def takes_key(self) -> bool:
-        return action_of(self) not in (*self.reading_actions, *self.secret_actions)
+        return action_name(self) not in (*self.read_actions, *self.secret_actions)
 
     def body_digests(self, request: Request) -> Iterable[object]:
         if not request.content_type.lower().startswith("multipart/"):
@@ -71,14 +71,16 @@ class IdempotentAPIView(views.APIView):
             return _replay(receipt)
         self.seed, work = receipt.seed, partial(post, request, *args, **kwargs)
         try:
-            if action_of(self) in self.slow_actions:
+            if action_name(self) in self.slow_actions:
                 response = self._record(receipt, work())
             else:
                 response = self._in_one_transaction(receipt, work)
         except Exception as error:
-            response = self.handle_exception(error)  # raises all but refusals
-        if response.status_code >= 400:  # nothing was made, so the key may serve a mended request
-            _open(receipt).delete()
+            response = self.handle_exception(error)  # re-raises unexpected errors
+        if (
+            response.status_code >= 400
+        ):  # nothing was made, so the key can be used for a corrected request
+            _unanswered(receipt).delete()
         return response
 
     def _claim(self, request: Request) -> Receipt:
@@ -97,7 +99,7 @@ class IdempotentAPIView(views.APIView):
 
     @transaction.atomic
     def _in_one_transaction(self, receipt: Receipt, work: Work) -> HttpResponseBase:
-        if not _open(receipt).update(status=None):  # takes the row's lock
+        if not _unanswered(receipt).update(status=None):  # takes the row's lock
             if done := Receipt.objects.filter(pk=receipt.pk).first():
                 return _replay(done)
             raise KeyReused({HEADER: "A request with this key has just been refused. Try again."})
@@ -109,7 +111,7 @@ class IdempotentAPIView(views.APIView):
         reply = response.data
         if self.secret_fields and isinstance(reply, dict):
             reply = {name: None if name in self.secret_fields else reply[name] for name in reply}
-        is_first = _open(receipt).update(
+        is_first = _unanswered(receipt).update(
             status=response.status_code,
             location=response.get("Location", ""),
             reply=JSONRenderer().render(variables.map_values(reply, variables.encrypt)).decode(),
@@ -127,10 +129,10 @@ def digest(file: IO[bytes]) -> str:
 
 
 def remove_old() -> None:
-    Receipt.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
+    Receipt.objects.filter(created_at__lt=timezone.now() - RETENTION).delete()
 
 
-def _open(receipt: Receipt) -> QuerySet[Receipt]:
+def _unanswered(receipt: Receipt) -> QuerySet[Receipt]:
     return Receipt.objects.filter(pk=receipt.pk, status=None)
 
 

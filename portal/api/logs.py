@@ -16,17 +16,17 @@ from portal.api.base import validated
 from portal.api.filters import MAX_INTEGER
 
 MAX_BYTES = 8 * 2**20
-_LONGEST_CHARACTER = 4  # with room for one, a read always moves on
+_MAX_CHARACTER_BYTES = 4  # so that every read returns at least one character
 
 
-class ByteRangeQuery(serializers.Serializer[Any]):
+class ByteRangeQuerySerializer(serializers.Serializer[Any]):
     offset = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, default=0)
     limit = serializers.IntegerField(
-        min_value=_LONGEST_CHARACTER, max_value=MAX_BYTES, default=2**20, help_text="In bytes."
+        min_value=_MAX_CHARACTER_BYTES, max_value=MAX_BYTES, default=2**20, help_text="In bytes."
     )
 
 
-class LogListQuery(serializers.Serializer[Any]):
+class LogListQuerySerializer(serializers.Serializer[Any]):
     kind = serializers.ChoiceField([str(it) for it in Stream.LOGS], required=False)
     rank = serializers.IntegerField(min_value=0, max_value=MAX_INTEGER, required=False)
     attempt = serializers.IntegerField(
@@ -55,8 +55,8 @@ class TextSerializer(serializers.Serializer[Any]):
     tail = serializers.CharField(help_text="The end of a log that passed the cap of version 0.1.")
 
 
-def chosen(run: Run, query: QueryDict) -> QuerySet[Stream]:
-    return of_run(run).filter(**validated(LogListQuery, query))
+def filtered(run: Run, query: QueryDict) -> QuerySet[Stream]:
+    return of_run(run).filter(**validated(LogListQuerySerializer, query))
 
 
 def read(run: Run, pk: int, offset: int, limit: int) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def read(run: Run, pk: int, offset: int, limit: int) -> dict[str, Any]:
     finished = at_end and (stream.is_done or run.finished)
     if gap:
         text, used = filestore.gap_note(stream, Gap(offset, end)), gap
-    else:  # a character that is cut in two is left for the next stretch, unless a gap follows
+    else:  # a character that is cut in two is left for the next read, unless a gap follows
         is_before_gap = not at_end and len(data) < limit
         text, used = codecs.utf_8_decode(data, "replace", finished or is_before_gap)
     return {

@@ -14,7 +14,7 @@ from experiments.metrics import records, scalars
 from experiments.models import Run, Series
 from portal.api.filters import MAX_INTEGER
 
-_ABOUT = ("id", "tag", "source", "node", "rank", "count")
+_SERIES_FIELDS = ("id", "tag", "source", "node", "rank", "count")
 
 
 @extend_schema_field({"oneOf": [{"type": "number"}, {"enum": ["nan", "inf", "-inf"]}]})
@@ -22,7 +22,7 @@ class NumberField(serializers.FloatField):
     """The renderer spells out the numbers that JSON lacks."""
 
 
-class MetricsQuery(serializers.Serializer[Any]):
+class MetricsQuerySerializer(serializers.Serializer[Any]):
     tag = serializers.ListField(
         child=serializers.CharField(trim_whitespace=False, allow_blank=True), required=False
     )
@@ -49,7 +49,7 @@ class SeriesSerializer(serializers.ModelSerializer[Series]):
 
     class Meta:
         model = Series
-        fields = [*_ABOUT, "steps", "times", "values"]
+        fields = [*_SERIES_FIELDS, "steps", "times", "values"]
 
 
 class MetricsSerializer(serializers.Serializer[Any]):
@@ -87,7 +87,7 @@ def as_json(run: Run, query: dict[str, Any]) -> bytes:
     if ids := query.get("series"):
         many = many.filter(pk__in=ids)
     found = [
-        {name: getattr(series, name) for name in _ABOUT}
+        {name: getattr(series, name) for name in _SERIES_FIELDS}
         | {
             "steps": np.ascontiguousarray(points["step"]),
             "times": _numbers(points["time"]),
@@ -101,13 +101,13 @@ def as_json(run: Run, query: dict[str, Any]) -> bytes:
 
 
 def _numbers(values: NDArray[np.float64]) -> object:
-    odd = np.flatnonzero(~np.isfinite(values))
-    if not len(odd):
+    nonfinite = np.flatnonzero(~np.isfinite(values))
+    if not len(nonfinite):
         return np.ascontiguousarray(values)
-    spelled: list[object] = values.tolist()
-    for index in odd.tolist():
-        spelled[index] = str(spelled[index])
-    return spelled
+    items: list[object] = values.tolist()
+    for index in nonfinite.tolist():
+        items[index] = str(items[index])
+    return items
 
 
 def contents(run: Run) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 
 
 class OrderingFilter(filters.BaseFilterBackend):
-    """Unlike the framework's own, it refuses unknown names, and keeps pages stable under ties."""
+    """Unlike DRF's OrderingFilter, it refuses unknown names, and keeps pages stable under ties."""
 
     def filter_queryset(self, request: Request, queryset: Any, view: Any) -> Any:
         choices, chosen = _choices(view), request.query_params.get("ordering")

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from clusters import presets
 from clusters.sites import setup
-from portal.api.base import SUPERUSERS, BaseAPIView, StrictSerializer, validated
+from portal.api.base import SUPERUSER_ONLY, BaseAPIView, StrictSerializer, validated
 from portal.api.clusters import ClusterSerializer
 from portal.api.formats import Pagination
 
@@ -37,7 +37,7 @@ class PresetChoiceSerializer(StrictSerializer):
 
 
 class PresetsView(BaseAPIView):
-    permission_classes = SUPERUSERS
+    permission_classes = SUPERUSER_ONLY
     pagination_class = Pagination
 
     @extend_schema(responses=PresetSerializer(many=True))

@@ -60,14 +60,15 @@ class ProjectViewSet(BaseViewSet[Project]):
     def create(self, request: Request) -> Response:
         """Make a project, with you as its owner."""
         made = projects.create(self.user, **validated(ProjectChangeSerializer, request.data))
-        shown = self.get_serializer(self.get_queryset().get(pk=made.pk)).data
-        location = self.reverse_action("detail", args=[made.pk])
-        return Response(shown, 201, headers={"Location": location})
+        return self.created(self.get_serializer(self.get_queryset().get(pk=made.pk)).data)
 
     @extend_schema(request=ProjectChangeSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Rename or describe it. For its owners."""
-        project, given = self._owned(), ProjectChangeSerializer(data=request.data, partial=True)
+        project, given = (
+            self._get_owned_project(),
+            ProjectChangeSerializer(data=request.data, partial=True),
+        )
         given.is_valid(raise_exception=True)
         projects.change(project, self.user, **given.validated_data)
         return self.retrieve(request)
@@ -81,7 +82,7 @@ class ProjectViewSet(BaseViewSet[Project]):
     @action(["POST"], detail=True)
     def members(self, request: Request, pk: str) -> Response:
         """Add a member. For the project's owners."""
-        project, given = self._owned(), validated(MemberSerializer, request.data)
+        project, given = self._get_owned_project(), validated(MemberSerializer, request.data)
         added = projects.add_member(project, self.user, given["user"], given["role"])
         return Response(MemberSerializer(added).data, 201)
 
@@ -89,7 +90,7 @@ class ProjectViewSet(BaseViewSet[Project]):
     @action(["PATCH"], detail=True, url_path="members/(?P<user>[^/]+)")
     def member(self, request: Request, pk: str, user: str) -> Response:
         """Change a member's role. For the project's owners, of whom one must remain."""
-        project, given = self._owned(), validated(MemberRoleSerializer, request.data)
+        project, given = self._get_owned_project(), validated(MemberRoleSerializer, request.data)
         changed = projects.set_role(project, self.user, user, given["role"])
         return Response(MemberSerializer(changed).data)
 
@@ -100,7 +101,7 @@ class ProjectViewSet(BaseViewSet[Project]):
         projects.remove_member(self.get_object(), self.user, user)
         return Response(status=204)
 
-    def _owned(self) -> Project:
+    def _get_owned_project(self) -> Project:
         project = self.get_object()
         projects.require_owner(project, self.user)
         return project

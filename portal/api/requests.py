@@ -14,12 +14,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from clusters import selftest
-from clusters.models import Request as Task
+from clusters.models import Request as ClusterRequest
 from clusters.selftest.steps import Progress
 from clusters.sites import setup
 from clusters.transports.keys import fingerprint
 from clusters.worker import discovery, prompts
-from portal.api.base import SUPERUSERS, BaseViewSet, StrictSerializer, validated
+from portal.api.base import SUPERUSER_ONLY, BaseViewSet, StrictSerializer, validated
 from portal.api.errors import Conflict
 from portal.api.filters import IdFilter
 
@@ -44,7 +44,7 @@ class StepSerializer(serializers.Serializer[Any]):
     remedy = serializers.CharField()
 
 
-class RequestSerializer(serializers.ModelSerializer[Task]):
+class RequestSerializer(serializers.ModelSerializer[ClusterRequest]):
     cluster = serializers.CharField()
     finished = serializers.SerializerMethodField()
     question = serializers.SerializerMethodField()
@@ -52,28 +52,28 @@ class RequestSerializer(serializers.ModelSerializer[Task]):
     result = serializers.SerializerMethodField(help_text="Its keys depend on `kind`.")
 
     class Meta:
-        model = Task
+        model = ClusterRequest
         ref_name = "ClusterTask"
         fields = [
             *("id", "kind", "cluster", "account", "state", "finished", "error"),
             *("question", "steps", "result", "created_at"),
         ]
 
-    def get_finished(self, task: Task) -> bool:
+    def get_finished(self, task: ClusterRequest) -> bool:
         return not task.is_open
 
     @extend_schema_field(QuestionSerializer(allow_null=True))
-    def get_question(self, task: Task) -> Any:
-        is_asking = task.state == Task.State.ASKING
+    def get_question(self, task: ClusterRequest) -> Any:
+        is_asking = task.state == ClusterRequest.State.ASKING
         return task.challenge | {"key": task.sealing_key} if is_asking else None
 
     @extend_schema_field(StepSerializer(many=True))
-    def get_steps(self, task: Task) -> Any:
+    def get_steps(self, task: ClusterRequest) -> Any:
         if task.kind != selftest.SELF_TEST:
             return []
         return [{"step": step, **vars(it)} for step, it in Progress.load(task.result).rows if it]
 
-    def get_result(self, task: Task) -> dict[str, Any]:
+    def get_result(self, task: ClusterRequest) -> dict[str, Any]:
         if task.kind == selftest.SELF_TEST:
             return {} if task.is_open else {"passed": _has_passed(task)}
         if task.kind == discovery.HOST_KEYS:
@@ -82,8 +82,8 @@ class RequestSerializer(serializers.ModelSerializer[Task]):
         return dict(task.result)
 
 
-def _has_passed(task: Task) -> bool:
-    return task.state == Task.State.DONE and not Progress.load(task.result).has_failed
+def _has_passed(task: ClusterRequest) -> bool:
+    return task.state == ClusterRequest.State.DONE and not Progress.load(task.result).has_failed
 
 
 class AnswerSerializer(StrictSerializer):
@@ -105,16 +105,16 @@ class AdoptionSerializer(StrictSerializer):
 class RequestFilter(filters.FilterSet):  # type: ignore[misc]
     account = IdFilter("account_id")
     kind = filters.CharFilter()
-    state = filters.MultipleChoiceFilter(choices=Task.State.choices, distinct=False)
+    state = filters.MultipleChoiceFilter(choices=ClusterRequest.State.choices, distinct=False)
 
 
-def accepted(request: Request, task: Task) -> Response:
+def accepted(request: Request, task: ClusterRequest) -> Response:
     """The reply to a POST that a worker will serve."""
     location = request.build_absolute_uri(reverse("api:request-detail", args=[task.pk]))
     return Response(RequestSerializer(task).data, 202, headers={"Location": location})
 
 
-class RequestViewSet(BaseViewSet[Task]):
+class RequestViewSet(BaseViewSet[ClusterRequest]):
     """What you have asked of a cluster. Poll one until it is `finished` or has a `question`."""
 
     serializer_class = RequestSerializer
@@ -122,8 +122,12 @@ class RequestViewSet(BaseViewSet[Task]):
     ordering_fields = ("id", "kind")
     secret_actions = ("answer",)
 
-    def get_queryset(self) -> QuerySet[Task]:
-        return Task.objects.filter(user_id=self.user.pk).select_related("cluster").order_by("-id")
+    def get_queryset(self) -> QuerySet[ClusterRequest]:
+        return (
+            ClusterRequest.objects.filter(user_id=self.user.pk)
+            .select_related("cluster")
+            .order_by("-id")
+        )
 
     @extend_schema(request=AnswerSerializer)
     @action(["POST"], detail=True)
@@ -143,38 +147,38 @@ class RequestViewSet(BaseViewSet[Task]):
     def give_up(self, request: Request, pk: str) -> Response:
         """End the login that is asking a question."""
         task = self.get_object()
-        if task.state != Task.State.ASKING:
+        if task.state != ClusterRequest.State.ASKING:
             raise Conflict("No question is open.")
         prompts.give_up(task)
         return self.retrieve(request)
 
     @extend_schema(request=PinSerializer)
-    @action(["POST"], detail=True, permission_classes=SUPERUSERS)
+    @action(["POST"], detail=True, permission_classes=SUPERUSER_ONLY)
     def pin(self, request: Request, pk: str) -> Response:
         """Pin those of the fetched host keys whose fingerprints the site has confirmed."""
-        task = self._done(discovery.HOST_KEYS)
+        task = self._get_finished(discovery.HOST_KEYS)
         chosen = validated(PinSerializer, request.data)["fingerprints"]
-        _check_among("fingerprints", chosen, list(map(fingerprint, task.result["keys"])))
+        _require_subset("fingerprints", chosen, list(map(fingerprint, task.result["keys"])))
         setup.pin(task, chosen)
         return self.retrieve(request)
 
     @extend_schema(request=AdoptionSerializer)
-    @action(["POST"], detail=True, permission_classes=SUPERUSERS)
+    @action(["POST"], detail=True, permission_classes=SUPERUSER_ONLY)
     def adopt(self, request: Request, pk: str) -> Response:
         """Add or update these of the queues that the scheduler listed."""
-        task = self._done(discovery.QUEUES)
+        task = self._get_finished(discovery.QUEUES)
         chosen = validated(AdoptionSerializer, request.data)["names"]
-        _check_among("names", chosen, [queue["name"] for queue in task.result["queues"]])
+        _require_subset("names", chosen, [queue["name"] for queue in task.result["queues"]])
         setup.adopt(task, chosen)
         return self.retrieve(request)
 
-    def _done(self, kind: str) -> Task:
+    def _get_finished(self, kind: str) -> ClusterRequest:
         task = self.get_object()
-        if (task.kind, task.state) != (kind, Task.State.DONE):
+        if (task.kind, task.state) != (kind, ClusterRequest.State.DONE):
             raise Conflict(f"This takes a request of the kind {kind} that is done.")
         return task
 
 
-def _check_among(field: str, chosen: list[str], found: Collection[str]) -> None:
-    if strays := [it for it in chosen if it not in found]:
-        raise exceptions.ValidationError({field: f"The request did not find {strays[0]}."})
+def _require_subset(field: str, chosen: list[str], found: Collection[str]) -> None:
+    if unknown := [it for it in chosen if it not in found]:
+        raise exceptions.ValidationError({field: f"The request did not find {unknown[0]}."})

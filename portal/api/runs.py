@@ -23,7 +23,7 @@ from portal.api.timelines import TimelineMixin
 from portal.api.updates import RunUpdateMixin
 
 _FILE = OpenApiParameter("file", int, OpenApiParameter.PATH)
-ABOUT_METRIC = "What all the experiment's runs are ranked by. Null until that is known."
+METRIC_HELP = "What all the experiment's runs are ranked by. Null until that is known."
 
 
 class RankedBy(NamedTuple):
@@ -33,15 +33,15 @@ class RankedBy(NamedTuple):
 
 def add_ranked_by(runs: Sequence[Any]) -> None:
     """Set `ranked_by` where it is missing, in one query for all."""
-    lacking = [run for run in runs if not hasattr(run, "ranked_by")]
-    if not lacking:
+    missing = [run for run in runs if not hasattr(run, "ranked_by")]
+    if not missing:
         return
-    rows = Experiment.objects.filter(pk__in={run.experiment_id for run in lacking}).order_by()
+    rows = Experiment.objects.filter(pk__in={run.experiment_id for run in missing}).order_by()
     found = {
         pk: RankedBy(metric or None, goal)
         for pk, metric, goal in rows.values_list("pk", "objective_metric", "objective_goal")
     }
-    for run in lacking:
+    for run in missing:
         run.ranked_by = found.get(run.experiment_id, RankedBy(None, "min"))
 
 
@@ -59,7 +59,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     objective = metrics.NumberField(allow_null=True)
     seconds = serializers.FloatField(allow_null=True)
     objective_metric = serializers.CharField(
-        source="ranked_by.metric", allow_null=True, help_text=ABOUT_METRIC
+        source="ranked_by.metric", allow_null=True, help_text=METRIC_HELP
     )
     objective_goal = serializers.ChoiceField(["min", "max"], source="ranked_by.goal")
 
@@ -125,15 +125,15 @@ class RunViewSet(RunUpdateMixin, TimelineMixin, BaseViewSet[Run]):
     @action(["POST"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
         """Cancel this run alone."""
-        actions.cancel_run(self.permitted("edit"), self.user)
+        actions.cancel_run(self.get_permitted_object("edit"), self.user)
         return self.retrieve(request)
 
-    @extend_schema(parameters=[metrics.MetricsQuery], responses=metrics.MetricsSerializer)
+    @extend_schema(parameters=[metrics.MetricsQuerySerializer], responses=metrics.MetricsSerializer)
     @action(detail=True, url_path="metrics", url_name="metrics")
     def read_metrics(self, request: Request, pk: str) -> HttpResponse:
         """The run's curves, thinned so that spikes and NaNs stay."""
         points = metrics.as_json(
-            self.get_object(), validated(metrics.MetricsQuery, request.query_params)
+            self.get_object(), validated(metrics.MetricsQuerySerializer, request.query_params)
         )
         return HttpResponse(points, "application/json")
 
@@ -144,34 +144,40 @@ class RunViewSet(RunUpdateMixin, TimelineMixin, BaseViewSet[Run]):
         return Response(metrics.ContentsSerializer(metrics.contents(self.get_object())).data)
 
     @extend_schema(
-        parameters=[_FILE, logs.ByteRangeQuery],
+        parameters=[_FILE, logs.ByteRangeQuerySerializer],
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
     @action(detail=True, url_path=f"records/(?P<file>{ID})")
     def records(self, request: Request, pk: str, file: str) -> HttpResponse:
         """Bytes of an event file that holds only histograms, images, text and the like."""
-        run, stretch = self.get_object(), validated(logs.ByteRangeQuery, request.query_params)
-        data = metrics.read_records(run, int(file), **stretch)
+        run, byte_range = (
+            self.get_object(),
+            validated(logs.ByteRangeQuerySerializer, request.query_params),
+        )
+        data = metrics.read_records(run, int(file), **byte_range)
         return HttpResponse(data, "application/octet-stream")
 
     @extend_schema(
         operation_id="runs_logs_list",
-        parameters=[logs.LogListQuery],
+        parameters=[logs.LogListQuerySerializer],
         responses=logs.LogSerializer(many=True),
     )
     @action(detail=True, url_path="logs", url_name="logs", filterset_class=None)
     def list_logs(self, request: Request, pk: str) -> Response:
         """The logs of the run's ranks, launchers and jobs."""
-        streams: QuerySet[Any] = logs.chosen(self.get_object(), request.query_params)
+        streams: QuerySet[Any] = logs.filtered(self.get_object(), request.query_params)
         page = self.paginate_queryset(streams)
         return self.get_paginated_response(logs.LogSerializer(page, many=True).data)
 
-    @extend_schema(parameters=[_FILE, logs.ByteRangeQuery], responses=logs.TextSerializer)
+    @extend_schema(parameters=[_FILE, logs.ByteRangeQuerySerializer], responses=logs.TextSerializer)
     @action(detail=True, url_path=f"logs/(?P<file>{ID})")
     def log(self, request: Request, pk: str, file: str) -> Response:
-        """A stretch of one log. Ask again from `next_offset` to follow it."""
-        run, stretch = self.get_object(), validated(logs.ByteRangeQuery, request.query_params)
-        return Response(logs.TextSerializer(logs.read(run, int(file), **stretch)).data)
+        """A byte range of one log. Ask again from `next_offset` to follow it."""
+        run, byte_range = (
+            self.get_object(),
+            validated(logs.ByteRangeQuerySerializer, request.query_params),
+        )
+        return Response(logs.TextSerializer(logs.read(run, int(file), **byte_range)).data)
 
     @extend_schema(parameters=[_FILE], responses={(200, "text/plain"): OpenApiTypes.BINARY})
     @action(detail=True, url_path=f"logs/(?P<file>{ID})/download")

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from experiments.models import Template, variables
 from experiments.services import saved_templates
 from experiments.spec.limits import MAX_NAME
-from portal.api.base import BaseViewSet, PageURLField, StrictSerializer
+from portal.api.base import BaseViewSet, PageURLField, StrictSerializer, validated
 from portal.users.authentication import is_read_only
 
 _ADMINS_ONLY = "Only a superuser may make or change a template that is for everyone."
@@ -69,20 +69,19 @@ class TemplateViewSet(BaseViewSet[Template]):
     @extend_schema(request=NewTemplateSerializer, responses={201: TemplateDetailSerializer})
     def create(self, request: Request) -> Response:
         """Save a template."""
-        given = _checked(NewTemplateSerializer(data=request.data))
+        given = validated(NewTemplateSerializer, request.data)
         is_shared = given.pop("shared")
         if is_shared and not self.user.is_superuser:
             raise exceptions.PermissionDenied(_ADMINS_ONLY)
         template = Template(user=None if is_shared else self.user, **given)
         saved_templates.save(template, self.user)
-        headers = {"Location": self.reverse_action("detail", [template.pk])}
-        return Response(self.get_serializer(template).data, 201, headers=headers)
+        return self.created(self.get_serializer(template).data)
 
     @extend_schema(request=TemplateChangeSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Rename a template, or replace its document."""
-        template = self._editable()
-        given = _checked(TemplateChangeSerializer(data=request.data, partial=True))
+        template = self._get_editable_template()
+        given = validated(TemplateChangeSerializer, request.data, partial=True)
         for name, value in given.items():
             setattr(template, name, value)
         if "document" in given:
@@ -93,16 +92,11 @@ class TemplateViewSet(BaseViewSet[Template]):
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Delete a template."""
-        self._editable().delete()
+        self._get_editable_template().delete()
         return Response(status=204)
 
-    def _editable(self) -> Template:
+    def _get_editable_template(self) -> Template:
         template = self.get_object()
         if not Template.objects.restrict(self.user, "edit").filter(pk=template.pk).exists():
             raise exceptions.PermissionDenied(_ADMINS_ONLY)
         return template
-
-
-def _checked(given: StrictSerializer) -> dict[str, Any]:
-    given.is_valid(raise_exception=True)
-    return dict(given.validated_data)

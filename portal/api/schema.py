@@ -1,4 +1,4 @@
-"""What the OpenAPI description says of every route: its refusals, and its Idempotency-Key."""
+"""The parts of the OpenAPI schema that all routes share: errors and Idempotency-Key."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ _ERROR = {
         "errors": {"type": "array", "items": _PROBLEM},
     },
 }
-_REFUSALS = {
+_ERROR_STATUSES = {
     "400": "A value is wrong. Nothing was stored.",
     "401": "There is no valid token or session.",
     "403": "You, or this token, may not do this.",
@@ -36,7 +36,7 @@ _REFUSALS = {
     "422": "The Idempotency-Key was used for another request.",
     "429": "Too many requests. Wait for Retry-After seconds.",
 }
-_ALWAYS = ("400", "401", "403", "404", "405", "429")
+_GET_STATUSES = ("400", "401", "403", "404", "405", "429")
 _KEY = OpenApiParameter(
     idempotency.HEADER,
     location=OpenApiParameter.HEADER,
@@ -60,18 +60,18 @@ class AutoSchema(openapi.AutoSchema):
         return [*super().get_override_parameters(), *[_KEY] * takes_key]
 
 
-def add_refusals(result: dict[str, Any], **context: object) -> dict[str, Any]:
+def add_error_responses(result: dict[str, Any], **context: object) -> dict[str, Any]:
     content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
     responses: dict[str, dict[str, Any]] = {
         status: {"description": meaning, "content": content}
-        for status, meaning in _REFUSALS.items()
+        for status, meaning in _ERROR_STATUSES.items()
     }
     responses["429"]["headers"] = {"Retry-After": {"required": True, "schema": {"type": "integer"}}}
     result["components"].setdefault("schemas", {})["Error"] = _ERROR
     result["components"]["responses"] = {f"Refused{it}": responses[it] for it in responses}
     for operations in result["paths"].values():
         for method, operation in operations.items():
-            for status in _ALWAYS if method == "get" else _REFUSALS:
+            for status in _GET_STATUSES if method == "get" else _ERROR_STATUSES:
                 reference = {"$ref": f"#/components/responses/Refused{status}"}
                 operation["responses"].setdefault(status, reference)
     return result

@@ -14,14 +14,14 @@ from clusters.models.validators import read_walltime
 from clusters.presets.document import fields_of
 from clusters.schedulers.checks import clock
 from clusters.sites import setup
-from portal.api.base import SUPERUSERS, BaseViewSet, StrictSerializer
+from portal.api.base import SUPERUSER_ONLY, BaseViewSet, StrictSerializer
 from portal.api.errors import Conflict
 
 M = TypeVar("M", bound=models.Model)
 
 
 class WalltimeSerializerField(serializers.CharField):
-    """The framework's own would read 10:00 as ten minutes, and 60 as one."""
+    """DRF's DurationField would read 10:00 as ten minutes, and 60 as one."""
 
     def to_internal_value(self, data: Any) -> Any:
         return read_walltime(super().to_internal_value(data))
@@ -44,7 +44,7 @@ class ConfigSerializer(StrictSerializer, serializers.ModelSerializer[M]):
     }
 
     def get_unique_together_constraints(self, model: Any) -> Iterator[Any]:
-        """The model checks these, in its own words."""
+        """Left to the model's `full_clean`, which has clearer messages."""
         return iter(())
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
@@ -57,7 +57,7 @@ class ConfigSerializer(StrictSerializer, serializers.ModelSerializer[M]):
 
 
 class ConfigViewSet(mixins.DestroyModelMixin, BaseViewSet[M]):
-    permission_classes: Sequence[Any] = SUPERUSERS
+    permission_classes: Sequence[Any] = SUPERUSER_ONLY
 
     def create(self, request: Request) -> Response:
         given = self.get_serializer(data=request.data)

@@ -21,18 +21,18 @@ from portal.api import filters
 from portal.api.base import BaseAPIView, BaseViewSet, PageURLField, StrictSerializer, validated
 from portal.api.runs import RunSerializer
 
-MAX_CHOSEN = 10_000
+MAX_SELECTED_RUNS = 10_000
 _CSV = {(200, "text/csv"): OpenApiTypes.STR}
 
 
-class RunsQuery(serializers.Serializer[Any]):
+class RunsQuerySerializer(serializers.Serializer[Any]):
     state = serializers.ListField(child=serializers.ChoiceField(RunState.choices), required=False)
     reason = serializers.CharField(required=False)
-    q = serializers.CharField(required=False, help_text=filters.ABOUT_Q)
-    ordering = serializers.CharField(required=False, help_text=filters.ABOUT_ORDERING)
+    q = serializers.CharField(required=False, help_text=filters.Q_HELP)
+    ordering = serializers.CharField(required=False, help_text=filters.ORDERING_HELP)
 
 
-class PointsExportQuery(serializers.Serializer[Any]):
+class PointsExportQuerySerializer(serializers.Serializer[Any]):
     tag = serializers.CharField(default="", trim_whitespace=False, help_text="Only this metric.")
 
 
@@ -40,7 +40,7 @@ class ChosenRunsSerializer(StrictSerializer):
     runs = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=filters.MAX_INTEGER),
         min_length=1,
-        max_length=MAX_CHOSEN,
+        max_length=MAX_SELECTED_RUNS,
     )
 
 
@@ -48,7 +48,7 @@ class ChangedRunsSerializer(serializers.Serializer[Any]):
     runs = RunSerializer(many=True)
 
 
-def _on_runs(verb: str, summary: str) -> Any:
+def _bulk_action(verb: str, summary: str) -> Any:
     @extend_schema(
         operation_id=f"experiments_runs_{verb}",
         description=summary,
@@ -57,11 +57,11 @@ def _on_runs(verb: str, summary: str) -> Any:
     )
     def handle(self: "ExperimentRunsViewSet", request: Request, pk: str) -> Response:
         needs, act = ACTIONS[verb]
-        experiment = self.permitted(needs)
+        experiment = self.get_permitted_object(needs)
         ids = validated(ChosenRunsSerializer, request.data)["runs"]
         runs = experiment.runs.filter(pk__in=ids)
-        if strangers := sorted(set(ids) - set(runs.values_list("pk", flat=True))):
-            named = ", ".join(map(str, strangers[:10]))
+        if unknown := sorted(set(ids) - set(runs.values_list("pk", flat=True))):
+            named = ", ".join(map(str, unknown[:10]))
             raise ValidationError({"runs": f"This experiment has no run {named}."})
         act(experiment, self.user, ids)
         return Response(ChangedRunsSerializer({"runs": runs}, context={"request": request}).data)
@@ -70,15 +70,17 @@ def _on_runs(verb: str, summary: str) -> Any:
 
 
 class ExperimentRunsViewSet(BaseViewSet[Experiment]):
-    cancel = _on_runs("cancel", "Cancel these runs. Those that have ended stay as they are.")
-    pause = _on_runs("pause", "Hold those of these runs that still wait in the portal.")
-    resume = _on_runs("resume", "Let those of these runs that are paused start.")
-    rerun = _on_runs("rerun", "Give those of these runs that failed another attempt.")
+    cancel = _bulk_action("cancel", "Cancel these runs. Those that have ended stay as they are.")
+    pause = _bulk_action("pause", "Hold those of these runs that still wait in the portal.")
+    resume = _bulk_action("resume", "Let those of these runs that are paused start.")
+    rerun = _bulk_action("rerun", "Give those of these runs that failed another attempt.")
 
     def get_queryset(self) -> QuerySet[Experiment]:
         return Experiment.objects.restrict(self.user)
 
-    @extend_schema(operation_id="experiments_export", parameters=[RunsQuery], responses=_CSV)
+    @extend_schema(
+        operation_id="experiments_export", parameters=[RunsQuerySerializer], responses=_CSV
+    )
     def export(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A row for each run, best first: its parameters, objective and last metrics."""
         experiment = self.get_object()
@@ -86,20 +88,22 @@ class ExperimentRunsViewSet(BaseViewSet[Experiment]):
 
     @extend_schema(
         operation_id="experiments_export_points",
-        parameters=[RunsQuery, PointsExportQuery],
+        parameters=[RunsQuerySerializer, PointsExportQuerySerializer],
         responses=_CSV,
     )
     def export_points(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A row for each point of each run."""
         experiment, tag = (
             self.get_object(),
-            validated(PointsExportQuery, request.query_params)["tag"],
+            validated(PointsExportQuerySerializer, request.query_params)["tag"],
         )
         return export.points(experiment.name, self._ranked(experiment).batches(), tag)
 
     def _ranked(self, experiment: Experiment) -> Ranking:
         try:
-            return RunQuery(**validated(RunsQuery, self.request.query_params)).rank(experiment)
+            return RunQuery(**validated(RunsQuerySerializer, self.request.query_params)).rank(
+                experiment
+            )
         except FilterError as error:
             raise ValidationError({error.field: str(error)}) from None
 
@@ -108,11 +112,13 @@ class RunExportViewSet(BaseViewSet[Run]):
     def get_queryset(self) -> QuerySet[Run]:
         return Run.objects.restrict(self.user).select_related("experiment")
 
-    @extend_schema(operation_id="runs_export", parameters=[PointsExportQuery], responses=_CSV)
+    @extend_schema(
+        operation_id="runs_export", parameters=[PointsExportQuerySerializer], responses=_CSV
+    )
     def export(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A row for each point."""
         return export.run_points(
-            self.get_object(), validated(PointsExportQuery, request.query_params)["tag"]
+            self.get_object(), validated(PointsExportQuerySerializer, request.query_params)["tag"]
         )
 
 

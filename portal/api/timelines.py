@@ -12,7 +12,7 @@ from experiments.models import Attempt, Run
 from portal.api.base import BaseViewSet, validated
 
 
-class AttemptQuery(serializers.Serializer[Any]):
+class AttemptQuerySerializer(serializers.Serializer[Any]):
     attempt = serializers.IntegerField(
         min_value=1, max_value=2**31 - 1, required=False, help_text="By default the latest."
     )
@@ -40,7 +40,7 @@ class TimelineSerializer(serializers.Serializer[Any]):
 
 
 class TimelineMixin(BaseViewSet[Run]):
-    @extend_schema(parameters=[AttemptQuery], responses=TimelineSerializer)
+    @extend_schema(parameters=[AttemptQuerySerializer], responses=TimelineSerializer)
     @action(detail=True)
     def timeline(self, request: Request, pk: str) -> Response:
         """The summary of the run's Horovod timeline, in seconds."""
@@ -52,7 +52,7 @@ class TimelineMixin(BaseViewSet[Run]):
 
 def _attempt(run: Run, request: Request) -> Attempt:
     started = run.attempts.exclude(started_at=None)
-    if number := validated(AttemptQuery, request.query_params).get("attempt"):
+    if number := validated(AttemptQuerySerializer, request.query_params).get("attempt"):
         started = started.filter(number=number)
     if attempt := started.last():
         return attempt

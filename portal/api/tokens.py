@@ -75,9 +75,9 @@ class TokenViewSet(mixins.DestroyModelMixin, BaseViewSet[Token]):
     @sensitive_variables()
     def create(self, request: Request) -> Response:
         """Make a token. It cannot outlive the one that asks for it."""
-        asker = request.auth if isinstance(request.auth, Token) else None
+        current_token = request.auth if isinstance(request.auth, Token) else None
         token, secret = tokens.issue(
-            self.user, by=asker, **validated(TokenSerializer, request.data)
+            self.user, by=current_token, **validated(TokenSerializer, request.data)
         )
         response = self.created({**TokenSerializer(token).data, "secret": secret})
         add_never_cache_headers(response)

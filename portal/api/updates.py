@@ -50,7 +50,7 @@ class ExperimentChangeSerializer(NotesSerializer):
     )
 
 
-class DeletionQuery(serializers.Serializer[Any]):
+class DeletionQuerySerializer(serializers.Serializer[Any]):
     files = serializers.ChoiceField(
         ["keep", "delete"],
         default="keep",
@@ -67,7 +67,7 @@ class RunUpdateMixin(BaseViewSet[Run]):
     @extend_schema(request=NotesSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Write the run's notes."""
-        run, given = self.permitted("edit"), validated(NotesSerializer, request.data)
+        run, given = self.get_permitted_object("edit"), validated(NotesSerializer, request.data)
         if "notes" in given:
             annotations.write_notes(run, self.user, given["notes"], given.get("previous_notes", ""))
         return self.retrieve(request)
@@ -78,7 +78,7 @@ class ExperimentUpdateMixin(BaseViewSet[Experiment]):
     @transaction.atomic
     def partial_update(self, request: Request, pk: str) -> Response:
         """Rename, annotate, tag, rank, archive or move it. If one part is refused, none is done."""
-        experiment, user = self.permitted("edit"), self.user
+        experiment, user = self.get_permitted_object("edit"), self.user
         given = validated(ExperimentChangeSerializer, request.data)
         if "name" in given:
             annotations.rename(experiment, user, given["name"])
@@ -92,20 +92,22 @@ class ExperimentUpdateMixin(BaseViewSet[Experiment]):
             objective_changes.change(experiment, user, given["objective"])
         if "archived" in given:
             annotations.set_archived(experiment, user, given["archived"])
-        changed = self.get_object()  # before a move can take it out of the user's sight
+        changed = self.get_object()  # read it first: after a move the user may not see it
         if "project" in given:
             moving.move(experiment, user, given["project"])
             changed.project = experiment.project
         return Response(self.get_serializer(changed).data)
 
-    @extend_schema(parameters=[DeletionQuery], responses={202: DeletionSerializer, 204: None})
+    @extend_schema(
+        parameters=[DeletionQuerySerializer], responses={202: DeletionSerializer, 204: None}
+    )
     def destroy(self, request: Request, pk: str) -> Response:
         """Delete a finished experiment. For the submitter and the project's owners.
 
         With `files=delete` a worker does it, and the address in `Location` tells how that went.
         """
         experiment = self.get_object()
-        if validated(DeletionQuery, request.query_params)["files"] == "keep":
+        if validated(DeletionQuerySerializer, request.query_params)["files"] == "keep":
             deletion.delete(experiment, self.user)
             return Response(status=204)
         remote_deletion.start(experiment, self.user)

@@ -43,7 +43,7 @@ class UploadQuerySerializer(serializers.Serializer[Any]):
 
 class UploadView(BaseAPIView):
     parser_classes = [parsers.MultiPartParser]
-    slow_actions = ("post",)  # a repeat's own copy is never named, and is removed as unused
+    slow_actions = ("post",)  # a repeat stores a second copy, which is removed as unused
 
     @extend_schema(
         parameters=[UploadQuerySerializer],

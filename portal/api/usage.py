@@ -1,4 +1,4 @@
-"""/usage/ and /node-hours/: what the clusters have been asked and given, for superusers."""
+"""/usage/ and /node-hours/: the load on each cluster and its cost, for superusers."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from clusters.models import Usage
 from portal import downloads
-from portal.api.base import SUPERUSERS, BaseAPIView, validated
+from portal.api.base import SUPERUSER_ONLY, BaseAPIView, validated
 from portal.api.cluster_parts import ClusterNameField
 
 
@@ -32,14 +32,14 @@ class UsageFilter(filters.FilterSet):  # type: ignore[misc]
 class UsageListView(generics.ListAPIView[Usage]):
     """Logins and scheduler calls by cluster and hour, newest first."""
 
-    permission_classes = SUPERUSERS
+    permission_classes = SUPERUSER_ONLY
     serializer_class = UsageSerializer
     queryset = Usage.objects.select_related("cluster").order_by("-hour", "id")
     filterset_class = UsageFilter
     ordering_fields = ("hour", "logins", "scheduler_calls")
 
 
-class PeriodQuery(serializers.Serializer[Any]):
+class PeriodQuerySerializer(serializers.Serializer[Any]):
     since = serializers.DateField(default=None)
     until = serializers.DateField(default=None)
     cluster = ClusterNameField(default=None)
@@ -51,9 +51,13 @@ class PeriodQuery(serializers.Serializer[Any]):
 
 
 class NodeHoursView(BaseAPIView):
-    permission_classes = SUPERUSERS
+    permission_classes = SUPERUSER_ONLY
 
-    @extend_schema(parameters=[PeriodQuery], responses={(200, "text/csv"): OpenApiTypes.BINARY})
+    @extend_schema(
+        parameters=[PeriodQuerySerializer], responses={(200, "text/csv"): OpenApiTypes.BINARY}
+    )
     def get(self, request: Request) -> HttpResponse:
         """Node-hours and GPU-hours by user and project. A job counts on the day that it started."""
-        return downloads.node_hours(self.user, validated(PeriodQuery, request.query_params))
+        return downloads.node_hours(
+            self.user, validated(PeriodQuerySerializer, request.query_params)
+        )

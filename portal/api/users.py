@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from clusters.sites import setup
-from portal.api.base import SUPERUSERS, BaseViewSet, StrictSerializer, validated
+from portal.api.base import SUPERUSER_ONLY, BaseViewSet, StrictSerializer, validated
 from portal.api.errors import Conflict
 
 _NAMES = ("username", "first_name", "last_name", "email")
@@ -48,7 +48,7 @@ class UserFilter(filters.FilterSet):  # type: ignore[misc]
 class UserViewSet(BaseViewSet[User]):
     """The portal's users, for superusers."""
 
-    permission_classes = SUPERUSERS
+    permission_classes = SUPERUSER_ONLY
     serializer_class = UserSerializer
     queryset = User.objects.order_by("username")
     filterset_class = UserFilter

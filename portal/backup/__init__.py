@@ -1,1 +1,1 @@
-"""Keeping data: backups, upgrades, and the encryption key. docs/backup.md describes them."""
+"""Backup, restore, upgrade and key rotation. docs/backup.md describes them."""

@@ -23,30 +23,30 @@ from portal.errors import ServeError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-_PASSING_TABLES = ("django_session", "portal_signinlink", "clusters_worker")
-_PASSING_FILES = ("downloads",)
+_SKIPPED_TABLES = ("django_session", "portal_signinlink", "clusters_worker")
+_SKIPPED_FOLDERS = ("downloads",)
 _SEGMENT_HEADER = b"\x89qblog\0"  # begins each log file that was masked when it was stored
 
 
 def write(target: Path) -> dict[str, Any]:
-    """The file appears whole or not at all. Returns its manifest."""
+    """Write the backup atomically. Returns its manifest."""
     store = Path(settings.MEDIA_ROOT)
     if target.exists():
         raise ServeError(f"{target} exists. Name a new file.")
     if target.resolve().is_relative_to(store.resolve()):
         raise ServeError(f"{target} is inside the files that are backed up. Name another place.")
     try:
-        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as draft:
+        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as temporary:
             with zipfile.ZipFile(
-                draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+                temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
             ) as archive:
-                # The rows come first: a stored file keeps its bytes, so it has all that they name.
+                # Rows first: files only grow, so they then hold all that the rows refer to.
                 manifest = _write_tables(archive) | {"files": _write_files(archive, store)}
                 archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.rename(draft.name, target)
-            Path(draft.name).touch()  # for the clean-up to find
+            temporary.flush()
+            os.fsync(temporary.fileno())
+            os.rename(temporary.name, target)
+            Path(temporary.name).touch()  # NamedTemporaryFile expects to delete it
     except OSError as error:
         raise ServeError(f"{target} cannot be written: {error}.") from None
     return manifest
@@ -60,11 +60,11 @@ def _write_tables(archive: zipfile.ZipFile) -> dict[str, Any]:
         applied = [it for it in loader.applied_migrations if it in loader.graph.nodes]
         if not applied:
             raise ServeError("The database is empty, so there is nothing to back up.")
-        # As the tables are, which may be as an earlier release left them.
+        # The database may not be upgraded yet, so use the models of its own migrations.
         is_current = len(applied) == len(loader.graph.nodes)
         tables = rows.tables(apps if is_current else loader.project_state(applied).apps)
         counts = {}
-        for name in sorted(tables.keys() - {*_PASSING_TABLES}):
+        for name in sorted(tables.keys() - {*_SKIPPED_TABLES}):
             with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as member:
                 counts[name] = sum(1 for line in rows.dump(tables[name]) if member.write(line)) - 1
         return {
@@ -98,7 +98,7 @@ def _write_files(archive: zipfile.ZipFile, store: Path) -> int:
     count = 0
     for path in sorted(store.rglob("*")):
         name = path.relative_to(store)
-        if path.is_file() and name.parts[0] not in _PASSING_FILES:
+        if path.is_file() and name.parts[0] not in _SKIPPED_FOLDERS:
             with contextlib.suppress(FileNotFoundError):  # its experiment has just been deleted
                 member = f"files/{name.as_posix()}"
                 if (masked := _masked_old_log(path, name)) is None:

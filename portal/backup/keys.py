@@ -29,14 +29,14 @@ class Rotation:
 
 
 def check_value(tables: Mapping[str, rows.Table]) -> str:
-    """Something that only the present key decrypts, or nothing if no secret needs that key."""
-    has_secrets = any(held.exists() for held, _ in _secrets(tables))
+    """A value by which a restore checks its key. Empty if nothing is encrypted."""
+    has_secrets = any(filled.exists() for filled, _ in _encrypted_columns(tables))
     return (
         encryption.encrypt("qboard") if has_secrets or variables.any_encrypted(connection) else ""
     )
 
 
-def opens(value: str) -> bool:
+def can_decrypt(value: str) -> bool:
     try:
         encryption.cipher().decrypt(value)
     except InvalidToken:
@@ -51,7 +51,7 @@ def rotate() -> Rotation:
                 "QBOARD_ENCRYPTION_KEY holds one key. Set it to NEW,OLD for every process first; "
                 "`openssl rand -base64 32` makes a new one."
             )
-        return _encrypt_again(settings.ENCRYPTION_KEY)
+        return _reencrypt(settings.ENCRYPTION_KEY)
     file, old, new = (
         settings.HOME / "encryption.key",
         settings.ENCRYPTION_KEY,
@@ -59,21 +59,21 @@ def rotate() -> Rotation:
     )
     with exclusive_lock(settings.HOME):
         retired = file.with_name(f"encryption.key.until-{timezone.now():%Y%m%d-%H%M%S-%f}")
-        _replace(retired, old)
-        _replace(file, f"{new.decode()},{old}")  # should this be cut short, every row still opens
-        rotation = _encrypt_again(f"{new.decode()},{old}")
-        _replace(file, new.decode())
+        _write_atomically(retired, old)
+        _write_atomically(file, f"{new.decode()},{old}")  # both keys work if this is interrupted
+        rotation = _reencrypt(f"{new.decode()},{old}")
+        _write_atomically(file, new.decode())
     rotation.retired = retired
     return rotation
 
 
-def _encrypt_again(keys: str) -> Rotation:
+def _reencrypt(keys: str) -> Rotation:
     cipher, rotation = encryption.cipher(keys), Rotation()
-    for held, column in _secrets(rows.tables(apps)):
-        for pk, value in list(held.values_list("pk", column)):
+    for filled, column in _encrypted_columns(rows.tables(apps)):
+        for pk, value in list(filled.values_list("pk", column)):
             try:
                 # A secret that has been replaced meanwhile is under the new key already.
-                row = held.filter(pk=pk, **{column: value})
+                row = filled.filter(pk=pk, **{column: value})
                 rotation.changed += row.update(**{column: cipher.rotate(value).decode()})
             except InvalidToken:
                 rotation.unreadable += 1
@@ -91,7 +91,7 @@ def _encrypt_again(keys: str) -> Rotation:
     return rotation
 
 
-def _secrets(tables: Mapping[str, rows.Table]) -> Iterator[tuple[QuerySet[Any], str]]:
+def _encrypted_columns(tables: Mapping[str, rows.Table]) -> Iterator[tuple[QuerySet[Any], str]]:
     """Apart from `env` values, a secret is in a column named `encrypted_...`."""
     for table in tables.values():
         for field in table._meta.fields:
@@ -99,13 +99,13 @@ def _secrets(tables: Mapping[str, rows.Table]) -> Iterator[tuple[QuerySet[Any], 
                 yield table._base_manager.exclude(**{field.name: ""}), field.name
 
 
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+def _write_atomically(path: Path, text: str) -> None:
+    temporary = path.with_name(f".{path.name}.temporary")
+    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
     directory = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(directory)

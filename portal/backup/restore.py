@@ -1,4 +1,4 @@
-"""Filling an empty portal from a backup of this release or an earlier one."""
+"""Restoring an empty portal from a backup of this release or an earlier one."""
 
 import json
 import os
@@ -24,18 +24,18 @@ from portal.home import exclusive_lock
 
 
 def read(source: Path, *, without_key: bool, keep_access: bool = False) -> dict[str, Any]:
-    """All of its rows arrive or none, so a restore that fails can be repeated.
+    """Restore a backup. The rows are loaded in one transaction, so a failure can be retried.
 
     Returns the manifest, with the `access.RevokedAccess` as `revoked`.
     """
     try:
         with exclusive_lock(settings.HOME), zipfile.ZipFile(source) as archive:
             manifest = _manifest(archive, without_key)
-            apps = _make_tables([(app, name) for app, name in manifest["migrations"]])
+            apps = _create_tables([(app, name) for app, name in manifest["migrations"]])
             _read_files(archive, manifest["files"])
             with transaction.atomic():
                 _read_tables(archive, manifest["tables"], rows.tables(apps))
-                _hold_everything(apps)
+                _pause_and_mark_for_reconciling(apps)
                 revoked = access.apply_revocations(apps, manifest, keep_access=keep_access)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise ServeError(f"{source} is not a whole backup of qboard: {error}.") from None
@@ -43,7 +43,7 @@ def read(source: Path, *, without_key: bool, keep_access: bool = False) -> dict[
         raise ServeError(f"{source} cannot be restored: {error}.") from None
     call_command("migrate", verbosity=0)
     for user in User.objects.filter(username__in=revoked.deactivated):
-        user.save(update_fields=["is_active"])  # which ends their work, as it did before
+        user.save(update_fields=["is_active"])  # the signal receiver then ends their jobs
     return manifest | {"revoked": revoked}
 
 
@@ -56,7 +56,7 @@ def _manifest(archive: zipfile.ZipFile, without_key: bool) -> dict[str, Any]:
         )
     migrations = [(app, name) for app, name in manifest["migrations"]]
     upgrade.require_known(migrations, MigrationLoader(None), "The backup")
-    if manifest["key_check"] and not (without_key or keys.opens(manifest["key_check"])):
+    if manifest["key_check"] and not (without_key or keys.can_decrypt(manifest["key_check"])):
         raise ServeError(
             "The backup's secrets are encrypted under another key. Copy the old portal's "
             f"encryption.key into {settings.HOME}, or give its key in QBOARD_ENCRYPTION_KEY. "
@@ -66,7 +66,7 @@ def _manifest(archive: zipfile.ZipFile, without_key: bool) -> dict[str, Any]:
     return manifest
 
 
-def _make_tables(migrations: list[upgrade.Migration]) -> Apps:
+def _create_tables(migrations: list[upgrade.Migration]) -> Apps:
     """Empty tables as the backup's release had them."""
     if User._meta.db_table in connection.introspection.table_names() and User.objects.exists():
         raise ServeError(
@@ -117,8 +117,8 @@ def _read_files(archive: zipfile.ZipFile, count: int) -> None:
             shutil.copyfileobj(member, file)
 
 
-def _hold_everything(apps: Apps) -> None:
-    """The old portal may have gone on working, so nothing is taken for unsent."""
+def _pause_and_mark_for_reconciling(apps: Apps) -> None:
+    """The old portal may have sent jobs after the backup, so no job counts as unsent."""
 
     def table(label: str) -> Any:
         return apps.get_model(label)._base_manager

@@ -27,7 +27,7 @@ def tables(apps: Apps) -> dict[str, Table]:
 def dump(table: Table) -> Iterator[bytes]:
     """The columns' names, and then each row."""
     yield _line([field.attname for field in _fields(table)])
-    selected = map(_undecrypted, _fields(table))
+    selected = map(_raw_column, _fields(table))
     for row in table._base_manager.order_by("pk").values_list(*selected).iterator(BATCH):
         yield _line(row)
 
@@ -42,7 +42,7 @@ def load(table: Table, lines: Iterable[bytes]) -> int:
     insert = f"INSERT INTO {quote(table._meta.db_table)} ({columns}) VALUES ({slots})"
     with connection.cursor() as cursor:
         while batch := list(islice(rows, BATCH)):
-            cursor.executemany(insert, [list(map(_stored, fields, row)) for row in batch])
+            cursor.executemany(insert, [list(map(_database_value, fields, row)) for row in batch])
             count += len(batch)
     return count
 
@@ -51,16 +51,16 @@ def _fields(table: Table) -> list["models.Field[Any, Any]"]:
     return [it for it in table._meta.local_concrete_fields if not it.generated]
 
 
-def _undecrypted(field: "models.Field[Any, Any]") -> Any:
+def _raw_column(field: "models.Field[Any, Any]") -> Any:
     is_encrypted = isinstance(field, DocumentField)
     return Cast(field.attname, ExactJSONField()) if is_encrypted else field.attname
 
 
 def _line(values: object) -> bytes:
-    return json.dumps(values, default=_text, separators=(",", ":")).encode() + b"\n"
+    return json.dumps(values, default=_json_default, separators=(",", ":")).encode() + b"\n"
 
 
-def _text(value: object) -> str:
+def _json_default(value: object) -> str:
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
     if isinstance(value, timedelta):
@@ -68,5 +68,5 @@ def _text(value: object) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _stored(field: "models.Field[Any, Any]", value: Any) -> Any:
+def _database_value(field: "models.Field[Any, Any]", value: Any) -> Any:
     return None if value is None else field.get_db_prep_save(field.to_python(value), connection)

@@ -1,4 +1,4 @@
-"""Bringing the database up to this release."""
+"""Migrating the database to this release."""
 
 import contextlib
 import logging
@@ -46,7 +46,7 @@ def decrypt_copy(path: Path) -> None:
     ):
         raise ServeError(f"{path} is the database in use. Name a copy, {path.name}.before-DATE.")
     try:
-        with _opened(path) as copy:
+        with _open_sqlite(path) as copy:
             if "django_migrations" not in copy.introspection.table_names():
                 raise ServeError(f"{path} is not a database of qboard.")
             variables.change_stored(copy, variables.decrypt_or_fail)
@@ -59,11 +59,11 @@ def decrypt_copy(path: Path) -> None:
 
 
 def _encrypt_copies(source: Path) -> None:
-    """Only after the upgrade has worked, so that one that fails leaves a copy fit for use."""
+    """Runs after the migrations, so that a failed upgrade leaves a copy that works as it is."""
     for path in source.parent.iterdir():
         if re.fullmatch(rf"{re.escape(source.name)}\.before-[\d-]+", path.name):
             try:
-                with _opened(path) as copy:
+                with _open_sqlite(path) as copy:
                     variables.change_stored(copy, variables.encrypt)
                     variables.erase_old_rows(copy)
             except DatabaseError as error:
@@ -71,7 +71,7 @@ def _encrypt_copies(source: Path) -> None:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[DatabaseWrapper]:
+def _open_sqlite(path: Path) -> Iterator[DatabaseWrapper]:
     options = {"init_command": "PRAGMA journal_mode=DELETE"}  # so that it stays one file
     database = DatabaseWrapper(
         connection.settings_dict | {"NAME": path, "OPTIONS": options}, "copy"
@@ -98,14 +98,14 @@ def require_known(migrations: Iterable[Migration], loader: MigrationLoader, what
 def _copy_sqlite() -> Path:
     source = Path(connection.settings_dict["NAME"])
     copy = source.with_name(f"{source.name}.before-{timezone.now():%Y%m%d-%H%M%S}")
-    draft = copy.with_name(f"{copy.name}.partial")
+    temporary = copy.with_name(f"{copy.name}.partial")
     try:
-        os.close(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600))
-        with contextlib.closing(sqlite3.connect(draft)) as target:
+        os.close(os.open(temporary, os.O_WRONLY | os.O_CREAT, 0o600))
+        with contextlib.closing(sqlite3.connect(temporary)) as target:
             connection.connection.backup(target)  # a plain copy would miss the write-ahead log
-        return draft.replace(copy)
+        return temporary.replace(copy)
     except (OSError, sqlite3.Error) as error:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         raise ServeError(
             f"The database cannot be copied to {copy}, so it was not upgraded: {error}."
         ) from None

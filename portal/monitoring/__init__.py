@@ -1,1 +1,1 @@
-"""What an admin watches: health, Prometheus metrics and logs."""
+"""Health checks, Prometheus metrics and logging."""

@@ -10,7 +10,7 @@ from portal.proxy import PROBES, View
 log = logging.getLogger("portal.access")
 
 
-def log_requests(get_response: View) -> View:
+def access_log_middleware(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         started = time.monotonic()
         response = get_response(request)

@@ -1,4 +1,4 @@
-"""What Python would print by itself goes to the log, in its format and without secrets."""
+"""Sending uncaught exceptions and warnings to the log, which masks secrets."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Whether the portal can do its work."""
+"""/healthz, and the same checks for the notices on pages."""
 
 import os
 import shutil
@@ -17,18 +17,20 @@ from django.views.decorators.http import require_safe
 from clusters.models import Worker
 from portal.models import Tick
 
-NOTED_EVERY = timedelta(seconds=10)
-TICK_SILENCE = timedelta(seconds=60)
+RECORD_INTERVAL = timedelta(seconds=10)
+MAX_TICK_AGE = timedelta(seconds=60)
 MIN_FREE_BYTES = 8 * 2**20  # with less, the next fetch or upload may not fit
 DISK_FULL = "the disk is full"
 
 
-def note_tick(sender: Any, **kwargs: Any) -> None:
+def record_tick(sender: Any, **kwargs: Any) -> None:
     """A tick that has reached a worker shows that beat and the broker work too."""
     if sender.name == "tick":
         close_old_connections()
         now = timezone.now()
-        if not Tick.objects.filter(at__range=(now - NOTED_EVERY, now + NOTED_EVERY)).exists():
+        if not Tick.objects.filter(
+            at__range=(now - RECORD_INTERVAL, now + RECORD_INTERVAL)
+        ).exists():
             Tick.objects.update_or_create(pk=1, defaults={"at": now})
 
 
@@ -48,7 +50,7 @@ def _worker_stopped() -> bool:
 def healthz(request: HttpRequest, *, web_only: bool = False) -> JsonResponse:
     problem = ""
     try:
-        ticking = Tick.objects.filter(at__gt=timezone.now() - TICK_SILENCE).exists()
+        ticking = Tick.objects.filter(at__gt=timezone.now() - MAX_TICK_AGE).exists()
         if not web_only and is_disk_full():  # pages are still served, so that people can delete
             problem = DISK_FULL
         elif not web_only and _worker_stopped():

@@ -41,23 +41,23 @@ def metrics(request: HttpRequest) -> HttpResponse:
         message = "Send QBOARD_METRICS_TOKEN as a bearer token, or sign in as an admin.\n"
         return HttpResponse(message, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
     registry = CollectorRegistry()
-    registry.register(_Portal())
+    registry.register(_PortalCollector())
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     return HttpResponse(encode(registry), content_type)
 
 
-class _Portal(Collector):
+class _PortalCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         clusters = dict(Cluster.objects.values_list("pk", "name"))
         yield from _usage(clusters)
         yield from _cycles(clusters)
-        yield _census(
+        yield _count_by_cluster(
             GaugeMetricFamily("qboard_runs", "Runs, by state.", labels=["cluster", "state"]),
             Run.objects.values_list("experiment__account__cluster", "state"),
             clusters,
             [state.value for state in RunState],
         )
-        yield _census(
+        yield _count_by_cluster(
             GaugeMetricFamily("qboard_accounts", "By status.", labels=["cluster", "status"]),
             Account.objects.values_list("cluster", "status"),
             clusters,
@@ -105,7 +105,7 @@ def _cycles(clusters: Mapping[int, str]) -> Iterator[Metric]:
     yield from (lag, failing)
 
 
-def _census(
+def _count_by_cluster(
     gauge: GaugeMetricFamily,
     rows: QuerySet[Any, Any],
     clusters: Mapping[int, str],

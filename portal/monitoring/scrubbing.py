@@ -10,7 +10,7 @@ from experiments import masking
 from portal import environment
 
 # The portal's own credentials. `masking` knows everybody else's.
-_SHAPES = [
+_PATTERNS = [
     re.compile(r"((?:/|%2F)login(?:/|%2F))[\w-]{20,}", re.IGNORECASE),
     re.compile(r"(\b(?:Bearer|Basic) +)[\w.~+/=-]{16,}", re.IGNORECASE),
     re.compile(r"([?&](?:code|state|nonce)=)[^\s&'\"]+"),
@@ -26,8 +26,8 @@ _SHAPES = [
 def scrub(text: str) -> str:
     settings = tuple(("SECRET", value) for value in environment.secrets_read)
     text = masking.text(text, masking.secrets_in(settings))
-    for shape in _SHAPES:
-        text = shape.sub(rf"\1{masking.HIDDEN}", text)
+    for pattern in _PATTERNS:
+        text = pattern.sub(rf"\1{masking.HIDDEN}", text)
     return text
 
 

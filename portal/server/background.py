@@ -23,12 +23,12 @@ M_ARENA_MAX = -8  # from glibc's malloc.h
 log = logging.getLogger(__name__)
 
 
-def run_worker(*, with_pulse: bool = False) -> None:
-    _share_one_heap()
+def run_worker(*, with_liveness: bool = False) -> None:
+    _limit_malloc_arenas()
     signals.worker_ready.connect(lambda **kwargs: gc.freeze(), weak=False)
-    if with_pulse:
-        _start_afresh("worker")
-        threading.Thread(target=_follow_heartbeat, name="pulse", daemon=True).start()
+    if with_liveness:
+        _reset_liveness("worker")
+        threading.Thread(target=_report_liveness, name="liveness", daemon=True).start()
     log.info("Starting as %s.", workers.worker_name())
     warnings.filterwarnings("ignore", "You're running the worker")
     _prepare()
@@ -39,44 +39,44 @@ def run_worker(*, with_pulse: bool = False) -> None:
     raise SystemExit(worker.exitcode)
 
 
-def run_beat(*, with_pulse: bool = False) -> None:
-    if with_pulse:
-        _start_afresh("beat")
+def run_beat(*, with_liveness: bool = False) -> None:
+    if with_liveness:
+        _reset_liveness("beat")
         signals.after_task_publish.connect(lambda **kwargs: liveness.touch("beat"), weak=False)
-    signals.beat_init.connect(_tick_at_once)
+    signals.beat_init.connect(_send_first_tick)
     _prepare()
     app.Beat(quiet=True).run()
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread its own, and each would keep the buffers of its largest read."""
+def _limit_malloc_arenas() -> None:
+    """glibc gives each thread an arena, and each would keep the memory of its largest read."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_ARENA_MAX, 1)
 
 
-def _tick_at_once(**kwargs: Any) -> None:
+def _send_first_tick(**kwargs: Any) -> None:
     """Beat's own first tick comes after a second, and the portal is not ready without one."""
     app.send_task("tick", expires=5)
 
 
-def _start_afresh(role: str) -> None:
+def _reset_liveness(role: str) -> None:
     liveness.clear(role)
     atexit.register(liveness.clear, role)
 
 
 def _prepare() -> None:
-    signals.setup_logging.connect(_keep_logging)
-    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks are of the code, and load all of it
+    signals.setup_logging.connect(_disable_celery_logging)
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's system checks would import every view
     connections.close_all()
-    with open(os.devnull, "w") as nowhere:  # Celery prints a line of its own at a stop
-        os.dup2(nowhere.fileno(), 1)
+    with open(os.devnull, "w") as devnull:  # Celery prints a line of its own at a stop
+        os.dup2(devnull.fileno(), 1)
 
 
-def _keep_logging(**kwargs: Any) -> None:
-    """That this signal has a receiver keeps Celery from setting up logs of its own."""
+def _disable_celery_logging(**kwargs: Any) -> None:
+    """Celery sets up no logging of its own when this signal has a receiver."""
 
 
-def _follow_heartbeat() -> None:
+def _report_liveness() -> None:
     while True:
         try:
             close_old_connections()

@@ -1,4 +1,4 @@
-"""Beat's scheduler. It asks the database first, as that costs far less than a task for nothing."""
+"""Beat's scheduler. It sends a task only if there is work, as a query costs less than a task."""
 
 import math
 import time
@@ -19,8 +19,8 @@ from experiments.models.notice import Delivery
 
 
 @cache
-def _idleness_query() -> tuple[str, tuple[Any, ...]]:
-    """Compiled once, as building a query takes an idle portal longer than all else it does."""
+def _pending_work_query() -> tuple[str, tuple[Any, ...]]:
+    """Compiled once, since building it would be most of an idle portal's CPU time."""
     scheduled = Lease.objects.exclude(due_at=None, until=None).values_list("pk")
     asked = Request.objects.filter(state__in=Request.OPEN).order_by().values_list("pk")
     return scheduled.union(asked, all=True)[:1].query.sql_with_params()
@@ -28,15 +28,17 @@ def _idleness_query() -> tuple[str, tuple[Any, ...]]:
 
 def _has_due_work() -> bool:
     with connection.cursor() as cursor:
-        cursor.execute(*_idleness_query())
+        cursor.execute(*_pending_work_query())
         if not cursor.fetchall():
             return False
     return lease.due().exists() or Request.objects.filter(state__in=Request.OPEN).exists()
 
 
-def _may_have_news() -> bool:
+def _may_have_notifications() -> bool:
     now = timezone.now()
-    latest = Event.objects.values_list("at", flat=True).last()  # an experiment's end is one
+    latest = Event.objects.values_list(
+        "at", flat=True
+    ).last()  # an experiment's end is an event too
     return (
         Experiment.objects.filter(finished_at=None).exists()
         or (latest is not None and abs(now - latest) < timedelta(seconds=30))
@@ -44,10 +46,10 @@ def _may_have_news() -> bool:
     )
 
 
-# When each is needed, and after how many seconds it is sent anyway. Health checks wait for ticks.
-NEEDS: dict[str, tuple[Callable[[], bool], float]] = {
+# By task: when it is needed, and after how many seconds it is sent anyway, for the health check.
+CONDITIONS: dict[str, tuple[Callable[[], bool], float]] = {
     "tick": (_has_due_work, 20),
-    "notify": (_may_have_news, 120),
+    "notify": (_may_have_notifications, 120),
 }
 
 
@@ -75,11 +77,11 @@ class BeatScheduler(beat.Scheduler):
             super().apply_entry(entry, producer)
 
     def _is_needed(self, task: str) -> bool:
-        if task not in NEEDS:
+        if task not in CONDITIONS:
             return True
-        has_work, longest_pause = NEEDS[task]
+        has_work, max_interval = CONDITIONS[task]
         try:
-            return time.monotonic() - self._sent.get(task, -math.inf) > longest_pause or has_work()
-        except Error:  # the worker will say what is wrong
+            return time.monotonic() - self._sent.get(task, -math.inf) > max_interval or has_work()
+        except Error:  # the worker logs the error
             connection.close()
             return True

@@ -1,4 +1,4 @@
-"""The embedded broker: Kombu's filesystem transport, with messages that appear whole.
+"""The embedded broker: Kombu's filesystem transport, with atomic writes.
 
 The stock transport creates a message under its final name and then writes it. A reader that takes
 it in between finds it empty, and the worker exits.
@@ -12,7 +12,7 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
-BUSY_PAUSE, IDLE_PAUSE = 0.05, 0.25
+BUSY_INTERVAL, IDLE_INTERVAL = 0.05, 0.25
 
 
 class AtomicFileChannel(filesystem.Channel):
@@ -23,20 +23,20 @@ class AtomicFileChannel(filesystem.Channel):
     def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         # Wall-clock names keep their order across a reboot, which the stock ones do not.
         stem = f"{time.time_ns()}_{uuid.uuid4().hex}"
-        draft = Path(self.data_folder_out, f"{stem}.tmp")
-        draft.write_text(dumps(payload))
-        draft.rename(draft.with_name(f"{stem}.{queue}.msg"))
+        temporary = Path(self.data_folder_out, f"{stem}.tmp")
+        temporary.write_text(dumps(payload))
+        temporary.rename(temporary.with_name(f"{stem}.{queue}.msg"))
 
 
 class FileTransport(filesystem.Transport):
     Channel = AtomicFileChannel
-    polling_interval = BUSY_PAUSE
+    polling_interval = BUSY_INTERVAL
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
-        """Look less often once a whole wait has passed without a message."""
+        """Poll less often after a timeout with no message."""
         try:
             super().drain_events(connection, timeout=timeout)
         except TimeoutError:
-            self.polling_interval = IDLE_PAUSE
+            self.polling_interval = IDLE_INTERVAL
             raise
-        self.polling_interval = BUSY_PAUSE
+        self.polling_interval = BUSY_INTERVAL

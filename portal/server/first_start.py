@@ -1,4 +1,4 @@
-"""What a new portal is given: an admin, a cluster named `local`, a token, and the demo."""
+"""Setting up a new portal: an admin, a cluster named `local`, a token, and the demo."""
 
 import getpass
 import os
@@ -22,7 +22,7 @@ from portal.backup import upgrade
 from portal.errors import ServeError
 from portal.users import tokens
 
-FEWEST_SLOTS = 4
+MIN_SLOTS = 4
 
 
 def prepare() -> User:
@@ -97,7 +97,7 @@ def _add_local_cluster(admin: User) -> None:
         transport=Cluster.Transport.LOCAL,
         scheduler="direct",
         workdir=str(settings.HOME / "work"),
-        slots=max(os.cpu_count() or 1, FEWEST_SLOTS),
+        slots=max(os.cpu_count() or 1, MIN_SLOTS),
         poll_interval=2,
         max_polls_per_minute=600,
         file_interval=1,

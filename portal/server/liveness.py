@@ -1,4 +1,4 @@
-"""How a health check, which cannot wait for Django to load, learns that a process works.
+"""Files that a working process touches, so that a health check need not load Django.
 
 The files are in the temporary directory, which each container has to itself.
 """
@@ -9,11 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-SILENCE = 45
+SILENCE = 45  # seconds without a touch, after which the process counts as stuck
 
 
 def _file(role: str) -> Path:
-    return Path(tempfile.gettempdir(), f"qboard-{os.getuid()}-{role}.pulse")
+    return Path(tempfile.gettempdir(), f"qboard-{os.getuid()}-{role}.alive")
 
 
 def touch(role: str) -> None:

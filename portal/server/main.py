@@ -22,10 +22,10 @@ from portal.home import exclusive_lock
 from portal.models import Tick
 from portal.monitoring import crashes, health
 from portal.server import background, first_start, sockets, supervisor, web
-from portal.server.supervisor import Child
+from portal.server.supervisor import ChildProcess
 from portal.users import signin
 
-CELERY_PARTS = (
+CELERY_MODULES = (
     "celery.apps.beat",
     "celery.apps.worker",
     "portal.server.beat",
@@ -34,7 +34,7 @@ CELERY_PARTS = (
 
 
 def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
-    _leave_out_extras()
+    _block_unused_imports()
     stopping: list[int] = []
     how = "`qboard serve --port N` or `make run PORT=N`"
     with (
@@ -63,26 +63,26 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
         lines.append("Ctrl-C stops the portal. Running jobs go on, and are picked up next time.")
 
         _prepare_to_fork()
-        serve_pages = partial(web.run, listener.fileno(), processes=1, patience=5)
-        family = [
-            Child("web", serve_pages, orphan_signal=signal.SIGTERM),
-            Child("worker", background.run_worker),
-            Child("beat", background.run_beat),
+        serve_pages = partial(web.run, listener.fileno(), processes=1, graceful_timeout=5)
+        children = [
+            ChildProcess("web", serve_pages, orphan_signal=signal.SIGTERM),
+            ChildProcess("worker", background.run_worker),
+            ChildProcess("beat", background.run_beat),
         ]
         try:
-            for child in family:
+            for child in children:
                 child.start()
             while not stopping:
-                supervisor.restart_exited(family)
+                supervisor.restart_exited(children)
                 if lines and _is_ready(port):
                     say("\n".join(lines))
                     lines = []
                 time.sleep(0.05 if lines else 0.5)
         finally:
-            supervisor.stop(family)
+            supervisor.stop(children)
 
 
-def _leave_out_extras() -> None:
+def _block_unused_imports() -> None:
     """Libraries load these if they can. Nothing here uses them, and they take 15 MB."""
     for name in ("httpx._main", *(["psycopg"] if connection.vendor == "sqlite" else [])):
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
@@ -91,7 +91,7 @@ def _leave_out_extras() -> None:
 def _prepare_to_fork() -> None:
     """Load what the children need, once for all of them."""
     get_resolver().reverse_dict  # noqa: B018
-    for name in (*settings.CELERY_IMPORTS, *CELERY_PARTS):
+    for name in (*settings.CELERY_IMPORTS, *CELERY_MODULES):
         import_module(name)
     crashes.send_to_log()
     connections.close_all()

@@ -1,4 +1,4 @@
-"""What must hold before a process of a shared service starts."""
+"""Checks that run before a process of a shared service starts."""
 
 import os
 import re
@@ -25,11 +25,11 @@ def check_secrets() -> None:
         _check_secret("QBOARD_METRICS_TOKEN", token, 32, _HEX)
 
 
-def _check_secret(name: str, value: str, shortest: int, advice: str) -> None:
+def _check_secret(name: str, value: str, min_length: int, advice: str) -> None:
     if not value:
         raise Misconfigured(f"{name} is not set. {advice}")
-    if len(value) < shortest:
-        raise Misconfigured(f"{name} has fewer than {shortest} characters. {advice}")
+    if len(value) < min_length:
+        raise Misconfigured(f"{name} has fewer than {min_length} characters. {advice}")
     if _PLACEHOLDER.search(value) or len(set(value)) < 8 or value in (value * 2)[1:-1]:
         raise Misconfigured(f"{name} is a placeholder, not a random secret. {advice}")
 

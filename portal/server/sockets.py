@@ -1,4 +1,4 @@
-"""What a portal must have to itself: its home and its port."""
+"""Opening the web server's port."""
 
 import errno
 import socket

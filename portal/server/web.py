@@ -12,7 +12,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 
-class _SharedLog(Logger):  # type: ignore[misc]
+class _PropagatingLogger(Logger):  # type: ignore[misc]
     """Gunicorn's errors quote the request line, so they too go through the portal's format."""
 
     def setup(self, cfg: Any) -> None:
@@ -21,7 +21,7 @@ class _SharedLog(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
-class _Server(BaseApplication):  # type: ignore[misc]
+class _GunicornApplication(BaseApplication):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         self.options = options
         super().__init__()
@@ -38,25 +38,25 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return application
 
 
-def _leave_ctrl_c_to_master(worker: object) -> None:
+def _ignore_sigint(worker: object) -> None:
     """The master passes it on, and Gunicorn's handler deadlocks if it interrupts itself."""
     signal.signal(signal.SIGINT, lambda number, frame: None)
 
 
-def run(listener: int, processes: int, patience: int) -> None:
-    """`patience` is how many seconds open requests get at a stop."""
-    _Server(
+def run(listener: int, processes: int, graceful_timeout: int) -> None:
+    """`graceful_timeout` is how many seconds open requests get at a stop."""
+    _GunicornApplication(
         bind=f"fd://{listener}",
         workers=processes,
         worker_class="gthread",
         threads=12,
         preload_app=True,
         timeout=120,
-        keepalive=75,  # longer than clients keep one idle, or a request may meet its close
-        graceful_timeout=patience,
+        keepalive=75,  # longer than clients keep one idle, so that no request races with its close
+        graceful_timeout=graceful_timeout,
         limit_request_line=8190,
-        post_worker_init=_leave_ctrl_c_to_master,
-        logger_class=_SharedLog,
-        forwarded_allow_ips="",  # portal.proxy decides whom to believe
+        post_worker_init=_ignore_sigint,
+        logger_class=_PropagatingLogger,
+        forwarded_allow_ips="",  # portal.proxy decides which proxies to trust
         control_socket_disable=True,
     ).run()

@@ -1,4 +1,4 @@
-"""Where people reach the portal, and all that follows from it."""
+"""The public URL, and the host, cookie and HTTPS settings derived from it."""
 
 import ipaddress
 import re
@@ -52,6 +52,6 @@ SESSION_COOKIE_NAME = "qboard_session"
 CSRF_COOKIE_NAME = "qboard_csrf"
 
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _url.scheme == "https"
-SECURE_HSTS_SECONDS = environment.number("QBOARD_HSTS_SECONDS", 365 * 86400, least=0)
-# HSTS for subdomains, and its preloading, bind other sites: the domain's owner decides on them.
+SECURE_HSTS_SECONDS = environment.number("QBOARD_HSTS_SECONDS", 365 * 86400, minimum=0)
+# HSTS for subdomains and its preloading affect other sites, so they are the domain owner's choice.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]

@@ -7,9 +7,9 @@ from portal.settings.address import FORCE_SCRIPT_NAME
 from portal.settings.base import HOME
 from portal.settings.tasks import REDIS_URL
 
-API_RATE = environment.number("QBOARD_API_RATE", 1200, least=0)
-API_FAILURE_RATE = environment.number("QBOARD_API_FAILURE_RATE", 30, least=0)
-API_TOKEN_REFUSAL = "portal.users.sso.recheck.token_refusal"
+API_RATE = environment.number("QBOARD_API_RATE", 1200, minimum=0)
+API_FAILURE_RATE = environment.number("QBOARD_API_FAILURE_RATE", 30, minimum=0)
+API_TOKEN_SUSPENSION_CHECK = "portal.users.sso.recheck.token_suspension_reason"
 
 CACHES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
@@ -39,7 +39,7 @@ REST_FRAMEWORK = {
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_PAGINATION_CLASS": "portal.api.formats.Pagination",
     "DEFAULT_SCHEMA_CLASS": "portal.api.schema.AutoSchema",
-    "EXCEPTION_HANDLER": "portal.api.errors.handle",
+    "EXCEPTION_HANDLER": "portal.api.errors.exception_handler",
     "PAGE_SIZE": 100,
 }
 SPECTACULAR_SETTINGS = {
@@ -58,7 +58,7 @@ SPECTACULAR_SETTINGS = {
     },
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "portal.api.schema.add_refusals",
+        "portal.api.schema.add_error_responses",
     ],
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
 }

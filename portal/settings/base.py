@@ -32,7 +32,7 @@ except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         f"QBOARD_TIME_ZONE must be a name like America/Costa_Rica, not {TIME_ZONE!r}."
     ) from None
 
-WEB_PROCESSES = environment.number("QBOARD_WEB_PROCESSES", 2, most=256)
+WEB_PROCESSES = environment.number("QBOARD_WEB_PROCESSES", 2, maximum=256)
 WORKER_NAME = environment.text("QBOARD_WORKER_NAME")
 DEBUG = False
 
@@ -56,7 +56,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "portal.proxy.forwarded_request_middleware",
-    "portal.monitoring.access.log_requests",
+    "portal.monitoring.access.access_log_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -64,9 +64,9 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "portal.users.sso.recheck.end_lapsed_sessions",
+    "portal.users.sso.recheck.session_expiry_middleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
-    "portal.users.time_zones.own_time_zone",
+    "portal.users.time_zones.time_zone_middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",

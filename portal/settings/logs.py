@@ -26,7 +26,7 @@ LOGGING = {
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "stream": sys.stderr, "formatter": _format}
     },
-    # Below warnings, libraries tell of every tick and every packet.
+    # Below WARNING, libraries log every tick and every packet.
     "root": {"handlers": ["stderr"], "level": "ERROR" if _level == "ERROR" else "WARNING"},
     "loggers": {
         **{name: {"level": _level} for name in ("portal", "experiments", "clusters")},

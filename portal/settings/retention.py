@@ -2,5 +2,5 @@
 
 from portal import environment
 
-KEEP_LOGS_DAYS = environment.number("QBOARD_KEEP_LOGS_DAYS", 0, least=0, most=99999)
-KEEP_POINTS_DAYS = environment.number("QBOARD_KEEP_POINTS_DAYS", 0, least=0, most=99999)
+KEEP_LOGS_DAYS = environment.number("QBOARD_KEEP_LOGS_DAYS", 0, minimum=0, maximum=99999)
+KEEP_POINTS_DAYS = environment.number("QBOARD_KEEP_POINTS_DAYS", 0, minimum=0, maximum=99999)

@@ -15,14 +15,14 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
-SESSION_COOKIE_AGE = environment.number("QBOARD_SESSION_HOURS", 336, most=100_000) * 3600
+SESSION_COOKIE_AGE = environment.number("QBOARD_SESSION_HOURS", 336, maximum=100_000) * 3600
 
 AXES_FAILURE_LIMIT = 10
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_LOCKOUT_CALLABLE = "portal.users.lockout.locked_out"
+AXES_LOCKOUT_CALLABLE = "portal.users.lockout.lockout_response"
 AXES_CLIENT_IP_CALLABLE = "portal.proxy.client_address"
 AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "code", "state", "csrfmiddlewaretoken"]
 
@@ -35,13 +35,15 @@ OIDC_REQUIRE = [
     (name.strip(), value.strip())
     for name, _, value in (rule.partition("=") for rule in environment.words("QBOARD_OIDC_REQUIRE"))
 ]
-OIDC_MAX_AGE = timedelta(hours=environment.number("QBOARD_OIDC_MAX_AGE_HOURS", 168, most=100_000))
+OIDC_MAX_AGE = timedelta(
+    hours=environment.number("QBOARD_OIDC_MAX_AGE_HOURS", 168, maximum=100_000)
+)
 OIDC_AUTHENTICATION_CALLBACK_URL = "sso-callback"
 OIDC_USE_PKCE = True
 OIDC_TIMEOUT = 10
 
-_three = (OIDC_ISSUER, OIDC_RP_CLIENT_ID, OIDC_RP_CLIENT_SECRET)
-if any(_three) and not all(_three):
+_required = (OIDC_ISSUER, OIDC_RP_CLIENT_ID, OIDC_RP_CLIENT_SECRET)
+if any(_required) and not all(_required):
     raise environment.Misconfigured(
         "Single sign-on needs all of QBOARD_OIDC_ISSUER, QBOARD_OIDC_CLIENT_ID and "
         "QBOARD_OIDC_CLIENT_SECRET."

@@ -20,7 +20,7 @@ from tensorboard.plugins.text.text_plugin import TextPlugin
 from werkzeug.test import run_wsgi_app
 
 from portal.tensorboard import hparams
-from portal.tensorboard.provider import Provider
+from portal.tensorboard.provider import StoreProvider
 
 # An image in a text summary would be fetched from wherever the summary says, and TensorBoard's
 # cleaner lets some `javascript:` links through.
@@ -28,15 +28,15 @@ plugin_util._ALLOWED_TAGS.remove("img")
 plugin_util._ALLOWED_ATTRIBUTES.clear()
 
 # No cookie or token, and no Tensorboard-Experiment-Id, with which Time Series' routes are 404.
-_PASSED = ("REQUEST_METHOD", "QUERY_STRING", "CONTENT_TYPE", "SERVER_NAME", "SERVER_PORT")
+_FORWARDED_KEYS = ("REQUEST_METHOD", "QUERY_STRING", "CONTENT_TYPE", "SERVER_NAME", "SERVER_PORT")
 
 _cleanse = json_util.Cleanse
 
 
 def _cleanse_if_needed(answer: Any, encoding: str = "utf-8") -> Any:
-    """TensorBoard walks every point in Python for NaN and bytes, which orjson finds far sooner."""
+    """TensorBoard walks every point in Python for NaN and bytes, which orjson finds much faster."""
     with suppress(orjson.JSONEncodeError):
-        if b"null" not in orjson.dumps(answer):  # as it writes a number that is not finite
+        if b"null" not in orjson.dumps(answer):  # orjson writes NaN and infinity as null
             return answer
     return _cleanse(answer, encoding)
 
@@ -51,16 +51,16 @@ def _application() -> Any:
     # Listed by hand: the default list loads third-party plugins, and some that open files.
     plugins = [
         *(core, MetricsPlugin, ScalarsPlugin, ImagesPlugin, DistributionsPlugin),
-        *(HistogramsPlugin, TextPlugin, hparams.Loader),
+        *(HistogramsPlugin, TextPlugin, hparams.HParamsLoader),
     ]
     return application.TensorBoardWSGIApp(
-        parser.parse_args([]), plugins, Provider(), assets.get_default_assets_zip_provider()
+        parser.parse_args([]), plugins, StoreProvider(), assets.get_default_assets_zip_provider()
     )
 
 
 def call(request: HttpRequest, path: str, *, compressed: bool = True) -> HttpResponse:
     """TensorBoard's whole answer for `path`, as if it were mounted at the root."""
-    environ = {name: request.META.get(name, "") for name in _PASSED} | {
+    environ = {name: request.META.get(name, "") for name in _FORWARDED_KEYS} | {
         "SCRIPT_NAME": "",
         "PATH_INFO": f"/{path}",
         "CONTENT_LENGTH": str(len(request.body)),

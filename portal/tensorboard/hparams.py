@@ -28,7 +28,7 @@ from tensorboard.plugins.scalar import scalars_plugin
 from experiments.models import Run, Series
 from experiments.models.states import RunState
 from experiments.queries.values import last_values
-from portal.tensorboard.provider import Found, Nested, ScalarProvider, describe, nest
+from portal.tensorboard.provider import ByRunAndTag, ScalarProvider, TaggedItems, describe, nest
 from portal.tensorboard.selection import current
 
 OBJECTIVE = "objective"
@@ -43,31 +43,31 @@ _STATUS: dict[str, int] = {
 }
 
 
-class Loader(base_plugin.TBLoader):  # type: ignore[misc]
+class HParamsLoader(base_plugin.TBLoader):  # type: ignore[misc]
     def load(self, context: Any) -> Any:
         list_session_groups._create_regexp_filter = _timed_filter
         own = copy.copy(context)
-        own.data_provider = _Table()
+        own.data_provider = _HParamsProvider()
         own.plugin_name_to_instance = {"scalars": scalars_plugin.ScalarsPlugin(own)}
         return hparams_plugin.HParamsPlugin(own)
 
 
-class _Table(ScalarProvider):
-    def curves(self, tag: str = "") -> Found[Series]:
+class _HParamsProvider(ScalarProvider):
+    def curves(self, tag: str = "") -> TaggedItems[Series]:
         """Each run's lowest rank. A tag in several directories gets a column for each."""
         selection = current()
-        alike = defaultdict(list)
+        by_run_and_tag = defaultdict(list)
         for series in selection.series:
-            alike[series.run_id, series.tag].append(series)
-        chosen = [_of_first_rank(many) for many in alike.values()]
+            by_run_and_tag[series.run_id, series.tag].append(series)
+        chosen = [_of_first_rank(many) for many in by_run_and_tag.values()]
         ambiguous = {OBJECTIVE} | {many[0].tag for many in chosen if len(many) > 1}
         for series in (series for many in chosen for series in many):
             column = f"{series.origin}/{series.tag}" if series.tag in ambiguous else series.tag
             yield selection.labels[series.run_id], column, series
 
-    def list_tensors(self, ctx: object = None, **_: object) -> Nested:
+    def list_tensors(self, ctx: object = None, **_: object) -> ByRunAndTag:
         selection = current()
-        params = _comparable(selection.runs)
+        params = _uniform_params(selection.runs)
         summaries = []
         for run in selection.runs:
             start = plugin_data_pb2.SessionStartInfo()
@@ -93,7 +93,7 @@ class _Table(ScalarProvider):
         )
         return nest([*summaries, ("", metadata.EXPERIMENT_TAG, _summary(experiment=columns))])
 
-    def read_last_scalars(self, ctx: object = None, **options: Any) -> Nested:
+    def read_last_scalars(self, ctx: object = None, **options: Any) -> ByRunAndTag:
         last = super().read_last_scalars(ctx, **options)
         across_ranks = _values_across_ranks()
         for label, column, series in self.curves():
@@ -110,7 +110,7 @@ class _Table(ScalarProvider):
             for name, row in last.items()
         }
 
-    def read_scalars(self, ctx: object = None, **options: Any) -> Nested:
+    def read_scalars(self, ctx: object = None, **options: Any) -> ByRunAndTag:
         """A row's charts. The plugin asks for every column, and fails on one with no curve."""
         found, wanted = super().read_scalars(ctx, **options), options["run_tag_filter"]
         last = self.read_last_scalars(ctx, **options)
@@ -153,7 +153,7 @@ def _of_first_rank(many: list[Series]) -> list[Series]:
     return [series for series in many if series.rank in (None, first)]
 
 
-def _comparable(runs: Iterable[Run]) -> dict[int, dict[str, bool | float | str]]:
+def _uniform_params(runs: Iterable[Run]) -> dict[int, dict[str, bool | float | str]]:
     """A column holds one type, so a parameter with lists or mixed values becomes text."""
     params = {run.pk: run.params for run in runs}
     kinds = defaultdict(set)

@@ -14,10 +14,10 @@ from experiments.models import Series, Stream
 from portal.tensorboard.selection import current
 
 T = TypeVar("T")
-Found = Iterator[tuple[str, str, T]]  # with TensorBoard's run and tag
-Nested = dict[str, dict[str, Any]]
-Files = list[tuple[Stream, RecordSeries]]  # those of one run that have one tag
-Steps = list[tuple[Stream, RecordLocation]]
+TaggedItems = Iterator[tuple[str, str, T]]  # with TensorBoard's run and tag
+ByRunAndTag = dict[str, dict[str, Any]]
+TaggedFiles = list[tuple[Stream, RecordSeries]]  # those of one run that have one tag
+StepRecords = list[tuple[Stream, RecordLocation]]
 
 MAX_POINTS = 200_000  # in one chart: with more than 200 curves, each is thinned further
 MIN_POINTS = 20
@@ -29,7 +29,7 @@ _BLOB_KEY = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-([0-9]{1,9})-([0-9]{1,9})")
 class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
     """The scalar half of a provider."""
 
-    def curves(self, tag: str = "") -> Found[Series]:
+    def curves(self, tag: str = "") -> TaggedItems[Series]:
         """All of them. With `tag`, others may be left out."""
         selection = current()
         many = scalars.shown_as(selection.runs, tag) if tag else selection.series
@@ -46,10 +46,10 @@ class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
 
     def list_scalars(
         self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
-    ) -> Nested:
+    ) -> ByRunAndTag:
         return nest(
             (name, tag, provider.ScalarTimeSeries(**describe(series.last_step, series.last_time)))
-            for name, tag, series in self._wanted(plugin_name, run_tag_filter)
+            for name, tag, series in self._filtered_curves(plugin_name, run_tag_filter)
         )
 
     def read_scalars(
@@ -60,8 +60,10 @@ class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
         downsample: int,
         run_tag_filter: Any = None,
         **_: object,
-    ) -> Nested:
-        names = {it: (name, tag) for name, tag, it in self._wanted(plugin_name, run_tag_filter)}
+    ) -> ByRunAndTag:
+        names = {
+            it: (name, tag) for name, tag, it in self._filtered_curves(plugin_name, run_tag_filter)
+        }
         limit = min(downsample, max(MAX_POINTS // max(len(names), 1), MIN_POINTS))
         return nest(
             (*names[series], [provider.ScalarDatum(*point) for point in points.tolist()])
@@ -70,21 +72,21 @@ class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
 
     def read_last_scalars(
         self, ctx: object = None, *, plugin_name: str, run_tag_filter: Any = None, **_: object
-    ) -> Nested:
+    ) -> ByRunAndTag:
         return nest(
             (name, tag, provider.ScalarDatum(series.last_step, series.last_time, series.last))
-            for name, tag, series in self._wanted(plugin_name, run_tag_filter)
+            for name, tag, series in self._filtered_curves(plugin_name, run_tag_filter)
         )
 
-    def _wanted(self, plugin: str, wanted: Any) -> Found[Series]:
+    def _filtered_curves(self, plugin: str, wanted: Any) -> TaggedItems[Series]:
         tags = list(getattr(wanted, "tags", None) or ())
         only = tags[0] if len(tags) == 1 else ""  # a chart asks for one
         for name, tag, series in self.curves(only) if plugin == "scalars" else ():
-            if _passes(wanted, "runs", name) and _passes(wanted, "tags", tag):
+            if _matches_filter(wanted, "runs", name) and _matches_filter(wanted, "tags", tag):
                 yield name, tag, series
 
 
-class Provider(ScalarProvider):
+class StoreProvider(ScalarProvider):
     def experiment_metadata(self, ctx: object = None, **_: object) -> Any:
         return provider.ExperimentMetadata(data_location=current().title)
 
@@ -99,29 +101,31 @@ class Provider(ScalarProvider):
             plugins.add("hparams")
         return plugins
 
-    def list_tensors(self, ctx: object = None, **query: Any) -> Nested:
+    def list_tensors(self, ctx: object = None, **query: Any) -> ByRunAndTag:
         return nest(
-            (name, tag, provider.TensorTimeSeries(**_described(files)))
+            (name, tag, provider.TensorTimeSeries(**_describe_latest(files)))
             for name, tag, files in _summaries(**query)
         )
 
-    def read_tensors(self, ctx: object = None, *, downsample: int, **query: Any) -> Nested:
+    def read_tensors(self, ctx: object = None, *, downsample: int, **query: Any) -> ByRunAndTag:
         return nest(
-            (name, tag, list(_tensors(query["plugin_name"], _steps(files, downsample))))
+            (name, tag, list(_tensors(query["plugin_name"], _sample_steps(files, downsample))))
             for name, tag, files in _summaries(**query)
         )
 
-    def list_blob_sequences(self, ctx: object = None, **query: Any) -> Nested:
+    def list_blob_sequences(self, ctx: object = None, **query: Any) -> ByRunAndTag:
         found = []
         for name, tag, files in _summaries(**query):
-            longest = max(2, *(track.longest for _stream, track in files))
-            about = provider.BlobSequenceTimeSeries(max_length=longest, **_described(files))
+            longest = max(2, *(record_series.longest for _stream, record_series in files))
+            about = provider.BlobSequenceTimeSeries(max_length=longest, **_describe_latest(files))
             found.append((name, tag, about))
         return nest(found)
 
-    def read_blob_sequences(self, ctx: object = None, *, downsample: int, **query: Any) -> Nested:
+    def read_blob_sequences(
+        self, ctx: object = None, *, downsample: int, **query: Any
+    ) -> ByRunAndTag:
         return nest(
-            (name, tag, [_blobs(*step) for step in _steps(files, downsample)])
+            (name, tag, [_blobs(*step) for step in _sample_steps(files, downsample)])
             for name, tag, files in _summaries(**query)
         )
 
@@ -135,8 +139,8 @@ class Provider(ScalarProvider):
         raise errors.NotFoundError("These runs have no such image.")
 
 
-def nest(found: Iterable[tuple[str, str, Any]]) -> Nested:
-    nested: Nested = {}
+def nest(found: Iterable[tuple[str, str, Any]]) -> ByRunAndTag:
+    nested: ByRunAndTag = {}
     for name, tag, value in found:
         nested.setdefault(name, {})[tag] = value
     return nested
@@ -152,32 +156,34 @@ def describe(step: int, time: float, description: str = "", content: bytes = b""
     }
 
 
-def _passes(wanted: Any, part: str, name: str) -> bool:
+def _matches_filter(wanted: Any, part: str, name: str) -> bool:
     names = getattr(wanted, part, None)
     return names is None or name in names
 
 
-def _summaries(plugin_name: str, run_tag_filter: Any = None, **_: object) -> Found[Files]:
+def _summaries(
+    plugin_name: str, run_tag_filter: Any = None, **_: object
+) -> TaggedItems[TaggedFiles]:
     for name, streams in current().streams.items():
-        by_tag: dict[str, Files] = {}
-        for stream in streams if _passes(run_tag_filter, "runs", name) else ():
-            for tag, track in records.series_by_tag(stream, plugin_name).items():
-                if _passes(run_tag_filter, "tags", tag):
-                    by_tag.setdefault(tag, []).append((stream, track))
+        by_tag: dict[str, TaggedFiles] = {}
+        for stream in streams if _matches_filter(run_tag_filter, "runs", name) else ():
+            for tag, record_series in records.series_by_tag(stream, plugin_name).items():
+                if _matches_filter(run_tag_filter, "tags", tag):
+                    by_tag.setdefault(tag, []).append((stream, record_series))
         for tag, files in by_tag.items():
             yield name, tag, files
 
 
-def _described(files: Files) -> dict[str, Any]:
-    _stream, track = files[-1]
-    return describe(track.latest.step, track.latest.time, track.description)
+def _describe_latest(files: TaggedFiles) -> dict[str, Any]:
+    _stream, record_series = files[-1]
+    return describe(record_series.latest.step, record_series.latest.time, record_series.description)
 
 
-def _steps(files: Files, limit: int) -> Steps:
+def _sample_steps(files: TaggedFiles, limit: int) -> StepRecords:
     """Evenly chosen, with the last. As with curves, a later attempt wins an overlap."""
-    steps: Steps = []
-    for stream, track in files:
-        places = track.places
+    steps: StepRecords = []
+    for stream, record_series in files:
+        places = record_series.places
         first = min(place.step for place in places)
         steps = [
             (earlier, place)
@@ -189,7 +195,7 @@ def _steps(files: Files, limit: int) -> Steps:
     return [steps[index] for index in chosen[::-1]]
 
 
-def _tensors(plugin: str, steps: Steps) -> Iterator[Any]:
+def _tensors(plugin: str, steps: StepRecords) -> Iterator[Any]:
     for stream, place in steps:
         tensor = records.tensor_at(stream, place.offset, place.position)
         if tensor is not None and (array := _DECODERS[plugin](tensor)) is not None:

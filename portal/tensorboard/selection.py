@@ -23,7 +23,7 @@ class Selection:
 
     @cached_property
     def labels(self) -> dict[int, str]:
-        """By run: unique, and without the slash that parts a label from a source."""
+        """By run: unique, and without the slash that separates a label from a source."""
         labels = {run.pk: run.label.replace("/", "_") for run in self.runs}
         while len(uses := Counter(labels.values())) < len(labels):
             labels = {pk: f"{it} #{pk}" if uses[it] > 1 else it for pk, it in labels.items()}
@@ -46,7 +46,7 @@ class Selection:
 
 
 @contextmanager
-def showing(selection: Selection) -> Iterator[None]:
+def use_selection(selection: Selection) -> Iterator[None]:
     """TensorBoard's own experiment id is whatever a client sends, so it cannot be the scope."""
     token = _current.set(selection)
     try:

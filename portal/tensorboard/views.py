@@ -1,4 +1,4 @@
-"""Who may see a board, and what of TensorBoard is reachable through it."""
+"""Access checks for boards, and the TensorBoard routes that they expose."""
 
 import csv
 import io
@@ -22,7 +22,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from experiments.models import Experiment, Run
 from experiments.models.states import RunState
 from experiments.queries import export
-from portal.tensorboard.selection import Selection, showing
+from portal.tensorboard.selection import Selection, use_selection
 from portal.users.authentication import TokenAuthentication
 
 logger = logging.getLogger(__name__)
@@ -38,16 +38,16 @@ _PAGE_POLICY = (
     "img-src 'self' data: blob:; font-src 'self' data:; object-src 'none'; base-uri 'self'; "
     "form-action 'none'; frame-ancestors 'self'"
 )
-# Opened in a tab of its own, a run's image or text is still no document of the portal's.
+# The sandbox keeps a run's image or text out of the portal's origin, also in a tab of its own.
 _DATA_POLICY = "default-src 'none'; sandbox allow-downloads"
 
 
-class _TooMany(Exception):
+class _TooManyRunsError(Exception):
     pass
 
 
-def _board(select: Callable[..., Selection]) -> Callable[..., HttpResponse]:
-    @login_not_required  # checked here, so that a token also serves
+def _board_view(select: Callable[..., Selection]) -> Callable[..., HttpResponse]:
+    @login_not_required  # checked here, so that a token works too
     @csrf_exempt  # TensorBoard reads by POST, and nothing here writes
     @xframe_options_sameorigin
     @require_http_methods(["GET", "HEAD", "POST"])
@@ -56,26 +56,26 @@ def _board(select: Callable[..., Selection]) -> Callable[..., HttpResponse]:
         try:
             user, _token = TokenAuthentication().authenticate(request) or (request.user, None)
         except AuthenticationFailed as error:
-            return _plain(str(error), 401)
+            return _text_response(str(error), 401)
         if not user.is_authenticated:
             return redirect_to_login(request.get_full_path())
         try:
             selection = select(user, **ids)
-        except _TooMany as error:
-            return _plain(str(error), 400)
-        with showing(selection):
+        except _TooManyRunsError as error:
+            return _text_response(str(error), 400)
+        with use_selection(selection):
             return _serve(request, rest)
 
     return view
 
 
-@_board
+@_board_view
 def run_board(user: Any, pk: str) -> Selection:
     run = get_object_or_404(Run.objects.restrict(user).select_related("experiment"), pk=pk)
     return Selection(f"{run.experiment.name}: {run.label}", [run], prefixed=False)
 
 
-@_board
+@_board_view
 def experiment_board(user: Any, pk: str) -> Selection:
     experiment = get_object_or_404(Experiment.objects.restrict(user), pk=pk)
     running_first = Case(When(state=RunState.RUNNING, then=0), default=1)
@@ -90,11 +90,11 @@ def experiment_board(user: Any, pk: str) -> Selection:
     return Selection(title, sorted(runs, key=lambda run: run.pk), prefixed)
 
 
-@_board
+@_board_view
 def compare_board(user: Any, ids: str) -> Selection:
     wanted = set(map(int, ids.split(",")))
     if len(wanted) > MAX_COMPARED_RUNS:
-        raise _TooMany(f"At most {MAX_COMPARED_RUNS} runs can be compared. Choose fewer.")
+        raise _TooManyRunsError(f"At most {MAX_COMPARED_RUNS} runs can be compared. Choose fewer.")
     runs = list(Run.objects.restrict(user).filter(pk__in=wanted).prefetch_related("experiment"))
     if len(runs) < len(wanted):
         raise Http404("One of these runs does not exist.")
@@ -133,7 +133,7 @@ def _serve(request: HttpRequest, rest: str) -> HttpResponse:
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         # The plugins check few of their arguments.
         logger.warning("TensorBoard could not answer %s: %r", data[1], error)
-        return _plain("TensorBoard cannot answer this request.", 400)
+        return _text_response("TensorBoard cannot answer this request.", 400)
     if is_download and response["Content-Type"].startswith("text/csv"):
         response.content = _without_formulas(response.text).encode()
     response["Content-Security-Policy"] = _DATA_POLICY
@@ -155,5 +155,5 @@ def _without_formulas(table: str) -> str:
     return out.getvalue()
 
 
-def _plain(message: str, status: int) -> HttpResponse:
+def _text_response(message: str, status: int) -> HttpResponse:
     return HttpResponse(message, "text/plain; charset=utf-8", status)

@@ -1,4 +1,4 @@
-"""What users may say about their own accounts."""
+"""Forms for a user's own cluster accounts. The pages, the admin and the API share them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from clusters.transports import keys
 from clusters.worker import requests
 from portal.forms import MergingForm
 
-_KEY_BOX = {"rows": 4, "spellcheck": "false", "autocomplete": "off"}
+_KEY_TEXTAREA_ATTRS = {"rows": 4, "spellcheck": "false", "autocomplete": "off"}
 
 
 def available_clusters(user: User) -> QuerySet[Cluster]:
@@ -55,7 +55,7 @@ class KeyForm(forms.Form):
     """The key is never sent back to the browser, not even when the form has an error."""
 
     private_key = forms.CharField(
-        widget=forms.Textarea(_KEY_BOX),
+        widget=forms.Textarea(_KEY_TEXTAREA_ATTRS),
         help_text="It is stored encrypted and never shown. Use a key that opens only this cluster.",
     )
     passphrase = forms.CharField(
@@ -80,7 +80,7 @@ class CertificateForm(MergingForm, forms.Form):
     certificate = forms.CharField(
         required=False,
         max_length=keys.MAX_KEY_LENGTH,
-        widget=forms.Textarea(_KEY_BOX),
+        widget=forms.Textarea(_KEY_TEXTAREA_ATTRS),
         help_text="The -cert.pub file that the site issued for this key. Empty removes it.",
     )
 

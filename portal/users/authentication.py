@@ -26,7 +26,7 @@ class TokenAuthentication(BaseAuthentication):
             throttling.count_failure(request)
             why = "has expired" if token else "is wrong, or was revoked"
             raise AuthenticationFailed(f"The token {why}.")
-        if refusal := import_string(settings.API_TOKEN_REFUSAL)(token.user):
+        if refusal := import_string(settings.API_TOKEN_SUSPENSION_CHECK)(token.user):
             raise AuthenticationFailed(refusal)
         tokens.note_use(token)
         return token.user, token
@@ -36,11 +36,15 @@ class TokenAuthentication(BaseAuthentication):
 
 
 class ScopedTokenAuthentication(TokenAuthentication):
-    """Holds read-only tokens back here, where a view's own permission classes cannot undo it."""
+    """Refuses writes with a read-only token here, since views can replace permission classes."""
 
     def authenticate(self, request: Any) -> tuple[User, Token] | None:
         found = super().authenticate(request)
-        if found and found[1].read_only and not only_reads(request.parser_context["view"], request):
+        if (
+            found
+            and found[1].read_only
+            and not is_read_request(request.parser_context["view"], request)
+        ):
             raise PermissionDenied("This token is read-only.")
         return found
 
@@ -50,23 +54,23 @@ def is_read_only(request: Request) -> bool:
     return isinstance(request.auth, Token) and request.auth.read_only
 
 
-def only_reads(view: object, request: Request) -> bool:
-    return request.method in SAFE_METHODS or action_of(view) in getattr(view, "reading_actions", ())
+def is_read_request(view: object, request: Request) -> bool:
+    return request.method in SAFE_METHODS or action_name(view) in getattr(view, "read_actions", ())
 
 
-def action_of(view: Any) -> str:
+def action_name(view: Any) -> str:
     """A viewset's action, or another view's method."""
     return str(getattr(view, "action", None) or view.request.method.lower())
 
 
 class CookieAuthentication(SessionAuthentication):
     def enforce_csrf(self, request: Request) -> None:
-        # Given the framework's request, the check would parse the body, and use it up.
+        # With DRF's request the check would parse the body, which can be read only once.
         super().enforce_csrf(request._request)  # type: ignore[arg-type]
 
 
 class CookieScheme(SessionScheme):  # type: ignore[no-untyped-call]
-    target_class = CookieAuthentication  # type: ignore[assignment]
+    target_class = f"{__name__}.{CookieAuthentication.__name__}"
 
 
 class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

@@ -16,32 +16,32 @@ from django.utils import timezone
 
 from portal.proxy import client_address
 
-# Stand in for the user's name where there is none. No user's name can have brackets.
+# Placeholder user names for sign-ins that have none. A real name cannot have brackets.
 LINK = "(sign-in link)"
 PROVIDER = "(single sign-on)"
 
-MOST_FROM_ONE_ADDRESS = 100
+MAX_FAILURES_PER_ADDRESS = 100
 
 View = Callable[..., HttpResponseBase]
 
 
-def limited(view: View, kind: str = "") -> View:
+def with_lockout(view: View, kind: str = "") -> View:
     """Refuse an address that has failed too often: under any names, or in this kind of sign-in."""
 
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: str) -> HttpResponseBase:
         if (kind or request.method not in ("GET", "HEAD")) and _is_locked(request, kind):
-            return locked_out(request)
+            return lockout_response(request)
         return view(request, **arguments)
 
     return guarded
 
 
-def note_failure(request: HttpRequest, kind: str) -> None:
+def record_failure(request: HttpRequest, kind: str) -> None:
     user_login_failed.send(__name__, credentials={"username": kind}, request=request)
 
 
-def locked_out(request: HttpRequest, *details: Any) -> HttpResponse:
+def lockout_response(request: HttpRequest, *details: Any) -> HttpResponse:
     seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
     response = render(request, "registration/locked.html", {"minutes": seconds // 60}, status=429)
     response["Retry-After"] = seconds
@@ -53,6 +53,6 @@ def _is_locked(request: HttpRequest, kind: str) -> bool:
         ip_address=client_address(request),
         attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME,
     )
-    if recent.aggregate(n=Sum("failures_since_start", default=0))["n"] >= MOST_FROM_ONE_ADDRESS:
+    if recent.aggregate(n=Sum("failures_since_start", default=0))["n"] >= MAX_FAILURES_PER_ADDRESS:
         return True
     return bool(kind) and not AxesProxyHandler.is_allowed(request, {"username": kind})

@@ -15,19 +15,23 @@ from portal.models import Identity
 from portal.users import tokens
 
 
-class PasswordView(SuccessMessageMixin[Any], PasswordChangeView):
+class SetOrChangePasswordView(SuccessMessageMixin[Any], PasswordChangeView):
     template_name = "registration/password.html"
     success_url = reverse_lazy("profile")
     success_message = "Your password is saved."
 
     def get_form_class(self) -> type[BaseForm]:
         user = self.request.user
-        has_one = isinstance(user, User) and user.password and user.has_usable_password()
-        if isinstance(user, User) and not has_one and Identity.objects.filter(user=user).exists():
-            # It would still open the door after the provider has shut it.
+        has_password = isinstance(user, User) and user.password and user.has_usable_password()
+        if (
+            isinstance(user, User)
+            and not has_password
+            and Identity.objects.filter(user=user).exists()
+        ):
+            # A password would still work after the provider has removed the user.
             raise PermissionDenied("You sign in through single sign-on, and need no password here.")
-        return PasswordChangeForm if has_one else SetPasswordForm
+        return PasswordChangeForm if has_password else SetPasswordForm
 
     def form_valid(self, form: Any) -> HttpResponse:
-        tokens.keep_for_own_password(form.user)
+        tokens.mark_own_password_change(form.user)
         return super().form_valid(form)

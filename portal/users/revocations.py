@@ -130,6 +130,6 @@ def _user_saving(instance: User, update_fields: frozenset[str] | None, **kwargs:
     if "password" in changed and not (is_rehash and instance.has_usable_password()):
         record(user=user_key(old), password=password_key(old))
         SignInLink.objects.filter(user=old).delete()
-        tokens.end_for_new_password(instance)
+        tokens.revoke_on_password_reset(instance)
     elif "is_active" in changed:
         SignInLink.objects.filter(user=old).delete()

@@ -1,4 +1,4 @@
-"""What follows when a user is made or deactivated."""
+"""Signal receivers for a user's creation and deactivation."""
 
 from typing import Any
 
@@ -22,11 +22,11 @@ def user_saved(instance: User, created: bool, raw: bool, **kwargs: Any) -> None:
     if created:
         Project.private(instance)
     elif not instance.is_active:
-        _shut_out(instance)
+        _end_access(instance)
 
 
 @transaction.atomic
-def _shut_out(user: User) -> None:
+def _end_access(user: User) -> None:
     """End their sessions and tokens at once. The sync cycle ends their jobs."""
     for session in Session.objects.iterator():
         if session.get_decoded().get(SESSION_KEY) == str(user.pk):

@@ -68,7 +68,7 @@ def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
         login(request, link.user, "django.contrib.auth.backends.ModelBackend")
         request.session[SIGNED_IN_BY] = "link"
     elif not request.user.is_authenticated:
-        lockout.note_failure(request, lockout.LINK)
+        lockout.record_failure(request, lockout.LINK)
         messages.error(
             request,
             "That sign-in link has been used or has expired. On the portal's machine, "

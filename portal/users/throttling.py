@@ -20,7 +20,7 @@ SESSION_FACTOR = 10  # a browser has many tabs that poll, and cannot be told to 
 log = logging.getLogger(__name__)
 
 
-class TooManyFailures(exceptions.Throttled, exceptions.AuthenticationFailed):
+class FailureThrottled(exceptions.Throttled, exceptions.AuthenticationFailed):
     default_detail = "This address has sent too many wrong tokens."
 
 
@@ -41,7 +41,7 @@ def count_failure(request: HttpRequest) -> None:
     if wait := _seconds_to_wait(
         f"failures:{get_client_ip_address(request)}", settings.API_FAILURE_RATE
     ):
-        raise TooManyFailures(wait)
+        raise FailureThrottled(wait)
 
 
 def _seconds_to_wait(key: str, limit: int) -> int:

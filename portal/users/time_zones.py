@@ -10,7 +10,7 @@ from experiments.models.profile import Profile, zone_names
 View = Callable[[HttpRequest], HttpResponse]
 
 
-def own_time_zone(get_response: View) -> View:
+def time_zone_middleware(get_response: View) -> View:
     def respond(request: HttpRequest) -> HttpResponse:
         if request.path_info.startswith("/api/") or not request.user.is_authenticated:
             return get_response(request)

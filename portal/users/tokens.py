@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from experiments.models.api import Token
 
-LONGEST_LIFE = timedelta(days=36525)  # the calendar's end overflows in some time zones
-USE_PRECISION = timedelta(minutes=5)
+MAX_LIFETIME = timedelta(days=36525)  # dates near the year 9999 overflow in some time zones
+LAST_USED_PRECISION = timedelta(minutes=5)
 
 
 def issue(
@@ -24,14 +24,14 @@ def issue(
     expires_at: datetime | None = None,
     by: Token | None = None,
 ) -> tuple[Token, str]:
-    """A new token and its secret. It never outranks or outlives the token that it is made `by`."""
+    """A new token and its secret. It gets no more rights or time than the token `by` has."""
     if by:
         limit = by.expires_at
         read_only, expires_at = read_only or by.read_only, expires_at or limit
         if limit and expires_at and expires_at > limit:
             why = f"A token cannot outlive the one that makes it, which ends {limit.isoformat()}."
             raise ValidationError({"expires_at": why})
-    if expires_at and not timedelta() < expires_at - timezone.now() < LONGEST_LIFE:
+    if expires_at and not timedelta() < expires_at - timezone.now() < MAX_LIFETIME:
         raise ValidationError({"expires_at": "Give a time in the next hundred years."})
     secret = secrets.token_hex(32)
     token = Token.objects.create(
@@ -53,9 +53,9 @@ def find(secret: str) -> Token | None:
 
 @transaction.atomic
 def revoke(token: Token, by: Token | None = None) -> int:
-    """Gives the number of tokens that ended, which includes those that it made.
+    """Delete a token and the tokens made with it. Returns how many were deleted.
 
-    These stay if it or one of them asks, since that is how a program replaces its own token.
+    If `by` is this token or a descendant, the descendants stay: a program is rotating its token.
     """
     while by and by != token:
         by = by.made_by
@@ -64,21 +64,21 @@ def revoke(token: Token, by: Token | None = None) -> int:
     return token.delete()[0]
 
 
-def keep_for_own_password(user: User) -> None:
-    """Say that a password which is saved through this object is the user's own choice."""
+def mark_own_password_change(user: User) -> None:
+    """Keep the user's tokens when a new password is saved through this object."""
     user.chooses_own_password = True  # type: ignore[attr-defined]
 
 
-def end_for_new_password(user: User) -> None:
+def revoke_on_password_reset(user: User) -> None:
     """A reset, by whatever route, also ends the tokens that were made with the old password."""
     if not getattr(user, "chooses_own_password", False):
         Token.objects.filter(user=user).delete()
 
 
 def note_use(token: Token) -> None:
-    """Coarsely, so that most requests write nothing."""
+    """Update `last_used_at` every few minutes at most, so that most requests write nothing."""
     now = timezone.now()
-    if token.last_used_at is None or token.last_used_at < now - USE_PRECISION:
+    if token.last_used_at is None or token.last_used_at < now - LAST_USED_PRECISION:
         token.last_used_at = now
         with suppress(OperationalError):  # reading must still work when the disk is full
             Token.objects.filter(pk=token.pk).update(last_used_at=now)

@@ -9,4 +9,4 @@ def command() -> None:
     setup_service()
     from portal.server import background
 
-    background.run_beat(with_pulse=True)
+    background.run_beat(with_liveness=True)

@@ -24,4 +24,4 @@ def command(host: str, port: int) -> None:
 
     with server_errors():
         listener = sockets.listen(port, host, "`--port N`")
-    web.run(listener.detach(), settings.WEB_PROCESSES, patience=20)
+    web.run(listener.detach(), settings.WEB_PROCESSES, graceful_timeout=20)

@@ -4,7 +4,7 @@ SIGNED_IN_BY = "signed_in_by"  # in the session: "provider" or "link"
 
 
 class SignInRefused(Exception):
-    """Why somebody whom the provider knows may not come in, for that person to read."""
+    """The provider authenticated the user, but the portal refuses. The user sees the message."""
 
 
 class ProviderError(Exception):

@@ -1,4 +1,4 @@
-"""The conversation with the provider: mozilla-django-oidc, with discovery and stricter checks."""
+"""The OpenID Connect client: mozilla-django-oidc, with discovery and stricter checks."""
 
 import time
 from functools import lru_cache
@@ -14,7 +14,7 @@ from portal.users.sso import ProviderError, SignInRefused
 
 Claims = dict[str, Any]
 
-FAULTS = (ProviderError, requests.RequestException, jwt.PyJWTError)
+ERRORS = (ProviderError, requests.RequestException, jwt.PyJWTError)
 
 _ENDPOINTS = {
     "OIDC_OP_AUTHORIZATION_ENDPOINT": "authorization_endpoint",
@@ -28,22 +28,22 @@ _CLOCK_SKEW = 60
 
 def setting(name: str, *default: Any) -> Any:
     """The library's settings, with those that the provider publishes about itself."""
-    described = _description(settings.OIDC_ISSUER, int(time.monotonic() // 3600))
+    metadata = _metadata(settings.OIDC_ISSUER, int(time.monotonic() // 3600))
     if name == "OIDC_TOKEN_USE_BASIC_AUTH":
         # Basic is the specification's default, also for a client that is registered without one.
-        methods = described.get("token_endpoint_auth_methods_supported") or []
+        methods = metadata.get("token_endpoint_auth_methods_supported") or []
         return "client_secret_basic" in methods or "client_secret_post" not in methods
-    return described[_ENDPOINTS[name]] if name in _ENDPOINTS else getattr(settings, name, *default)
+    return metadata[_ENDPOINTS[name]] if name in _ENDPOINTS else getattr(settings, name, *default)
 
 
 @lru_cache(maxsize=1)
-def _description(issuer: str, hour: int) -> Claims:
-    described = _fetch(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
-    if described.get("issuer") != issuer:
-        raise ProviderError(f"QBOARD_OIDC_ISSUER must be exactly {described.get('issuer')!r}.")
-    if missing := [key for key in _ENDPOINTS.values() if not described.get(key)]:
+def _metadata(issuer: str, hour: int) -> Claims:
+    metadata = _fetch(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
+    if metadata.get("issuer") != issuer:
+        raise ProviderError(f"QBOARD_OIDC_ISSUER must be exactly {metadata.get('issuer')!r}.")
+    if missing := [key for key in _ENDPOINTS.values() if not metadata.get(key)]:
         raise ProviderError(f"The provider's description has no {missing[0]}.")
-    return described
+    return metadata
 
 
 def _fetch(url: str) -> Claims:
@@ -54,30 +54,33 @@ def _fetch(url: str) -> Claims:
     return answer
 
 
-class CodeExchange(OIDCAuthenticationBackend):  # type: ignore[misc]
-    """`authenticate` trades the request's code for verified claims.
+class OIDCClient(OIDCAuthenticationBackend):  # type: ignore[misc]
+    """`authenticate` exchanges the request's code for verified claims.
 
     It is not one of Django's backends: the library's would match users by e-mail, and keep the
     sessions of deactivated ones alive.
     """
 
     get_settings = staticmethod(setting)
-    answer: Claims  # the token endpoint's latest
+    token_response: Claims  # the latest from the token endpoint
 
     def get_token(self, payload: dict[str, str]) -> Claims:
         if setting("OIDC_TOKEN_USE_BASIC_AUTH"):  # RFC 6749 asks for this, and the library omits it
             payload = payload | {"client_secret": quote_plus(payload["client_secret"])}
-        self.answer = super().get_token(payload)
-        if not (isinstance(self.answer, dict) and self.answer.get("access_token")):
+        self.token_response = super().get_token(payload)
+        if not (isinstance(self.token_response, dict) and self.token_response.get("access_token")):
             raise ProviderError("The token endpoint gave no access token.")
-        return self.answer
+        return self.token_response
 
     def refresh(self, refresh_token: str) -> Claims:
-        """Raises `Refused` only if the provider turns down this very token."""
-        client = {"client_id": self.OIDC_RP_CLIENT_ID, "client_secret": self.OIDC_RP_CLIENT_SECRET}
+        """Raises `SignInRefused` only if the provider rejects this refresh token itself."""
+        credentials = {
+            "client_id": self.OIDC_RP_CLIENT_ID,
+            "client_secret": self.OIDC_RP_CLIENT_SECRET,
+        }
         grant = {"grant_type": "refresh_token", "refresh_token": refresh_token}
         try:
-            return self.get_token(client | grant)
+            return self.get_token(credentials | grant)
         except requests.HTTPError as error:
             if error.response is not None and '"invalid_grant"' in error.response.text:
                 raise SignInRefused("The refresh token is no longer valid.") from None

@@ -1,4 +1,4 @@
-"""From verified claims to a user."""
+"""Finding or creating the user for verified claims."""
 
 import itertools
 import re
@@ -40,7 +40,7 @@ def require_admitted(claims: dict[str, Any]) -> None:
 
 
 def has_required_claims(claims: dict[str, Any]) -> bool:
-    """Whether the rule can be judged by these. Some providers put groups in the ID token alone."""
+    """Whether the claims that the rule names are present. Some are in the ID token alone."""
     names = [name for name, _ in settings.OIDC_REQUIRE]
     return not names or any(it in claims or it.partition(".")[0] in claims for it in names)
 
@@ -57,7 +57,7 @@ def _values(claims: dict[str, Any], name: str) -> list[str]:
 @transaction.atomic
 def _create(claims: dict[str, Any]) -> User:
     user = User.objects.create_user(
-        _free_name(_text(claims, "preferred_username") or _text(claims, "email")),
+        _unused_username(_text(claims, "preferred_username") or _text(claims, "email")),
         _email(claims),
         first_name=_text(claims, "given_name")[:150],
         last_name=_text(claims, "family_name")[:150],
@@ -71,8 +71,8 @@ def _text(claims: dict[str, Any], name: str) -> str:
     return "".join(filter(str.isprintable, value)) if isinstance(value, str) else ""
 
 
-def _free_name(wish: str) -> str:
-    stem = re.sub(r"[^A-Za-z0-9_.-]", "", wish.partition("@")[0]).lstrip(".-")[:60] or "user"
+def _unused_username(preferred: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_.-]", "", preferred.partition("@")[0]).lstrip(".-")[:60] or "user"
     names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
     return next(name for name in names if not User.objects.filter(username__iexact=name).exists())
 

@@ -1,4 +1,4 @@
-"""Sending the browser to the provider, and taking it back."""
+"""The redirect to the provider, and the callback from it."""
 
 import logging
 
@@ -19,7 +19,7 @@ from portal.users.sso import SIGNED_IN_BY, SignInRefused, provider, recheck, use
 log = logging.getLogger(__name__)
 
 
-class _Start(OIDCAuthenticationRequestView):  # type: ignore[misc]
+class _AuthorizationRequestView(OIDCAuthenticationRequestView):  # type: ignore[misc]
     get_settings = staticmethod(provider.setting)
 
 
@@ -30,9 +30,9 @@ def start(request: HttpRequest) -> HttpResponse:
     if not settings.OIDC_ISSUER:
         raise Http404
     try:
-        url: str = _Start().get(request).url
-    except provider.FAULTS as error:
-        return _broken(request, error)
+        url: str = _AuthorizationRequestView().get(request).url
+    except provider.ERRORS as error:
+        return _provider_error_response(request, error)
     # The library adds a `?` even to an endpoint that has a query of its own.
     endpoint, _, query = url.rpartition("?")
     return HttpResponseRedirect(f"{endpoint}{'&' if '?' in endpoint else '?'}{query}")
@@ -44,40 +44,44 @@ def start(request: HttpRequest) -> HttpResponse:
 def finish(request: HttpRequest) -> HttpResponse:
     if not settings.OIDC_ISSUER:
         raise Http404
-    begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
-    request.session.modified = bool(begun)
+    state = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
+    request.session.modified = bool(state)
     if not request.GET.get("code"):
         log.info("The provider sent no code: %.100r", request.GET.get("error"))
-        return _back(request, f"The sign-in with {settings.OIDC_NAME} was cancelled or refused.")
-    if not begun:
-        return _back(request, "That sign-in was not started here, or is over. Try again.")
-    onward = request.session.pop("oidc_login_next", None)
+        return _redirect_to_login(
+            request, f"The sign-in with {settings.OIDC_NAME} was cancelled or refused."
+        )
+    if not state:
+        return _redirect_to_login(
+            request, "That sign-in was not started here, or is over. Try again."
+        )
+    next_url = request.session.pop("oidc_login_next", None)
     try:
-        exchange = provider.CodeExchange()
-        claims = exchange.authenticate(
-            request, nonce=begun["nonce"], code_verifier=begun["code_verifier"]
+        client = provider.OIDCClient()
+        claims = client.authenticate(
+            request, nonce=state["nonce"], code_verifier=state["code_verifier"]
         )
         user = users.user_for(claims)
-    except provider.FAULTS as error:
-        lockout.note_failure(request, lockout.PROVIDER)
-        return _broken(request, error)
+    except provider.ERRORS as error:
+        lockout.record_failure(request, lockout.PROVIDER)
+        return _provider_error_response(request, error)
     except SignInRefused as refusal:
-        lockout.note_failure(request, lockout.PROVIDER)
+        lockout.record_failure(request, lockout.PROVIDER)
         log.info("Single sign-on of subject %r was refused: %s", claims["sub"], refusal)
-        return _back(request, str(refusal))
-    recheck.confirm(claims, exchange.answer)
+        return _redirect_to_login(request, str(refusal))
+    recheck.confirm(claims, client.token_response)
     login(request, user, "django.contrib.auth.backends.ModelBackend")
     request.session[SIGNED_IN_BY] = "provider"
-    return HttpResponseRedirect(onward or reverse("home"))
+    return HttpResponseRedirect(next_url or reverse("home"))
 
 
-def _broken(request: HttpRequest, error: Exception) -> HttpResponse:
+def _provider_error_response(request: HttpRequest, error: Exception) -> HttpResponse:
     log.error("Single sign-on failed: %s: %s", type(error).__name__, error)
-    return _back(
+    return _redirect_to_login(
         request, f"Signing in with {settings.OIDC_NAME} failed. The portal's log says why."
     )
 
 
-def _back(request: HttpRequest, message: str) -> HttpResponse:
+def _redirect_to_login(request: HttpRequest, message: str) -> HttpResponse:
     messages.error(request, message)
     return redirect("login")

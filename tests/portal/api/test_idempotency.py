@@ -119,6 +119,6 @@ def test_a_key_is_forgotten_after_a_week(api):
     post(api, "experiments")
     idempotency.remove_old()
     assert "Idempotent-Replayed" in post(api, "experiments")
-    Receipt.objects.update(created_at=timezone.now() - idempotency.KEPT_FOR)
+    Receipt.objects.update(created_at=timezone.now() - idempotency.RETENTION)
     idempotency.remove_old()
     assert (post(api, "experiments").status_code, count("experiments")) == (201, 2)

@@ -209,7 +209,7 @@ def test_the_compose_file_fits_its_schema():
 
 def test_the_image_has_the_whole_package_and_is_not_root():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
     copied = re.findall(r"^!(.+)", (DOCKER / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
     assert {*packages, project["project"]["readme"]} <= set(copied)
     assert all((ROOT / name).exists() for name in copied)

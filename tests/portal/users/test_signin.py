@@ -37,7 +37,7 @@ def test_ten_wrong_passwords_lock_a_name_at_one_address_for_a_while(client, ada,
 
 
 def test_an_address_that_tries_many_names_is_locked(client, ada, monkeypatch):
-    monkeypatch.setattr(lockout, "MOST_FROM_ONE_ADDRESS", 3)
+    monkeypatch.setattr(lockout, "MAX_FAILURES_PER_ADDRESS", 3)
     assert [attempt(client, "wrong", name=name) for name in "abcd"] == [200, 200, 200, 429]
     assert attempt(client, RIGHT) == 429
     assert attempt(client, RIGHT, REMOTE_ADDR="192.0.2.9") == 302

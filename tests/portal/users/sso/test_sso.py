@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from portal.models import AccessHold, Identity
 from portal.users import signin, tokens
-from portal.users.sso import provider as conversation
+from portal.users.sso import provider as oidc
 from portal.users.sso import recheck
 from tests.services import free_port
 
@@ -85,8 +85,8 @@ def test_a_user_on_hold_after_a_restore_stays_out(sign_on):
 )
 def test_the_client_uses_basic_wherever_the_provider_takes_it(monkeypatch, methods, is_basic):
     metadata = {"token_endpoint_auth_methods_supported": methods}
-    monkeypatch.setattr(conversation, "_description", lambda issuer, hour: metadata)
-    assert conversation.setting("OIDC_TOKEN_USE_BASIC_AUTH") == is_basic
+    monkeypatch.setattr(oidc, "_metadata", lambda issuer, hour: metadata)
+    assert oidc.setting("OIDC_TOKEN_USE_BASIC_AUTH") == is_basic
 
 
 def test_odd_claims_are_cleaned(sign_on):
@@ -139,16 +139,16 @@ def test_an_answer_serves_only_the_browser_that_asked_and_only_once(client, prov
 
 
 def test_a_token_is_checked_for_client_issuer_nonce_and_signature(sign_on, settings, monkeypatch):
-    verify, tokens = conversation.CodeExchange.verify_token, []
+    verify, tokens = oidc.OIDCClient.verify_token, []
     monkeypatch.setattr(
-        conversation.CodeExchange,
+        oidc.OIDCClient,
         "verify_token",
         lambda self, token, **given: tokens.append((token, given)) or verify(self, token, **given),
     )
     sign_on("1")
-    ((token, given),), exchange = tokens, conversation.CodeExchange()
+    ((token, given),), exchange = tokens, oidc.OIDCClient()
     assert verify(exchange, token, **given)["sub"] == "1"
-    with pytest.raises(conversation.ProviderError, match="another sign-in"):
+    with pytest.raises(oidc.ProviderError, match="another sign-in"):
         verify(exchange, token, nonce="other")
     with pytest.raises(jwt.InvalidSignatureError):
         verify(exchange, token[:-20] + "A" * 20, **given)
