@@ -9,6 +9,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from celery.worker import state
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
@@ -19,6 +20,10 @@ class AtomicFileChannel(filesystem.Channel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         Path(self.data_folder_out).mkdir(mode=0o700, exist_ok=True)
+
+    def _get(self, queue: str) -> Any:  # type: ignore[override]
+        state.maybe_shutdown()  # Celery itself looks for a stop signal only every two seconds
+        return super()._get(queue)
 
     def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         # Wall-clock names keep their order across a reboot, which the stock ones do not.

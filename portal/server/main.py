@@ -77,7 +77,7 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
                 if lines and _is_ready(port):
                     say("\n".join(lines))
                     lines = []
-                time.sleep(0.05 if lines else 0.5)
+                time.sleep(0.05 if lines else 0.25)
         finally:
             supervisor.stop(children)
 

@@ -10,6 +10,7 @@ from django.db import connections
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.workers import gthread
 
 
 class _PropagatingLogger(Logger):  # type: ignore[misc]
@@ -45,6 +46,7 @@ def _ignore_sigint(worker: object) -> None:
 
 def run(listener: int, processes: int, graceful_timeout: int) -> None:
     """`graceful_timeout` is how many seconds open requests get at a stop."""
+    gthread.STOP_KEEPALIVE_LINGER = 0.2  # by default an idle connection delays a stop by 2 s
     _GunicornApplication(
         bind=f"fd://{listener}",
         workers=processes,
