@@ -10,7 +10,7 @@ x-qboard: &qboard
   build: {context: .., dockerfile: docker/Dockerfile}
   env_file: .env
   environment:
-    DATABASE_URL: postgres://qboard:${QBOARD_POSTGRES_PASSWORD:?set it in docker/.env}@postgres:5432/qboard
+    DATABASE_URL: postgres://qboard:${QBOARD_POSTGRES_PASSWORD:?set it in docker/.env}@postgres:5432/qboard?sslmode=disable
     REDIS_URL: redis://:${QBOARD_REDIS_PASSWORD:?set it in docker/.env}@redis:6379/0
   volumes: ["home:/var/lib/qboard"]
   init: true

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from clusters.text import unix_lines
 from experiments.errors import ActionError
 from experiments.models import Event, EventKind, Experiment, Run, Tag
 from experiments.services import locks, text_checks
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_NAME
-from experiments.spec.text import unix_lines
 
 MAX_NOTES = 20_000
 MAX_TAGS = 50

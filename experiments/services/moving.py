@@ -9,10 +9,10 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
+from clusters.text import shown
 from experiments.models import Event, EventKind, Experiment, Project
 from experiments.services import locks
 from experiments.spec import SpecError
-from experiments.spec.text import shown
 
 
 def may_manage(experiment: Experiment, user: User) -> bool:

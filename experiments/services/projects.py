@@ -8,11 +8,11 @@ from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.http import Http404
 
+from clusters.text import UNSTORABLE
 from experiments.errors import ActionError
 from experiments.models import Membership, Project, Role
 from experiments.services import locks, text_checks
 from experiments.spec import SpecError
-from experiments.spec.text import UNSTORABLE
 
 MAX_NAME = 160
 MAX_DESCRIPTION = 2000

@@ -8,12 +8,12 @@ from django.db import IntegrityError, transaction
 from clusters.models import Cluster
 from clusters.resources import ResourceError
 from clusters.sites import limits
+from clusters.text import UNSTORABLE, shown, unstorable
 from experiments.files import uploads
 from experiments.models import Template, variables
 from experiments.spec import Problem, Spec, SpecError, parse
 from experiments.spec.fields import one_line, plain_key
 from experiments.spec.limits import MAX_NAME
-from experiments.spec.text import UNSTORABLE, shown, unstorable
 
 MAX_DESCRIPTION = 300
 

@@ -1,8 +1,8 @@
 """Checking what people type. Each function raises `SpecError` at `field`."""
 
+from clusters.text import UNSTORABLE, unix_lines, unstorable
 from experiments.spec import SpecError
 from experiments.spec.fields import one_line
-from experiments.spec.text import UNSTORABLE, unix_lines, unstorable
 
 
 def clean_line(field: str, text: str, longest: int, what: str = "The name") -> str:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from clusters.resources import Resources
+from clusters.text import shown
 from experiments.spec.directions import Goal, direction
 from experiments.spec.errors import SpecError
 from experiments.spec.fields import (
@@ -36,7 +37,6 @@ from experiments.spec.fields import (
     words,
 )
 from experiments.spec.limits import MAX_ATTEMPTS, MAX_RUNS
-from experiments.spec.text import shown
 
 
 class Candle(Section):

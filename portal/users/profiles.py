@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from clusters.text import nearest
 from experiments.models import Profile
 from experiments.models.profile import zone_names
 from experiments.services import text_checks
 from experiments.spec import SpecError
-from experiments.spec.text import nearest
 
 _USER_FIELDS = {"first_name": 150, "last_name": 150, "email": 254}
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from clusters.text import shown
+from clusters.yaml_reader import read_yaml
 from experiments.spec.tables.cells import Notation, typed
-from experiments.spec.text import shown
-from experiments.spec.yaml_reader import read_yaml
 from experiments.spec.yaml_writer import flow, quoted
 
 _STRAIGHT = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb", "'''" + '"' * 5)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from clusters.text import decode
 from experiments.spec import yaml_writer
 from experiments.spec.attachments import attachment
 from experiments.spec.fields import plain_key
 from experiments.spec.plans import read_plan
 from experiments.spec.spaces import read_space, read_space_file
-from experiments.spec.text import decode
 from portal.web.form import rows
 from portal.web.form.inputs import DEFAULTS, INPUTS, OCCASIONS, SWITCHES, is_active
 from portal.web.form.rows import Columns, InputError, Values

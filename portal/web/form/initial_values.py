@@ -6,10 +6,10 @@ from typing import Any
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
+from clusters.text import shown
 from experiments.models import Experiment, Project, Template
 from experiments.services import cloning
 from experiments.spec import SpecError
-from experiments.spec.text import shown
 from portal.users.current import current_user
 from portal.web.access import find_experiment
 from portal.web.form import from_document

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from clusters.text import decode, unix_lines
 from experiments.spec.fields import as_text, lines, words
-from experiments.spec.text import decode, unix_lines
 from experiments.spec.yaml_writer import quoted
 from portal.web.form import cells
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.utils.datastructures import MultiValueDict
 
-from experiments.spec.text import shown
+from clusters.text import shown
 from portal.web.form import cells
 
 Values = MultiValueDict[str, str]

@@ -7,10 +7,10 @@ from typing import Any
 from django import forms
 from django.contrib.auth.models import User
 
+from clusters.text import CURLY_QUOTES
 from experiments.files import uploads
 from experiments.models import Project, Upload
 from experiments.spec import Problem
-from experiments.spec.text import CURLY_QUOTES
 from portal.web.form import cells, cluster_inputs, error_mapping, fields, rows, to_document
 from portal.web.form.inputs import DEFAULTS, INPUTS
 from portal.web.form.rows import InputError, Values
