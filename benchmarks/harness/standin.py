@@ -47,7 +47,7 @@ class StandIn:
     def _answer(self, script: str, listing: list[str]) -> bytes:
         if found := re.search(r"^records (\d.*)$", script, re.MULTILINE):
             return "".join(pbs.RECORD % job for job in found[1].split()).encode()
-        if re.search(r"^survey \d+$", script, re.MULTILINE):
+        if re.search(r"^stat_files \d+$", script, re.MULTILINE):
             files = (path for path in listing if not path.endswith("/"))
             return "".join(f"{len(self._content(path))} {path}\n" for path in files).encode()
         if found := re.search(r"^fetch (\w+)$", script, re.MULTILINE):

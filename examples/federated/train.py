@@ -23,7 +23,7 @@ parser.add_argument(
     "--report",
     choices=["events", "lines"],
     default="events" if find_spec("tensorboardX") else "lines",
-    help="event files in runs/<node id>/, which needs tensorboardX, or lines in $QBOARD_METRICS",
+    help="event files as Fed-BioMed writes them (needs tensorboardX), or lines in $QBOARD_METRICS",
 )
 args = parser.parse_args()
 random = np.random.default_rng(0)
@@ -60,7 +60,7 @@ class Events:
         from tensorboardX import SummaryWriter
 
         self.writers = {
-            node: closing.enter_context(SummaryWriter(f"runs/{node}", flush_secs=2))
+            node: closing.enter_context(SummaryWriter(f"Experiment_0000/runs/{node}", flush_secs=2))
             for node in training
         }
 

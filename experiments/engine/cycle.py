@@ -22,6 +22,7 @@ from experiments.engine.steps import (
     propose,
     reconcile,
     remove_copies,
+    reread,
     settle,
     spool,
     submit,
@@ -53,6 +54,7 @@ CLUSTER_STEPS: tuple[Step, ...] = (
 )
 # These run whether or not the cluster can be reached.
 PORTAL_STEPS: tuple[Step, ...] = (
+    reread.reread,
     settle.settle,
     close_jobs.close_jobs,
     propose.propose,

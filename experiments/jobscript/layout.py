@@ -32,8 +32,17 @@ def attempt_directory(experiment: str, run: int, attempt: int) -> str:
     return f"{experiment}/{run}/{attempt}"
 
 
+def checkpoint_directory(attempt: str) -> str:
+    return f"{attempt.rpartition('/')[0]}/checkpoints"
+
+
+def export_file(job: str, attempt_id: int, path: str) -> str:
+    """Where the rows of the database at `path` are written as text."""
+    return f"{job}/export-{attempt_id}-{hashlib.sha256(path.encode()).hexdigest()[:20]}"
+
+
 def kept_link(job: str, path: str) -> str:
-    """A hard link to an event file, by which it is read to its end if the program deletes it."""
+    """A hard link to a metrics file, by which it is read to its end if the program deletes it."""
     return f"{job}/events-{hashlib.sha256(path.encode()).hexdigest()[:20]}"
 
 

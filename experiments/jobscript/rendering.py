@@ -10,7 +10,7 @@ from clusters.launchers.base import Launch
 from clusters.schedulers.base import JobRequest
 from clusters.shell import join, quote
 from clusters.sites import environments
-from experiments.jobscript import layout
+from experiments.jobscript import layout, metrics_search
 from experiments.jobscript.site import Site
 from experiments.spec import Spec, command_for
 from experiments.spec.checks import with_checks
@@ -44,8 +44,10 @@ def task_line(spec: Spec, task: Task) -> str:
     names = [str(task.run), str(task.attempt), task.label, layout.link_name(task.label, task.run)]
     params, command = json.dumps(task.params), command_for(spec, task.params)
     words = [f"qboard_run {join(names)} {quote(params)}", quote(command)]
-    if not spec.candle and (checked := with_checks(command)) != command:
-        words.append(quote(checked))
+    checked = command if spec.candle else with_checks(command)
+    folders = metrics_search.folder_commands(spec, task.params)
+    if checked != command or folders:
+        words += map(quote, [checked, *folders])
     return " \\\n  ".join(words)
 
 
@@ -69,6 +71,7 @@ def script(
         f"QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/{layout.UPGRADED_BIN}\n"
         "[[ -e $QBOARD_BIN/job.sh ]] || QBOARD_BIN=$QBOARD_EXPERIMENT_DIR/bin\n"
         'source "$QBOARD_BIN/job.sh" || exit',
+        metrics_search.GLOB_VARIABLES,
         _function("qboard_hosts", scheduler.hosts_command),
         # Not indented line by line, which would alter the set-up's quoted text.
         "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",

@@ -32,8 +32,8 @@ def repeated(printed: Points, written: Points) -> Mask:
         if best.all():
             return best
         count = _in_order(shown, exact, slack)
-        telling = count > best.sum() and count >= min(len(shown), FEWEST_IN_ORDER)
-        if telling and 2 * _in_order(shown + DECOY * slack, exact, slack) < count:
+        is_better = count > best.sum() and count >= min(len(shown), FEWEST_IN_ORDER)
+        if is_better and 2 * _in_order(shown + DECOY * slack, exact, slack) < count:
             return np.arange(len(shown)) < count
     return best
 

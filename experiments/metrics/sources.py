@@ -1,4 +1,4 @@
-"""Whose curve it is: a rank's, a federated node's or an event directory's.
+"""Whose curve it is: a rank's, a federated node's or a metrics file's.
 
 An origin names a source without its host, so that a run that continues elsewhere stays one curve.
 """
@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from experiments.models import Stream
+from experiments.readers.kinds import KINDS, Origin
 from experiments.readers.points import Key
 
 MAX_NAME = 200
-# What stands below `runs/` when it is not a node: a phase, or PyTorch's default of date and host.
-_NOT_A_NODE = re.compile(r"train(ing)?|val(idation)?|test|eval|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+_RUNS_FOLDER = re.compile(r"(?:^|/)runs/([^/]+)/[^/]+$")
+_FEDBIOMED_TAGS = ("TRAINING/", "VALIDATION ON ")
 _RANK_IN_PATH = re.compile(r"(?<![a-z])(?<!local[-_])rank[-_]?([0-9]{1,7})(?![0-9])", re.IGNORECASE)
 
 
@@ -29,10 +30,15 @@ def of_rank(rank: int) -> str:
     return f"rank-{rank}"
 
 
-def assign_source(stream: Stream, others: Sequence[Stream], resources: Mapping[str, Any]) -> None:
-    """Give a new event file its origin, and its rank where its name shows which one wrote it."""
-    directory = stream.path.rpartition("/")[0].removeprefix("runs/")[-MAX_NAME:]
-    stream.origin = directory or "events"
+def assign_source(
+    stream: Stream, origin: Origin, others: Sequence[Stream], resources: Mapping[str, Any]
+) -> None:
+    """Give a new file its origin, and its rank where its name shows which one wrote it."""
+    stream.origin, stream.tracker_run = origin.name[-MAX_NAME:], origin.run_id[:MAX_NAME]
+    if stream.tracker_run:
+        stream.origin = _tracker_origin(stream, others)
+    if not KINDS[stream.kind].names_its_writer:
+        return
     if resources["nodes"] * resources["ranks_per_node"] == 1:
         return
     crowded = resources["ranks_per_node"] > 1
@@ -43,6 +49,14 @@ def assign_source(stream: Stream, others: Sequence[Stream], resources: Mapping[s
     writer = _writer(stream, crowded=crowded)
     if any(s.origin == stream.origin and _writer(s, crowded=crowded) != writer for s in others):
         stream.origin += f" ({writer})"  # two writers' curves must not be mixed
+
+
+def _tracker_origin(stream: Stream, others: Sequence[Stream]) -> str:
+    """An attempt's first tracker run goes without its id, so that attempts form one curve."""
+    known = {it.tracker_run: it.origin for it in others if it.kind == stream.kind}
+    if not known:
+        return stream.origin
+    return known.get(stream.tracker_run) or f"{stream.origin} ({stream.tracker_run[:40]})"
 
 
 def _log_of_writer(stream: Stream, others: Sequence[Stream], *, crowded: bool) -> Stream | None:
@@ -66,20 +80,25 @@ def stream_source(stream: Stream) -> str:
 
 
 def source_of(stream: Stream, key: Key) -> Source:
+    if key.node is not None and KINDS[stream.kind].globs:  # one of several groups in the file
+        name = f"{stream.origin} ({key.node[:100]})"
+        return Source(name, name, key.node[:MAX_NAME], None)
     if key.node is not None:
         return Source(f"node {key.node}"[:MAX_NAME], key.node[:MAX_NAME], key.node[:MAX_NAME], None)
     if key.rank is not None and key.rank != stream.rank:  # the command is itself a launcher
         return Source(of_rank(key.rank), of_rank(key.rank), None, key.rank)
-    node = _federated_node(stream) or stream.host or None
-    return Source(stream.origin, stream_source(stream), node, stream.rank)
+    if node := _federated_node(stream, key.tag):
+        return Source(stream.origin, node, node, None)
+    return Source(stream.origin, stream_source(stream), stream.host or None, stream.rank)
 
 
-def _federated_node(stream: Stream) -> str | None:
-    """Fed-BioMed's monitor writes `runs/<node id>/` for each node."""
-    found = re.search(r"(?:^|/)runs/([^/]+)/[^/]+$", stream.path)
-    if found and stream.rank is None and not _NOT_A_NODE.fullmatch(found[1]):
-        return found[1][:MAX_NAME]
-    return None
+def _federated_node(stream: Stream, tag: str) -> str | None:
+    found = _RUNS_FOLDER.search(stream.path)
+    if not found or stream.rank is not None:
+        return None
+    origin = KINDS[stream.kind].origin(stream.path)
+    is_node = (origin and origin.node) or tag.startswith(_FEDBIOMED_TAGS)
+    return found[1][:MAX_NAME] if is_node else None
 
 
 def _writer(stream: Stream, *, crowded: bool) -> str:

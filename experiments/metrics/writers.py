@@ -1,6 +1,6 @@
 """Of one run's curves of one metric, which are different writers' and which are copies.
 
-A writer is a rank, a federated node or a directory of event files. `tables.values` has the same
+A writer is a rank, a federated node or a metrics file or directory. `queries.values` has the same
 rule in SQL.
 """
 
@@ -13,14 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from experiments.models import Series
+from experiments.readers.kinds import PRECEDENCE
 from experiments.readers.points import Points
 
 _Curve = TypeVar("_Curve", Series, Any)  # a series, or a named row of its fields
 
 
-def order(series: Series) -> tuple[str, bool, int, str, str]:
+def order(series: Series) -> tuple[int, bool, int, str, str]:
     """A file before a log, nodes before the process that reports for them, then by rank."""
-    return series.kind, series.rank is not None, series.rank or 0, series.origin, series.tag
+    place = PRECEDENCE[series.kind]
+    return place, series.rank is not None, series.rank or 0, series.origin, series.tag
 
 
 def distinct(series: Sequence[_Curve]) -> list[_Curve]:

@@ -7,7 +7,7 @@ from experiments.models.profile import Profile
 from experiments.models.project import Membership, Project, Role
 from experiments.models.run import Run
 from experiments.models.series import Chunk, RankResult, Series
-from experiments.models.stream import Stream
+from experiments.models.stream import MetricsFolder, PendingReread, Stream
 from experiments.models.template import Template
 
 __all__ = [
@@ -20,6 +20,8 @@ __all__ = [
     "Experiment",
     "Job",
     "Membership",
+    "MetricsFolder",
+    "PendingReread",
     "Profile",
     "Project",
     "RankResult",

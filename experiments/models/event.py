@@ -41,6 +41,7 @@ class EventKind(StrEnum):
     UNARCHIVED = "unarchived"
     MOVED = "moved"
     OBJECTIVE_CHANGED = "objective_changed"
+    PATTERNS_CHANGED = "patterns_changed"
     DELETE_REQUESTED = "delete_requested"
 
     # The portal did this to an experiment.

@@ -14,6 +14,8 @@ class Series(models.Model):
     EXPERIMENT_PATH: ClassVar[str] = "run__experiment__"
 
     class Kind(models.TextChoices):
+        """Those that the portal treats specially. `readers.kinds` has them all."""
+
         LINES = "lines"
         EVENTS = "events"
         PRINTED = "printed"
@@ -23,14 +25,14 @@ class Series(models.Model):
     experiment = models.ForeignKey(
         Experiment, models.CASCADE, related_name="series", db_index=False
     )
-    kind = models.CharField(max_length=10, choices=Kind)
+    kind = models.CharField(max_length=10)
     origin = models.CharField(max_length=400)  # the same on any host, so attempts form one curve
     tag = models.CharField(max_length=255)
     name = models.CharField(max_length=700, default="")  # the tag with its directory's phase
     source = models.CharField(max_length=700)  # the name that TensorBoard shows
     node = models.CharField(max_length=255, null=True)  # noqa: DJ001
     rank = models.PositiveIntegerField(null=True)
-    hidden = models.BooleanField(default=False)  # a printed echo, or kept only for the objective
+    hidden = models.BooleanField(default=False)  # a duplicate, or kept only for the objective
     attempt = models.PositiveIntegerField(default=0)  # the latest that gave points
 
     count = models.PositiveBigIntegerField(default=0)
@@ -98,7 +100,7 @@ class Chunk(models.Model):
     count = models.PositiveIntegerField()
     low_step = models.BigIntegerField()
     high_step = models.BigIntegerField()
-    # What a chart needs of a full chunk: see `experiments.metrics.outlines`.
+    # What a chart needs of a full chunk: see `experiments.metrics.chunk_summaries`.
     extremes = models.BinaryField(default=b"")
     outline = models.BinaryField(default=b"")
     data = models.BinaryField()

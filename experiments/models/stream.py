@@ -1,4 +1,5 @@
 import hashlib
+import posixpath
 from typing import ClassVar
 
 from django.db import models
@@ -6,6 +7,7 @@ from django.utils import timezone
 
 from experiments.models.job import Attempt, Job
 from experiments.models.project import RestrictedQuerySet
+from experiments.models.run import Run
 
 
 def digest(data: bytes) -> bytes:
@@ -19,6 +21,8 @@ class Stream(models.Model):
     EXPERIMENT_PATH: ClassVar[str] = "job__experiment__"
 
     class Kind(models.TextChoices):
+        """Those that the portal treats specially. `readers.kinds` has all that give curves."""
+
         JOURNAL = "journal"  # the job's record of starts and exits
         JOB_LOG = "job_log"  # what the scheduler caught of the script's own output
         LAUNCH_LOG = "launch_log"  # an attempt's set-up and launcher
@@ -31,12 +35,17 @@ class Stream(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="streams")
     attempt = models.ForeignKey(Attempt, models.CASCADE, null=True, related_name="streams")
-    kind = models.CharField(max_length=10, choices=Kind)
-    path = models.TextField()  # below the attempt's directory, or else the job's
+    kind = models.CharField(max_length=10)
+    path = models.TextField()  # absolute, or below the attempt's directory, or else the job's
     rank = models.PositiveIntegerField(null=True)
     host = models.CharField(max_length=255, blank=True)
     pid = models.PositiveIntegerField(null=True)
     origin = models.CharField(max_length=400, blank=True)  # of its series
+    tracker_run = models.CharField(
+        max_length=200, blank=True, default=""
+    )  # its id in W&B or MLflow
+    earlier_bytes = models.PositiveBigIntegerField(default=0)  # it held before the attempt began
+    settings = models.JSONField(default=dict)  # see `metrics.recorded_settings`
 
     offset = models.PositiveBigIntegerField(default=0)  # consumed by its reader
     seen = models.PositiveBigIntegerField(default=0)  # fetched: also a cut line or record
@@ -44,13 +53,13 @@ class Stream(models.Model):
     is_done = models.BooleanField(default=False)
     fingerprint = models.BinaryField(default=b"")  # a `digest` of the bytes just before `offset`
     reader_state = models.JSONField(default=dict)
-    encrypted_lines = models.TextField(blank=True)  # of that state; see `engine.storing`
+    encrypted_lines = models.TextField(blank=True)  # of that state; see `engine.ingest.storing`
     pace = models.FloatField(null=True)  # CPU seconds for each byte of its last large read
     rewritten = models.JSONField(null=True)  # after the file was replaced: series begun again
     shifts = models.JSONField(default=dict)  # by series: the step that its counting runs on from
     found_at = models.DateTimeField(default=timezone.now)
     grew_at = models.DateTimeField(null=True)
-    tried_at = models.DateTimeField(null=True)  # to read it; files that must wait take turns by it
+    tried_at = models.DateTimeField(null=True)  # to read it; the longest wait is read first
 
     # Kept in the file store: a log's text, or an event file's non-scalar records
     stored = models.PositiveBigIntegerField(default=0)
@@ -67,9 +76,33 @@ class Stream(models.Model):
 
     @property
     def remote_path(self) -> str:
-        return f"{(self.attempt or self.job).directory}/{self.path}"
+        return posixpath.join((self.attempt or self.job).directory, self.path)
 
     @property
     def read_from(self) -> int:
         """A read takes in the fingerprint, which shows whether the file was overwritten."""
         return self.offset - len(self.fingerprint)
+
+
+class MetricsFolder(models.Model):
+    """A folder that is searched for an attempt's files, as its job resolved `metrics.paths`."""
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="folders")
+    path = models.TextField(db_index=True)
+    since = models.FloatField()  # when the attempt started, by the file system's clock
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class PendingReread(models.Model):
+    """A tag whose patterns have changed, and a run whose stored logs are not yet read again."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="pending_rereads")
+    tag = models.CharField(max_length=255)
+
+    def __str__(self) -> str:
+        return self.tag

@@ -13,6 +13,7 @@ from experiments.models import Experiment, Run, Series
 from experiments.models.states import RunState
 from experiments.objective import choice
 from experiments.objective.choice import Fit
+from experiments.readers.kinds import BY_SERIES_KIND, Writing
 from experiments.spec import Objective
 from experiments.spec.directions import RESULT, Goal
 
@@ -123,10 +124,16 @@ def _fitting(rule: Rule, series: Iterable[Series]) -> list[Series]:
     fits = {one: fit for one in usable if (fit := choice.fit(one.name, rule.metric))}
     least = max(rule.least_fit, min(max(fits.values(), default=Fit.NONE), Fit.TRAINING))
 
+    most = max((one.count for one in fits if fits[one] >= least), default=0)
+    shows_curves = not all(one.hidden for one in fits)
+
     def preference(one: Series) -> tuple[object, ...]:
-        # An echo yields to the file, which holds the value in full, however that spells it.
-        is_echo = one.kind == Series.Kind.PRINTED and one.hidden
-        return -(min(fits[one], Fit.TRAINING) if is_echo else fits[one]), *writers.order(one)
+        # The last checkpoint may be from before the end of training.
+        is_behind = BY_SERIES_KIND[one.kind].writing is Writing.SNAPSHOT and one.count < most
+        # A duplicate yields to the curve that is shown, however that one is spelt.
+        is_copy = one.hidden and (shows_curves or one.kind == Series.Kind.PRINTED)
+        fit = min(fits[one], Fit.TRAINING) if is_copy else fits[one]
+        return is_behind, -fit, is_copy, *writers.order(one)
 
     return sorted((one for one in fits if fits[one] >= least), key=preference)
 

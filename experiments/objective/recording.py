@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from experiments.metrics import chunks
-from experiments.models import Event, Experiment, Run, Series
+from experiments.models import Event, EventKind, Experiment, Run, Series
 from experiments.models.states import RunState
 from experiments.objective import choice, measuring, warm_start
 from experiments.objective.measuring import Rule
@@ -26,7 +26,7 @@ def record(run: Run) -> str:
     if experiment.document == run.experiment.document:  # else an editor has just changed it
         experiment.spec = run.experiment.spec
     series = list(run.series.all())
-    _reconsider(experiment, measuring.names(experiment, run, series))
+    _switch_to_better_metric(experiment, measuring.names(experiment, run, series))
     remark = _measure(Rule.of(experiment), run, series)
     Run.objects.filter(pk=run.pk).update(objective_text=run.objective_text, score=run.score)
     return remark
@@ -41,6 +41,11 @@ def reported(experiment: Experiment) -> set[str]:
     for run, its in measuring.with_series(with_results, measuring.RUNNER_METRICS):
         found |= measuring.names(experiment, run, its)
     return found
+
+
+def rank_again(experiment: Experiment) -> None:
+    """For when the curves of runs that have ended were changed."""
+    adopt(experiment, reported(experiment))
 
 
 def adopt(experiment: Experiment, names: set[str]) -> None:
@@ -65,7 +70,7 @@ def adopt(experiment: Experiment, names: set[str]) -> None:
     chunks.save_all(Run, runs)
 
 
-def _reconsider(experiment: Experiment, names: set[str]) -> None:
+def _switch_to_better_metric(experiment: Experiment, names: set[str]) -> None:
     """Change to one of these metrics if it is better suited than the present one."""
     status, before = experiment.objective_status, experiment.objective_metric
     # Where retention has removed their curves, the earlier runs could not be ranked again.
@@ -79,7 +84,7 @@ def _reconsider(experiment: Experiment, names: set[str]) -> None:
     adopt(experiment, names)
     if had_results and (not before or choice.fit(chosen, before) < choice.Fit.TRAINING):
         message = f"A run reported {chosen}, so all runs are now ranked by {experiment.ranked_by}."
-        Event.objects.create(experiment=experiment, kind="objective_chosen", message=message)
+        Event.record(experiment, EventKind.OBJECTIVE_CHOSEN, message)
 
 
 def _measure(rule: Rule, run: Run, series: Sequence[Series]) -> str:

@@ -17,6 +17,10 @@ State = Mapping[str, Any]
 
 # Not searched: they hold installed packages, downloaded models and qboard's own files.
 SKIPPED_FOLDERS = (".qboard", ".git", ".cache", "site-packages", "node_modules", "models--*")
+# Fed-BioMed's monitor writes runs/<node id>/: in its root before 6.2, then in the experiment's.
+_FEDBIOMED_FOLDER = re.compile(
+    r"(?:^|/)(?:(?:Experiment_\d+|var/experiments/[^/]+)/runs/|runs/NODE_)[^/]+$"
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Origin(NamedTuple):
 
     name: str
     run_id: str = ""  # the tracker's own, which tells apart several of its runs in one attempt
+    node: str | None = None  # a federated node that the path names
 
 
 Reader = Callable[[bytes, State, ReadOptions], Reading]
@@ -64,11 +69,18 @@ class FileKind:
     writing: Writing = Writing.APPENDED
     has_one_writer: bool = False  # its name is unique to the process that made it
     names_its_writer: bool = False  # by host and process id
+    resumes_within_attempt: bool = False  # a later file of the same origin continues it
+    ends_every_line: bool = False  # so a last line without an end was cut off
     exporter: str = ""  # a program in `remote/` that prints it as the text that `read` takes
     resumed_state: Callable[[State], dict[str, Any]] = restarts.resumed_state
     max_files: int = 2048  # of one attempt
     largest_read: int = 8 * 2**20  # more than its longest line or record
     first_pace: float = 1e-6  # CPU seconds for a byte, until a file's own is measured
+
+    @property
+    def is_kept_by_link(self) -> bool:
+        """A hard link lets it be read to its end even if the program deletes it."""
+        return bool(self.globs) and self.writing is not Writing.SNAPSHOT and not self.exporter
 
 
 def _plain(read: Callable[..., Reading]) -> Reader:
@@ -129,7 +141,8 @@ def _events_origin(path: str) -> Origin | None:
     directory, _, name = path.rpartition("/")
     if "tfevents" not in name or name.endswith(".profile-empty"):
         return None
-    return Origin(directory.removeprefix("runs/") or "events")
+    node = directory.rpartition("/")[2] if _FEDBIOMED_FOLDER.search(directory) else None
+    return Origin(directory.removeprefix("runs/") or "events", node=node)
 
 
 def _wandb_origin(path: str) -> Origin:
@@ -173,7 +186,14 @@ _ROWS = (
         largest_read=16 * 2**20,
         first_pace=5e-8,
     ),
-    FileKind("lines", "the file $QBOARD_METRICS", _plain(lines.read), "lines", first_pace=1e-7),
+    FileKind(
+        "lines",
+        "the file $QBOARD_METRICS",
+        _plain(lines.read),
+        "lines",
+        ends_every_line=True,
+        first_pace=1e-7,
+    ),
     FileKind(
         "wandb",
         "W&B run files",
@@ -182,6 +202,7 @@ _ROWS = (
         globs=("*/run-*.wandb",),
         origin=_wandb_origin,
         has_one_writer=True,
+        resumes_within_attempt=True,
         resumed_state=wandb.continued_state,
     ),
     FileKind(
@@ -241,7 +262,7 @@ BROAD_GLOBS = tuple(glob for kind in _ROWS for glob in kind.broad_globs)
 
 def kind_of(path: str) -> FileKind | None:
     """The kind that a path's name shows. Any other file can only be read as a printed log."""
-    for kind in _ROWS:
+    for kind in KINDS.values():
         globs = (*kind.globs, *kind.broad_globs)
         if any(fnmatchcase(f"/{path}", glob) for glob in globs) and kind.origin(path):
             return kind
@@ -251,3 +272,8 @@ def kind_of(path: str) -> FileKind | None:
 def is_rejected(state: State) -> bool:
     """Whether the reader has found that its file holds something else than metrics."""
     return bool(state.get("rejected"))
+
+
+def without_curves(state: State) -> dict[str, Any]:
+    """What a reader knows of its file's format, without the steps that it has seen."""
+    return {key: value for key, value in state.items() if key not in ("keys", "offsets", "latest")}

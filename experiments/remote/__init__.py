@@ -13,6 +13,7 @@ INSTALLED = (
     "rank.sh",
     "record.sh",
     "relay.sh",
+    "search.sh",
     "signals.sh",
     "slot.sh",
     "snapshot.sh",

@@ -102,10 +102,9 @@ qboard_check_copy() { # COPY
   return 1
 }
 
-# Event files stay read-only, which tells the portal that the run did not write them.
 qboard_move_in() { # COPY
   local list=$PWD/.qboard/code-files pause
-  find "$1" ! -perm -u+w \( -type d -o -type f ! -name '*tfevents*' \) -exec chmod u+w {} + &&
+  find "$1" ! -perm -u+w \( -type d -o -type f \) -exec chmod u+w {} + &&
     find "$1" -mindepth 1 -maxdepth 1 -exec mv -t . {} + && rmdir "$1" &&
     qboard_patiently qboard_list_code "$list" || return
   # The file system's clock may tick as seldom as once a second. Whatever the run does to a file

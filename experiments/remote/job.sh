@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What a job script calls. The script itself defines qboard_hosts, qboard_environment and
-# qboard_launch. All that the portal learns of the job, it reads from the journal:
+# qboard_launch, and the globs of search.sh. All that the portal learns of the job, it reads from the journal:
 #
 #   alive TIME                              when the job was last seen before a requeue
 #   start TIME JOB_ID                       again after a requeue
@@ -20,6 +20,8 @@ source "$QBOARD_BIN/record.sh"
 source "$QBOARD_BIN/signals.sh"
 # shellcheck source=experiments/remote/code.sh
 source "$QBOARD_BIN/code.sh"
+# shellcheck source=experiments/remote/search.sh
+source "$QBOARD_BIN/search.sh"
 
 QBOARD_DISK_WAIT=600 # seconds for which a full disk may hold up a job
 
@@ -168,6 +170,8 @@ qboard_set_up_and_launch() {
   cd "$QBOARD_RUN_DIR" && qboard_copy_code || exit
   export CANDLE_OUTPUT_DIR=$QBOARD_CHECKPOINT_DIR # or candle_lib gives all runs the same checkpoints
   qboard_environment
+  qboard_stage setup "listing the files that are already there"
+  qboard_patiently qboard_list_earlier_files "${qboard_folder_commands[@]}" || exit
   qboard_stage setup "saving the environment"
   export QBOARD_WORKING_DIR=$PWD
   local meta=$QBOARD_ATTEMPT_DIR links=$QBOARD_RUN_DIR/.qboard mask
@@ -204,7 +208,8 @@ qboard_describe() { # PARAMS_JSON COMMAND
 }
 
 # A command of several parts comes twice: as it was written, and with a check after each part.
-qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAND]
+qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAND FOLDER_COMMAND...]
+  local qboard_folder_commands=("${@:8}")
   local root=$QBOARD_EXPERIMENT_DIR/$1 attempt=$2 parents=() code meta
   # After a requeue the directory is taken: go on to the next, unless the run had finished.
   [[ -d $root ]] || parents=("$root" "$root/checkpoints")

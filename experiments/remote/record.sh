@@ -14,15 +14,20 @@ qboard_link_attempt() {
 }
 
 # Prints SIZE PATH for each file of the attempt that the portal reads.
+# The portal's own last search finds those that others may have written to as well.
 qboard_list_output() {
+  local size earlier path
+  while read -r size earlier _ path; do
+    [[ $earlier != 0 || $path != "${QBOARD_RUN_DIR%/*}"/* ]] ||
+      printf '%s %s\n' "$size" "${path#"$QBOARD_RUN_DIR/"}"
+  done < <(qboard_new_files 600 "$QBOARD_RUN_DIR" "$QBOARD_ATTEMPT_DIR")
   cd "$QBOARD_RUN_DIR" || return
-  find .qboard/ranks/ -maxdepth 1 -type f -name '*@*' ! -name $'*\n*' -printf '%s %p\n'
-  exec find . -maxdepth 8 -type f -perm -u+w ! -path $'*\n*' \( -name '*tfevents*' \
-    -o -path ./.qboard/launch.log -o -path ./.qboard/timeline-summary.json \) -printf '%s %P\n'
+  exec find .qboard/ranks/ .qboard/{launch.log,timeline-summary.json} -maxdepth 1 -type f \
+    \( -name '*@*' -o ! -path '.qboard/ranks/*' \) ! -name $'*\n*' -printf '%s %p\n'
 }
 
 qboard_record() { # RUN ATTEMPT EXIT_CODE
-  local meta=$QBOARD_ATTEMPT_DIR code=$3 failed=- failure='' detail='' told='' file rank its signal
+  local meta=$QBOARD_ATTEMPT_DIR code=$3 failed=- failure='' detail='' rank_signal='' file rank its signal
   local files is_full=''
   for file in "$meta"/ranks/*.exit; do
     { read -r rank its signal <"$file"; } 2>/dev/null || {
@@ -30,7 +35,7 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
       continue
     }
     qboard_note rank "$1" "$2" "$rank" "$its"
-    [[ $signal == - ]] || told=$signal
+    [[ $signal == - ]] || rank_signal=$signal
   done
   [[ ! -L $meta/first-failure ]] || read -r failed code < <(readlink "$meta/first-failure")
   { read -r failure detail <"$meta/stage"; } 2>/dev/null
@@ -40,7 +45,7 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
 
   # The program writes its metrics files itself, and may have ignored that it could not.
   for file in ${is_full:+"${files[@]}"}; do
-    [[ $failure || $file == '0 '* || $file != *@*.jsonl && $file != *tfevents* ]] ||
+    [[ $failure || $file == '0 '* || $file == *' .qboard/'* && $file != *.jsonl ]] ||
       failure=unwritten detail=${file#* }
   done
   for file in "$meta"/ranks/*.{unwritten,deleted,warned}; do
@@ -50,14 +55,14 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
 
   # The scheduler may have ended the ranks before it signals this shell, or without doing so.
   # After a rank has failed, though, it is the launcher that ends the others.
-  [[ $failed == - ]] || told=''
-  case $code in 137) told=KILL ;; 143) told=TERM ;; esac
-  if [[ $told && -z $qboard_signal ]]; then
-    if [[ ${qboard_task-} ]]; then sleep 1 & qboard_wait $!; else qboard_signal=$told; fi
+  [[ $failed == - ]] || rank_signal=''
+  case $code in 137) rank_signal=KILL ;; 143) rank_signal=TERM ;; esac
+  if [[ $rank_signal && -z $qboard_signal ]]; then
+    if [[ ${qboard_task-} ]]; then sleep 1 & qboard_wait $!; else qboard_signal=$rank_signal; fi
   fi
   if [[ ${qboard_task-} && $qboard_signal && -e $QBOARD_JOB_DIR/ended/$qboard_task ]]; then
-    read -r told <"$QBOARD_JOB_DIR/ended/$qboard_task"
-    [[ ${told:-job} == job ]] || failure=$told qboard_signal=''
+    read -r rank_signal <"$QBOARD_JOB_DIR/ended/$qboard_task"
+    [[ ${rank_signal:-job} == job ]] || failure=$rank_signal qboard_signal=''
   fi
 
   [[ $qboard_signal ]] || : >"$meta/finished"

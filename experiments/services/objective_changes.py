@@ -47,7 +47,7 @@ def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None
         if had_prior and not experiment.prior:
             message += " The warm start has no results for that, so the search goes on without it."
         Event.record(experiment, EventKind.OBJECTIVE_CHANGED, message, user=user)
-        _revise_state(experiment)
+        revise_state(experiment)
         if not experiment.finished:
             wake(experiment.account_id)
 
@@ -118,7 +118,7 @@ def _change_goal_only(experiment: Experiment, new: Objective) -> None:
         experiment.runs.update(score=-F("score"))
 
 
-def _revise_state(experiment: Experiment) -> None:
+def revise_state(experiment: Experiment) -> None:
     """A search succeeds if any run has an objective."""
     ended = (ExperimentState.SUCCEEDED, ExperimentState.FAILED)
     if not experiment.spec.search or experiment.state not in ended:

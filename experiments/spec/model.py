@@ -190,6 +190,14 @@ class Spec(Section):
                 _require_in_every_run(name, given["plan"] or [])
         return command
 
+    @field_validator("metrics")
+    @classmethod
+    def _known_in_paths(cls, metrics: Metrics, info: ValidationInfo) -> Metrics:
+        if (given := info.data).keys() >= {"params", "plan_parameters", "search"}:
+            space = given["search"].space if given["search"] else {}
+            metrics.check_paths([*given["params"], *given["plan_parameters"], *space])
+        return metrics
+
     @field_validator("pack")
     @classmethod
     def _pack_fits_one_run(cls, pack: Pack, info: ValidationInfo) -> Pack:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
 )
 
 from clusters.resources import Resources
-from clusters.text import shown
+from clusters.text import nearest, shown
 from experiments.spec.directions import Goal, direction
 from experiments.spec.errors import SpecError
 from experiments.spec.fields import (
@@ -37,6 +38,7 @@ from experiments.spec.fields import (
     words,
 )
 from experiments.spec.limits import MAX_ATTEMPTS, MAX_RUNS
+from experiments.spec.placeholders import LABEL, placeholders
 
 
 class Candle(Section):
@@ -163,10 +165,41 @@ class Continuation(Section):
         return name
 
 
+def _path_word(path: str) -> str:
+    escaped = re.sub(r'["`\\]|\$(?![A-Za-z_]|\{[A-Za-z_]\w*\})', r"\\\g<0>", path)
+    return '"' + re.sub(r"^~(?=/|$)", "$HOME", escaped) + '"'
+
+
 class Metrics(Section):
     logs: Flag = True
     patterns: Annotated[list[Text], Field(max_length=20), listed(lines)] = []
+    paths: Annotated[list[Line], Field(max_length=20), listed(lines)] = []
     stop_on_nan: Flag = False
+
+    def path_words(self) -> list[str]:
+        """Each path as one bash word, in which only ~, variables and placeholders are special."""
+        return [_path_word(path) for path in self.paths]
+
+    def check_paths(self, parameters: Collection[str]) -> None:
+        """Raise ValueError for a placeholder that is none of these parameters."""
+        known = [*parameters, LABEL]
+        for name in (name for word in self.path_words() for name in placeholders(word)):
+            if name not in known:
+                close = nearest(name, known)
+                advice = f"Did you mean {{{{{close}}}}}?" if close else "Give it under params."
+                raise ValueError(f"{{{{{name}}}}} in paths is not a parameter. {advice}")
+
+    @field_validator("paths")
+    @classmethod
+    def _folders(cls, paths: list[str]) -> list[str]:
+        for path in paths:
+            if "*" in path or re.search(r"\.(?:csv|tsv|jsonl?|db|wandb)$", path):
+                raise ValueError(f"{shown(path)} is not a folder. All below a folder is searched")
+            try:
+                placeholders(_path_word(path))
+            except SpecError:
+                raise ValueError(f"{shown(path)} has a placeholder that no path can have") from None
+        return paths
 
     @field_validator("patterns")
     @classmethod

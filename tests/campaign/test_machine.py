@@ -23,7 +23,14 @@ from tests.campaign.simulated_slurm import LIVE
 from tests.campaign.simulation import GRACE, Simulation
 
 MORE = int(os.environ.get("QBOARD_TEST_HISTORIES", "0"))  # new ones, instead of the usual few
-COMMANDS = ["\nsubmit ", "--states=all", "\nsurvey ", "\nfetch ", "deliver /", "\nmark_cancelled "]
+COMMANDS = [
+    "\nsubmit ",
+    "--states=all",
+    "\nstat_files ",
+    "\nfetch ",
+    "deliver /",
+    "\nmark_cancelled ",
+]
 
 which = st.integers(0, 3)
 # Every rule ends with a cycle. This is the scheduler's health and the fault during that cycle.

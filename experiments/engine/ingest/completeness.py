@@ -1,20 +1,19 @@
 """Whether all that an attempt reported has been read. If not, its last values may be old ones."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from experiments.engine.ingest.pipeline import Piece
 from experiments.engine.lease import Cycle
-from experiments.models import Attempt, Series, Stream
+from experiments.models import Attempt, Stream
+from experiments.readers.kinds import KINDS, Writing
 
 BLOCK = 4096  # a full disk cuts a file at a multiple of this
 
-Kind = Stream.Kind
-_SERIES_KINDS: dict[str, Series.Kind] = {
-    Kind.LOG: Series.Kind.PRINTED,
-    Kind.LINES: Series.Kind.LINES,
-    Kind.EVENTS: Series.Kind.EVENTS,
-}
+# A snapshot is deleted along with its checkpoint, and a later one holds the same points.
+_GROWING = [kind.name for kind in KINDS.values() if kind.writing is not Writing.SNAPSHOT]
 _UNWRITTEN = "could not be written in full: the disk or the quota may have been full."
+_NOT_EXPORTED = "It could not be read. That takes python3 with sqlite3 on the login node."
 _DELETED = "was deleted or cut before it was read."
 
 
@@ -23,10 +22,28 @@ def note_missing(cycle: Cycle, pieces: Sequence[Piece]) -> None:
     for piece in pieces:
         stream = piece.stream
         is_gone = piece.final and piece.data is None and stream.final_size is None
-        if stream.kind in _SERIES_KINDS and (piece.is_cut or (is_gone and _is_missed(stream))):
+        if stream.kind not in _GROWING:
+            continue
+        is_cut = piece.is_cut and (not KINDS[stream.kind].broad_globs or _gave_points(stream))
+        if is_cut or (is_gone and _is_missed(stream)):
             with cycle.write():
                 attempt = Attempt.objects.filter(pk=stream.attempt_id or 0, failure="")
                 attempt.update(failure="deleted", failure_detail=stream.path)
+
+
+def give_up_export(cycle: Cycle, stream: Stream, now: datetime) -> bool:
+    """Whether to stop waiting for a database's last export, which has failed so far."""
+    attempt = stream.attempt
+    if not (attempt and attempt.end_seen_at):
+        return False
+    if now - max(attempt.end_seen_at, stream.found_at) <= cycle.grace:
+        return False
+    with cycle.write():
+        attempt.run.warn([f"{stream.path}: {_NOT_EXPORTED}"])
+        if _gave_points(stream):
+            unfailed = Attempt.objects.filter(pk=attempt.pk, failure="")
+            unfailed.update(failure="deleted", failure_detail=stream.path)
+    return True
 
 
 def lost_output(attempt: Attempt) -> str:
@@ -34,7 +51,7 @@ def lost_output(attempt: Attempt) -> str:
     if attempt.failure in ("unwritten", "deleted"):
         cause = _UNWRITTEN if attempt.failure == "unwritten" else _DELETED
         return f"{attempt.failure_detail or 'Its output'} {cause}"
-    for stream in attempt.streams.filter(kind__in=_SERIES_KINDS):
+    for stream in attempt.streams.filter(kind__in=_GROWING):
         if stream.rewritten == [] and _gave_points(stream):  # emptied, and not written again
             return f"{stream.path} {_DELETED}"
         if _is_torn(stream):
@@ -51,7 +68,7 @@ def _is_missed(stream: Stream) -> bool:
 
 def _gave_points(stream: Stream) -> bool:
     assert stream.attempt
-    kind, attempt = _SERIES_KINDS[stream.kind], stream.attempt
+    kind, attempt = KINDS[stream.kind].series_kind, stream.attempt
     return attempt.run.series.filter(
         kind=kind, origin=stream.origin, attempt=attempt.number
     ).exists()
@@ -59,8 +76,6 @@ def _gave_points(stream: Stream) -> bool:
 
 def _is_torn(stream: Stream) -> bool:
     """The program may have made room again before it ended, so that the job saw no full disk."""
-    if not stream.seen or stream.seen % BLOCK or stream.kind == Kind.LOG:
+    if not stream.seen or stream.seen % BLOCK:
         return False
-    if stream.kind == Kind.EVENTS:  # its last record claims to end beyond the file
-        return bool(stream.reader_state.get("suspect"))
-    return stream.offset < stream.seen or not bytes(stream.fingerprint).endswith(b"\n")
+    return bool(stream.reader_state.get("suspect"))  # it ends inside a record or a line

@@ -9,6 +9,7 @@ from experiments.metrics import chunks, deduplication, sources, store
 from experiments.models import Attempt, Series, Stream
 from experiments.models.states import Reason
 from experiments.readers.collector import MAX_STEP
+from experiments.readers.kinds import KINDS, Writing
 from experiments.readers.points import MAX_TAGS, Key, Points, Reading
 
 MAX_SERIES = 5 * MAX_TAGS  # of one run, over all its sources
@@ -17,18 +18,13 @@ _Readings = Sequence[tuple[Stream, Reading]]
 _Known = dict[tuple[str, str, str], Series]  # by kind, origin and tag
 
 _UNFINISHED = (Reason.CONTINUATION, Reason.RETRY, Reason.REQUEUED, Reason.CUT_OFF)
-_KINDS = {
-    Stream.Kind.LOG: Series.Kind.PRINTED,
-    Stream.Kind.LINES: Series.Kind.LINES,
-    Stream.Kind.EVENTS: Series.Kind.EVENTS,
-}
 
 
 def save(batch: Mapping[Attempt, _Readings]) -> int:
     """Returns the number of points stored. The attempts must have the same number."""
     for attempt, readings in batch.items():
-        _note(attempt, readings)
-    ended = {one for one, its in batch.items() if any(stream.is_done for stream, _ in its)}
+        _save_warnings_and_result(attempt, readings)
+    ended = {one for one, its in batch.items() if any(map(_has_ended, its))}
     attempts = [one for one, its in batch.items() if one in ended or any(r.points for _, r in its)]
     if not attempts:
         return 0
@@ -37,11 +33,17 @@ def save(batch: Mapping[Attempt, _Readings]) -> int:
         known[one.run_id][one.kind, one.origin, one.tag] = one
     stored, due = _append({attempt: batch[attempt] for attempt in attempts}, known)
     for attempt in attempts:
-        _review(attempt, list(known[attempt.run_id].values()), due, ended=attempt in ended)
+        _check_series(attempt, list(known[attempt.run_id].values()), due, ended=attempt in ended)
     return stored
 
 
-def _note(attempt: Attempt, readings: _Readings) -> None:
+def _has_ended(read: tuple[Stream, Reading]) -> bool:
+    """A file that holds no metrics is done with before its attempt ends."""
+    stream = read[0]
+    return stream.is_done and bool(stream.attempt and stream.attempt.end_seen_at)
+
+
+def _save_warnings_and_result(attempt: Attempt, readings: _Readings) -> None:
     run = attempt.run
     run.warn(warning for _, reading in readings for warning in reading.warnings)
     size = attempt.job.experiment.site["run"]
@@ -58,7 +60,9 @@ def _note(attempt: Attempt, readings: _Readings) -> None:
             run.save(update_fields=["printed_result"])
 
 
-def _review(attempt: Attempt, series: Sequence[Series], due: set[int], *, ended: bool) -> None:
+def _check_series(
+    attempt: Attempt, series: Sequence[Series], due: set[int], *, ended: bool
+) -> None:
     spec = attempt.job.experiment.spec
     if spec.tensorboard and (ended or any(one.pk in due for one in series)):
         deduplication.hide_duplicates(series, due, ended=ended)
@@ -69,7 +73,7 @@ def _review(attempt: Attempt, series: Sequence[Series], due: set[int], *, ended:
 
 
 def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tuple[int, set[int]]:
-    """Returns the number of points, and the ids of the series to look at for echoes."""
+    """Returns the number of points, and the ids of the series to check for duplicates."""
     (number,) = {attempt.number for attempt in batch}
     found = [
         (attempt, stream, series, points, key in reading.counted)
@@ -83,12 +87,20 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     counting = {attempt for attempt, *_, counted in found if counted}
     following = set(filter(resumes_previous_attempt, counting))
     additions, before = [], {}
+    snapshots: set[Series] = set()
+    # Of several snapshots of a series, the longest is taken.
+    found.sort(key=lambda it: -len(it[3]) if _is_snapshot(it[1]) else 0)
     for attempt, stream, series, points, counted in found:
         if counted and attempt in following:
-            points = _run_on(attempt, stream, series, points)
+            points = _offset_steps(attempt, stream, series, points)
         restart = stream.rewritten is not None and series.pk not in stream.rewritten
         if restart:
             stream.rewritten = [*(stream.rewritten or []), series.pk]
+        if _is_snapshot(stream):
+            points, restart = _not_yet_stored(series, points, number)
+            if series in snapshots or not len(points):
+                continue
+            snapshots.add(series)
         before[series] = 0 if restart or number != series.attempt else series.count
         additions.append(store.Addition(series, points, stream.host, restart))
     store.append_many(additions, number)
@@ -98,6 +110,22 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     return sum(len(one.points) for one in additions), due
 
 
+def _is_snapshot(stream: Stream) -> bool:
+    return KINDS[stream.kind].writing is Writing.SNAPSHOT
+
+
+def _not_yet_stored(series: Series, snapshot: Points, attempt: int) -> tuple[Points, bool]:
+    """The points to add, and whether they replace the stored ones."""
+    if not series.count or series.attempt != attempt:
+        return snapshot, False
+    if len(snapshot) < series.count:  # an older checkpoint's
+        return snapshot[:0], False
+    step, _, value = snapshot[series.count - 1].item()
+    if (step, repr(value)) == (series.last_step, series.last_text):
+        return snapshot[series.count :], False
+    return snapshot, True
+
+
 def resumes_previous_attempt(attempt: Attempt) -> bool:
     """It takes up where the attempt before left off, unlike a rerun."""
     if attempt.number == 1:
@@ -105,8 +133,8 @@ def resumes_previous_attempt(attempt: Attempt) -> bool:
     return attempt.run.attempts.filter(number=attempt.number - 1, outcome__in=_UNFINISHED).exists()
 
 
-def _run_on(attempt: Attempt, stream: Stream, series: Series, points: Points) -> Points:
-    """Each attempt's file is counted from 1, which would supersede the whole curve so far."""
+def _offset_steps(attempt: Attempt, stream: Stream, series: Series, points: Points) -> Points:
+    """A file with no steps counts from 1 in each attempt. Offset it, so that the curve goes on."""
     if series.count and series.attempt < attempt.number:
         stream.shifts[str(series.pk)] = min(max(series.last_step, 0), MAX_STEP // 2)
     points = points.copy()
@@ -117,7 +145,7 @@ def _run_on(attempt: Attempt, stream: Stream, series: Series, points: Points) ->
 def _series(attempt: Attempt, stream: Stream, key: Key, known: _Known) -> Series | None:
     """The series for these points, which is unsaved if it is new; None if they are not kept."""
     spec = attempt.job.experiment.spec
-    source, kind = sources.source_of(stream, key), _KINDS[Stream.Kind(stream.kind)]
+    source, kind = sources.source_of(stream, key), KINDS[stream.kind].series_kind
     series = known.get((kind, source.origin, key.tag))
     if series is None:
         needed = objective.might_need(spec.objective, key.tag, source.origin)

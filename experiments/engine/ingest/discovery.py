@@ -1,57 +1,129 @@
 """Turn the files found in an attempt's directory into streams to follow."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from django.db.models import BooleanField, ExpressionWrapper, Q
+
+from experiments.engine.ingest import shared_folders
 from experiments.files import logs
 from experiments.jobscript import layout
 from experiments.metrics import sources
 from experiments.models import Attempt, Stream
+from experiments.readers import kinds
+from experiments.readers.kinds import KINDS, Writing
 
 MAX_LATE_RANKS = 7168  # above those, gathered once the attempt has ended
 MAX_LATE_BYTES = 256 * 2**20  # of those ranks, apart from the ones that failed
-MAX_EVENT_FILES = 2048
-MAX_PATH = 1000
+MAX_PATH = 4096
 
 _ENDED_BY_LAUNCHER = (137, 143)  # SIGKILL and SIGTERM, which follow another rank's failure
+_IS_REJECTED = ExpressionWrapper(Q(reader_state__has_key="rejected"), BooleanField())
 
 
-def discover(attempt: Attempt, sizes: Mapping[str, int], *, final: bool = False) -> list[Stream]:
-    """Returns the streams that are new. With `final`, `sizes` are those of the exit record."""
-    known = {stream.path: stream for stream in attempt.streams.defer("reader_state", "tail")}
-    everyone = list(known.values())
-    event_files = sum(stream.kind == Stream.Kind.EVENTS for stream in everyone)
-    new = []
-    # Ranks' own files come first, since event files are matched against them.
-    paths = sorted(sizes.keys() - known, key=lambda path: ("tfevents" in path, path))
-    found = [stream for path in paths if (stream := _stream(attempt, path))]
-    late = [stream for stream in found if _is_late(stream)]
-    ranks = _late_ranks(attempt, late, everyone, sizes, final=final) if late else set()
-    for stream in found:
-        path = stream.path
-        if stream.kind == Stream.Kind.EVENTS:
-            event_files += 1
-            if event_files > MAX_EVENT_FILES:
-                attempt.run.warn([f"Only {MAX_EVENT_FILES} event files of a run are read."])
-                break
-            sources.assign_source(stream, everyone, attempt.job.experiment.site["run"])
-        elif _is_late(stream) and not (
-            stream.rank in ranks and (sizes[path] or stream.kind == Stream.Kind.LOG)
-        ):
-            continue
-        stream.final_size = sizes[path] if final else None
-        everyone.append(stream)
-        new.append(stream)
+class FoundFile(NamedTuple):
+    size: int
+    earlier_bytes: int = 0  # it was there before the attempt, and has been appended to since
+    time: float = 0  # of its last change
+
+
+def discover(
+    attempt: Attempt, files: Mapping[str, FoundFile], *, final: bool = False
+) -> list[Stream]:
+    """Returns the streams that are new, or open again. With `final`, `files` is the exit record."""
+    rows = attempt.streams.defer("reader_state", "tail", "settings").annotate(rejected=_IS_REJECTED)
+    known: dict[str, Stream] = {stream.path: stream for stream in rows}
+    rejected = {stream.path for stream in rows if stream.rejected}
+    paths = sorted(path for path in files.keys() - known if _is_usable(path))
+    own = [stream for path in paths if (stream := _own_stream(attempt, path))]
+    late = [stream for stream in own if _is_late(stream)]
+    sizes = {path: file.size for path, file in files.items()}
+    ranks = _late_ranks(attempt, late, list(known.values()), sizes, final=final) if late else set()
+    new = [
+        it
+        for it in own
+        if not _is_late(it) or (it.rank in ranks and (sizes[it.path] or it.kind == Stream.Kind.LOG))
+    ]
+    # After the ranks' own files, since event files are matched against those.
+    others = {path: files[path] for path in paths if not path.startswith(".qboard/")}
+    new += _metrics_streams(attempt, others, [*known.values(), *new])
+    # A logger's first rows may hold no metric, until it writes the file again with more columns.
+    changed = [known[it] for it in rejected & files.keys() if sizes[it] != known[it].seen]
+    for stream in changed:
+        stream.seen, stream.is_done = 0, False
+        stream.offset, stream.fingerprint, stream.reader_state = 0, b"", {}
+        stream.save(update_fields=["seen", "is_done", "offset", "fingerprint", "reader_state"])
     if final:
-        ended = [stream for path, stream in known.items() if path in sizes]
-        for stream in ended:
-            stream.final_size, stream.is_done = sizes[stream.path], False
+        ended = [it for path, it in known.items() if path in sizes and path not in rejected]
+        for stream in (*new, *ended):
+            is_exported = stream.kind in KINDS and KINDS[stream.kind].exporter
+            stream.final_size, stream.is_done = None if is_exported else sizes[stream.path], False
         Stream.objects.bulk_update(ended, ["final_size", "is_done"], batch_size=500)
-    return Stream.objects.bulk_create(new, batch_size=500)
+    return [*changed, *Stream.objects.bulk_create(new, batch_size=500)]
+
+
+def _metrics_streams(
+    attempt: Attempt, files: Mapping[str, FoundFile], others: list[Stream]
+) -> list[Stream]:
+    checkpoints = layout.checkpoint_directory(attempt.directory)
+    outside = {
+        path: file.time
+        for path, file in files.items()
+        if path.startswith("/") and not path.startswith(f"{checkpoints}/")
+    }
+    folders = [checkpoints, *(attempt.folders.values_list("path", flat=True) if outside else ())]
+    contested = shared_folders.contested(attempt, outside)
+    counts, new = Counter(stream.kind for stream in others), []
+    for path, file in files.items():
+        kind, name = kinds.kind_of(path), _short_name(path, folders)
+        if not (kind and name and (origin := kind.origin(name) or kind.origin(path))):
+            continue
+        stream = Stream(job=attempt.job, attempt=attempt, path=path, kind=kind.name)
+        if kind.names_its_writer:
+            stream.host, stream.pid = layout.event_writer(path)
+        if path in contested and not _is_by_own_rank(stream, others):
+            attempt.run.warn([shared_folders.WARNING])
+            continue
+        if file.earlier_bytes == file.size > 0 and not kind.exporter:
+            continue  # only its time has changed
+        if counts[kind.name] >= kind.max_files:
+            attempt.run.warn([too_many(kind)])
+            continue
+        if kind.writing is not Writing.SNAPSHOT and not kind.exporter:
+            stream.earlier_bytes = file.earlier_bytes
+        sources.assign_source(stream, origin, others, attempt.job.experiment.site["run"])
+        counts[kind.name] += 1
+        others.append(stream)
+        new.append(stream)
+    return new
+
+
+def too_many(kind: kinds.FileKind) -> str:
+    return f"Of a run's {kind.title}, only {kind.max_files:,} are read."
+
+
+def _short_name(path: str, folders: Sequence[str]) -> str | None:
+    """An absolute path from its folder's name on. None if it lies in none of the folders."""
+    if not path.startswith("/"):
+        return path
+    inside = (it for it in folders if path.startswith(f"{it.rstrip('/')}/"))
+    return next((posixpath.relpath(path, posixpath.dirname(it)) for it in inside), None)
+
+
+def _is_by_own_rank(stream: Stream, others: Sequence[Stream]) -> bool:
+    writer = Stream.Kind.LOG, stream.host, stream.pid
+    return any((it.kind, it.host, it.pid) == writer for it in others)
+
+
+def _is_usable(path: str) -> bool:
+    parts = set(path.removeprefix("/").split("/"))
+    return len(path) <= MAX_PATH and not {"\ufffd", "\0"} & set(path) and not {"", ".."} & parts
 
 
 def _is_late(stream: Stream) -> bool:
-    return stream.kind != Stream.Kind.EVENTS and (stream.rank or 0) >= logs.MAX_RANKS
+    return stream.path.startswith(".qboard/") and (stream.rank or 0) >= logs.MAX_RANKS
 
 
 def _late_ranks(
@@ -95,10 +167,9 @@ def _late_ranks(
     return taken
 
 
-def _stream(attempt: Attempt, path: str) -> Stream | None:
+def _own_stream(attempt: Attempt, path: str) -> Stream | None:
+    """For a file that the job's scripts have put at a fixed place."""
     stream = Stream(job=attempt.job, attempt=attempt, path=path)
-    if len(path) > MAX_PATH or "\ufffd" in path or {"", ".."} & set(path.split("/")):
-        return None
     if path == layout.LAUNCH_LOG:
         stream.kind = Stream.Kind.LAUNCH_LOG
     elif path == layout.TIMELINE_SUMMARY:
@@ -107,9 +178,6 @@ def _stream(attempt: Attempt, path: str) -> Stream | None:
         stream.kind = Stream.Kind.LOG if file.is_log else Stream.Kind.LINES
         stream.rank, stream.host, stream.pid = file.rank, file.host, file.pid
         stream.origin = sources.of_rank(file.rank)
-    elif "tfevents" in path.rpartition("/")[2] and not path.endswith(".profile-empty"):
-        stream.kind = Stream.Kind.EVENTS
-        stream.host, stream.pid = layout.event_writer(path)
     else:
         return None
     return stream

@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from clusters.shell import decode_output
 from experiments import masking
-from experiments.engine import clocks, retry_policy, timing
-from experiments.engine import job_updates as job_moves
+from experiments.engine import clocks, job_updates, retry_policy, timing
 from experiments.engine.ingest import discovery
 from experiments.models import Attempt, Job
 from experiments.models.states import JobPhase, RunState
@@ -34,7 +33,7 @@ MAX_REQUEUES = 100  # that the portal may have missed between two reads
 def apply(job: Job, data: bytes) -> None:
     """`data` is whole lines. One that a full disk has garbled is passed over."""
     attempts: dict[tuple[int, int], Attempt | None] = {}
-    files: dict[Attempt, dict[str, int]] = {}
+    files: dict[Attempt, dict[str, discovery.FoundFile]] = {}
     was_requeued = False
     for written in decode_output(data).split("\n"):
         line = written.rpartition("\x1e")[2]  # after what is left of a torn one
@@ -64,11 +63,13 @@ def apply(job: Job, data: bytes) -> None:
                 attempt.rank_exits[found["rank"]] = int(found["code"])
                 attempt.save(update_fields=["rank_exits"])
             elif kind == "file":
-                files.setdefault(attempt, {})[found["path"]] = int(found["size"])
+                files.setdefault(attempt, {})[found["path"]] = discovery.FoundFile(
+                    int(found["size"])
+                )
             else:
                 _end(attempt, found)
-    for attempt, sizes in files.items():
-        discovery.discover(attempt, sizes, final=True)
+    for attempt, listed in files.items():
+        discovery.discover(attempt, listed, final=True)
     job.ran_at(job.alive_at)
     job.save()
     if was_requeued:
@@ -83,13 +84,13 @@ def _start(job: Job, found: re.Match[str]) -> None:
     # PBS may write an id with more or less of its server's name than qsub printed.
     same = found["id"].partition(".")[0] == job.scheduler_id.partition(".")[0]
     if job.phase != JobPhase.ACCEPTED or not same:
-        job_moves.accept(job, found["id"], "Known from its own journal.")
+        job_updates.accept(job, found["id"], "Known from its own journal.")
     if job.started_at:
         if job.has_left:  # what the scheduler said may be of the life before, so ask again
             job.state = job.cause = ""
             job.exit_code = job.left_at = job.checked_at = None
         job.count_to(min(job.counted_to or job.started_at, _moment(found)))
-        job_moves.requeue(job)
+        job_updates.requeue(job)
     job.started_at = job.counted_to = _moment(found)
     job.seen_at = timezone.now()
 
@@ -107,7 +108,7 @@ def _attempt(job: Job, run: int, number: int, *, begins: bool) -> Attempt | None
     if not (begins and known.is_open and number - known.number <= MAX_REQUEUES):
         return None
     while known.number < number:
-        known = job_moves.reopen(known, "The scheduler requeued the job.")
+        known = job_updates.reopen(known, "The scheduler requeued the job.")
     return known
 
 
@@ -117,7 +118,7 @@ def _begin(attempt: Attempt, moment: datetime, hosts: list[str]) -> None:
     attempt.end_seen_at = None
     attempt.save(update_fields=["started_at", "hosts", "seen_at", "hunt_at", "end_seen_at"])
     if not attempt.is_open:
-        job_moves.drain(attempt)
+        job_updates.drain(attempt)
         return
     timing.begin(attempt)
     where = ", ".join(hosts[:4]) + (" and more" if len(hosts) > 4 else "")

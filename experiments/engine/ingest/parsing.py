@@ -1,64 +1,75 @@
-"""Choose the reader for a stream, and give it what the portal knows of the run."""
+"""Call a stream's reader, with what the portal knows of the run."""
 
 import time
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from experiments import objective
 from experiments.engine.ingest import curves
 from experiments.models import Stream
-from experiments.readers import events, lines, printed, restarts
+from experiments.readers import kinds
+from experiments.readers.kinds import KINDS, ReadOptions, State
 from experiments.readers.points import Reading
 from experiments.readers.printed.labels import possible_ranks
 
-Kind = Stream.Kind
-
 
 def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
-    if stream.kind == Kind.JOURNAL:
+    """`data` starts at the stream's offset."""
+    if stream.kind == Stream.Kind.JOURNAL:
         whole = data[: data.rfind(b"\n") + 1]
         return Reading(len(whole) or len(data) * (len(data) > 2**22), {}, records=whole)
-    if stream.kind not in (Kind.LINES, Kind.EVENTS, Kind.LOG):
+    if stream.kind not in KINDS:
         return Reading(len(data), {})
+    if stream.offset < stream.earlier_bytes:  # only its header is of use
+        reading = read(stream, data, stream.reader_state, now=0, final=False)
+        return Reading(len(data), kinds.without_curves(reading.state) | first_state(stream))
+    state = stream.reader_state or first_state(stream)
+    reading = read(stream, data, state, now=time.time(), final=final)
+    return replace(reading, warnings=()) if kinds.is_rejected(reading.state) else reading
+
+
+def read(stream: Stream, data: bytes, state: State, *, now: float, final: bool) -> Reading:
     experiment = stream.job.experiment
-    state, now = stream.reader_state or _first_state(stream), time.time()
+    spec, resources = experiment.spec, experiment.site["run"]
 
     @cache
     def priority(tag: str) -> int:
-        asked = experiment.spec.objective, tag, stream.origin
+        asked = spec.objective, tag, stream.origin
         return objective.might_need(*asked) + objective.is_likely(*asked)
 
-    if stream.kind != Kind.LOG:
-        read = lines.read if stream.kind == Kind.LINES else events.read
-        return read(data, state, now=now, final=final, priority=priority)
-    resources = experiment.site["run"]
     count = resources["nodes"] * resources["ranks_per_node"]
-    return printed.read(
-        data,
-        state,
-        now=now,
-        final=final,
-        priority=priority,
-        patterns=experiment.spec.metrics.patterns,
-        formats=experiment.spec.metrics.logs,
-        ranks=possible_ranks(experiment.spec.command or "", stream.rank or 0, count),
+    options = ReadOptions(
+        stream.path,
+        now,
+        final,
+        priority,
         ended_normally=final and _ended_normally(stream, stream.offset + len(data)),
+        patterns=tuple(spec.metrics.patterns),
+        formats=spec.metrics.logs,
+        ranks=possible_ranks(spec.command or "", stream.rank or 0, count),
     )
+    return KINDS[stream.kind].read(data, state, options)
 
 
-def _first_state(stream: Stream) -> dict[str, Any]:
-    """Steps that start again each epoch run on from where the attempt before left off."""
-    attempt = stream.attempt
-    if not attempt or not curves.resumes_previous_attempt(attempt):
+def first_state(stream: Stream) -> dict[str, Any]:
+    """A file that resumes another takes over its step counts, so that the curves run on."""
+    attempt, kind = stream.attempt, KINDS[stream.kind]
+    if not attempt:
         return {}
-    earlier = Stream.objects.filter(
-        attempt__run=attempt.run_id,
-        attempt__number__lt=attempt.number,
-        kind=stream.kind,
-        origin=stream.origin,
-        offset__gt=0,
+    resumes = curves.resumes_previous_attempt(attempt)
+    if not (resumes or kind.resumes_within_attempt):
+        return {}
+    alike = Stream.objects.filter(
+        attempt__run=attempt.run_id, kind=stream.kind, origin=stream.origin, offset__gt=0
     )
-    return restarts.resumed_state(earlier.values_list("reader_state", flat=True).last() or {})
+    earlier = alike.filter(attempt__number__lt=attempt.number) if resumes else alike.none()
+    if kind.resumes_within_attempt:
+        earlier |= alike.filter(attempt=attempt, pk__lt=stream.pk)
+    elif stream.tracker_run:  # one file for each metric
+        earlier = earlier.filter(path__endswith=stream.path.rpartition(stream.tracker_run)[2])
+    state = earlier.values_list("reader_state", flat=True).last()
+    return kind.resumed_state(state) if state else {}
 
 
 def _ended_normally(stream: Stream, size: int) -> bool:

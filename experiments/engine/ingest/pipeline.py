@@ -12,10 +12,11 @@ from clusters.models import Usage
 from experiments import masking
 from experiments.engine.ingest import curves, journal, parsing, read_budget, storing
 from experiments.engine.lease import Cycle
-from experiments.metrics import chunks
+from experiments.metrics import chunks, recorded_settings
 from experiments.models import Attempt, Job, Stream
 from experiments.models.stream import digest
-from experiments.readers import timeline
+from experiments.readers import kinds, timeline
+from experiments.readers.kinds import KINDS, Writing
 from experiments.readers.points import Reading
 
 FINGERPRINT = 64
@@ -32,6 +33,7 @@ class Piece:
     final: bool  # nothing more will come
     is_cut: bool = False  # and yet the exit record promised more
     more: bool = False  # the file goes on beyond this
+    size: int = 0  # of the whole file, if that is known
 
 
 _Readings = list[tuple[Piece, Reading]]
@@ -90,7 +92,7 @@ def _store(cycle: Cycle, readings: _Readings) -> int:
         return stored
     if len(groups := _by_attempt(readings)) > 1:
         return sum(_store(cycle, its) for its in groups.values())
-    return sum(_salvage(cycle, piece, reading) for piece, reading in readings)
+    return sum(_save_in_part(cycle, piece, reading) for piece, reading in readings)
 
 
 def _save(cycle: Cycle, readings: _Readings) -> int | None:
@@ -101,7 +103,7 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
         for attempt, its in _by_attempt(readings).items()
         if attempt
     }
-    with cycle.apart(next(iter(batch)) if len(batch) == 1 else cycle.account):
+    with cycle.isolate_errors(next(iter(batch)) if len(batch) == 1 else cycle.account) as work:
         stored = curves.save(batch)
         for piece, reading in readings:
             if reading.points:
@@ -111,6 +113,7 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
             if piece.more:
                 cycle.schedule_next()
         chunks.save_all(Stream, [piece.stream for piece, _ in readings])
+    if not work.failed:
         return stored
     for stream, before in rewritten:
         stream.rewritten = before
@@ -119,8 +122,8 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
     return None
 
 
-def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> int:
-    """Give up as little as will do. The same bytes would be refused again in every cycle."""
+def _save_in_part(cycle: Cycle, piece: Piece, reading: Reading) -> int:
+    """Drop the points, then the reader state. The same bytes would be refused in every cycle."""
     stream = piece.stream
     warning = f"{_title(stream)}: Part of it could not be stored."
     bare = replace(piece, data=None), Reading(reading.consumed, {}, warnings=(warning,))
@@ -132,11 +135,11 @@ def _salvage(cycle: Cycle, piece: Piece, reading: Reading) -> int:
 
 
 def _apply(cycle: Cycle, job: Job, data: bytes) -> bool:
-    with cycle.apart(job):
+    with cycle.isolate_errors(job) as work:
         journal.apply(job, data)
-        return True
-    job.refresh_from_db()
-    return False
+    if work.failed:
+        job.refresh_from_db()
+    return not work.failed
 
 
 def _read(cycle: Cycle, piece: Piece) -> Reading | None:
@@ -144,9 +147,8 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
     stream, fingerprint = piece.stream, bytes(piece.stream.fingerprint)
     if piece.data is None and not piece.final:
         return None
-    if stream.kind == Kind.TIMELINE:
-        stream.seen, stream.is_done = len(piece.data or b""), piece.final
-        return Reading(0, {})
+    if read_budget.is_read_whole(stream):
+        return _read_whole(piece)
     known = (piece.data or b"")[: len(fingerprint)]
     if piece.data is not None and digest(known) != fingerprint:
         if stream.kind == Kind.JOURNAL:
@@ -154,17 +156,23 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
         cycle.schedule_next()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
+    if 0 < stream.earlier_bytes - stream.offset < len(data):  # the rest is read in the next cycle
+        data, piece = data[: stream.earlier_bytes - stream.offset], replace(piece, final=False)
+        cycle.schedule_next()
     began = time.thread_time()
     size, stored = stream.offset + len(data), storing.Stored(data)
     if stream.kind in Stream.LOGS:
         stored = storing.store_log(stream, data, final=piece.final)
         storing.decrypt_state(stream)
     data, warnings = stored.data, list(stored.warnings)
-    try:
-        reading = parsing.parse(stream, data, final=piece.final)
-    except Exception:
-        log.exception("Could not read %s", stream.remote_path)
-        reading = Reading(len(data), {}, warnings=("Part of it could not be read.",))
+    reading = _parse(stream, data, final=piece.final)
+    if kinds.is_rejected(reading.state):  # `discovery` opens it again if its size changes
+        stream.seen, stream.is_done = max(size, piece.size), True
+        stream.reader_state = reading.state
+        return reading
+    if piece.final and stream.kind in KINDS and KINDS[stream.kind].ends_every_line:
+        is_torn = not (known + data).endswith(b"\n")
+        reading = replace(reading, state=reading.state | {"suspect": is_torn})
     if reading.consumed >= read_budget.LEAST_READ // 2:
         stream.pace = (time.thread_time() - began) / reading.consumed
     warnings += [masking.message(text, stream.job.experiment) for text in reading.warnings]
@@ -186,10 +194,36 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
     return replace(reading, state=stream.reader_state, warnings=titled)
 
 
+def _parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
+    try:
+        reading = parsing.parse(stream, data, final=final)
+    except Exception:
+        log.exception("Could not read %s", stream.remote_path)
+        return Reading(len(data), {}, warnings=("Part of it could not be read.",))
+    if reading.settings:
+        recorded_settings.add(stream, reading.settings)
+    return reading
+
+
+def _read_whole(piece: Piece) -> Reading:
+    """For a file that is replaced instead of appended to. Its offset stays 0."""
+    stream, data = piece.stream, piece.data or b""
+    stream.seen, stream.is_done, stream.grew_at = len(data), piece.final, timezone.now()
+    if len(data) >= (largest := read_budget.largest(stream)):
+        stream.is_done = True
+        reading = Reading(0, {}, warnings=(f"It is over {largest >> 20} MB, and is not read.",))
+    else:
+        reading = _parse(stream, data, final=piece.final)
+    titled = tuple(f"{_title(stream)}: {text}" for text in reading.warnings)
+    return replace(reading, state={}, warnings=titled)
+
+
 def _start_over(stream: Stream) -> Reading:
-    stream.offset = stream.seen = stream.held = 0
+    stream.offset = stream.seen = stream.held = stream.earlier_bytes = 0
     stream.fingerprint, stream.reader_state, stream.rewritten = b"", {}, []
     stream.encrypted_lines = ""
+    if stream.kind in KINDS and KINDS[stream.kind].writing is Writing.REWRITTEN:
+        return Reading(0, {})
     warning = "It was overwritten, so it is read again from its start. Append to it instead."
     return Reading(0, {}, warnings=(f"{_title(stream)}: {warning}",))
 

@@ -1,13 +1,14 @@
 """How much of each grown file one cycle reads.
 
 A cycle has so many bytes and so many seconds of parsing and storing. They are shared between runs,
-not files, so a run that floods many logs or writes thousands of tags takes one share.
+not files, so a run that floods many logs or writes thousands of tags gets no more than another.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from experiments.models import Stream
+from experiments.readers.kinds import KINDS, Writing
 
 Kind = Stream.Kind
 
@@ -16,17 +17,16 @@ SECONDS = 0.4
 OVERRUN = 5  # times SECONDS, where there are too many runs for even the least shares to fit
 LEAST_READ = 2**15
 SPARE = 2**14  # NFS may give an old size, so a read asks for a little more than it promises
-# These bound the harm when a file's pace changes. Each is more than its longest line or record.
-LARGEST_READ = 8 * 2**20
-LARGEST_READS = {Kind.LOG: 2**20, Kind.EVENTS: 16 * 2**20}
+LARGEST_READ = 8 * 2**20  # of a file that gives no curves
 CURVE_SECONDS = 0.0003  # to add points to one series
-FIRST_PACE = {Kind.LOG: 2e-6, Kind.LINES: 1e-7, Kind.EVENTS: 5e-8}  # until a file's is measured
+FIRST_LOOK = 2**16  # at a file that may turn out to hold data
 
 
-def plan(changed: Sequence[Stream], sizes: Mapping[str, int]) -> list[tuple[Stream, int]]:
-    """The files to read now, each with its number of bytes. Who has waited longest goes first."""
+def plan(changed: Sequence[Stream], sizes: Mapping[int, int]) -> list[tuple[Stream, int]]:
+    """The files to read now, each with its number of bytes. `sizes` is by stream id."""
     unread = {stream: _unread(stream, sizes) for stream in changed}
     by_run = defaultdict(list)
+    # Journals first, then the files that have waited longest.
     for stream in sorted(changed, key=lambda s: (s.kind != Kind.JOURNAL, s.tried_at or s.found_at)):
         by_run[stream.job_id, stream.attempt_id].append(stream)
     share = _fair_share([sum(_load(s, unread[s]) for s in its) for its in by_run.values()])
@@ -44,17 +44,27 @@ def plan(changed: Sequence[Stream], sizes: Mapping[str, int]) -> list[tuple[Stre
     return reads
 
 
-def _unread(stream: Stream, sizes: Mapping[str, int]) -> int:
-    size = max(sizes.get(stream.remote_path, 0), stream.final_size or 0)
-    return min(max(size - stream.offset, 0), _largest(stream))
+def is_read_whole(stream: Stream) -> bool:
+    kind = KINDS.get(stream.kind)
+    return kind.writing is Writing.SNAPSHOT if kind else stream.kind == Kind.TIMELINE
 
 
-def _largest(stream: Stream) -> int:
-    return LARGEST_READS.get(Kind(stream.kind), LARGEST_READ)
+def may_be_data(stream: Stream) -> bool:
+    kind = KINDS.get(stream.kind)
+    return bool(kind and kind.broad_globs) and not stream.reader_state.get("keys")
+
+
+def _unread(stream: Stream, sizes: Mapping[int, int]) -> int:
+    size = max(sizes.get(stream.pk, 0), stream.final_size or 0)
+    return min(max(size - stream.offset, 0), largest(stream))
+
+
+def largest(stream: Stream) -> int:
+    return KINDS[stream.kind].largest_read if stream.kind in KINDS else LARGEST_READ
 
 
 def _pace(stream: Stream) -> float:
-    return stream.pace or FIRST_PACE.get(Kind(stream.kind), 0)
+    return stream.pace or (KINDS[stream.kind].first_pace if stream.kind in KINDS else 0)
 
 
 def _seconds(stream: Stream, count: int) -> float:
@@ -68,7 +78,7 @@ def _load(stream: Stream, count: int) -> float:
 
 
 def _fair_share(loads: Sequence[float]) -> float:
-    """The most that a run may take. What the modest ones leave goes to the others."""
+    """The most that a run may take. What smaller runs leave goes to the others."""
     left = 1.0
     for served, load in enumerate(sorted(loads)):
         if load > (share := left / (len(loads) - served)):
@@ -88,7 +98,9 @@ def _within(
         fitting = int(share / max(1 / BYTES, _pace(stream) / SECONDS))
         # A record that did not fit last time gets twice the room.
         limit = max(fitting, LEAST_READ, 2 * (stream.seen - stream.offset))
-        if stream.kind == Kind.TIMELINE:  # of use only as a whole
-            limit = LARGEST_READ
-        yield stream, min(limit, _largest(stream))
+        if is_read_whole(stream):
+            limit = largest(stream)
+        elif may_be_data(stream):
+            limit = max(FIRST_LOOK, stream.offset)
+        yield stream, min(limit, largest(stream))
         share -= _load(stream, min(limit, unread[stream]))

@@ -1,5 +1,6 @@
 """The files of an account that are still being read. There are thousands, and few have grown."""
 
+import posixpath
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -7,11 +8,13 @@ from typing import NamedTuple
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 
 from clusters.schedulers import JobState
+from experiments.engine.ingest.file_stats import Export
 from experiments.engine.lease import EARLY, Cycle
 from experiments.jobscript import layout
 from experiments.models import Attempt, Job, Stream
+from experiments.readers.kinds import KINDS
 
-QUIET_AFTER = 60  # file intervals without growth; from then on, a look every few cycles will do
+QUIET_AFTER = 60  # file intervals without growth; from then on, it is checked every few cycles
 QUIET_EVERY = 6
 
 _ENDING = Q(attempt__end_seen_at__isnull=False)
@@ -23,35 +26,62 @@ class WatchedFile(NamedTuple):
     id: int  # of its stream
     path: str
     seen: int
-    is_worth_a_look: bool
+    is_checked: bool
     is_read_anyway: bool  # whatever size it seems to have
-    kept_link: str  # of an event file whose attempt has ended
+    kept_link: str  # of a metrics file whose attempt has ended
+    shared_path: str  # of one in a folder of `metrics.paths`
+    export: Export | None  # of a database, whose `path` is the export's
 
 
 def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
     lately = now - timedelta(seconds=QUIET_AFTER * cycle.cluster.file_interval)
-    lively = Q(grew_at__gt=lately) | Q(grew_at=None, found_at__gt=lately)
-    lively |= _AWAITED | _ENDING | _LEFT | Q(job__ended_at__isnull=False)
+    active = Q(grew_at__gt=lately) | Q(grew_at=None, found_at__gt=lately)
+    active |= _AWAITED | _ENDING | _LEFT | Q(job__ended_at__isnull=False)
     # NFS may give an old size for a minute, but opening a file shows it as it is.
     anyway = _ENDING | (Q(attempt=None) & _LEFT)
     if is_round := cycle.epoch % QUIET_EVERY == 0:
         anyway |= Q(kind=Stream.Kind.TIMELINE)
     rows = Stream.objects.filter(job__in=_sent(cycle), is_done=False).values_list(
         *("id", "kind", "path", "seen", "job__experiment__directory", "job__token"),
-        *("attempt__run__number", "attempt__number"),
-        *(ExpressionWrapper(condition, BooleanField()) for condition in (lively, anyway)),
+        *("attempt__run__number", "attempt__number", "attempt", "attempt__started_at"),
+        *(ExpressionWrapper(condition, BooleanField()) for condition in (active, anyway)),
     )
     watched = []
-    for pk, kind, path, seen, root, token, run, attempt, is_lively, is_read in rows:
+    for (
+        pk,
+        kind,
+        path,
+        seen,
+        root,
+        token,
+        run,
+        attempt,
+        attempt_id,
+        started_at,
+        is_active,
+        is_read,
+    ) in rows:
         if attempt is None:
             directory = layout.job_directory(root, token)
         else:
             directory = layout.attempt_directory(root, run, attempt)
-        look = is_round or bool(is_lively)
-        path, link = f"{directory}/{path}", ""
-        if is_read and kind == Stream.Kind.EVENTS:
-            link = layout.kept_link(layout.job_directory(root, token), path)
-        watched.append(WatchedFile(pk, path, seen, look, bool(is_read), link))
+        job, file_kind = layout.job_directory(root, token), KINDS.get(kind)
+        is_shared = path.startswith("/") and not path.startswith(f"{root}/{run}/")
+        shared_path, link, export = path if is_shared else "", "", None
+        path = posixpath.join(directory, path)
+        if file_kind and file_kind.exporter:
+            target, since = (
+                layout.export_file(job, attempt_id, path),
+                (started_at or now).timestamp(),
+            )
+            export = Export(file_kind.exporter, since, path, target, is_last=bool(is_read))
+            path = target
+        elif file_kind and file_kind.is_kept_by_link and is_read:
+            link = layout.kept_link(job, path)
+        is_checked = is_round or bool(is_active)
+        watched.append(
+            WatchedFile(pk, path, seen, is_checked, bool(is_read), link, shared_path, export)
+        )
     return watched
 
 

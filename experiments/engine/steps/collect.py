@@ -1,60 +1,65 @@
-"""Read what has grown, in two commands however many jobs there are: a survey, then a fetch."""
+"""Read what has grown, in two commands however many jobs there are: sizes first, then bytes."""
 
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
 from clusters.errors import CommandInterrupted
-from clusters.shell import decode_output
 from experiments import remote
 from experiments.engine import account_queue
-from experiments.engine.ingest import completeness, discovery, pipeline, read_budget, watchlist
+from experiments.engine.ingest import (
+    completeness,
+    discovery,
+    file_stats,
+    pipeline,
+    read_budget,
+    shared_folders,
+    watchlist,
+)
+from experiments.engine.ingest.discovery import FoundFile
+from experiments.engine.ingest.file_stats import FileStats
 from experiments.engine.ingest.pipeline import Piece
+from experiments.engine.ingest.watchlist import WatchedFile
 from experiments.engine.lease import Cycle
 from experiments.jobscript import layout
 from experiments.models import Attempt, Stream
+from experiments.readers.kinds import KINDS
 
-LONGEST_HUNT_PAUSE = 60
-HUNT_SECONDS = 10  # for searching the runs' own directories, which may hold whole data sets
+LONGEST_SCAN_PAUSE = 60
 TIMEOUT = 120
 
 
 def collect(cycle: Cycle) -> None:
     now = timezone.now()
-    files, hunted = watchlist.files(cycle, now), watchlist.due_for_scan(cycle, now)
-    paths = [file.path for file in files if file.is_worth_a_look]
-    links = {file.kept_link: file.path for file in files if file.kept_link}
-    if not (paths or hunted):
+    files, scanned = watchlist.files(cycle, now), watchlist.due_for_scan(cycle, now)
+    if not (scanned or any(file.is_checked for file in files)):
         return
-    sizes = _survey(cycle, [*paths, *links, *(f"{attempt.directory}/" for attempt in hunted)])
-    for link in links.keys() & sizes.keys():
-        sizes.setdefault(links[link], sizes.pop(link))
-    if hunted:
-        unknown = sizes.keys() - {file.path for file in files}
+    stats = _stat_files(cycle, files, scanned)
+    if scanned:
         with cycle.write():
-            found = _note_hunts(hunted, {path: sizes[path] for path in unknown}, now)
+            found = _record_scans(scanned, files, stats, now)
         if found:
             files = watchlist.files(cycle, now)
-    changed = watchlist.streams(
-        [one.id for one in files if one.is_read_anyway or sizes.get(one.path, one.seen) != one.seen]
-    )
-    pieces = _fetch(cycle, read_budget.plan(changed, sizes), now)
+    changed = _streams_to_read(cycle, files, stats, now)
+    paths = {file.id: file.path for file in files}
+    sizes = {it.pk: stats.sizes.get(paths[it.pk], 0) for it in changed}
+    pieces = _fetch(cycle, read_budget.plan(changed, sizes), paths, sizes, now)
     for piece in pieces:
         piece.stream.tried_at = timezone.now()
     completeness.note_missing(cycle, pieces)
     if len(pieces) < len(changed):
-        _make_way(cycle, pieces)
+        _move_to_back(cycle, pieces)
     is_long = any(len(piece.data or b"") >= read_budget.LEAST_READ for piece in pieces)
     with account_queue.fast_thread_switching() if is_long else nullcontext():
         pipeline.ingest(cycle, pieces)
 
 
-def _make_way(cycle: Cycle, pieces: Sequence[Piece]) -> None:
-    """Other files are waiting. One that cannot be read or kept goes behind them all the same."""
+def _move_to_back(cycle: Cycle, pieces: Sequence[Piece]) -> None:
+    """Other files are waiting, so these go behind them, even if they cannot be read or stored."""
     with cycle.write():
         tried = Stream.objects.filter(pk__in=[piece.stream.pk for piece in pieces])
         tried.update(tried_at=timezone.now())
@@ -62,39 +67,98 @@ def _make_way(cycle: Cycle, pieces: Sequence[Piece]) -> None:
         cycle.schedule_next()
 
 
-def _survey(cycle: Cycle, paths: Sequence[str]) -> dict[str, int]:
-    listing = "".join(f"{path}\n" for path in paths).encode()
-    script = f"{remote.source('files.sh')}\nsurvey {HUNT_SECONDS}"
-    result = cycle.run(script, stdin=[listing], timeout=TIMEOUT)
-    rows = (line.partition(" ") for line in decode_output(result.stdout).split("\n"))
-    return {path: int(size) for size, _, path in rows if size.isdecimal() and len(size) < 16}
+def _stat_files(
+    cycle: Cycle, files: Sequence[WatchedFile], scanned: Sequence[Attempt]
+) -> FileStats:
+    checked = [file for file in files if file.is_checked]
+    links = {file.kept_link: file.path for file in files if file.kept_link}
+    timed = [file.shared_path for file in checked if file.shared_path]
+    has_folders = timed or any(it.job.experiment.spec.metrics.paths for it in scanned)
+    unrecorded = shared_folders.unrecorded(cycle) if has_folders else []
+    stats = file_stats.take(
+        cycle,
+        [*(file.path for file in checked), *links],
+        scanned=scanned,
+        timed=timed,
+        exports=[file.export for file in checked if file.export],
+        with_folders=unrecorded,
+    )
+    for link in links.keys() & stats.sizes.keys():
+        stats.sizes.setdefault(links[link], stats.sizes.pop(link))
+    if stats.folders:
+        with cycle.write():
+            shared_folders.record(unrecorded, stats.folders)
+    return stats
 
 
-def _note_hunts(hunted: Sequence[Attempt], sizes: dict[str, int], now: datetime) -> list[Stream]:
-    depth = {one.directory.count("/") + 1 for one in hunted}
-    found: dict[str, dict[str, int]] = defaultdict(dict)
-    for path, size in sizes.items():
-        for parts in (path.split("/", count) for count in depth):
-            found["/".join(parts[:-1])][parts[-1]] = size
+def _record_scans(
+    scanned: Sequence[Attempt], watched: Sequence[WatchedFile], stats: FileStats, now: datetime
+) -> list[Stream]:
+    """Returns the new streams. An attempt is scanned less often the longer it has run."""
+    known = {file.export.source if file.export else file.path for file in watched}
+    unknown: dict[str, dict[str, FoundFile]] = defaultdict(dict)
+    for path in stats.sizes.keys() - known:
+        directory, found, name = path.rpartition("/.qboard/")
+        unknown[directory][found[1:] + name] = FoundFile(stats.sizes[path])
+    for directory, files in stats.found.items():
+        for name, file in files.items():
+            # An absolute path may be watched for another attempt.
+            if (path := name if name.startswith("/") else f"{directory}/{name}") == name:
+                stats.times[path] = file.time
+            if path == name or path not in known:
+                unknown[directory][name] = file
+            stats.sizes.setdefault(path, file.size)
     new = []
     by_pause: dict[int | None, list[int]] = defaultdict(list)
-    for attempt in hunted:
-        if attempt.directory in found:
-            new += discovery.discover(attempt, found[attempt.directory])
-        age = (now - (attempt.seen_at or now)).total_seconds()
-        pause = None if attempt.end_seen_at else min(int(age / 20), LONGEST_HUNT_PAUSE)
-        by_pause[pause].append(attempt.pk)
+    for attempt in scanned:
+        if attempt.directory in unknown:
+            new += discovery.discover(attempt, unknown[attempt.directory])
+        if attempt.directory not in stats.not_searched:
+            age = (now - (attempt.seen_at or now)).total_seconds()
+            pause = None if attempt.end_seen_at else min(int(age / 20), LONGEST_SCAN_PAUSE)
+            by_pause[pause].append(attempt.pk)
     for pause, ids in by_pause.items():
-        hunt_at = None if pause is None else now + timedelta(seconds=pause)
-        Attempt.objects.filter(pk__in=ids).update(hunted_at=now, hunt_at=hunt_at)
+        due = None if pause is None else now + timedelta(seconds=pause)
+        Attempt.objects.filter(pk__in=ids).update(hunted_at=now, hunt_at=due)
     return new
 
 
-def _fetch(cycle: Cycle, reads: Sequence[tuple[Stream, int]], now: datetime) -> list[Piece]:
+def _streams_to_read(
+    cycle: Cycle, files: Sequence[WatchedFile], stats: FileStats, now: datetime
+) -> list[Stream]:
+    grown = [
+        it for it in files if it.is_read_anyway or stats.sizes.get(it.path, it.seen) != it.seen
+    ]
+    times = {it.shared_path for it in grown} & stats.times.keys()
+    streams = watchlist.streams([it.id for it in grown])
+    streams = shared_folders.drop_contested(cycle, streams, {it: stats.times[it] for it in times})
+    stale = {it.id for it in grown if it.export and it.path not in stats.exported}
+    ready, resumed = [], set()
+    for stream in streams:
+        if stream.pk in stale and not completeness.give_up_export(cycle, stream, now):
+            continue
+        if stream.kind in KINDS and KINDS[stream.kind].resumes_within_attempt:
+            # A resumed run's file starts from the last state of the file before it.
+            key = stream.attempt_id, stream.origin
+            if key in resumed and not stream.offset:
+                cycle.schedule_next(1)
+                continue
+            resumed.add(key)
+        ready.append(stream)
+    return ready
+
+
+def _fetch(
+    cycle: Cycle,
+    reads: Sequence[tuple[Stream, int]],
+    paths: Mapping[int, str],
+    sizes: Mapping[int, int],
+    now: datetime,
+) -> list[Piece]:
     if not reads:
         return []
     mark = secrets.token_hex(16)
-    listing = "".join(_read_order(stream, count) for stream, count in reads).encode()
+    listing = "".join(_read_request(it, paths[it.pk], count) for it, count in reads).encode()
     script = f"{remote.source('files.sh')}\nfetch {mark}"
     cap = sum(count + 64 for _, count in reads) + 2**20
     parts = cycle.run(script, stdin=[listing], timeout=TIMEOUT, cap=cap).stdout.split(mark.encode())
@@ -107,19 +171,20 @@ def _fetch(cycle: Cycle, reads: Sequence[tuple[Stream, int]], now: datetime) -> 
         at_end = data is None or len(data) < count
         ending = stream.attempt.end_seen_at if stream.attempt else None
         reached = stream.offset if data is None else stream.read_from + len(data)
-        complete = reached >= (stream.final_size or 0)
+        is_replaced = stream.kind in KINDS and read_budget.is_read_whole(stream)
+        complete = is_replaced or reached >= (stream.final_size or 0)
         final = at_end and ending is not None and (complete or now - ending > cycle.grace)
-        pieces.append(
-            Piece(stream, data, final=final, is_cut=final and not complete, more=not at_end)
-        )
+        is_cut, size = final and not complete, sizes[stream.pk]
+        pieces.append(Piece(stream, data, final, is_cut=is_cut, more=not at_end, size=size))
     return pieces
 
 
-def _read_order(stream: Stream, count: int) -> str:
-    path, link, attempt = stream.remote_path, "", stream.attempt
-    experiment = stream.job.experiment
-    if stream.kind == Stream.Kind.EVENTS:
-        link = layout.kept_link(stream.job.directory, path)
+def _read_request(stream: Stream, path: str, count: int) -> str:
+    link, attempt, experiment = "", stream.attempt, stream.job.experiment
+    if stream.kind in KINDS and KINDS[stream.kind].is_kept_by_link:
+        # A link to a large file of data would keep its space in use.
+        if not read_budget.may_be_data(stream) or count < read_budget.FIRST_LOOK:
+            link = layout.kept_link(stream.job.directory, path)
     elif attempt and attempt.end_seen_at and layout.rank_file(stream.path):
         run = attempt.run.number
         link = layout.kept_rank_file(experiment.directory, run, attempt.number, stream.path)

@@ -14,8 +14,8 @@ from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Lease
 from experiments import objective, remote
 from experiments.engine import lease
-from experiments.engine.ingest import journal, pipeline, read_budget
-from experiments.engine.steps import collect, dispatch, freeze
+from experiments.engine.ingest import file_stats, journal, pipeline, read_budget
+from experiments.engine.steps import dispatch, freeze
 from experiments.engine.steps.submit import submit as send_jobs
 from experiments.files import filestore
 from experiments.jobscript import rendering
@@ -183,7 +183,7 @@ def test_a_directory_too_big_to_search_delays_no_log(submit, drive, tmp_path, mo
     (tmp_path / "find").write_text(f"#!/bin/bash\n{slow}\n")
     (tmp_path / "find").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(collect, "HUNT_SECONDS", 0.2)
+    monkeypatch.setattr(file_stats, "SEARCH_SECONDS", 1)
     experiment = submit("echo up; sleep 600")
     assert drive(lambda: "".join(logs(experiment.runs.get()))) == "up\n"
 
@@ -193,11 +193,11 @@ def test_a_journal_whose_size_nfs_hides_is_read_once_the_job_has_left(
 ):
     experiment = submit("true")
     run_unwatched(account)
-    real = collect._survey
+    real = file_stats.take
     monkeypatch.setattr(
-        collect,
-        "_survey",
-        lambda *arguments: {k: v for k, v in real(*arguments).items() if "journal" not in k},
+        file_stats,
+        "take",
+        lambda cycle, paths, **rest: real(cycle, [p for p in paths if "journal" not in p], **rest),
     )
     drive()
     assert state(experiment) == "succeeded"
@@ -209,7 +209,7 @@ def test_a_cancelled_run_does_not_wait_for_its_large_output_to_be_read(
     Cluster.objects.update(grace_period=0)
     experiment = submit("seq 20000; sleep 600")
     with monkeypatch.context() as patch:
-        patch.setitem(read_budget.LARGEST_READS, Stream.Kind.LOG, pipeline.FINGERPRINT + 16)
+        patch.setattr(read_budget, "largest", lambda _: pipeline.FINGERPRINT + 16)
         drive(lambda: "".join(logs(experiment.runs.get())))
         wait_for(
             lambda: "20000" in Path(Stream.objects.get(kind="log").remote_path).read_text(), ""

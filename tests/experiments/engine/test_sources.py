@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -12,6 +13,7 @@ from experiments.files import filestore
 from experiments.files import logs as log_files
 from experiments.metrics import store
 from experiments.queries import evidence
+from experiments.readers.kinds import KINDS
 from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS
 from experiments.services import actions
 from tests.experiments.engine.watching import LiveRun, curves, event_file
@@ -232,7 +234,7 @@ def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
 ):
     monkeypatch.setattr(log_files, "MAX_RANKS", 2)
     monkeypatch.setattr(discovery, "MAX_LATE_RANKS", 0)
-    monkeypatch.setattr(discovery, "MAX_EVENT_FILES", 1)
+    monkeypatch.setitem(KINDS, "events", replace(KINDS["events"], max_files=1))
     monkeypatch.setattr(engine_curves, "MAX_SERIES", 3)
     line = json.dumps({"a": 1, "b": 2, "c": 3, "d": 4, "loss": 0.5})
     command = f"echo '{line}' >>$QBOARD_METRICS; touch events.out.tfevents.1.$QBOARD_RANK"
@@ -242,7 +244,7 @@ def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
     assert (run.state, run.objective) == ("succeeded", 0.5)
     assert set(run.series.values_list("rank", flat=True)) == {0, 1}
     assert sorted(it for it in run.warnings if "when the run ends" not in it) == [
-        "Only 1 event files of a run are read.",
+        "Of a run's TensorBoard event files, only 1 are read.",
         "Only 2 ranks are gathered. An objective across ranks is theirs alone.",
         "Only the first 3 curves of a run are kept.",
     ]
