@@ -59,7 +59,9 @@ def records(lines: Sequence[TableLine], delimiter: str) -> Iterator[tuple[int, P
         is_note = len(filled) == 1 < len(header.filled) and (
             _PROSE.search(filled[0]) or (delimiter and len(line.cells) == 1)
         )
-        is_units = line is lines[start + 1] and len(filled) > 1 and _are_units(filled)
+        # A lone cell in brackets may be a list, but a lone dash among empty cells is not a run.
+        may_be_units = len(filled) > 1 or (filled == ["-"] and len(header.filled) > 1)
+        is_units = line is lines[start + 1] and may_be_units and _are_units(filled)
         if is_note or is_units or (line is lines[-1] and _TOTAL.fullmatch(filled[0])):
             raise LineError(
                 line.number,

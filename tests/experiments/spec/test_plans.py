@@ -203,3 +203,9 @@ def test_a_restart_file_is_typed_by_the_space():
 )
 def test_a_restart_file_that_does_not_fit_is_refused(text, message):
     assert message in refusal(search={"space": SPACE, "warm_start": file("r.csv", text)})
+
+
+def test_a_row_of_units_with_one_dash_is_not_a_run():
+    plan = {"filename": "plan.csv", "text": "id,lr,name\n,-,\na,0.1,x\n"}
+    with pytest.raises(SpecError, match=r"line 2: .* units"):
+        parse({"name": "a", "cluster": "b", "command": "ls", "plan": plan})
