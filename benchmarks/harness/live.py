@@ -124,7 +124,7 @@ def _jobs(account: Account, count: int, directory: str, **keys: str) -> list[Att
     )
     # A run of that age is searched for new files once a minute.
     attempts = Attempt.objects.bulk_create(
-        Attempt(run=run, job=job, number=1, hunt_at=now + timedelta(seconds=run.pk % 60), **begun)
+        Attempt(run=run, job=job, number=1, scan_at=now + timedelta(seconds=run.pk % 60), **begun)
         for run, job in zip(runs, jobs, strict=True)
     )
     Stream.objects.bulk_create(stream for one in attempts for stream in _streams(one))

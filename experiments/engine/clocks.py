@@ -83,7 +83,7 @@ def restart_waits(account: Account) -> None:
     _reset(jobs, now, "retry_at", "left_at", "seen_at", "cancel_sent_at")
     _reset(jobs.filter(phase=JobPhase.UNKNOWN), now, "sent_at")
     attempts = Attempt.objects.filter(job__in=jobs)
-    _reset(attempts, now, "seen_at", "end_seen_at", "hunt_at", "hunted_at")
+    _reset(attempts, now, "seen_at", "end_seen_at", "scan_at", "scanned_at")
     streams = Stream.objects.filter(job__in=jobs, is_done=False)
     _reset(streams, now, "found_at", "grew_at", "tried_at")
 

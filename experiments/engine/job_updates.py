@@ -67,7 +67,7 @@ def close(attempt: Attempt, state: RunState, reason: str, message: str) -> None:
     attempt.is_open, attempt.outcome = False, reason
     attempt.save(update_fields=["is_open", "outcome"])
     if attempt.started_at:
-        drain(attempt)
+        request_final_read(attempt)
         timing.record_cut_off(attempt)
     run.refresh_from_db(fields=["stop_reason", "stop_message"])
     if run.stop_reason and state in (RunState.WAITING, RunState.CANCELLED):
@@ -75,7 +75,7 @@ def close(attempt: Attempt, state: RunState, reason: str, message: str) -> None:
     run.move(state, reason, message, at=attempt.ran_until or attempt.job.ended_at)
 
 
-def reopen(attempt: Attempt, message: str) -> Attempt:
+def start_next_attempt(attempt: Attempt, message: str) -> Attempt:
     """Close a requeued attempt, and open the run's next attempt in the same job."""
     close(attempt, RunState.QUEUED, Reason.REQUEUED, message)
     counter = "continuations" if attempt.job.experiment.spec.continuation else "requeues"
@@ -83,10 +83,10 @@ def reopen(attempt: Attempt, message: str) -> Attempt:
     return Attempt.objects.create(run=attempt.run, job=attempt.job, number=attempt.number + 1)
 
 
-def drain(attempt: Attempt) -> None:
+def request_final_read(attempt: Attempt) -> None:
     """The attempt has ended: ask for a last scan, and for its files to be read to the end."""
     now = timezone.now()
-    Attempt.objects.filter(pk=attempt.pk, end_seen_at=None).update(end_seen_at=now, hunt_at=now)
+    Attempt.objects.filter(pk=attempt.pk, end_seen_at=None).update(end_seen_at=now, scan_at=now)
 
 
 def requeue(job: Job) -> None:
@@ -95,9 +95,9 @@ def requeue(job: Job) -> None:
     for attempt in job.attempts.filter(is_open=True).exclude(started_at=None):
         if job.is_packed:
             timing.record_cut_off(attempt)
-            drain(attempt)  # `settle` finds it cut off, and its run is delivered again
+            request_final_read(attempt)  # `settle` finds it cut off, and its run is delivered again
         elif attempt.ended_at is None or attempt.signal:
-            reopen(attempt, "The scheduler requeued the job.")
+            start_next_attempt(attempt, "The scheduler requeued the job.")
     job.started_at = job.ended_at = job.seen_at = job.counted_to = None
     job.signal = ""
     job.save()

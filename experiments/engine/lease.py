@@ -53,7 +53,7 @@ class Cycle:
         self.started_at = timezone.now()
         self.next_at: datetime | None = None
         self.read_at: datetime | None = None  # when `collect` began, if it has succeeded
-        self.measured: set[int] = set()  # ids of experiments
+        self.with_new_points: set[int] = set()  # ids of experiments
 
     @property
     def lease(self) -> QuerySet[Lease]:
@@ -92,8 +92,6 @@ class Cycle:
         except Exception:
             log.exception("The work for %s %s failed.", type(subject).__name__, subject.pk)
             work.failed = True
-
-    apart = isolate_errors
 
     def check_clock(self) -> None:
         """Restart all waits if the portal's clock has jumped."""

@@ -56,7 +56,7 @@ def _is_known_ended(job: Job) -> bool:
 
 def is_journal_complete(job: Job, read_at: datetime | None, grace: timedelta) -> bool:
     """Whether no more journal lines can arrive. NFS may show the last ones a minute late."""
-    if job.ended_freely:
+    if job.ended_normally:
         return True
     # Elapsed time alone proves nothing: the cluster may have been unreachable since the job left.
     if not job.has_left or job.left_at is None or read_at is None:
@@ -169,7 +169,7 @@ def _signalled(attempt: Attempt) -> Outcome:
 
 def _without_record(attempt: Attempt) -> Outcome:
     job = attempt.job
-    if job.exit_code or job.ended_freely:
+    if job.exit_code or job.ended_normally:
         stage = "while it ran" if attempt.started_at else "before it began"
         message = f"Its job failed {stage}. {_error_line(attempt) or job.comment}"
         return Outcome(RunState.FAILED, Reason.JOB_FAILED, message.strip())

@@ -68,7 +68,7 @@ class Experiment(models.Model):
     )
     reason = models.CharField(max_length=30, blank=True)  # why it starts no more runs
     message = models.TextField(blank=True)
-    barren_jobs = models.PositiveIntegerField(default=0)  # packed jobs in a row that started no run
+    empty_jobs = models.PositiveIntegerField(default=0)  # packed jobs in a row that started no run
     budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
     prior = ExactJSONField(default=list)  # a warm start: [params, score or None for failed]
     # What all its runs are ranked by: the file's metric, or else the one chosen for it

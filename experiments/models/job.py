@@ -120,7 +120,7 @@ class Job(models.Model):
         return self.state in (JobState.ENDED, JobState.GONE)
 
     @property
-    def ended_freely(self) -> bool:
+    def ended_normally(self) -> bool:
         """Whether it reached the end of its script without a signal."""
         return self.ended_at is not None and not self.signal
 
@@ -136,17 +136,17 @@ class Job(models.Model):
             setattr(self, name, value)
         self.save(update_fields=["phase", *changes])
 
-    def count_to(self, moment: datetime) -> None:
+    def charge_until(self, moment: datetime) -> None:
         """Charge it up to `moment`. An earlier moment takes a charge back. The caller saves."""
         if self.counted_to:
             seconds = (moment - self.counted_to).total_seconds()
             self.node_seconds = max(self.node_seconds + self.nodes * seconds, 0)
             self.counted_to = moment
 
-    def ran_at(self, moment: datetime | None) -> None:
+    def charge_if_later(self, moment: datetime | None) -> None:
         """Charge a running job up to `moment`, unless that is charged already. The caller saves."""
         if moment and self.counted_to and moment > self.counted_to and not self.ended_at:
-            self.count_to(moment)
+            self.charge_until(moment)
 
 
 class Attempt(models.Model):
@@ -166,8 +166,8 @@ class Attempt(models.Model):
     started_at = models.DateTimeField(null=True)  # by the cluster's clock
     seen_at = models.DateTimeField(null=True)  # when the portal read the start
     cut_off_at = models.DateTimeField(null=True)  # its end, if it has left no exit record
-    hunt_at = models.DateTimeField(null=True)  # when to scan its directory for new files next
-    hunted_at = models.DateTimeField(null=True)  # the last such scan
+    scan_at = models.DateTimeField(null=True)  # when to scan its directory for new files next
+    scanned_at = models.DateTimeField(null=True)  # the last such scan
 
     # Its exit record.
     ended_at = models.DateTimeField(null=True)  # by the cluster's clock

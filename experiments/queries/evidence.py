@@ -32,7 +32,7 @@ def findings(run: Run) -> list[RunFinding]:
     streams += attempt.job.streams.filter(kind=Stream.Kind.JOB_LOG).select_related("job")
     job_logs = [s for s in streams if s.kind in (Stream.Kind.LAUNCH_LOG, Stream.Kind.JOB_LOG)]
     # Silence is measured up to the last look at the files, so an outage is not taken for a stall.
-    now = attempt.hunted_at or timezone.now()
+    now = attempt.scanned_at or timezone.now()
     setup_times = [attempt.seen_at, *(stream.grew_at for stream in job_logs if stream.attempt_id)]
     evidence = RunEvidence(
         now=now.timestamp(),

@@ -172,5 +172,5 @@ def _reopen(experiment: Experiment) -> None:
     experiment.reason = experiment.message = ""
     Notice.objects.filter(experiment=experiment).update(is_current=False)
     experiment.runs.filter(state__in=FINAL).update(predates_reopening=True)
-    experiment.barren_jobs, experiment.archived_at = 0, None
+    experiment.empty_jobs, experiment.archived_at = 0, None
     experiment.save()

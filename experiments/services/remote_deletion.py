@@ -90,10 +90,6 @@ def deletion_message(record: DeletedExperiment) -> str:
     return f"{record} is deleted.{left}"
 
 
-def directory(experiment: Experiment) -> str:
-    return experiment.expected_directory
-
-
 def remove(request: Request) -> dict[str, Any] | CallAgain:
     own = Experiment.objects.restrict(request.user, "operate")
     experiment = own.filter(pk=request.arguments["experiment"]).first()

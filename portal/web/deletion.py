@@ -40,7 +40,7 @@ def delete_page(request: HttpRequest, pk: int) -> HttpResponse:
         "experiment": experiment,
         "status": status,
         "obstacle": deletion.refusal_reason(experiment),
-        "directory": remote_deletion.directory(experiment),
+        "directory": experiment.expected_directory,
         "run_count": experiment.runs.count(),
         "may_operate": may(request, experiment, "operate"),
     }

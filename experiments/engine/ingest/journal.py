@@ -46,7 +46,7 @@ def apply(job: Job, data: bytes) -> None:
             attempts.clear()
         elif kind == "alive":
             if not job.ended_at:  # a poll may have taken the next life's heartbeat for this one's
-                job.count_to(_moment(found))
+                job.charge_until(_moment(found))
         elif kind == "close":
             _close(job, found)
         else:
@@ -56,7 +56,7 @@ def apply(job: Job, data: bytes) -> None:
             if (attempt := attempts[key]) is None:
                 continue
             if kind in ("begin", "end"):
-                job.ran_at(_moment(found))
+                job.charge_if_later(_moment(found))
             if kind == "begin":
                 _begin(attempt, _moment(found), found["hosts"].split())
             elif kind == "rank":
@@ -70,7 +70,7 @@ def apply(job: Job, data: bytes) -> None:
                 _end(attempt, found)
     for attempt, listed in files.items():
         discovery.discover(attempt, listed, final=True)
-    job.ran_at(job.alive_at)
+    job.charge_if_later(job.alive_at)
     job.save()
     if was_requeued:
         retry_policy.enforce_requeue_limit(job)
@@ -89,7 +89,7 @@ def _start(job: Job, found: re.Match[str]) -> None:
         if job.has_left:  # what the scheduler said may be of the life before, so ask again
             job.state = job.cause = ""
             job.exit_code = job.left_at = job.checked_at = None
-        job.count_to(min(job.counted_to or job.started_at, _moment(found)))
+        job.charge_until(min(job.counted_to or job.started_at, _moment(found)))
         job_updates.requeue(job)
     job.started_at = job.counted_to = _moment(found)
     job.seen_at = timezone.now()
@@ -98,7 +98,7 @@ def _start(job: Job, found: re.Match[str]) -> None:
 def _close(job: Job, found: re.Match[str]) -> None:
     if job.started_at:  # or else this ends a life that the scheduler has already requeued
         job.ended_at, job.signal = _moment(found), found["signal"].strip("-")
-        job.count_to(job.ended_at)
+        job.charge_until(job.ended_at)
 
 
 def _attempt(job: Job, run: int, number: int, *, begins: bool) -> Attempt | None:
@@ -108,19 +108,19 @@ def _attempt(job: Job, run: int, number: int, *, begins: bool) -> Attempt | None
     if not (begins and known.is_open and number - known.number <= MAX_REQUEUES):
         return None
     while known.number < number:
-        known = job_updates.reopen(known, "The scheduler requeued the job.")
+        known = job_updates.start_next_attempt(known, "The scheduler requeued the job.")
     return known
 
 
 def _begin(attempt: Attempt, moment: datetime, hosts: list[str]) -> None:
     attempt.started_at, attempt.hosts = moment, hosts
-    attempt.seen_at = attempt.hunt_at = timezone.now()
+    attempt.seen_at = attempt.scan_at = timezone.now()
     attempt.end_seen_at = None
-    attempt.save(update_fields=["started_at", "hosts", "seen_at", "hunt_at", "end_seen_at"])
+    attempt.save(update_fields=["started_at", "hosts", "seen_at", "scan_at", "end_seen_at"])
     if not attempt.is_open:
-        job_updates.drain(attempt)
+        job_updates.request_final_read(attempt)
         return
-    timing.begin(attempt)
+    timing.record_start(attempt)
     where = ", ".join(hosts[:4]) + (" and more" if len(hosts) > 4 else "")
     attempt.run.move(RunState.RUNNING, "", f"On {where}." if where else "")
 
@@ -132,11 +132,11 @@ def _end(attempt: Attempt, found: re.Match[str]) -> None:
     Attempt.objects.filter(pk=attempt.pk).update(
         ended_at=_moment(found),
         end_seen_at=now,
-        hunt_at=now,
+        scan_at=now,
         exit_code=int(found["code"]),
         signal=found["signal"].strip("-"),
         failed_rank=None if found["rank"] == "-" else int(found["rank"]),
         failure=found["failure"].strip("-"),
         failure_detail=masking.message(found["detail"], attempt.job.experiment),
     )
-    timing.add_up(attempt.run)
+    timing.update_time_spent(attempt.run)

@@ -107,7 +107,7 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
         stored = curves.save(batch)
         for piece, reading in readings:
             if reading.points:
-                cycle.measured.add(piece.stream.job.experiment_id)
+                cycle.with_new_points.add(piece.stream.job.experiment_id)
             if piece.stream.kind == Kind.TIMELINE and piece.data:
                 _save_timeline(piece.stream, piece.data)
             if piece.more:

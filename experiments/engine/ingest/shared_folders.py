@@ -23,7 +23,7 @@ def unrecorded(cycle: Cycle) -> list[Attempt]:
     """The attempts whose folders are not yet known. Any of them may just have started."""
     experiments = {it.pk: it for it in cycle.experiments() if it.spec.metrics.paths}
     attempts = Attempt.objects.filter(
-        Q(is_open=True) | Q(hunt_at__isnull=False), job__experiment__in=experiments, folders=None
+        Q(is_open=True) | Q(scan_at__isnull=False), job__experiment__in=experiments, folders=None
     )
     found = list(attempts.select_related("run", "job").defer("job__script"))
     for attempt in found:

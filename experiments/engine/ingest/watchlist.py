@@ -87,7 +87,7 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
 
 def due_for_scan(cycle: Cycle, now: datetime) -> list[Attempt]:
     """Those whose directories are due to be searched for new files."""
-    due = Attempt.objects.filter(job__in=_sent(cycle), hunt_at__lte=now + EARLY)
+    due = Attempt.objects.filter(job__in=_sent(cycle), scan_at__lte=now + EARLY)
     attempts = list(due.select_related("run"))
     _attach_jobs(attempts)
     return attempts

@@ -25,7 +25,7 @@ def close_jobs(cycle: Cycle) -> None:
 def _close_job(cycle: Cycle, job: Job) -> None:
     if job.attempts.filter(HAS_UNREAD_OUTPUT).exists():
         return
-    if job.ended_freely or (job.has_left and job.is_marked):
+    if job.ended_normally or (job.has_left and job.is_marked):
         with cycle.write():
             job.move(JobPhase.CLOSED, state=JobState.ENDED if job.ended_at else job.state)
             job.streams.update(is_done=True)
@@ -63,9 +63,9 @@ def _return_unstarted_runs(cycle: Cycle, job: Job) -> None:
 def _count_empty_jobs(experiment: Experiment, job: Job) -> None:
     """Halt an experiment whose jobs keep failing at their start, or it would submit for ever."""
     is_empty = not (job.attempts.exists() or job.spool_closed or job.cancel_wanted)
-    experiment.barren_jobs = experiment.barren_jobs + 1 if is_empty else 0
-    experiment.save(update_fields=["barren_jobs"])
-    if experiment.barren_jobs >= MAX_EMPTY_JOBS:
+    experiment.empty_jobs = experiment.empty_jobs + 1 if is_empty else 0
+    experiment.save(update_fields=["empty_jobs"])
+    if experiment.empty_jobs >= MAX_EMPTY_JOBS:
         error = outcomes.job_error_line(job) or job.comment
         message = f"{MAX_EMPTY_JOBS} jobs in a row ended before any run began. {error}"
         transitions.halt(experiment, Reason.JOB_FAILED, message.strip(), RunState.FAILED)

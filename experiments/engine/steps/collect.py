@@ -119,7 +119,7 @@ def _record_scans(
             by_pause[pause].append(attempt.pk)
     for pause, ids in by_pause.items():
         due = None if pause is None else now + timedelta(seconds=pause)
-        Attempt.objects.filter(pk__in=ids).update(hunted_at=now, hunt_at=due)
+        Attempt.objects.filter(pk__in=ids).update(scanned_at=now, scan_at=due)
     return new
 
 

@@ -144,7 +144,7 @@ def _charge(jobs: list[Job], running: set[int], times: clocks.ClusterTimes, now:
         moment = times.alive_at(job, is_running=job.pk in running)
         if moment and (job.alive_at is None or moment > job.alive_at):
             job.alive_at = moment
-            job.ran_at(moment)
+            job.charge_if_later(moment)
             alive.append(job)
     Job.objects.bulk_update(alive, ["alive_at", "counted_to", "node_seconds"])
     # A job that still writes heartbeats is not lost, even if unlisted: restart its grace period.

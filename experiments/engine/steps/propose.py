@@ -35,7 +35,7 @@ def propose(cycle: Cycle) -> None:
 def _advance(cycle: Cycle, experiment: Experiment) -> None:
     search = experiment.spec.search
     assert search
-    if search.early_stopping and experiment.pk in cycle.measured:
+    if search.early_stopping and experiment.pk in cycle.with_new_points:
         _stop_early(cycle, experiment, search.early_stopping)
     if example := _first_run_without_result(experiment, search):
         detail = f"{example.label}: {example.message}"

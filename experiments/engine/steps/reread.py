@@ -58,7 +58,7 @@ def _reread_run(cycle: Cycle, run: Run, tags: Collection[str]) -> None:
         for batch in by_attempt:
             curves.save(batch)
             chunks.save_all(Stream, [log for its in batch.values() for log, _ in its])
-    cycle.measured.add(run.experiment_id)
+    cycle.with_new_points.add(run.experiment_id)
 
 
 def _read(log: Stream, tags: Collection[str]) -> Reading:

@@ -14,7 +14,7 @@ from experiments.services import transitions
 SETTLE_FAILED = "The portal failed to work out how it ended. Its log has the details for an admin."
 
 # Attempts with a scan still due, or a file that has not been read to its end.
-HAS_UNREAD_OUTPUT = Q(hunt_at__isnull=False) | Q(
+HAS_UNREAD_OUTPUT = Q(scan_at__isnull=False) | Q(
     Exists(Stream.objects.filter(attempt=OuterRef("pk"), is_done=False))
 )
 
@@ -64,7 +64,7 @@ def _settle_attempts(cycle: Cycle) -> None:
                 if attempt.end_seen_at:
                     _apply_outcome(attempt, outcome)
                 else:  # read its files once more first, as the exit record may have arrived
-                    job_updates.drain(attempt)
+                    job_updates.request_final_read(attempt)
                 cycle.schedule_next(1)
             if work.failed:
                 unsettled_runs.append(attempt.run_id)

@@ -7,7 +7,7 @@ import pytest
 
 from experiments.metrics import store
 from experiments.spec.documents import load
-from tests.experiments.engine.sweeping import directory, states, verdict
+from tests.experiments.engine.multi_run import directory, states, verdict
 
 EXAMPLES = Path(__file__).parents[3] / "examples/candle"
 PACKING = [{}, {"pack": {"nodes": 2, "walltime": "30m", "runs_per_node": 2}}]

@@ -20,7 +20,7 @@ from experiments.services import actions
 from portal.celery import app
 from portal.server import beat
 from tests.cast import all_done, logs, turn
-from tests.experiments.engine.sweeping import GATE, release, rows, states, verdict
+from tests.experiments.engine.multi_run import GATE, release, rows, states, verdict
 from tests.services import wait_for
 
 DAY = 86400

@@ -11,7 +11,7 @@ from django.db.models import F
 from experiments.files import logs as log_files
 from experiments.models import Attempt, Run, Stream
 from experiments.queries import evidence
-from tests.experiments.engine.watching import LiveRun
+from tests.experiments.engine.live_runs import LiveRun
 
 HEALTHY = """\
 import os, traceback, warnings
@@ -126,7 +126,7 @@ def test_a_hang_before_the_first_point_is_noticed(live):
 
 def test_a_hang_in_the_setup_is_noticed(submit, drive):
     run = submit("true", setup="sleep 600").runs.get()
-    drive(lambda: run.attempts.filter(hunted_at__isnull=False).exists())
+    drive(lambda: run.attempts.filter(scanned_at__isnull=False).exists())
     run.refresh_from_db()
     assert found(run) == []
     Attempt.objects.update(seen_at=F("seen_at") - timedelta(hours=1))

@@ -23,7 +23,7 @@ from experiments.metrics import store
 from experiments.models import Job, Run, Stream
 from experiments.services import actions
 from tests.cast import all_done, logs, turn
-from tests.experiments.engine.rigging import LEDGER, begin, wrap_qsub
+from tests.experiments.engine.manual_cycle import LEDGER, begin, wrap_qsub
 from tests.services import wait_for
 
 POINT = """echo '{"%s": 1}' >> "$QBOARD_METRICS" """

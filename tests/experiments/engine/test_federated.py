@@ -5,7 +5,7 @@ import math
 import pytest
 
 from experiments.metrics import store
-from tests.experiments.engine.watching import curves, submit_example
+from tests.experiments.engine.live_runs import curves, submit_example
 
 NODES = ["hospital-1", "hospital-2", "hospital-3"]
 

@@ -12,7 +12,7 @@ from experiments.files import filestore
 from experiments.metrics import deduplication
 from experiments.models import Attempt, Experiment, Job, Run, Series, Stream
 from experiments.readers.points import MAX_TAGS
-from tests.experiments.engine.watching import LiveRun, curves
+from tests.experiments.engine.live_runs import LiveRun, curves
 
 GIGABYTE = 2**30
 _ids = count(1)

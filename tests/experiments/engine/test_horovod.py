@@ -6,7 +6,7 @@ from clusters.models import Environment
 from experiments.metrics import store
 from experiments.queries import evidence
 from tests.cast import logs
-from tests.experiments.engine.watching import curves, submit_example
+from tests.experiments.engine.live_runs import curves, submit_example
 
 pytestmark = [pytest.mark.service, pytest.mark.slow]
 

@@ -6,7 +6,7 @@ from django.db import OperationalError
 from clusters.errors import Unreachable
 from experiments.engine.lease import LeaseLost
 from experiments.models import Experiment
-from tests.experiments.engine.rigging import begin
+from tests.experiments.engine.manual_cycle import begin
 
 
 def test_failed_work_is_reported_logged_and_rolled_back_alone(submit, account, caplog):

@@ -13,7 +13,7 @@ from experiments.metrics import records
 from experiments.models import Stream
 from experiments.readers.events import FILE_HEADER, frame
 from tests.cast import logs
-from tests.experiments.engine.watching import LiveRun, curves
+from tests.experiments.engine.live_runs import LiveRun, curves
 
 SECRET = "opensesame42"
 TOKEN = "hf_Zk3vQ8pLw2Xn7RtY5bHc9JdM4sFg6AeU1o"

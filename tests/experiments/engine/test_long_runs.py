@@ -13,7 +13,7 @@ from experiments.models import Job
 from experiments.services import actions, submission
 from experiments.spec import SpecError, parse
 from tests.cast import logs
-from tests.experiments.engine.watching import EXAMPLES, submit_example
+from tests.experiments.engine.live_runs import EXAMPLES, submit_example
 
 pytestmark = pytest.mark.slow
 

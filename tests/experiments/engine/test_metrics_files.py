@@ -12,7 +12,7 @@ from experiments.models import Stream
 from experiments.readers import picker
 from experiments.services import picked_numbers
 from experiments.spec import SpecError, parse
-from tests.experiments.engine.watching import LiveRun, curves, event_file
+from tests.experiments.engine.live_runs import LiveRun, curves, event_file
 
 RECORDED = Path(__file__).parents[1] / "readers/trackers/recorded"
 HEADER = "epoch,val_loss\n"

@@ -19,8 +19,8 @@ from experiments.jobscript import rendering
 from experiments.models import Event, Job
 from experiments.services import actions
 from tests.cast import all_done, turn
-from tests.experiments.engine.rigging import LEDGER, begin, executions
-from tests.experiments.engine.sweeping import rows, states
+from tests.experiments.engine.manual_cycle import LEDGER, begin, executions
+from tests.experiments.engine.multi_run import rows, states
 from tests.services import wait_for
 
 PACKED = {"pack": {"nodes": 1, "walltime": "1h"}, "resources": {"walltime": "5m"}}

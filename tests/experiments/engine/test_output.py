@@ -12,8 +12,8 @@ import pytest
 
 from clusters.models import Cluster
 from tests.cast import logs
+from tests.experiments.engine.live_runs import LiveRun, curves, event_file
 from tests.experiments.engine.test_outages import start_unwatched
-from tests.experiments.engine.watching import LiveRun, curves, event_file
 from tests.services import wait_for
 
 WAIT = 'until [ -e "$QBOARD_CHECKPOINT_DIR/go" ]; do sleep 0.05; done'

@@ -12,7 +12,7 @@ from experiments.files import listings
 from experiments.models import Series
 from experiments.services import actions
 from tests.cast import logs
-from tests.experiments.engine.sweeping import rows
+from tests.experiments.engine.multi_run import rows
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ from experiments.models import Attempt, Job
 from experiments.services import actions
 from experiments.spec import SpecError
 from tests.cast import logs, turn
-from tests.experiments.engine.sweeping import (
+from tests.experiments.engine.multi_run import (
     GATE,
     SIGN,
     assert_each_attempt_ran_once,
@@ -72,7 +72,7 @@ def test_one_job_carries_a_plan_longer_than_its_spool_and_then_leaves(packed, dr
     experiment = packed(command, "abcdefghijklmno", slots=3, pack={"idle_timeout": 3000})
     drive()
     assert states(experiment) == {"succeeded": 15}
-    assert experiment.jobs.get().ended_freely
+    assert experiment.jobs.get().ended_normally
 
 
 def test_runs_that_share_a_node_get_their_own_cpus_and_gpus(packed, drive):

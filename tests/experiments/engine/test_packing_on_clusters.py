@@ -4,7 +4,7 @@ import pytest
 
 from experiments.services import actions
 from tests.cast import logs
-from tests.experiments.engine.sweeping import (
+from tests.experiments.engine.multi_run import (
     GATE,
     SIGN,
     assert_each_attempt_ran_once,

@@ -7,7 +7,7 @@ import pytest
 from experiments.errors import ActionError
 from experiments.services import actions
 from tests.cast import logs, turn
-from tests.experiments.engine.sweeping import (
+from tests.experiments.engine.multi_run import (
     GATE,
     SIGN,
     assert_each_attempt_ran_once,

@@ -14,7 +14,7 @@ from experiments.services import actions, cloning, submission
 from experiments.spec import SpecError
 from experiments.spec.bundle import pack_directory
 from tests.cast import logs
-from tests.experiments.engine.sweeping import rows
+from tests.experiments.engine.multi_run import rows
 from tests.experiments.engine.test_code import git
 
 pytestmark = pytest.mark.slow

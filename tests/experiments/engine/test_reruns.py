@@ -1,7 +1,7 @@
 """A rerun or an extension starts what was asked for, and no more."""
 
 from experiments.services import actions
-from tests.experiments.engine.sweeping import states
+from tests.experiments.engine.multi_run import states
 
 SEARCH = {
     "method": "random",

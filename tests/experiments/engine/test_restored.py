@@ -11,7 +11,7 @@ from experiments.models import Event, Experiment, Job, Run
 from experiments.services import actions
 from portal.backup import create, restore
 from tests.cast import logs, turn
-from tests.experiments.engine.rigging import LEDGER
+from tests.experiments.engine.manual_cycle import LEDGER
 from tests.portal.web.made import SEARCH
 
 pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]

@@ -21,7 +21,7 @@ from experiments.metrics import store
 from experiments.models import Attempt, Job, Stream
 from experiments.services import actions
 from tests.cast import turn
-from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
+from tests.experiments.engine.manual_cycle import LEDGER, begin, executions, wrap_qsub
 from tests.services import wait_for
 
 
@@ -212,7 +212,7 @@ def test_commands_do_not_grow_with_the_jobs(submit, drive, commands):
         sent, stored = len(commands), len(storing)
 
         # Nor do the queries with nothing new to read, though all are scanned and charged.
-        Attempt.objects.update(hunt_at=timezone.now())
+        Attempt.objects.update(scan_at=timezone.now())
         Job.objects.update(counted_to=timezone.now() - timedelta(minutes=1), node_seconds=0)
         with CaptureQueriesContext(connection) as queries:
             turn()

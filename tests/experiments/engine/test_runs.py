@@ -14,7 +14,7 @@ from experiments.models import Job
 from experiments.queries import evidence
 from experiments.services import actions
 from tests.cast import logs
-from tests.experiments.engine.sweeping import is_alive
+from tests.experiments.engine.multi_run import is_alive
 from tests.experiments.engine.test_environments import default
 from tests.experiments.engine.test_outages import start_unwatched
 from tests.services import wait_for

@@ -10,7 +10,7 @@ from experiments.errors import ActionError
 from experiments.models import Job
 from experiments.services import actions
 from tests.cast import turn
-from tests.experiments.engine.sweeping import GATE, directory, release, states, verdict
+from tests.experiments.engine.multi_run import GATE, directory, release, states, verdict
 
 PACKED = {"pack": {"nodes": 1, "walltime": "1h"}, "resources": {"walltime": "5m"}}
 LINE = {"x": {"type": "int", "low": 1, "high": 1000}}

@@ -15,7 +15,7 @@ from experiments.models import Event, Job
 from experiments.queries.overview import overview
 from experiments.services import submission
 from tests.cast import turn
-from tests.experiments.engine.sweeping import GATE, is_alive, release, rows, states, verdict
+from tests.experiments.engine.multi_run import GATE, is_alive, release, rows, states, verdict
 from tests.experiments.engine.test_ways_out import commit_jobs
 from tests.services import wait_for
 

@@ -16,7 +16,7 @@ from experiments.queries import evidence
 from experiments.readers.kinds import KINDS
 from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS
 from experiments.services import actions
-from tests.experiments.engine.watching import LiveRun, curves, event_file
+from tests.experiments.engine.live_runs import LiveRun, curves, event_file
 
 EVENTS = "events.out.tfevents.1700000000.node7.41.0"
 LOSSES = [(step, 2 / (step + 2) + 0.01 * math.sin(step)) for step in range(1, 41)]

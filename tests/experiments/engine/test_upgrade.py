@@ -5,7 +5,7 @@ from pathlib import Path
 from experiments.engine import lease
 from experiments.engine.steps import freeze
 from experiments.models import Experiment
-from tests.experiments.engine.rigging import begin
+from tests.experiments.engine.manual_cycle import begin
 
 
 def test_later_jobs_get_the_present_scripts(submit, drive, account):

@@ -19,7 +19,7 @@ from experiments.engine.steps import dispatch, freeze
 from experiments.models import Job
 from experiments.services import actions
 from tests.cast import logs, turn
-from tests.experiments.engine.rigging import LEDGER, begin, executions, wrap_qsub
+from tests.experiments.engine.manual_cycle import LEDGER, begin, executions, wrap_qsub
 
 
 def state_and_reason(experiment):

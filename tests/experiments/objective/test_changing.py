@@ -2,7 +2,7 @@ import pytest
 
 from experiments.models import Event, Experiment
 from experiments.services import cloning
-from tests.experiments.engine.sweeping import GATE, release, states
+from tests.experiments.engine.multi_run import GATE, release, states
 from tests.experiments.objective.reporting import address, best, end, objectives, plan
 from tests.portal.web.made import change
 

@@ -71,7 +71,7 @@ class LiveRun:
             file.write(data.encode() if isinstance(data, str) else data)
 
     def poll(self):
-        self.run.attempts.update(hunt_at=timezone.now())
+        self.run.attempts.update(scan_at=timezone.now())
         turn()
         self.run.refresh_from_db()
         return self.run
