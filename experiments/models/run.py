@@ -1,13 +1,12 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Any, ClassVar
 
 from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Case, F, Value, When
-from django.urls import get_script_prefix, reverse
+from django.urls import reverse
 from django.utils import timezone
 
 from experiments import masking
@@ -17,12 +16,6 @@ from experiments.models.project import RestrictedQuerySet
 from experiments.models.states import FINAL, RUN_TRANSITIONS, RunState
 
 MAX_WARNINGS = 20
-
-
-@lru_cache
-def _pages(script_prefix: str) -> str:
-    """Reversing each run's address would take a tenth of the time of a list."""
-    return reverse("run", args=[0]).removesuffix("0/")
 
 
 class Run(models.Model):
@@ -77,7 +70,7 @@ class Run(models.Model):
         return self.label
 
     def get_absolute_url(self) -> str:
-        return f"{_pages(get_script_prefix())}{self.pk}/"
+        return reverse("run", args=[self.pk])
 
     @property
     def params(self) -> dict[str, Any]:
