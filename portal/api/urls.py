@@ -1,3 +1,5 @@
+"""The routes below /api/v1/. The router adds each viewset's own actions."""
+
 from django.urls import include, path, re_path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView
@@ -15,6 +17,7 @@ from portal.api import (
     experiments,
     formats,
     jobs,
+    overview,
     presets,
     profile,
     projects,
@@ -28,9 +31,10 @@ from portal.api import (
     users,
 )
 from portal.api.base import ID
+from portal.api.bulk_actions import BulkActionViewSet
+from portal.api.exports import ExperimentExportViewSet, RunExportViewSet
 from portal.api.files import RunFileViewSet
 from portal.api.notifications import NoticeViewSet, SubscriptionView
-from portal.api.tables import ExperimentRunsViewSet, OverviewView, RunExportViewSet
 
 _EXPERIMENT = f"^experiments/(?P<pk>{ID})"
 _RUN = f"^runs/(?P<pk>{ID})"
@@ -52,39 +56,37 @@ router.register("users", users.UserViewSet, "user")
 router.register("templates", saved_templates.TemplateViewSet, "template")
 router.register("projects", projects.ProjectViewSet, "project")
 
-app_name = "api"
-urlpatterns = [
-    path("me/", tokens.MeView.as_view(), name="me"),
+_experiments = [
+    path("overview/", overview.OverviewView.as_view(), name="overview"),
     path("uploads/", uploads.UploadView.as_view(), name="uploads"),
-    path("presets/", presets.PresetsView.as_view(), name="presets"),
-    path("usage/", usage.UsageListView.as_view(), name="usage"),
-    path("node-hours/", usage.NodeHoursView.as_view(), name="node-hours"),
-    path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_FORMATS), name="schema"),
-    path("overview/", OverviewView.as_view(), name="overview"),
+    path("experiments/<int:pk>/analysis/", analysis.AnalysisView.as_view(), name="analysis"),
+    path("experiments/<int:pk>/clone/", clones.CloneView.as_view(), name="experiment-clone"),
+    re_path(
+        f"{_EXPERIMENT}/deletion/$", updates.DeletionView.as_view(), name="experiment-deletion"
+    ),
     re_path(
         f"{_EXPERIMENT}/export/$",
-        ExperimentRunsViewSet.as_view({"get": "export"}),
+        ExperimentExportViewSet.as_view({"get": "export"}),
         name="experiment-export",
     ),
     re_path(
         f"{_EXPERIMENT}/export/points/$",
-        ExperimentRunsViewSet.as_view({"get": "export_points"}),
+        ExperimentExportViewSet.as_view({"get": "export_points"}),
         name="experiment-export-points",
     ),
     *(
         re_path(
             f"{_EXPERIMENT}/runs/{verb}/$",
-            ExperimentRunsViewSet.as_view({"post": verb}),
+            BulkActionViewSet.as_view({"post": verb}),
             name=f"experiment-runs-{verb}",
         )
         for verb in ACTIONS
     ),
-    re_path(
-        f"^runs/(?P<pk>{ID})/export/$",
-        RunExportViewSet.as_view({"get": "export"}),
-        name="run-export",
-    ),
-    path("experiments/<int:pk>/clone/", clones.CloneView.as_view(), name="experiment-clone"),
+]
+_runs = [
+    path("runs/<int:pk>/charts/", charts.RunChartsView.as_view(), name="run-charts"),
+    path("runs/<int:pk>/charts/points/", charts.RunChartPointsView.as_view(), name="run-points"),
+    re_path(f"{_RUN}/export/$", RunExportViewSet.as_view({"get": "export"}), name="run-export"),
     re_path(f"{_RUN}/files/$", RunFileViewSet.as_view({"post": "list_files"}), name="run-files"),
     re_path(f"{_RUN}/downloads/$", RunFileViewSet.as_view({"post": "fetch"}), name="run-downloads"),
     re_path(
@@ -95,20 +97,32 @@ urlpatterns = [
     re_path(
         f"{_RUN}/logs/search/$", RunFileViewSet.as_view({"get": "search_logs"}), name="run-search"
     ),
-    path("runs/<int:pk>/charts/", charts.RunChartsView.as_view(), name="run-charts"),
-    path("runs/<int:pk>/charts/points/", charts.RunChartPointsView.as_view(), name="run-points"),
+]
+_comparisons = [
+    path("comparison/", analysis.ComparisonView.as_view(), name="comparison"),
     path("overlay/", charts.OverlayView.as_view(), name="overlay"),
     path("overlay/points/", charts.OverlayPointsView.as_view(), name="overlay-points"),
-    path("experiments/<int:pk>/analysis/", analysis.AnalysisView.as_view(), name="analysis"),
-    path("comparison/", analysis.ComparisonView.as_view(), name="comparison"),
+]
+_clusters = [
+    path("presets/", presets.PresetsView.as_view(), name="presets"),
+    path("usage/", usage.UsageListView.as_view(), name="usage"),
+    path("node-hours/", usage.NodeHoursView.as_view(), name="node-hours"),
+]
+_user = [
+    path("me/", tokens.MeView.as_view(), name="me"),
     path("profile/", profile.ProfileView.as_view(), name="profile"),
-    re_path(
-        f"^experiments/(?P<pk>{ID})/deletion/$",
-        updates.DeletionView.as_view(),
-        name="experiment-deletion",
-    ),
     path("notifications/", NoticeViewSet.as_view({"get": "list"}), name="notifications"),
     path("notifications/test/", NoticeViewSet.as_view({"post": "test"}), name="notifications-test"),
     path("notifications/settings/", SubscriptionView.as_view(), name="notifications-settings"),
+]
+
+app_name = "api"
+urlpatterns = [
+    *_experiments,
+    *_runs,
+    *_comparisons,
+    *_clusters,
+    *_user,
+    path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_FORMATS), name="schema"),
     path("", include(router.urls)),
 ]
