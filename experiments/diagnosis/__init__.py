@@ -13,13 +13,10 @@ __all__ = [
     "diagnose",
     "final_error",
     "first_error",
-    "is_echo",
     "is_loss",
     "is_secondary",
     "last_message",
 ]
-
-is_echo = is_secondary
 
 # Findings are listed in this order, so the likeliest cause comes first.
 RULES = (

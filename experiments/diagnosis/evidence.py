@@ -26,6 +26,7 @@ class CurveEvidence:
     last_time: float
     last_value: float
     first_nonfinite_step: int | None
+    counted: bool = False  # the program gave no steps, so they only number its points
 
 
 @dataclass(frozen=True)

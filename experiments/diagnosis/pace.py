@@ -104,7 +104,12 @@ def stalled(evidence: RunEvidence) -> RunFinding | None:
 
 def slow_ranks(evidence: RunEvidence) -> RunFinding | None:
     for curves in _shared_curves(evidence):
-        paces = {rank: _pace(c) for rank, c in curves.items() if c.count >= FEWEST_POINTS}
+        # Counted steps show how often a rank logs, and not how fast it trains.
+        paces = {
+            rank: _pace(curve)
+            for rank, curve in curves.items()
+            if curve.count >= FEWEST_POINTS and not curve.counted
+        }
         if len(paces) < 2:
             continue
         rank = min(paces, key=paces.__getitem__)

@@ -22,6 +22,7 @@ _NUMBER = re.compile(rf"{WRAPPER}({NUMBER})[\],)].*|\[({NUMBER})\]|({NUMBER}) ?%
 _OUT_OF = re.compile(r"(\d{1,18}) ?/ ?\d+")  # epoch 3/10
 _EARLIEST_TIME = 1e9  # a smaller number is a duration
 _NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "name")
+_NODE_COLUMNS = ("node", "node_id")
 _NOT_CURVES = (ColumnRole.COUNTER, ColumnRole.TIME, ColumnRole.GROUP, ColumnRole.PHASE)
 
 
@@ -131,4 +132,7 @@ def _phase(row: Row) -> str | None:
 
 
 def _group(row: Row) -> str | None:
-    return ", ".join(f"{name} {cell}" for name, cell in _cells(row, ColumnRole.GROUP)) or None
+    cells = _cells(row, ColumnRole.GROUP)
+    if len(cells) == 1 and normalized(cells[0][0]) in _NODE_COLUMNS:
+        return str(cells[0][1])
+    return ", ".join(f"{name} {cell}" for name, cell in cells) or None

@@ -35,7 +35,7 @@ def read(
     """Unless the program `ended_normally`, a last line with no line end may be cut short."""
     if state.get("rejected"):
         return Reading(len(data), dict(state))
-    decoded = decode(data, state.get("encoding"), final=final)
+    decoded = decode(data, "utf-8", final=final)
     lines, unfinished = split_lines(
         state.get("unfinished", ""),
         decoded.text.replace("\r", "\n"),
@@ -50,8 +50,7 @@ def read(
             break
     if table.is_rejected or (not table.is_log and len(unfinished) > MAX_LINE_BYTES):
         return Reading(len(data), {"rejected": True})
-    position = {"encoding": decoded.encoding, "unfinished": unfinished}
-    return curves.reading(decoded.consumed, table.state() | position)
+    return curves.reading(decoded.consumed, table.state() | {"unfinished": unfinished})
 
 
 class _MetricsTable:

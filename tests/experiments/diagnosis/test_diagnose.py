@@ -62,6 +62,7 @@ def found(evidence):
     "evidence",
     [
         running(curves=(curve(0), curve(1))),
+        running(curves=(curve(0, counted=True), curve(1, 100, counted=True))),
         running((rank(0), rank(1, "rank 1 of 2", heard=1)), (curve(0),)),
         running(curves=(curve(0), curve(1, count=10, last_step=900, until=NOW - 1000))),
         running((rank(0), rank(1, heard=NOW - 900)), (curve(0), curve(1, 900, NOW - 900, count=9))),

@@ -74,6 +74,7 @@ def test_phases_and_folds_have_curves_of_their_own():
         ("loss", "fold 0"): [(1, 0.5)],
         ("loss", "fold 1"): [(1, 0.75)],
     }
+    assert curves("node,step,loss\nsite-1,1,0.5\n") == {("loss", "site-1"): [(1, 0.5)]}
 
 
 def test_an_epochs_summary_stays_off_the_curve_by_step():
