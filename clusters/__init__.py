@@ -7,6 +7,6 @@ import pkgutil
 # Search such folders first, so that installing qboard does not hide the user's modules.
 __path__[:0] = [
     folder
-    for folder in pkgutil.extend_path([], __name__)
+    for folder in pkgutil.extend_path(list[str](), __name__)
     if not os.path.exists(os.path.join(folder, "__init__.py"))
 ]

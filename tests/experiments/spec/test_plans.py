@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.spec import SpecError, attach
+from experiments.spec import SpecError, attach, parse
 from tests.experiments.spec.documents import refusal, seeded, spec_with
 
 RUNS = [
