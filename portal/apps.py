@@ -1,4 +1,5 @@
 from importlib import import_module
+from pathlib import Path
 
 from celery import signals
 from django.apps import AppConfig
@@ -6,6 +7,7 @@ from django.apps import AppConfig
 
 class PortalConfig(AppConfig):
     name = "portal"
+    path = str(Path(__file__).parent)  # the package may span several folders: see __init__.py
 
     def ready(self) -> None:
         from portal.monitoring import health
