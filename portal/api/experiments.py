@@ -23,6 +23,7 @@ from experiments.spec import loads
 from experiments.spec.limits import MAX_RUNS
 from portal.api.base import BaseViewSet, PageURLField, validated
 from portal.api.filters import ExperimentFilter
+from portal.api.picked_numbers import PickedNumbersMixin
 from portal.api.runs import METRIC_HELP, RankedBy, RunSerializer
 from portal.api.updates import ExperimentUpdateMixin
 from portal.users.authentication import is_read_only
@@ -94,7 +95,7 @@ _EXAMPLE = OpenApiExample(
 )
 
 
-class ExperimentViewSet(ExperimentUpdateMixin, BaseViewSet[Experiment]):
+class ExperimentViewSet(ExperimentUpdateMixin, PickedNumbersMixin, BaseViewSet[Experiment]):
     """The experiments that you may see, newest first."""
 
     filterset_class = ExperimentFilter

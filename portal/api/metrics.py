@@ -79,6 +79,14 @@ class ContentsSerializer(serializers.Serializer[Any]):
     sources = SourceSerializer(many=True)
 
 
+class MetricLocationsSerializer(serializers.Serializer[Any]):
+    folders = serializers.ListField(child=serializers.CharField())
+    kinds = serializers.ListField(child=serializers.CharField(), help_text="Of file.")
+    not_metrics = serializers.ListField(
+        child=serializers.CharField(), help_text="Files that were opened, and hold no metrics."
+    )
+
+
 def as_json(run: Run, query: dict[str, Any]) -> bytes:
     """What MetricsSerializer describes, straight from the arrays: there may be millions."""
     many = scalars.shown([run]).order_by("tag", "rank", "source", "id")

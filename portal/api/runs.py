@@ -12,6 +12,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from experiments.metrics import recorded_settings, searched
 from experiments.models import Attempt, Experiment, Run
 from experiments.queries import evidence
 from experiments.services import actions
@@ -19,6 +20,7 @@ from portal import downloads
 from portal.api import logs, metrics
 from portal.api.base import ID, BaseViewSet, PageURLField, validated
 from portal.api.filters import RunFilter
+from portal.api.picked_numbers import PatternPreviewMixin
 from portal.api.timelines import TimelineMixin
 from portal.api.updates import RunUpdateMixin
 
@@ -101,16 +103,28 @@ class RunDetailSerializer(RunSerializer):
     warnings = serializers.ListField(child=serializers.CharField())
     attempts = AttemptSerializer(many=True)
     diagnosis = serializers.SerializerMethodField()
+    recorded_settings = serializers.SerializerMethodField(
+        help_text="The config that the script gave its tracker, such as W&B or MLflow."
+    )
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "warnings", "attempts", "diagnosis"]
+        fields = [
+            *RunSerializer.Meta.fields,
+            "warnings",
+            "attempts",
+            "diagnosis",
+            "recorded_settings",
+        ]
+
+    def get_recorded_settings(self, run: Run) -> dict[str, Any]:
+        return recorded_settings.of_run(run)
 
     @extend_schema_field(FindingSerializer(many=True))
     def get_diagnosis(self, run: Run) -> Any:
         return FindingSerializer(evidence.findings(run), many=True).data
 
 
-class RunViewSet(RunUpdateMixin, TimelineMixin, BaseViewSet[Run]):
+class RunViewSet(RunUpdateMixin, PatternPreviewMixin, TimelineMixin, BaseViewSet[Run]):
     """The runs that you may see."""
 
     filterset_class = RunFilter
@@ -136,6 +150,13 @@ class RunViewSet(RunUpdateMixin, TimelineMixin, BaseViewSet[Run]):
             self.get_object(), validated(metrics.MetricsQuerySerializer, request.query_params)
         )
         return HttpResponse(points, "application/json")
+
+    @extend_schema(responses=metrics.MetricLocationsSerializer)
+    @action(detail=True, url_path="metric-locations")
+    def metric_locations(self, request: Request, pk: str) -> Response:
+        """Where qboard looks for the run's metrics files. `metrics.paths` adds other folders."""
+        locations = searched.where_looked(self.get_object())
+        return Response(metrics.MetricLocationsSerializer(locations).data)
 
     @extend_schema(responses=metrics.ContentsSerializer)
     @action(detail=True)

@@ -70,6 +70,9 @@ _REST = [
     (READERS, "GET", "run-detail run-export run-search run-charts run-points run-timeline"),
     (READERS, "GET", "run-logs run-log run-download-log run-metrics run-records run-sources"),
     (READERS, "GET", "overlay overlay-points comparison"),
+    (READERS, "GET", "run-metric-locations experiment-picked-numbers"),
+    (READERS, "POST", "run-pattern-preview"),
+    (EDITORS, "POST DELETE", "experiment-picked-numbers"),
     (EDITORS, "PATCH", "experiment-detail run-detail"),
     (EDITORS, "POST", "experiment-cancel experiment-pause run-cancel"),
     (EDITORS, "POST", "experiment-runs-cancel experiment-runs-pause"),
@@ -101,6 +104,7 @@ _PUBLIC += ["admin:login", "board-file", FONT]
 
 # What a read-only token may send by POST, as it changes nothing
 READING_POSTS = {"api:experiment-preview", "run-board", "experiment-board", "compare-board"}
+READING_POSTS |= {"api:run-pattern-preview"}
 
 
 def _table():

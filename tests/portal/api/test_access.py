@@ -22,7 +22,7 @@ from tests.portal.tensorboard.stored import (
 
 pytestmark = pytest.mark.django_db
 
-READING_POSTS = {"POST experiments/preview/"}
+READING_POSTS = {"POST experiments/preview/", "POST runs/{id}/pattern-preview/"}
 
 
 @pytest.fixture
