@@ -21,7 +21,7 @@ from experiments.models import Run
 
 KIND = "download"
 MAX_BYTES = 256 * 2**20
-MAX_KEPT_BYTES = 4 * 2**30  # of all copies; the oldest make room
+MAX_KEPT_BYTES = 4 * 2**30  # of all copies; the oldest are deleted first
 PIECE = 8 * 2**20
 KEPT_FOR = timedelta(days=1)
 
@@ -72,7 +72,7 @@ def fetch(request: Request) -> dict[str, Any]:
     if size > MAX_BYTES:
         return {"size": size, "rsync": remote_paths.rsync_line(run, request.arguments["path"])}
     remove_old()
-    # Deleting an experiment removes the copies that bear one of its jobs' tokens.
+    # Deleting an experiment removes the copies that are named after one of its jobs' tokens.
     name = f"{run.attempts.values_list('job__token', flat=True).last()}-{request.pk}"
     _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=_folder()) as draft:

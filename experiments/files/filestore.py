@@ -30,7 +30,7 @@ def location(stream: Stream) -> Path:
 
 
 def write(stream: Stream, data: bytes) -> bool:
-    """Append, and advance `stream.stored`, which the caller saves. True if older text made way."""
+    """Append, and advance `stream.stored`, which the caller saves. True if old text was dropped."""
     if not data:
         return False
     if stream.kind in Stream.LOGS:

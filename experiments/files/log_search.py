@@ -34,7 +34,7 @@ class SearchResult:
     complete: bool = True
     reason: str = field(default="", compare=False)  # why not
 
-    def fall_short(self, reason: str) -> "SearchResult":
+    def mark_incomplete(self, reason: str) -> "SearchResult":
         self.complete, self.reason = False, reason
         return self
 
@@ -43,9 +43,9 @@ def search_run(run: Run, logs: Iterable[Stream], text: str) -> SearchResult:
     """As `search`, and also incomplete if the portal does not have all of the run's logs."""
     found = search(logs, text)
     if found.complete and run.experiment.logs_expired_at:
-        return found.fall_short("Retention has removed logs from the portal.")
+        return found.mark_incomplete("Retention has removed logs from the portal.")
     if found.complete and lacks_ranks(run):
-        return found.fall_short("The portal does not have the logs of all ranks.")
+        return found.mark_incomplete("The portal does not have the logs of all ranks.")
     return found
 
 
@@ -56,13 +56,13 @@ def search(logs: Iterable[Stream], text: str) -> SearchResult:
     for log in logs:
         for first_line, block in _blocks(log):
             if first_line is None:
-                found.fall_short("The middle of a log is not kept, and so was not searched.")
+                found.mark_incomplete("The middle of a log is not kept, and so was not searched.")
             scanned += len(block)
             if scanned > MAX_SCANNED or time.monotonic() > deadline:
-                return found.fall_short("The logs are too long to be searched to their end.")
+                return found.mark_incomplete("The logs are too long to be searched to their end.")
             for hit in _hits(log, first_line, block, wanted):
                 if len(found.hits) == MAX_HITS:
-                    return found.fall_short(f"A search stops at {MAX_HITS} lines.")
+                    return found.mark_incomplete(f"A search stops at {MAX_HITS} lines.")
                 found.hits.append(hit)
     return found
 

@@ -23,7 +23,7 @@ _STRETCHES = {"extremes": 1, "outline": chunks.STRETCHES}  # in a full chunk, th
 def read(
     many: Sequence[Series], limit: int, low: int | None = None, high: int | None = None
 ) -> dict[int, Points]:
-    """At most `limit` points of each series in the range, chosen as `thinning.thin` does."""
+    """At most `limit` points of each series in the range, chosen as `downsample` does."""
     full = {series.pk: series.count // chunks.FULL for series in many}
     if (low, high) != (None, None):
         long = [pk for pk, count in full.items() if _column(count, limit)]
@@ -78,7 +78,7 @@ def _gather(
     for id_, pk, data, is_summary in found:
         if not is_summary:
             points = ordered(decode(data), low, high)
-            if column:  # as dense as its neighbours, since thinning goes by position
+            if column:  # as dense as its neighbours, since downsampling goes by position
                 points = chunks.summarise(
                     points, -(-len(points) * _STRETCHES[column] // chunks.FULL)
                 )

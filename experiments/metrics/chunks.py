@@ -1,7 +1,7 @@
 """Packing a series' points into rows.
 
 For each attempt and host, all chunks are full but the last two, which are open. The very last is
-short, so that an append rewrites little; when it outgrows that, it is poured into the one before.
+short, so that an append rewrites little; when it outgrows that, it is merged into the one before.
 """
 
 from collections import defaultdict

@@ -14,7 +14,7 @@ AGREEMENT = 0.9  # of the points that an alignment pairs
 FEWEST_IN_ORDER = 5  # a running mean starts with the same value as what it averages
 # A dense curve passes close to almost any value. So a match that ignores steps counts only if
 # values moved by so many rounding errors do not match as well.
-DECOY = 8
+CONTROL_SHIFT = 8
 FLOAT32_DIGITS = 7
 NEARBY = 256
 
@@ -33,7 +33,7 @@ def repeated(printed: Points, written: Points) -> Mask:
             return best
         count = _in_order(shown, exact, slack)
         is_better = count > best.sum() and count >= min(len(shown), FEWEST_IN_ORDER)
-        if is_better and 2 * _in_order(shown + DECOY * slack, exact, slack) < count:
+        if is_better and 2 * _in_order(shown + CONTROL_SHIFT * slack, exact, slack) < count:
             return np.arange(len(shown)) < count
     return best
 
@@ -43,13 +43,13 @@ def pooled(printed: Points, written: Sequence[Points]) -> Mask:
     shown, exact = printed["value"], np.sort(np.concatenate([one["value"] for one in written]))
     with np.errstate(all="ignore"):
         slack = _rounding(shown)
-        found, decoys = (
+        found, controls = (
             _close(
                 values, exact[exact.searchsorted(values - slack).clip(max=len(exact) - 1)], slack
             )
-            for values in (shown, shown + DECOY * slack)
+            for values in (shown, shown + CONTROL_SHIFT * slack)
         )
-    return np.asarray(found & (found.mean() >= AGREEMENT and 2 * decoys.sum() < found.sum()))
+    return np.asarray(found & (found.mean() >= AGREEMENT and 2 * controls.sum() < found.sum()))
 
 
 def _alignments(

@@ -61,7 +61,7 @@ def append_many(additions: Sequence[Addition], attempt: int) -> None:
     """
     if not additions:
         return
-    winners = [one._replace(points=_settle_overlap(one, attempt)) for one in additions]
+    winners = [one._replace(points=_resolve_overlap(one, attempt)) for one in additions]
     chunks.extend([(one.series.pk, one.host, one.points) for one in winners], attempt)
     for series, points, *_ in winners:
         _summarise(series, points)
@@ -69,13 +69,13 @@ def append_many(additions: Sequence[Addition], attempt: int) -> None:
     chunks.save_all(Series, list(dict.fromkeys(one.series for one in winners)))
 
 
-def _settle_overlap(addition: Addition, attempt: int) -> Points:
+def _resolve_overlap(addition: Addition, attempt: int) -> Points:
     series, points, host, restart = addition
     if attempt < series.attempt:  # an earlier attempt's output, read late
         later = series.chunks.filter(attempt__gt=attempt).aggregate(step=Min("low_step"))["step"]
-        beaten = points["step"] >= later
-        chunks.extend([(series.pk, host, points[beaten])], attempt, superseded=True)
-        points = points[~beaten]
+        superseded = points["step"] >= later
+        chunks.extend([(series.pk, host, points[superseded])], attempt, superseded=True)
+        points = points[~superseded]
     elif series.count and (restart or attempt > series.attempt):
         _supersede(series, int(points["step"].min()))
     return points

@@ -11,6 +11,11 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="series",
+            name="counted",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
             model_name="stream",
             name="earlier_bytes",
             field=models.PositiveBigIntegerField(default=0),

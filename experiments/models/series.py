@@ -33,6 +33,7 @@ class Series(models.Model):
     node = models.CharField(max_length=255, null=True)  # noqa: DJ001
     rank = models.PositiveIntegerField(null=True)
     hidden = models.BooleanField(default=False)  # a duplicate, or kept only for the objective
+    counted = models.BooleanField(default=False)  # its steps only count its points
     attempt = models.PositiveIntegerField(default=0)  # the latest that gave points
 
     count = models.PositiveBigIntegerField(default=0)

@@ -47,7 +47,7 @@ qboard_check_code() { # EXPERIMENT_DIR
   qboard_replace "$1/manifest" qboard_manifest "$1/code" || true
 } 2>/dev/null
 
-qboard_summarise() { # NAMES
+qboard_describe_damage() { # NAMES
   local names shown='' count
   mapfile -t names <<<"$1"
   for ((count = 0; count < ${#names[@]} && ${#shown} < 100; count++)); do
@@ -67,11 +67,11 @@ qboard_copy_code() {
     [[ -d $top/spare ]] || qboard_patiently mkdir -p "$top/spare" || return
     qboard_name_copy
     qboard_patiently qboard_fill_copy "$copy" || return
-    damaged=$(qboard_check_copy "$copy") && { qboard_move_in "$copy"; return; }
-    rm -f "$top/manifest" # it has vouched for a changed file
+    damaged=$(qboard_check_copy "$copy") && { qboard_move_copy_here "$copy"; return; }
+    rm -f "$top/manifest" # it matched although a file was changed
   fi
   printf 'qboard: frozen files that are missing or changed:\n%s\n' "$damaged" >&2
-  qboard_stage code "$(qboard_summarise "$damaged") Rerun to restore it."
+  qboard_stage code "$(qboard_describe_damage "$damaged") Rerun to restore it."
   return 1
 }
 
@@ -102,7 +102,7 @@ qboard_check_copy() { # COPY
   return 1
 }
 
-qboard_move_in() { # COPY
+qboard_move_copy_here() { # COPY
   local list=$PWD/.qboard/code-files pause
   find "$1" ! -perm -u+w \( -type d -o -type f \) -exec chmod u+w {} + &&
     find "$1" -mindepth 1 -maxdepth 1 -exec mv -t . {} + && rmdir "$1" &&

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Make an experiment's directory. Every step may be repeated. The first line printed is `frozen`
-# (then the directory, the code's hash and the commit), `pending`, `code` (it cannot be had),
+# (then the directory, the code's hash and the commit), `pending`, `code` (it cannot be copied),
 # `damaged` (then the hash that it had) or `workdir`.
 
 FREEZE_MINUTES=30
@@ -65,7 +65,7 @@ freeze_now() { # the arguments of snapshot.sh
   report code $?
 }
 
-# A clone, a copy or a big upload can be slow, so it runs apart from the connection, once for each try.
+# A clone, a copy or a big upload can be slow, so it runs in the background, once for each try.
 freeze_apart() { # TRY, then the arguments of snapshot.sh
   local try=freeze-$1 tick
   shift

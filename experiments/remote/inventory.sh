@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What an experiment's directory says of the jobs that were sent for it.
+# Lists the jobs in an experiment's directory, to reconcile a restored backup with them.
 
 # For each job, oldest first: `job TOKEN TRIES TIME SCRIPT_IN_BASE64`, then the first line of each run
 # that it has begun or may still begin. Ends with `end`, or with `more` after MOST jobs.
@@ -14,7 +14,7 @@ inventory() { # EXPERIMENT_DIR MOST TOKENS_TO_PASS_OVER...
     tries=1
     while [[ -d $1/jobs/$token/submit-$((tries + 1)) ]]; do tries=$((tries + 1)); done
     echo "job $token $tries ${time%.*} $(base64 -w0 "$1/jobs/$token/job.sh")"
-    # In the order in which a run's file moves, so that none slips through.
+    # In the order in which a run's file moves, so that none is missed.
     grep -rhsa -m1 '^qboard_run [0-9]* [0-9]* ' "$1/jobs/$token"/{job.sh,held,spool,claimed}
   done < <(find "$1/jobs" -mindepth 2 -maxdepth 2 -name job.sh -printf '%T@ %P\n' 2>/dev/null | sort -n)
   echo end

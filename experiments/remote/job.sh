@@ -11,7 +11,7 @@
 #   close TIME SIGNAL
 #
 # Only the job's first node appends to it, since appends from several are not atomic on NFS. Each
-# line begins with the byte 036, which parts it from one that a full disk has torn.
+# line begins with the byte 036, which separates it from one that a full disk has torn.
 
 export QBOARD_BIN=${BASH_SOURCE[0]%/*}
 # shellcheck source=experiments/remote/record.sh
@@ -25,7 +25,7 @@ source "$QBOARD_BIN/search.sh"
 
 QBOARD_DISK_WAIT=600 # seconds for which a full disk may hold up a job
 
-# If the machine's clock is set while the job runs, the job keeps to the one that it began with.
+# If the machine's clock is set while the job runs, its times go on from before the change.
 qboard_now() {
   local up boot
   qboard_time=${EPOCHREALTIME:-$(date +%s.%N)}
@@ -61,7 +61,7 @@ qboard_note() { qboard_patiently qboard_append "$@"; }
 
 qboard_claim() { ln -sn -- "$QBOARD_JOB_ID" claim || [[ -L claim ]]; }
 
-qboard_say() { printf '%(%F %T)T %s\n' -1 "$*" >>"$QBOARD_EXPERIMENT_DIR/output.txt"; }
+qboard_log_output() { printf '%(%F %T)T %s\n' -1 "$*" >>"$QBOARD_EXPERIMENT_DIR/output.txt"; }
 
 qboard_close() {
   local code=$?
@@ -86,7 +86,7 @@ qboard_heartbeat() {
 
 declare -A qboard_before # the environment that the job began with
 
-# Claim the job's directory. The same id again is a requeue; another id is a twin.
+# Claim the job's directory. The same id again is a requeue; another id is a duplicate, and exits.
 qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   local name last
   cd "$QBOARD_JOB_DIR" || exit
@@ -112,7 +112,7 @@ qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   export QBOARD_DEADLINE=$((${qboard_time%.*} + $1))
   mapfile -t qboard_run_hosts < <(qboard_hosts)
   echo "$QBOARD_JOB_ID" >"$QBOARD_EXPERIMENT_DIR/jobid.txt"
-  qboard_say "job $QBOARD_JOB_ID started on ${qboard_run_hosts[*]}"
+  qboard_log_output "job $QBOARD_JOB_ID started on ${qboard_run_hosts[*]}"
 }
 
 # While the file `stage` exists, an exit is a failure of the set-up that it names.
@@ -197,12 +197,12 @@ qboard_set_up_and_launch() {
   exit "$code"
 }
 
-qboard_attend() { # COMMAND...
+qboard_run_logged() { # COMMAND...
   "$@" >>"$QBOARD_RUN_DIR/.qboard/launch.log" 2>&1 </dev/null &
   qboard_wait $!
 }
 
-qboard_describe() { # PARAMS_JSON COMMAND
+qboard_write_run_files() { # PARAMS_JSON COMMAND
   qboard_write "$QBOARD_PARAMS" "$1" && printf %s "$2" >"$QBOARD_ATTEMPT_DIR/command" &&
     printf '%s\n' "${qboard_run_hosts[@]}" >"$QBOARD_HOSTFILE" && qboard_link_attempt
 }
@@ -229,16 +229,16 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAN
   export QBOARD_ATTEMPT_DIR=$meta QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
   qboard_now
   qboard_note begin "$1" "$attempt" "$qboard_time" "${qboard_run_hosts[@]}" || return
-  qboard_patiently qboard_describe "$5" "${7:-$6}"
+  qboard_patiently qboard_write_run_files "$5" "${7:-$6}"
   code=$?
   if ((code == 0)); then
     ln -sfn "../$1/$attempt" "$QBOARD_EXPERIMENT_DIR/run/$4"
-    qboard_attend qboard_set_up_and_launch
+    qboard_run_logged qboard_set_up_and_launch
     code=$?
   fi
   qboard_record "$1" "$attempt" "$code"
   code=$?
   qboard_return_code
-  qboard_say "run $4 ended with exit code $code"
+  qboard_log_output "run $4 ended with exit code $code"
   return "$code"
 }

@@ -47,16 +47,16 @@ qboard_fill_slots() {
   done
 }
 
-qboard_enforce() {
+qboard_check_slots() {
   local slot why
   [[ ! -e cancel ]] || qboard_signal=${qboard_signal:-TERM}
   for slot in "${!pids[@]}"; do
     if ! kill -0 "${pids[slot]}" 2>/dev/null; then
       qboard_release "$slot"
-    elif [[ ${told[slot]-} ]]; then
-      ((now < told[slot] + QBOARD_KILL_WAIT)) || qboard_order "$slot" ALRM
-      ((now >= told[slot] + patience)) || continue
-      # The slot's own shell is spared, to write the exit record.
+    elif [[ ${signalled_at[slot]-} ]]; then
+      ((now < signalled_at[slot] + QBOARD_KILL_WAIT)) || qboard_send_command "$slot" ALRM
+      ((now >= signalled_at[slot] + kill_after)) || continue
+      # The slot's own shell is not killed, so that it can write the exit record.
       kill -ALRM "${pids[slot]}" 2>/dev/null
       [[ -z ${servers[slot]-} ]] || qboard_signal_tree TERM "${servers[slot]}"
     else
@@ -66,9 +66,9 @@ qboard_enforce() {
       [[ ! -e stop/${tasks[slot]} ]] || why=stopped
       [[ $why ]] || continue
       echo "$why" >"ended/${tasks[slot]}"
-      told[slot]=$now
+      signalled_at[slot]=$now
       kill -TERM "${pids[slot]}" 2>/dev/null
-      qboard_order "$slot" TERM
+      qboard_send_command "$slot" TERM
     fi
   done
 }
@@ -76,22 +76,22 @@ qboard_enforce() {
 qboard_release() { # SLOT
   [[ ${pids[$1]-} ]] || return
   wait "${pids[$1]}" 2>/dev/null
-  unset "pids[$1]" "told[$1]"
+  unset "pids[$1]" "signalled_at[$1]"
   free+=("$1")
 }
 
 qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS IDLE_SECONDS
   local nodes=$1 per_node=$2 cpus=$4 gpus=$5 seconds=$6 hosts=("${qboard_run_hosts[@]}")
-  local groups=$((${#hosts[@]} / nodes)) free=() pids=() tasks=() deadlines=() told=() queue=()
+  local groups=$((${#hosts[@]} / nodes)) free=() pids=() tasks=() deadlines=() signalled_at=() queue=()
   local slots=$((groups * per_node < $3 ? groups * per_node : $3)) next=0 started=0 first_at=0
-  local pipes='' servers=() patience=$QBOARD_KILL_WAIT now checked_at='' busy_at slot
+  local pipes='' servers=() kill_after=$QBOARD_KILL_WAIT now checked_at='' busy_at slot
   if ((slots == 0)); then
     echo "qboard: a run needs $nodes hosts, and the job has ${#hosts[@]}." >&2
     return 1
   fi
   for ((slot = 0; slot < slots; slot++)); do free+=("$slot"); done
   if declare -F qboard_on_host >/dev/null; then
-    qboard_starter=qboard_launch_apart patience=$((patience + QBOARD_NFS_WAIT))
+    qboard_starter=qboard_launch_remote kill_after=$((kill_after + QBOARD_NFS_WAIT))
     if [[ ${SLURM_JOB_ID-} ]]; then
       qboard_starter=qboard_launch_served pipes=$(mktemp -d) || return
     fi
@@ -101,8 +101,8 @@ qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS
   printf -v busy_at '%(%s)T' -1
   while :; do
     printf -v now '%(%s)T' -1
-    # Once a second will do, as it looks at the shared file system for every slot.
-    [[ $checked_at == "$now$qboard_signal" ]] || { checked_at=$now$qboard_signal; qboard_enforce; }
+    # At most once a second, since it reads the shared file system for every slot.
+    [[ $checked_at == "$now$qboard_signal" ]] || { checked_at=$now$qboard_signal; qboard_check_slots; }
     qboard_fill_slots
     if ((${#pids[@]})); then
       busy_at=$now
@@ -115,7 +115,7 @@ qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS
       [[ ${tasks[slot]} != "${qboard_line#* }" ]] || qboard_release "$slot"
     fi
   done
-  for slot in "${!servers[@]}"; do qboard_order "$slot" exit; done
+  for slot in "${!servers[@]}"; do qboard_send_command "$slot" exit; done
   [[ $pipes ]] || return 0
   for ((next = 0; next < 50; next++)); do kill -0 "${servers[@]}" 2>/dev/null && sleep 0.1; done
   rm -rf "$pipes"

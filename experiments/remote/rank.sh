@@ -48,14 +48,14 @@ if [[ ${QBOARD_SHARE-} ]]; then
   for range in ${ranges//,/ }; do
     for ((cpu = ${range%-*}; cpu <= ${range#*-}; cpu++)); do cpus+=("$cpu"); done
   done
-  # With more CPUs in reach than the job asked for, there is no telling which are other jobs'.
+  # With more CPUs in reach than the job asked for, it is unknown which are other jobs'.
   if ((${#cpus[@]} == shares * cpu_count)); then
     printf -v ranges %s, "${cpus[@]:share * cpu_count:cpu_count}"
     taskset -cp "${ranges%,}" $$ >/dev/null 2>&1
   fi
 fi
 
-# Bash's own notice of a killed child quotes this script, and would pass for the run's error.
+# Bash's own notice of a killed child quotes this script, and would be taken for the run's error.
 exec {errors}>&2 2>/dev/null
 exec {output}<> <(:) {report}<> <(:)
 (
@@ -138,7 +138,7 @@ code=$?
 ((code == 0)) || ln -sn "$rank $code" "$meta/first-failure"
 for helper in $timer $linker; do kill -KILL "$helper"; done
 
-# The markers are empty, so that they fit on a full disk. Failing that, the exit code must tell.
+# The markers are empty, so that they fit on a full disk. Failing that, the exit code reports the loss.
 lost=''
 qboard_await_relay "$relay" "$report" || lost=unwritten
 [[ -e $stem.log && -e $stem.jsonl ]] || lost=deleted

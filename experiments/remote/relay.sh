@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Carrying a program's output to its log. Sourced by rank.sh.
+# Copies a program's output to its log. Sourced by rank.sh.
 #
 # The program writes to a pipe and not to the file. So `> /dev/stderr` cannot truncate the log,
 # and a write that fails is noticed even where the program ignores it.

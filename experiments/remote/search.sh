@@ -34,6 +34,7 @@ qboard_add_folder() { # PATH
 # Each argument calls qboard_add_folder for one of `metrics.paths`.
 qboard_list_earlier_files() { # BASH_TEXT...
   local meta=$QBOARD_ATTEMPT_DIR text folders now found
+  local PATH=${qboard_before[PATH]-}:$PATH # the set-up may have replaced it
   {
     printf '%s\n' "$QBOARD_CHECKPOINT_DIR"
     for text; do (set -u && eval "$text"); done
@@ -58,20 +59,23 @@ qboard_was_appended_to() { # ATTEMPT_DIR EARLIER_SIZE PATH
 # Prints SIZE EARLIER_BYTES TIME PATH for each file that the attempt has written to.
 qboard_new_files() { # SECONDS RUN_DIR ATTEMPT_DIR
   local since=1 folders=() found breadth size time path earlier count=0
-  local -A sizes=() in_folder=()
+  local -A sizes=() old=() in_folder=()
   if [[ -d $3 ]]; then
     [[ -e $3/environment ]] && read -r since <"$3/earlier-files" || return 0 # still setting up
     mapfile -t folders <"$3/folders"
     found=$(qboard_find "$1" "$since" "$2" "${folders[@]}" | grep -avxFf "$3/earlier-files")
     if [[ $found && -e $3/earlier-sums ]]; then
-      while read -r _ size _ path; do sizes[$path]=$size; done \
-        < <(cut -d' ' -f4- <<<"$found" | grep -aFf - "$3/earlier-files")
+      while read -r _ size time path; do
+        sizes[$path]=$size
+        old["$size $time ${path##*/}"]=yes
+      done < <(grep -ao '/[^/]*$' <<<"$found" | grep -aFf - "$3/earlier-files")
     fi
   else # layout 1, where all of the code is read-only
     found=$(qboard_find "$1" 1 "$2")
   fi
   [[ $found ]] || return 0
   while read -r breadth size time path; do
+    [[ -z ${old["$size $time ${path##*/}"]-} ]] || continue # moved, or copied with its time
     if [[ $breadth == b ]]; then
       earlier=${in_folder[${path%/*}]:-0}
       ((earlier < QBOARD_BROAD_IN_FOLDER && count++ < QBOARD_BROAD_IN_ALL)) || continue

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A shell that behaves as expected, and waiting for a child while passing signals on to it.
+# Resets the shell's options, and waits for a child while passing signals on to it.
 #
 # Children get no process group of their own, because Grid Engine and Cobalt end a job by its
 # group. Signals follow the process tree instead.

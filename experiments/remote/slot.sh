@@ -1,11 +1,11 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# How one run of a packed job is kept apart from the others, and started on its own host.
+# How one run of a packed job is isolated from the others, and started on its own host.
 # Sourced by pack.sh on the job's first node, and by itself on the others.
 #
-# Launchers that stay on one node are carried there in one of two ways:
-#   served  Slurm. One srun for each slot lasts the whole job and takes orders on its input, since
+# Launchers that stay on one node are started there in one of two ways:
+#   served  Slurm. One srun for each slot lasts the whole job and reads commands from its input, since
 #           an srun for each run costs more than a whole task of a job array.
-#   apart   The others, whose remote shells may pass on neither input nor signals. One is started
+#   remote  The others, whose remote shells may pass on neither input nor signals. One is started
 #           for each run, and the run's file in ended/ stands in for a signal.
 
 # shellcheck source=experiments/remote/signals.sh
@@ -28,8 +28,8 @@ qboard_start_reaper() {
 }
 
 # Replaces job.sh's. A run gets a process group of its own, so that its `kill 0` reaches no other
-# run, and what it leaves behind does not spend the next one's slot.
-qboard_attend() { # COMMAND...
+# run, and what it leaves behind does not use the next run's CPUs.
+qboard_run_logged() { # COMMAND...
   local group code
   trap : PIPE # the scheduler may have killed the reaper
   set -m
@@ -56,10 +56,10 @@ qboard_write_launch() { # COMMAND...
 qboard_launch_here() { # COMMAND...
   qboard_catch_signals
   trap 'qboard_forward KILL' ALRM
-  qboard_attend qboard_launch "$@"
+  qboard_run_logged qboard_launch "$@"
 }
 
-# Orders are `run SCRIPT`, which is answered with `EXIT_CODE SCRIPT`; `TERM`; `ALRM`; and `exit`.
+# Commands are `run SCRIPT`, which is answered with `EXIT_CODE SCRIPT`; `TERM`; `ALRM`; and `exit`.
 qboard_serve() {
   local order script
   trap : HUP INT TERM USR1 USR2 XCPU
@@ -90,7 +90,7 @@ qboard_start_server() { # SLOT HOST
   servers[$1]=$!
 }
 
-qboard_order() { # SLOT ORDER
+qboard_send_command() { # SLOT COMMAND
   [[ -z ${servers[$1]-} ]] || echo "$2" 1<>"$pipes/$1.in"
 }
 
@@ -106,7 +106,7 @@ qboard_launch_served() {
   local script=$QBOARD_ATTEMPT_DIR/launch.sh
   qboard_write_launch qboard_launch_here "$@" || return
   trap : HUP INT TERM USR1 USR2 XCPU
-  exec 6<>"$pipes/$slot.out" 7<>"$pipes/$slot.in" # a pipe that nobody holds forgets
+  exec 6<>"$pipes/$slot.out" 7<>"$pipes/$slot.in" # a pipe loses its data when no process has it open
   echo "run $script" >&7
   until qboard_read_line 6 1 && [[ ${qboard_line#* } == "$script" ]]; do
     kill -0 "${servers[slot]}" 2>/dev/null && continue
@@ -131,8 +131,8 @@ qboard_launch_until() { # ENDED_FILE COMMAND...
   return $((code < 99 ? code : 1))
 }
 
-qboard_launch_apart() {
-  local script=$QBOARD_ATTEMPT_DIR/apart.sh
+qboard_launch_remote() {
+  local script=$QBOARD_ATTEMPT_DIR/remote.sh
   qboard_write_launch qboard_launch_until "$QBOARD_JOB_DIR/ended/$qboard_task" "$@" || return
   printf 'source %q || exit\n' "$QBOARD_ATTEMPT_DIR/environment" \
     "$QBOARD_BIN/slot.sh" "${script%/*}/launch.sh" >"$script" || return

@@ -84,7 +84,7 @@ copy_snapshot() {
 
 # Scratch purges go by a file's date. The order of the dates is kept, since make goes by that.
 # The latest is in the past, so that any write gives a file a later one.
-date_today() {
+refresh_dates() {
   local time entry last='' group=()
   touch "$draft" && time=$(($(stat -c %Y "$draft") - 1))
   { find "$draft" -mindepth 1 -printf '%Ts %p\0' | sort -zrn; printf 'end\0'; } |
@@ -107,7 +107,7 @@ case $kind in
 esac
 check_size "$draft"
 rm -rf "$draft/.qboard"
-date_today
+refresh_dates
 chmod --reference=. "$draft"
 chmod -R a-w "$draft"
 qboard_checksums "$draft" >"$draft.sums"

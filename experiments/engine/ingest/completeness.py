@@ -1,12 +1,15 @@
 """Whether all that an attempt reported has been read. If not, its last values may be old ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from experiments import objective
+from experiments.engine.ingest import discovery
 from experiments.engine.ingest.pipeline import Piece
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Stream
 from experiments.readers.kinds import KINDS, Writing
+from experiments.readers.patterns import PatternMatcher, compile_pattern
 
 BLOCK = 4096  # a full disk cuts a file at a multiple of this
 
@@ -56,7 +59,37 @@ def lost_output(attempt: Attempt) -> str:
             return f"{stream.path} {_DELETED}"
         if _is_torn(stream):
             return f"{stream.path} {_UNWRITTEN}"
+        for pattern in stream.reader_state.get("switched_off", ()):
+            if _may_give_objective(attempt, stream, _tags(pattern)):
+                return f"The pattern {pattern[:60]} was too slow, and was switched off."
+    return _unread_files(attempt)
+
+
+def _unread_files(attempt: Attempt) -> str:
+    """Beyond the cap on files, a curve whose script opens a new file each epoch lacks its end."""
+    for kind in KINDS.values():
+        if (warning := discovery.too_many(kind)) in attempt.run.warnings:
+            streams = attempt.streams.filter(kind=kind.name)
+            unranked = streams.filter(rank=None).last()
+            is_full = streams.count() >= kind.max_files  # the warning may be an earlier attempt's
+            if is_full and unranked and _may_give_objective(attempt, unranked, None):
+                return warning
     return ""
+
+
+def _may_give_objective(attempt: Attempt, stream: Stream, tags: Collection[str] | None) -> bool:
+    """By the curves that files of this kind have given, or only by those with these tags."""
+    series = attempt.run.series.filter(kind=KINDS[stream.kind].series_kind, attempt=attempt.number)
+    wanted = attempt.job.experiment.spec.objective
+    return any(
+        (tags is None or tag in tags) and objective.might_need(wanted, tag, origin)
+        for tag, origin in series.values_list("tag", "origin")
+    )
+
+
+def _tags(pattern: str) -> set[str]:
+    of_example = PatternMatcher([pattern], (), lambda _kind, _text: None).example_tags()
+    return {*of_example, *compile_pattern(pattern).groupindex}
 
 
 def _is_missed(stream: Stream) -> bool:

@@ -91,6 +91,7 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     # Of several snapshots of a series, the longest is taken.
     found.sort(key=lambda it: -len(it[3]) if _is_snapshot(it[1]) else 0)
     for attempt, stream, series, points, counted in found:
+        series.counted = counted
         if counted and attempt in following:
             points = _offset_steps(attempt, stream, series, points)
         restart = stream.rewritten is not None and series.pk not in stream.rewritten

@@ -15,6 +15,7 @@ from experiments.models import Attempt
 
 SEARCH_SECONDS = 10  # for the runs' directories, which may hold whole data sets; again for exports
 TIMEOUT = 120
+MAX_FOLDER = 600  # characters, which PostgreSQL can index
 
 _TIME = r"(\d{1,12}(?:\.\d{1,12})?)"
 _SIZE = re.compile(r"(\d{1,15}) (.+)", re.ASCII)
@@ -86,7 +87,7 @@ def _parse(answer: str) -> FileStats:
         elif word == "found" and (row := _FOUND.fullmatch(rest)):
             path = row[4].removeprefix(f"{directory}/")
             stats.found[directory][path] = FoundFile(int(row[1]), int(row[2]), float(row[3]))
-        elif word == "folder" and (row := _TIMED.fullmatch(rest)):
+        elif word == "folder" and (row := _TIMED.fullmatch(rest)) and len(rest) < MAX_FOLDER:
             stats.folders[directory][row[2]] = float(row[1])
         elif word == "time" and (row := _TIMED.fullmatch(rest)):
             stats.times[row[2]] = float(row[1])

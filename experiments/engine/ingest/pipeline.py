@@ -46,7 +46,7 @@ def ingest(cycle: Cycle, pieces: Sequence[Piece]) -> None:
             if reading := _read(cycle, piece):
                 readings.append((piece, reading))
         except Exception:  # the file store is full, say: its offset stays, so nothing is lost
-            log.exception("Could not keep %s", piece.stream.remote_path)
+            log.exception("Could not store %s", piece.stream.remote_path)
     if not readings:
         return
     with cycle.write():

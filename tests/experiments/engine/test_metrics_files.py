@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ import pytest
 from experiments.errors import ActionError
 from experiments.metrics import recorded_settings, searched, store
 from experiments.models import Stream
-from experiments.readers import picker
+from experiments.readers import patterns, picker
+from experiments.readers.kinds import KINDS
 from experiments.services import picked_numbers
 from experiments.spec import SpecError, parse
 from tests.experiments.engine.live_runs import LiveRun, curves, event_file
@@ -30,7 +32,7 @@ def trainer_state(*values):
 def test_files_are_read_live_and_what_came_with_the_code_is_not(submit, drive):
     old = HEADER + rows(9.5, 8.5)
     code = {"results.csv": old, "appended.csv": old, "replaced.csv": old}
-    live = LiveRun(submit, drive, files=code)
+    live = LiveRun(submit, drive, files=code, first="mkdir source && cp -p results.csv source")
     live.append("predictions.csv", "id,label,loss\n" + "1,2,0.5\n" * 50_000)
     live.append("logs/metrics.csv", "lr,step\n0.1,0\n")
     assert curves(live.poll()) == {}
@@ -165,3 +167,21 @@ def test_a_picked_number_applies_to_stored_live_and_later_output(submit, drive, 
         assert store.visible([run.pk]).count() == bool(objective)
     with pytest.raises(ActionError, match="no such picked number"):
         picked_numbers.remove(experiment, owner, "other {gap}")
+
+
+def test_a_curve_that_was_not_read_to_its_end_gives_no_objective(submit, drive, monkeypatch):
+    monkeypatch.setitem(KINDS, "events", replace(KINDS["events"], max_files=1))
+    capped = LiveRun(submit, drive)
+    for epoch in (1, 2):
+        capped.append(f"events.out.tfevents.{epoch}.x", event_file(loss=[(epoch, 1 / epoch)]))
+    slow = LiveRun(submit, drive, metrics={"patterns": [r"L (?P<loss>\S+)"]})
+    slow.append(slow.path("log"), "L 0.5\n")
+    slow.poll()
+    monkeypatch.setattr(patterns, "TIME_FOR_A_LINE", -100)
+    slow.append(slow.path("log"), "L 0.25\nL 0.125\n")
+    (capped.directory / "over").touch()
+    slow.finish()
+    for live, cause in ((slow, "too slow"), (capped, "only 1 are read")):
+        live.run.refresh_from_db()
+        assert (live.run.reason, live.run.objective) == ("output_lost", None)
+        assert cause in live.run.message
