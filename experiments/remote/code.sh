@@ -64,9 +64,9 @@ qboard_copy_code() {
   # Code that was frozen before there were checksums is taken as it is now.
   [[ -e $top/checksums || -e $top/bin/code.sh ]] || qboard_record_code "$top"
   if damaged=$(qboard_check_code "$top"); then
-    [[ -d $top/spare ]] || qboard_patiently mkdir -p "$top/spare" || return
+    [[ -d $top/spare ]] || qboard_retry_if_full mkdir -p "$top/spare" || return
     qboard_name_copy
-    qboard_patiently qboard_fill_copy "$copy" || return
+    qboard_retry_if_full qboard_fill_copy "$copy" || return
     damaged=$(qboard_check_copy "$copy") && { qboard_move_copy_here "$copy"; return; }
     rm -f "$top/manifest" # it matched although a file was changed
   fi
@@ -106,7 +106,7 @@ qboard_move_copy_here() { # COPY
   local list=$PWD/.qboard/code-files pause
   find "$1" ! -perm -u+w \( -type d -o -type f \) -exec chmod u+w {} + &&
     find "$1" -mindepth 1 -maxdepth 1 -exec mv -t . {} + && rmdir "$1" &&
-    qboard_patiently qboard_list_code "$list" || return
+    qboard_retry_if_full qboard_list_code "$list" || return
   # The file system's clock may tick as seldom as once a second. Whatever the run does to a file
   # must get a later time than the list has.
   for pause in 0.003 0.01 0.1 0.2 0.3 0.5 1; do

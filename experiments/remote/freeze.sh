@@ -66,7 +66,7 @@ freeze_now() { # the arguments of snapshot.sh
 }
 
 # A clone, a copy or a big upload can be slow, so it runs in the background, once for each try.
-freeze_apart() { # TRY, then the arguments of snapshot.sh
+freeze_in_background() { # TRY, then the arguments of snapshot.sh
   local try=freeze-$1 tick
   shift
   if mkdir "$try" 2>/dev/null; then

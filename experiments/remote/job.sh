@@ -38,7 +38,7 @@ qboard_now() {
 
 # Repeat a command that writes files while the disk is full. Failing at once would lose the record
 # of a run that has finished, and would fail a packed job's whole spool in seconds.
-qboard_patiently() { # COMMAND...
+qboard_retry_if_full() { # COMMAND...
   local why
   "$@" 2>/dev/null && return
   until why=$(LC_ALL=C "$@" 2>&1); do
@@ -57,7 +57,7 @@ qboard_write() { printf '%s\n' "$2" >"$1"; } # PATH TEXT
 
 qboard_append() { printf '\036%s\n' "$*" >>"$QBOARD_JOB_DIR/journal"; }
 
-qboard_note() { qboard_patiently qboard_append "$@"; }
+qboard_note() { qboard_retry_if_full qboard_append "$@"; }
 
 qboard_claim() { ln -sn -- "$QBOARD_JOB_ID" claim || [[ -L claim ]]; }
 
@@ -91,7 +91,7 @@ qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   local name last
   cd "$QBOARD_JOB_DIR" || exit
   for name in $(compgen -e); do qboard_before[$name]=${!name}; done
-  qboard_patiently qboard_claim || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
+  qboard_retry_if_full qboard_claim || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
   [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
   qboard_catch_signals
   { read -r last <alive; } 2>/dev/null && qboard_note alive "$last"
@@ -171,14 +171,14 @@ qboard_set_up_and_launch() {
   export CANDLE_OUTPUT_DIR=$QBOARD_CHECKPOINT_DIR # or candle_lib gives all runs the same checkpoints
   qboard_environment
   qboard_stage setup "listing the files that are already there"
-  qboard_patiently qboard_list_earlier_files "${qboard_folder_commands[@]}" || exit
+  qboard_retry_if_full qboard_list_earlier_files "${qboard_folder_commands[@]}" || exit
   qboard_stage setup "saving the environment"
   export QBOARD_WORKING_DIR=$PWD
   local meta=$QBOARD_ATTEMPT_DIR links=$QBOARD_RUN_DIR/.qboard mask
   mask=$(umask)
   umask 077
   qboard_save_environment 2>/dev/null >"$meta/environment" ||
-    qboard_patiently qboard_write "$meta/environment" "$(qboard_save_environment)" || exit
+    qboard_retry_if_full qboard_write "$meta/environment" "$(qboard_save_environment)" || exit
   umask "$mask"
   : >"$meta/stage"
   if [[ ${HOROVOD_TIMELINE-} == "$links/timeline.json" ]]; then
@@ -218,7 +218,7 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAN
     mkdir "${parents[@]}" "$root/$attempt"{,/.qboard} "$meta"{,/ranks} 2>/dev/null
   do
     if [[ ! -e $meta/hosts && ! -e $root/$attempt/.qboard/ranks ]]; then
-      qboard_patiently mkdir -p "$root"/{checkpoints,"$attempt/.qboard"} "$meta/ranks" && break
+      qboard_retry_if_full mkdir -p "$root"/{checkpoints,"$attempt/.qboard"} "$meta/ranks" && break
       echo "qboard: cannot make $root/$attempt." >&2
       return 1
     fi
@@ -229,7 +229,7 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAN
   export QBOARD_ATTEMPT_DIR=$meta QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
   qboard_now
   qboard_note begin "$1" "$attempt" "$qboard_time" "${qboard_run_hosts[@]}" || return
-  qboard_patiently qboard_write_run_files "$5" "${7:-$6}"
+  qboard_retry_if_full qboard_write_run_files "$5" "${7:-$6}"
   code=$?
   if ((code == 0)); then
     ln -sfn "../$1/$attempt" "$QBOARD_EXPERIMENT_DIR/run/$4"

@@ -40,7 +40,7 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
   [[ ! -L $meta/first-failure ]] || read -r failed code < <(readlink "$meta/first-failure")
   { read -r failure detail <"$meta/stage"; } 2>/dev/null
   if [[ $failure ]] && ((code == 0)); then code=1; fi
-  qboard_patiently qboard_link_attempt
+  qboard_retry_if_full qboard_link_attempt
   mapfile -t files < <(qboard_list_output 2>/dev/null)
 
   # The program writes its metrics files itself, and may have ignored that it could not.

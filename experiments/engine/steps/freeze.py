@@ -137,7 +137,7 @@ def _install_commands(experiment: Experiment) -> str:
 def _snapshot_command(experiment: Experiment) -> str:
     """The command that makes code/. Raises `SpecError`."""
     code, wanted = experiment.spec.code, experiment.code_hash
-    start = f"freeze_apart {experiment.freeze_tries}"
+    start = f"freeze_in_background {experiment.freeze_tries}"
     if code and code.git:
         source = ["git", code.git, experiment.commit or code.ref or ""]
     elif code and code.path:

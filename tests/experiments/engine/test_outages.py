@@ -158,7 +158,7 @@ def test_a_new_experiment_waits_for_room_in_the_work_directory(submit, drive, mo
 def test_a_packed_job_stops_taking_runs_if_the_disk_stays_full(tmp_path):
     (tmp_path / "spool").mkdir()
     script = """QBOARD_JOB_DIR=$PWD QBOARD_DISK_WAIT=3 qboard_task=1; sleep() { echo waits; }
-        qboard_patiently qboard_write /dev/full text"""
+        qboard_retry_if_full qboard_write /dev/full text"""
     done = bash(script, "job.sh", cwd=tmp_path)
     assert (done.returncode, done.stdout.split()) == (1, ["waits"] * 3)
     assert "No space left" in done.stderr
