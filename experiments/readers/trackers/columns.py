@@ -43,10 +43,13 @@ _ROLES = {
         r"|answer|input|output|smiles|[xy]_?\d*|y_(?:true|pred|hat|score|prob)|gt|ground_truth"
         r"|(?:true_|actual_)?(?:label|target|class)s?|actual|truth|(?:logit|feature|feat)s?(?:_?\w+)?"
         r"|pred(?:s|ict(?:ed|ions?))?(?:_\w+)?|prob(?:a|s|ability)?(?:_\w+)?"
-        r"|(?:action|obs|observation|state)s?(?:_?\d+)?"
+        r"|(?:action|obs|observation|state)s?(?:_?\d+)?|uuid"
+        r"|(?:case|video|slide|scan|study|series|clip|utterance|query|instance|class)_(?:id|idx)"
     ),
 }
 _ROLE_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
+# A statistic of predictions or features, such as CLIP's logit_scale, is logged like a loss.
+_STATISTIC = re.compile(r".+_(?:mean|avg|std|var|min|max|norm|scale|rate|ratio)")
 _AMBIGUOUS = re.compile(
     r"(?!.*(?:train|val|test|eval|loss|acc|f1))"
     r".*(?:score|cost|err|precision|prec|recall|map$|entropy|reward|return)"
@@ -55,6 +58,7 @@ _EPISODE_METRIC = re.compile(r"(?:.*_)?(?:rew|returns?)(?:_.*)?")
 # It says more than `step` or `round`, which all sorts of data have, that a model is being trained.
 _TRAINING_COUNTER = re.compile(r"epoch|episode|iter|global_step|timesteps")
 _PHASED = re.compile(r"(?:train|val)")
+_PHASE_PREFIX = re.compile(r"(?:train(?:ing)?|e?val|valid(?:ation)?)_")
 
 
 @lru_cache(maxsize=2**14)
@@ -66,7 +70,7 @@ def role_of(name: str) -> ColumnRole:
     if is_metric and not _AMBIGUOUS.match(words):
         return ColumnRole.METRIC
     for role, pattern in _ROLE_PATTERNS.items():
-        if pattern.fullmatch(words):
+        if pattern.fullmatch(words) and not _STATISTIC.fullmatch(words):
             return role
     if is_metric:
         return ColumnRole.AMBIGUOUS_METRIC
@@ -103,7 +107,10 @@ def logs_training(names: Iterable[str], *, has_free_text: bool) -> bool:
         return is_plain and any(map(_PHASED.search, losses))
     if ColumnRole.METRIC in kinds or any("timesteps" in name for name in counters):
         return True
-    if ColumnRole.AMBIGUOUS_METRIC not in kinds or has_free_text:
+    is_measured = ColumnRole.AMBIGUOUS_METRIC in kinds or any(
+        role is ColumnRole.UNKNOWN and _PHASE_PREFIX.match(name) for name, role in roles.items()
+    )
+    if not is_measured or has_free_text:
         return False
     return any(map(_TRAINING_COUNTER.search, counters)) or (
         ColumnRole.UNKNOWN not in kinds and any("step" in name for name in counters)

@@ -4,11 +4,12 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from experiments.readers.printed.names import NUMBER, WRAPPER, held_out_phase
+from experiments.readers.printed.names import held_out_phase
 from experiments.readers.restarts import NO_EPOCH
 from experiments.readers.trackers.columns import (
     ColumnRole,
     counter_order,
+    is_counter,
     logs_training,
     normalized,
     role_of,
@@ -18,7 +19,12 @@ from experiments.readers.trackers.values import as_number, as_step, as_time
 
 Row = dict[str, Any]
 
-_NUMBER = re.compile(rf"{WRAPPER}({NUMBER})[\],)].*|\[({NUMBER})\]|({NUMBER}) ?%?")
+_FLOAT = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
+_WRAPPER = r"(?:\w+\.)*(?:tensor|array|float\d*|int\d*)\(\[*"  # as `str` shows a tensor
+_NUMBER = re.compile(
+    rf"{_WRAPPER}({_FLOAT})(?:\]*(?:\)|, *[a-z_]+=|, shape).*)|\[({_FLOAT})\]|({_FLOAT}) ?%?",
+    re.IGNORECASE | re.ASCII,
+)
 _OUT_OF = re.compile(r"(\d{1,18}) ?/ ?\d+")  # epoch 3/10
 _EARLIEST_TIME = 1e9  # a smaller number is a duration
 _NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "name")
@@ -38,25 +44,42 @@ def in_wide_form(row: Row) -> Row:
 
 def starts_a_log(row: Row) -> bool:
     """Whether a file whose first row this is logs training, and not data, predictions or trials."""
-    roles = {name: role_of(name) for name in row}
-    has_free_text = any(
-        roles[name] is ColumnRole.UNKNOWN
-        and isinstance(cell, str)
-        and cell
-        and number(cell) is None
-        for name, cell in row.items()
-    )
+    return could_start_a_log(row) and not _is_like_a_trial(row)
+
+
+def could_start_a_log(row: Row) -> bool:
+    if any(map(is_counter, row)) and not _counters(row):
+        return False
+    return logs_training(row, has_free_text=bool(_free_text(row)))
+
+
+def needs_second_row(first: Row) -> bool:
+    """Whether it may also start a table with a row for each sample, class or trial."""
+    return _is_like_a_trial(first) or bool(_free_text(first) and _counters(first))
+
+
+def continues_a_log(first: Row, second: Row) -> bool:
+    before, after = _counters(first), _counters(second)
+    if _is_like_a_trial(first):
+        return after > before and _settings(second) == _settings(first)
+    position = [(_counters(row), _phase(row), _group(row)) for row in (first, second)]
+    return position[0] != position[1] or _free_text(second) == _free_text(first)
+
+
+def _is_like_a_trial(row: Row) -> bool:
+    """A table of trials has the settings of each, and the epoch at which it was best."""
     counters = _counters(row)
-    if ColumnRole.COUNTER in roles.values() and not counters:
-        return False
-    # A table of trials has the settings of each, and the epoch at which it was best.
-    has_settings = any(
-        role is ColumnRole.SETTING and number(row[name]) is not None for name, role in roles.items()
-    )
-    is_by_epoch = bool(counters) and normalized(counters[0][0]) == "epoch"
-    if has_settings and is_by_epoch and counters[0][1] > 1:
-        return False
-    return logs_training(row, has_free_text=has_free_text)
+    is_late_epoch = bool(counters) and normalized(counters[0][0]) == "epoch" and counters[0][1] > 1
+    return is_late_epoch and bool(_settings(row))
+
+
+def _settings(row: Row) -> Row:
+    return {it: cell for it, cell in _cells(row, ColumnRole.SETTING) if number(cell) is not None}
+
+
+def _free_text(row: Row) -> Row:
+    cells = _cells(row, ColumnRole.UNKNOWN)
+    return {it: cell for it, cell in cells if isinstance(cell, str) and number(cell) is None}
 
 
 def add_row(row: Row, curves: TrackerCurves, now: float) -> None:

@@ -48,6 +48,8 @@ def read(
             table.read(line)
         if table.is_rejected:
             break
+    if final:
+        table.finish()
     if table.is_rejected or (not table.is_log and len(unfinished) > MAX_LINE_BYTES):
         return Reading(len(data), {"rejected": True})
     return curves.reading(decoded.consumed, table.state() | {"unfinished": unfinished})
@@ -60,6 +62,7 @@ class _MetricsTable:
         self._delimiter: str = state.get("delimiter", "")
         self.is_log: bool = state.get("is_log", False)
         self._lines: int = state.get("lines", 0)  # that are not blank
+        self._first_row: rows.Row | None = state.get("first_row")  # until the second decides
         self.is_rejected = False
 
     def state(self) -> dict[str, Any]:
@@ -68,7 +71,12 @@ class _MetricsTable:
             "delimiter": self._delimiter,
             "is_log": self.is_log,
             "lines": self._lines,
+            "first_row": self._first_row,
         }
+
+    def finish(self) -> None:
+        if self._first_row and rows.starts_a_log(self._first_row):
+            self._add(self._first_row)
 
     def read(self, line: str) -> None:
         self._lines += 1
@@ -114,13 +122,21 @@ class _MetricsTable:
             cells = [it.replace(",", ".") if _DECIMAL_COMMA.fullmatch(it) else it for it in cells]
         wide = dict(zip(self._header, cells, strict=False))
         row = rows.in_wide_form(wide)
-        if self.is_log or rows.starts_a_log(row):
+        if self.is_log:
             self._add(row)
-        elif row is wide:  # in the long form, a later row may name a metric
-            self.is_rejected = True
+        elif self._first_row:
+            self.is_rejected = not rows.continues_a_log(self._first_row, row)
+            self._add(self._first_row)
+            self._add(row)
+        elif not rows.could_start_a_log(row):
+            self.is_rejected = row is wide  # in the long form, a later row may name a metric
+        elif rows.needs_second_row(row):
+            self._first_row = row
+        else:
+            self._add(row)
 
     def _add(self, row: rows.Row) -> None:
-        self.is_log = True
+        self.is_log, self._first_row = True, None
         rows.add_row(row, self._curves, self._now)
 
     def _skip(self, kind: str, reason: str) -> None:

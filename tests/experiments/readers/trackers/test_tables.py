@@ -65,6 +65,43 @@ def test_a_table_is_read_however_it_was_saved(data):
     assert curves(data) == curves(data, every=1) == LOSS
 
 
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        *[("1e-05", 1e-5), ("2.5E+3", 2500), (".5", 0.5), ("3.", 3), ("-0.125", -0.125)],
+        *[("NaN", "nan"), ("-Infinity", "-inf"), ("np.float32(1e-05)", 1e-5), ("[0.5]", 0.5)],
+        ('"tensor([0.5], grad_fn=<AddBackward0>)"', 0.5),
+        ('"tf.Tensor(0.5, shape=(), dtype=float32)"', 0.5),
+        ('"tensor([0.5, 0.25])"', None),
+    ],
+)
+def test_every_spelling_of_one_number_is_read(cell, value):
+    found = curves(f"step,loss\n1,9\n2,{cell}\n")["loss"][1:]
+    assert found == ([] if value is None else [(2, value)])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("logit_scale", 14), ("pred_std", 1), ("batch_size", 32), ("optimizer_kind", "adam")],
+)
+def test_other_columns_do_not_hide_a_log_that_starts_late(name, cell):
+    text = f"epoch,{name},loss\n10,{cell},0.5\n20,{cell},0.25\n"
+    assert curves(text)["loss"] == curves(text, every=1)["loss"] == [(10, 0.5), (20, 0.25)]
+
+
+def test_a_metric_of_an_unknown_name_is_known_by_its_phase():
+    assert curves("epoch,step,val/foo\n0,49,3.5\n") == {"val/foo": [(49, 3.5)]}
+
+
+def test_ultralytics_before_it_wrote_the_time():
+    text = "     epoch,  train/obj_loss, metrics/mAP_0.5:0.95,  x/lr0\n     0,  0.06,  0.4,  7e-05\n"
+    assert curves(text) == {
+        "train/obj_loss": [(0, 0.06)],
+        "metrics/mAP_0.5:0.95": [(0, 0.4)],
+        "x/lr0": [(0, 7e-5)],
+    }
+
+
 def test_phases_and_folds_have_curves_of_their_own():
     assert curves("epoch,split,loss\n1,train,0.5\n1,validation,0.75\n") == {
         "train_loss": [(1, 0.5)],
@@ -108,6 +145,10 @@ def test_a_rows_own_time_is_used():
         "episode,step,action,reward\n1,1,0,1.0\n",
         "lr,batch_size,epoch,val_acc\n0.1,32,17,0.9\n0.01,32,1,0.8\n",
         "trial,epoch,val_loss\n0,1,0.3\n",
+        "batch_size,epoch,val_acc\n32,17,0.9\n64,21,0.8\n",
+        "epoch,case_id,dice\n1,1,0.5\n1,2,0.6\n",
+        "epoch,slide,auc\n1,a.svs,0.3\n1,b.svs,0.4\n",
+        "epoch,class_name,f1\n1,cat,0.5\n1,dog,0.2\n",
         "model,accuracy,f1\nsvm,0.9,0.8\n",
         "date,profit,loss\n2024-01-01,3.5,1.5\n",
         "1,0.5\n2,0.25\n" * 60,
