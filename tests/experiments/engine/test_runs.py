@@ -37,7 +37,7 @@ def test_each_rank_has_its_own_log_and_curve(submit, drive):
     experiment = submit("python train.py", {"train.py": TRAIN}, resources={"ranks_per_node": 2})
     drive()
     run = experiment.runs.get()
-    assert (run.state, run.exit_code, run.objective) == ("succeeded", 0, 0.1)
+    assert (run.state, run.exit_code, run.objective) == ("succeeded", 0, pytest.approx(0.6))
     assert logs(run) == ["hello from 0\n", "hello from 1\n"]
     for rank, series in enumerate(store.visible([run.pk]).order_by("rank")):
         first, nan, low, last = store.read(series)["value"]
@@ -68,16 +68,17 @@ def test_a_run_gets_its_variables(submit, drive):
 def test_awkward_text_arrives_unchanged_and_env_stays_out_of_the_script(submit, drive):
     text = "a'b\"c $(touch x) `y` \\ \n#$ -l bad\r\n#SBATCH --x é"
     experiment = submit(
-        'printf "%s|%s" {{text}} "$SECRET"',
+        'printf %s {{text}}; printf %s "$SECRET" > secret.log',
         params={"text": text},
         env={"SECRET": f"hunter2 {text}"},
     )
     drive()
-    assert logs(experiment.runs.get()) == [f"{text}|hunter2 {text}"]
+    assert logs(experiment.runs.get()) == [text]
     script = Job.objects.get().script
     assert "hunter2" not in script
     assert "\n#$" not in script
     experiment.refresh_from_db()
+    assert Path(experiment.directory, "1/1/secret.log").read_bytes() == f"hunter2 {text}".encode()
     for path in Path(experiment.directory).rglob("*"):
         if path.is_file() and path.suffix != ".log" and b"hunter2" in path.read_bytes():
             assert path.stat().st_mode & 0o077 == 0

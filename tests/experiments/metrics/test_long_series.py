@@ -80,7 +80,9 @@ def test_a_later_attempt_takes_spikes_out_of_the_chart_without_reading_it_all(lo
 
 
 def test_charts_of_many_series_take_few_queries(long):
-    many = [long] + [Series.objects.create(run=long.run, kind="lines", tag=n) for n in range(30)]
+    many = [long] + [
+        Series.objects.create(run=long.run, kind="lines", tag=str(n)) for n in range(30)
+    ]
     store.append_many([store.Addition(one, curve(0, 50), "") for one in many[1:]], 1)
     with CaptureQueriesContext(connection) as queries:
         assert all(len(points) for _, points in scalars.read(many, 1000, 5, 280_000))

@@ -5,10 +5,14 @@ from django.urls import reverse
 from clusters.connections import accounts
 from clusters.models import Account, Cluster, Request
 from clusters.worker import requests
-from portal.web.urls import accounts as urls
+from portal.web import urls
 from tests.clusters.pages import post, text_of
 
-ROUTES = [route.name for route in urls.urlpatterns if route.pattern.converters]
+ROUTES = [
+    route.name
+    for route in urls.urlpatterns
+    if str(route.pattern).startswith("accounts/") and route.pattern.converters
+]
 
 
 @pytest.fixture
