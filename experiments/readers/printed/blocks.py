@@ -12,13 +12,16 @@ from experiments.readers.printed.batches import StepRule, from_percent
 from experiments.readers.printed.counters import counters_in
 from experiments.readers.printed.logs import Action, RankLog
 from experiments.readers.printed.names import (
+    GROUPED_NUMBER,
     NAME,
-    NUMBER,
+    WORD,
     NameRole,
     held_out_phase,
     in_phase,
+    is_filler,
     is_measured,
     quotes_values,
+    repeats_the_best,
     role_of,
 )
 from experiments.readers.printed.shapes import (
@@ -38,11 +41,12 @@ _KEY = rf"(?P<key>{NAME}(?: [A-Za-z]\w*){{0,3}})"
 _BOXED = re.compile(
     rf"\s*{_BORDER} ?(?P<indent> *){_KEY}(?: *{_BORDER} *|:? +)(?P<value>[^\s|]*) *{_BORDER}$"
 )
-_INDENTED = re.compile(rf"(?P<indent>\s+)(?:[-*] )?{_KEY} *[:=](?: +(?P<value>.*))?$")
-_VALUE = re.compile(rf"({NUMBER})(%)?")
+_INDENTED = re.compile(rf"(?P<indent>\s+)(?:[-*] )?{_KEY}(?: *[:=]\s*| {{2,}}(?=\d))(?P<value>.*)$")
+_VALUE = re.compile(rf"({GROUPED_NUMBER})(%)?")
 _TITLE = re.compile(r"(?i)\b(?:results?|metrics|stats|statistics|summary|scores)\b")
 _ALIGNED_EPOCH = re.compile(r"\s+epoch {2,}: \d+$")  # a configuration is seldom aligned
-_TRIAL = re.compile(r"Result for (\S+):$")
+_TRIAL = re.compile(r"Result for (\S+):$|\u2502 Trial (\S+) result +\u2502$")
+_LIGHTNING_TITLE = re.compile(r"\s+(?:Test|Validate) metric +DataLoader \d+$")
 # In order of preference.
 _STEPS = (
     *("total_timesteps", "timesteps_total", "totalenvinteracts", "num_env_steps_sampled_lifetime"),
@@ -66,27 +70,34 @@ def learn_title(shape: LineShape) -> Action | None:
     line = shape.body
     if _ALIGNED_EPOCH.match(line):
         return _learn_first_entry(shape)
-    if line[0].isspace() or len(line) > 200 or quotes_values(line):
+    if len(line) > 200 or quotes_values(line):
+        return None
+    if line[0].isspace() and not _LIGHTNING_TITLE.match(line):
         return None
     counters = counters_in(line)
     is_heading = line.endswith(":") or not line[-1].isalnum() or line[-1].isdigit()
+    is_heading = is_heading or all(map(is_filler, WORD.findall(line)))
     is_titled = bool(counters.epoch or counters.step or _TITLE.search(line))
     phase = held_out_phase(line)
-    if not is_heading or not (is_titled or (phase and line.lstrip("*=-# ")[:1].isupper())):
+    is_titled = is_titled or bool(phase and line.lstrip("*=-# ")[:1].isupper())
+    trial, is_repeated = _TRIAL.search(line), repeats_the_best(line)
+    if not is_heading or not is_titled:
         return None
-    trial = _TRIAL.search(line)
 
     def read(log: RankLog, numbers: Numbers) -> None:
-        log.report = _new_block(is_boxed=False, phase=phase)
+        log.report = _new_block(is_boxed=bool(trial and trial[2]), phase=phase)
+        log.report["is_repeated"] = is_repeated
         log.report["step"] = log.memory.get("heading", {}).get("step")
         if trial:  # Ray Tune prints all its trials' results. The first keeps the plain names.
-            name = as_printed(trial[1], numbers)
+            name = as_printed(trial[1] or trial[2], numbers)
             log.report["node"] = None if log.memory.setdefault("trial", name) == name else name
 
     return read
 
 
 def learn_box(shape: LineShape) -> Action | None:
+    if _TRIAL.search(shape.body):
+        return None
     return _learn_first_entry(shape) if _BOXED.match(shape.body) else None
 
 
@@ -111,6 +122,8 @@ def read_next(log: RankLog, report: dict[str, Any], shape: LineShape, numbers: N
             return False
         _add(report, entry, numbers)
         return entry.is_boxed or not entry.is_group  # which may name a phase as well
+    if not report["has_entries"] and not re.search(r"\w", shape.body):
+        return False  # a rule below the title
     if report["is_boxed"] or not shape.body[:1].isspace():
         close(log, report)
     return False
@@ -122,7 +135,12 @@ def close(log: RankLog, report: dict[str, Any]) -> None:
     step = next((counters[name] for name in _STEPS if name in counters), None)
     if not report["has_metric"] or (report["has_setting"] and step is None):
         return
+    if report.get("is_repeated"):
+        return
     values, node = report["values"], report.get("node")
+    if report["is_boxed"] and step is None:
+        phase = log.memory.pop("heading", {}).get("phase")
+        values = [[in_phase(phase, tag), number] for tag, number in values]
     epoch = counters.get("epoch", log.memory.get("epoch", MISSING))
     if step is not None:
         log.add_stored(values, StepRule.RUN_ON, step, counters.get("epoch", MISSING), node=node)
@@ -140,13 +158,14 @@ def _new_block(*, is_boxed: bool, phase: str | None) -> dict[str, Any]:
         "groups": [],  # of indent and name
         "counters": {},
         "values": [],
+        "has_entries": False,
         "has_metric": False,
         "has_setting": False,
     }
 
 
 def _add(block: dict[str, Any], entry: _Entry, numbers: Numbers) -> None:
-    groups = block["groups"]
+    groups, block["has_entries"] = block["groups"], True
     while groups and groups[-1][0] >= entry.indent:
         groups.pop()
     if entry.is_group and len(groups) < MAX_DEPTH:

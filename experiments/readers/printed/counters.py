@@ -32,16 +32,21 @@ _EPOCHS = (
     re.compile(rf"(?<=Train): {_COUNT}(?= \[)"),  # timm
 )
 _OWN_STEPS = (_named(_GLOBAL_STEPS), _named(_STEPS))
-_PLURAL_STEPS = _named("steps")  # of an episode, they are its length
+_PLURAL_STEPS = _named("steps|iters")  # of an episode, they are its length
 _BATCHES = (
     _named("(?:mini-?)?batch(?:_idx)?"),
     _number_first("steps|iterations|batch(?:es)?"),
     # Unnamed: "[100/600]", "[100/600 (17%)]", or "100/600" at the start or just after the epoch.
+    # "(0/4)" before the epoch is a rank.
     re.compile(rf"[\[ ]{_COUNT}/ {{0,8}}(?P<total>\d+)(?:(?: \( *[\d.]+%\))?\]| batches)"),
-    re.compile(rf"(?:^|(?<=\0 ))[\s\]):,(]{{0,12}}{_COUNT} ?/ ?(?P<total>\d+)(?![\w./])"),
+    re.compile(
+        rf"(?:^(?!\(\d+/\d+\) +\0)|(?<=\0 ))[\s\]):,(]{{0,12}}{_COUNT} ?/ ?(?P<total>\d+)(?![\w./])"
+    ),
 )
 # "[epoch, batch]" and "[epoch/epochs][batch/batches]"
 _BOTH = re.compile(rf"\[(?P<epoch>\d+)(?:, {{1,8}}|/\d+\] ?\[ {{0,8}}){_COUNT}{_OF}\]")
+# "accuracy over epoch: 0.71"
+_OVER_AN_EPOCH = re.compile(r"(?i) (?:(?:over|for|per)(?: the| this)?|this) epoch(?=: *\d+\.\d)")
 _BOOSTING_ROUND = re.compile(r"(?:\[(\d+)\]|(\d+):)(?=\t)")  # XGBoost, LightGBM and CatBoost
 _CUE = re.compile(r"step|iter|\bitr?\b|update|batch|ep(?:och|isode|\b|\d)|round|\d(?:/|, |.\t)")
 _VALUE_FOLLOWS = re.compile(r"\)? ?(?:[:=]|is|was):? *(?:\d|nan|inf|tensor)")
@@ -63,6 +68,7 @@ def counters_in(line: str) -> Counters:
     if match := _BOOSTING_ROUND.match(line):
         return Counters(None, match[1] or match[2], None, f"|{line[match.end() :]}")
     epoch = step = total = None
+    line = _OVER_AN_EPOCH.sub("", line)
     plural = () if "episode" in line.lower() else (_PLURAL_STEPS,)
     if match := next(filter(None, (pattern.search(line) for pattern in _EPOCHS)), None):
         epoch, line = match["count"], _without(match, "\0")

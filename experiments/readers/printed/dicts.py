@@ -17,28 +17,31 @@ from experiments.readers.printed.names import (
     is_measured,
     is_worth_a_curve,
     quotes_values,
+    repeats_the_best,
     role_of,
 )
 from experiments.readers.printed.shapes import LineShape, Numbers, getter
 
-_KEY = re.compile(rf"""['"]({NAME})['"]: ?""")
-ITEM = re.compile(rf"""{_KEY.pattern}(?:['"]|{WRAPPER})?({NUMBER})(?=['"\])]?\s?[,}})])""")
+KEY = re.compile(rf"""['"]({NAME})['"]: ?""")
+ITEM = re.compile(rf"""{KEY.pattern}(?:['"]|{WRAPPER})?({NUMBER})(?=['"\])]?\s?[,}})])""")
 _WHOLE_EPOCH = re.compile(r"""['"](?:epoch|round)['"]: ?(\d+)[,}]""")
 _PHASE = re.compile(r"""['"](?:mode|phase|split|stage)['"]: ?['"](\w+)['"]""")
-_STEPS = ("step", "global_step", "iteration", "iter")
+STEPS = ("step", "global_step", "iteration", "iter")
 _PHASE_REACH = 30  # characters before the brace
 
 
 def learn(shape: LineShape) -> Action | None:
     line = shape.body
     start = line.find("{")
-    if start < 0 or not line.endswith("}") or not _KEY.match(line, start + 1):
+    if start < 0 or not line.endswith("}") or not KEY.match(line, start + 1):
         return None
     if line.count("{") > 1 or line.startswith("    ") or quotes_values(shape.prefix + line[:start]):
         return ignore  # a configuration, or a traceback's source
+    if repeats_the_best(line[:start]):
+        return ignore
     items = dict(ITEM.findall(line))
-    step = next((items[name] for name in _STEPS if items.get(name, "").isdigit()), None)
-    configures = any(role_of(name) is NameRole.SETTING for name in _KEY.findall(line))
+    step = next((items[name] for name in STEPS if items.get(name, "").isdigit()), None)
+    configures = any(role_of(name) is NameRole.SETTING for name in KEY.findall(line))
     if configures and step is None and "epoch" not in items:
         return ignore
     if not any(is_measured(name, number) for name, number in items.items()):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from experiments.readers.printed import (
     bars,
     blocks,
+    coco,
     dicts,
     evaluations,
     fedbiomed,
@@ -15,7 +16,9 @@ from experiments.readers.printed import (
     headings,
     keras,
     nearby_bar,
+    nested_dicts,
     results,
+    set_columns,
     tables,
     torch_mnist,
     value_lines,
@@ -85,6 +88,8 @@ FORMATS: tuple[Learn, ...] = (
     torch_mnist.learn,
     flower.learn,
     fedbiomed.learn,
+    coco.learn,
+    nested_dicts.learn,
     dicts.learn,
     blocks.learn_box,
     value_lines.learn,
@@ -95,12 +100,15 @@ HEADINGS: tuple[Learn, ...] = (
     headings.learn,
     tables.learn_header,
     blocks.learn_title,
+    set_columns.learn_header,
 )
 REPORTS: dict[str, ReportFormat] = {
     blocks.FORMAT: blocks,
     fedbiomed.FORMAT: fedbiomed,
     flower.FORMAT: flower,
     nearby_bar.FORMAT: nearby_bar,
+    nested_dicts.FORMAT: nested_dicts,
+    set_columns.FORMAT: set_columns,
     tables.FORMAT: tables,
 }
 

@@ -11,12 +11,13 @@ _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _STAMP = (
     rf"(?:(?:{_DATE}|\d+[-/]\d+|{_MONTH} +\d+(?:,? \d+)?|\d+[ -]{_MONTH}[ -]\d+)[ T_,-]{{1,3}})?"
     rf"{_TIME}(?: \d+(?= +[\w.]+:\d+\]))?|(?:{_DATE})(?: \d+:\d+)?"
+    rf"|(?:{_MONTH} +\d+|\d+ {_MONTH}|\d+[-/]\d+) \d+:\d+"
 )
 _LEVEL = r"(?:INFO|DEBUG|NOTICE|SUCCESS|TRACE)\b|(?<=\[)(?:[Ii]nfo|[Dd]ebug)(?= *\])"
 _PLACE = r"[\w./<>-]+(?::[\w<>]+)?:\d+(?::\w+)?"  # trainer.py:91, __main__:train:91
 _PART = re.compile(
     rf"[\s|:,*\[\]()>-]*?(?:(?P<sure>{_STAMP}|{_LEVEL}|(?<=[\[(])[\w .]*pid=\d+[^)\]]*)"
-    rf"|(?P<name>{_PLACE}(?=[\])]| - )|line:? ?\d+|[A-Za-z_][\w.-]*(?:\[\d+\])?))(?![\w=/])"
+    rf"|(?P<name>{_PLACE}(?=[\])\t]| - )|line:? ?\d+|[A-Za-z_][\w.-]*(?:\[\d+\])?))(?![\w=/])"
 )
 _CLOSING = re.compile(r"[\])]?(?:\s*(?::|\||-+(?= )))?\s*")
 _MAX_PARTS = 12

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 NAME = r"[A-Za-z][\w/@.-]{0,79}(?:(?<=\d):0?\.95)?"
 NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|[-+]?(?ai:nan|inf(?:inity)?))"  # in a shape's text
+GROUPED_NUMBER = rf"(?:[0-9]+(?:\u2019[0-9]+)+(?:\.[0-9]*)?|{NUMBER})"  # or 1,200.5
 # What printing a one-element tensor or array puts before its number.
 WRAPPER = r"(?:tensor\(|tf\.Tensor\(|(?:np\.float\d\d|[aA]rray)\()\[?"
 WORD = re.compile(r"[A-Za-z][A-Za-z0-9]{1,40}")
@@ -39,10 +40,12 @@ _ROLES = (
         re.compile(
             r"_(?:time|runtime|elapsed|eta|duration|dur|took|secs?|seconds?|ms|speed|throughput"
             r"|t?flos|tflops|mem|memory|pid|port|version|v_num|date|timestamp|rss|ave_cpu"
-            r"|exit_code|exit_status|remaining|fps|wps|ups|tps|ips|wall|skipped)_"
-            r"|_(?:samples|iterations|tokens|timesteps|count|(?:it|tok|tokens|img|samples)_s)_$"
+            r"|exit_code|exit_status|remaining|fps|wps|ups|tps|ips|wall|skipped"
+            r"|timing|loss_scale|gb_free|(?:reader|batch)_cost|copypaste|(?:tflop|tokens)_s)_"
+            r"|_(?:samples|iterations|tokens|timesteps|count|sents|(?:it|tok|tokens|img|samples)_s)_$"
             r"|^_(?:(?:local_|global_|micro_)?(?:rank|step|steps)|epoch|iter|iteration|it|batch"
-            r"|batch_idx|round|episode|update|gpu|node|worker|fold|line|data|id|cuda|best)_$"
+            r"|batch_idx|round|episode|update|gpu|node|worker|fold|line|data|id|cuda|best"
+            r"|best_(?:epoch|step|iter(?:ation)?)|run|client|site|progress|s)_$"
         ),
     ),
     (NameRole.SCHEDULE, _words("lr|learning_rate|grad_norm|gnorm")),
@@ -66,7 +69,7 @@ _ROLES = (
             "[a-z]*loss(?:es)?[a-z]?|m?acc|accuracy|cost|err|m?error|mse|rmse|mae|mape|nll|ppl"
             "|perplexity|auc|auroc|aucpr|auprc|f1|precision|recall|bleu|rouge[a-z]*|wer|cer|m?iou"
             "|dice|psnr|ssim|map|ap|rewards?|rew|elbo|kld?|r2|top[15]|prec|score|fid|bpc|bpb|ndcg"
-            "|mrr|(?:cross)?entropy|(?:episode|episodic|ep|avg|mean|average)_ret(?:urn)?"
+            "|mrr|[a-z]*entropy|(?:episode|episodic|ep|avg|mean|average)_ret(?:urn)?"
         ),
     ),
 )
@@ -79,6 +82,11 @@ _HAS_PHASE = re.compile(r"(?i)train|val(?!ue)|test|eval|dev(?![a-z])")
 _ALSO_OTHER_THINGS = re.compile(
     r"(?i)(?!train|val|test|eval).*(?:err|error|precision|prec|ap|cost)"
 )
+_FILLERS = re.compile(
+    "(?i)train(?:ing|er)?|trn|results?|summary|metrics|stats|averaged|set|data(?:set)?|split|model"
+    "|net|the|at|on|of|for|after|end|final|finished|done|complete|running|start(?:ing)?|learning|sec"
+)
+_BEST = re.compile(r"(?i)\W*(?:(?:the|new|current|overall|final) )?best(?![a-z])")
 _QUOTES_VALUES = re.compile(
     r"Namespace\(|\w(?:Error|Exception|Warning): (?![\d.]+\b)|\bWARN|\bERROR\b(?! ?[:=] *\d+\.)"
     r"|^\++ |(?:^|\s)--[a-z]|^ {4}.*(?:; |\w\(\w{1,40}=)"  # commands and source code
@@ -141,6 +149,16 @@ def in_phase(phase: str | None, tag: str) -> str:
 def quotes_values(text: str) -> bool:
     """Whether the text only quotes values, as a warning or a list of settings does."""
     return bool(_QUOTES_VALUES.search(text))
+
+
+def is_filler(word: str) -> bool:
+    """Whether a word may stand beside values without making them something else."""
+    return bool(_FILLERS.fullmatch(word) or held_out_phase(word))
+
+
+def repeats_the_best(text: str) -> bool:
+    """As `Best epoch: 3, val_loss: 0.2` does, whose values are not the latest."""
+    return bool(_BEST.match(text))
 
 
 def is_fraction(number: str) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from experiments.readers.printed.names import (
+    GROUPED_NUMBER,
     NAME,
     NUMBER,
     PHASES,
@@ -22,8 +23,8 @@ MAX_WORDS = 4  # before the last word of a name
 
 _PAIR = re.compile(
     rf"(?<![\w/@.-])(?!is\b|was\b)(?P<name>{NAME})"
-    r"(?P<sign>(?: is| was)? {0,20}[:=]\s{0,20}|(?: is| was)?\s{1,20})"
-    rf"(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?(?P<number>(?>{NUMBER}))(?P<percent> ?%)?"
+    r"(?P<sign>(?: is| was)? {0,20}(?:[-=]>|[:=])\s{0,20}|(?: is| was)?\s{1,20})"
+    rf"(?:{WRAPPER}|\[(?=\S{{1,40}}\]))?(?P<number>(?>{GROUPED_NUMBER}))(?P<percent> ?%)?"
     r"(?![\w/:]|[.-]\w|[,\u2019]\d| ?[*+] |(?<=\.)$)"
     rf"(?: ?\( *(?:(?i:avg|mean|average)[.:= ]+)?(?P<mean>{NUMBER})%?\))?"
 )
@@ -41,6 +42,7 @@ _NOT_IN_NAMES = re.compile(
     "|s|ms|secs?|seconds|min|mins|minutes|[kmg]i?b|batches|samples|examples|images|tokens|epochs"
     "|trainer|root|evaluation|evaluating|validating|validate|evaluate"
 )
+_STATED_PHASE = re.compile(r"(?i)\b(?:phase|split|mode|stage|subset)(?:=|: )'?(\w+)")
 _FILE = re.compile(r"\.(?:py|cc|cpp|cu|pth?|ckpt|h5|png|jpe?g|npy|wav|tar)$")
 
 
@@ -71,6 +73,10 @@ def values_in(text: str, default_phase: str | None = None) -> NamedValues:
     line_phase = held_out_phase(lead)
     if all(word.lower() in (*PHASES, "on", "the", "set", "data") for word in WORD.findall(end)):
         line_phase = line_phase or held_out_phase(end)
+    if stated := _STATED_PHASE.search(text):
+        line_phase = line_phase or held_out_phase(stated[1])
+    if line_phase and "EMA" in lead:  # a second evaluation, of the averaged weights
+        line_phase += "_ema"
     phase, is_borrowed = line_phase or default_phase, False
     plain = Counter((_own_phase(pair), _tag(pair, averages=False)) for pair in pairs)
     for index, pair in enumerate(pairs):

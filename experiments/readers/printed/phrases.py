@@ -29,19 +29,42 @@ _SET_AFTER = re.compile(
     rf"| ?[(\[]({_PHASE})[)\]])(?=(?: is)? ?[:= ] *{_VALUE})"
 )
 _LIGHTGBM = re.compile(rf"{_START}(\w+)'s (?:({_PHASE}) )?({NAME}): ({NUMBER})(?: \+ {NUMBER})?")
-_MEGATRON_SET = re.compile(rf"validation loss .* on ({_PHASE}) set")
+_MEGATRON_SET = re.compile(rf"validation loss .* (?:on|for) ({_PHASE}) (?:set|data)")
+_CAFFE_SET = re.compile(r"(Test) net output #\d+:| \(\* [\d.]+ = [\d.]+ loss\)")
+# "loss 0.5 (train), 0.6 (val)"
+_VALUE_SET = re.compile(rf"({_VALUE}) ?[(\[]({_PHASE})[)\]]")
+_SET_LAST = re.compile(
+    rf"{_START}({NAME}) ?[:= ] *((?:{_VALUE_SET.pattern}(?:[\s,/|]+(?=\d|nan))?)+)"
+)
+# "loss (for one batch): 0.5"
+_ASIDE = re.compile(
+    rf"{_START}({NAME}) ?\((?:for one batch|(?:m[ia]cro )?avg|mean|average|%)\)"
+    rf"(?= ?[:= ] *{_VALUE})"
+)
 
 
 def reworded(text: str) -> str:
     if "'s " in text:
         text = _lightgbm(text)
     text = _MEGATRON_SET.sub(r"\1", text).replace("loss value:", "loss:")
+    text = _CAFFE_SET.sub(r"\1", text)
+    text = _ASIDE.sub(lambda m: m[1] if role_of(m[1]) is NameRole.METRIC else m[0], text)
     if re.search(r"\d%? ?/ ?\d", text):
         text = _SLASHES.sub(_one_for_each_slash, text)
     if re.search(_PHASE, text):
+        if _sets_follow_values(text):
+            text = _SET_LAST.sub(_each_set_first, text)
         text = _SET_AFTER.sub(_set_first, text)
         text = _METRIC_FIRST.sub(_one_for_each_set, text)
     return text
+
+
+def _sets_follow_values(text: str) -> bool:
+    """Not so in "[train] loss 0.5 [val] loss 0.6", nor in "loss 0.5 [val] loss 0.6"."""
+    before, *others = _VALUE_SET.split(text)
+    if not others or re.search(rf"(?<![A-Za-z]){_PHASE}(?![A-Za-z])", before):
+        return False
+    return not held_out_phase(others[1]) or not re.match(r":? *[A-Za-z]", others[-1])
 
 
 def _lightgbm(text: str) -> str:
@@ -67,6 +90,12 @@ def _set_first(match: re.Match[str]) -> str:
     if role_of(match[1]) is not NameRole.METRIC:
         return match[0]
     return f"{match[2] or match[3]} {match[1]}"
+
+
+def _each_set_first(match: re.Match[str]) -> str:
+    if role_of(match[1]) is not NameRole.METRIC or held_out_phase(match[1]):
+        return match[0]
+    return ", ".join(f"{s} {match[1]}: {number}" for number, s in _VALUE_SET.findall(match[2]))
 
 
 def _one_for_each_set(match: re.Match[str]) -> str:

@@ -15,29 +15,34 @@ from experiments.readers.printed.logs import Action, RankLog
 from experiments.readers.printed.names import (
     NAME,
     NUMBER,
-    PHASES,
     WORD,
     NameRole,
     held_out_phase,
+    is_filler,
     is_fraction,
     is_measured,
     is_worth_a_curve,
     names_a_metric,
     quotes_values,
+    repeats_the_best,
     role_of,
 )
 from experiments.readers.printed.shapes import MISSING, Getter, LineShape, Numbers, getter
 
+MAX_LISTED = 50
+
 # Indented like source code or a configuration, but worded for people: "Loss: ", "val loss: ".
-_FOR_PEOPLE = re.compile(r"\s+(?:[A-Z][a-z][\w .@-]{0,40}|[a-z]{3,10} [a-z]{2,12}): ")
+_FOR_PEOPLE = re.compile(r"\s+(?:[A-Z][a-z][\w ./@-]{0,60}|[a-z]{3,10} [a-z]{2,12}):\s")
 # Anything in brackets, capitals, and dotted or colon-ended names, which say who is printing.
 _SPEAKER = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\b[A-Z]{4,8}\b|\w{1,40}(?:[.:]| - )")
 _WITH_UNIT = re.compile(
     r"(?:[\w/]{1,40}[:=] ?|(?<![\w.]))[\d.:]+ ?(?:[mun]?s|[mhd]|sec|[KMG]i?B)\b"
 )
-_FILLERS = frozenset(
-    {*PHASES, "set", "sec", "on", "results", "averaged", "finished", "done", "trainer"}
+_SOURCE = re.compile(
+    r"(?i)(?<![\w-])(?<!per )(client|site|fold)[ _:=#-]{0,2}(\d+)(?![\w.])(?:/\d+)?"
 )
+_WARNING = re.compile(r"\bWARN(?:ING)?\b")
+_VALIDATION_BATCH = re.compile(r"Iter\((?:val|test)\)")  # MMEngine counts its batches so
 _SUMMARY = re.compile(r"\s*(?:\* |Averaged stats:)")
 _REPEATS_A_VALUE = re.compile(r"(?i)\b(?:sav(?:ing|ed)(?! dict)|early stop\w*|new best)\b")
 _LIGHTNING_CHECKPOINT = re.compile(rf"Epoch \d+, global step (\d+): '({NAME})' reached ({NUMBER}) ")
@@ -54,17 +59,25 @@ def learn(shape: LineShape) -> Action | None:
         return None
     if checkpoint := _LIGHTNING_CHECKPOINT.match(line):
         return _learn_checkpoint(checkpoint)
-    if quotes_values(shape.prefix + line):
+    # Python's logging shows only warnings unless it is set up, so some scripts report in them.
+    plain, warnings = _WARNING.subn("", shape.prefix + line)
+    if quotes_values(plain):
         return None
     learnt = ValueLine(shape)
-    if not learnt.gives_values:
+    if not learnt.gives_values or (warnings and not learnt.is_bare_report):
         return None
     return learnt.read_step if learnt.has_step and not learnt.is_evaluation_batch else learnt.read
 
 
 class ValueLine:
     def __init__(self, shape: LineShape) -> None:
-        epoch, step, total, self._rest = counters_in(shape.body)
+        source = _SOURCE.search(shape.body)
+        self._source, self._get_source = source and source[1].lower(), getter(source and source[2])
+        epoch, step, total, self._rest = counters_in(_SOURCE.sub("|", shape.body, count=1))
+        self._repeats_the_best = repeats_the_best(shape.body)
+        self._is_at_last_step = bool(_VALIDATION_BATCH.match(shape.body))
+        if self._is_at_last_step:
+            step = total = None
         self._phase = phase_in(shape.prefix)
         if "Saving dict for global step" in shape.body:  # a TensorFlow Estimator's evaluation
             self._phase = "eval"
@@ -72,6 +85,7 @@ class ValueLine:
         self._phase = found.phase or self._phase
         counted = bool(epoch or step)
         self.gives_values = _is_a_report(found, self._rest.lstrip(), counted=counted)
+        self.is_bare_report = counted and _has_no_other_words(found)
         self._is_indented = shape.body[:1].isspace()
         self._needs_heading = not _is_a_report(found, self._rest, counted=counted)
         if self._needs_heading and not _FOR_PEOPLE.match(self._rest):
@@ -86,6 +100,7 @@ class ValueLine:
             step or (None if epoch else shape.label), epoch or (step and shape.label), total
         )
         self._own = self._columns_of(found)
+        self._names_a_set = any(held_out_phase(tag.replace("_", " ")) for tag in found.by_tag)
         self._under_phases: dict[str, _Columns] = {}
 
     def read_step(self, log: RankLog, numbers: Numbers) -> None:
@@ -101,19 +116,26 @@ class ValueLine:
         else:
             epoch = memory.get("epoch", MISSING)
         row, get = self._own
+        memory["step"] = step
+        if self._source:
+            row = self._of_source(row, numbers)
         log.add(row, get(numbers), StepRule.RUN_ON, step, epoch, total)
 
     def read(self, log: RankLog, numbers: Numbers) -> None:
         memory = log.memory
         heading = memory.pop("heading", None) or {}
         if heading.get("is_repeated"):
+            if self._is_indented:
+                memory["heading"] = heading
             return
+        if self._is_at_last_step:
+            heading = {"step": memory.get("step")}
         if self._needs_heading and not (
             heading.get("phase") or heading.get("step") or "epoch" in memory
         ):
             return
         step, epoch, total = self._get_counters(numbers)
-        if self._has_epoch:
+        if self._has_epoch and not self._repeats_the_best:
             memory["epoch"], heading = epoch, {}
         if self.is_evaluation_batch:
             values = self._own.row.stored(self._own.get(numbers))
@@ -132,10 +154,20 @@ class ValueLine:
     ) -> None:
         row, get = self._own
         if heading:
-            phase = None if self._phase else heading.get("phase")
+            phase, seen = heading.get("phase"), heading.get("seen", [])
+            is_inside = self._is_indented or heading.get("step")
+            # Without indentation, a heading goes for one line, or for a list of one value a line.
+            is_listed = len(row.tags) == 1 and row.tags[0] not in seen and len(seen) < MAX_LISTED
+            if self._phase or (not is_inside and (self._names_a_set or (seen and not is_listed))):
+                phase = None
+            log.memory["heading"] = {
+                "step": heading.get("step"),
+                "phase": phase if is_inside or is_listed else None,
+                "seen": [*seen, *row.tags] if is_listed else seen,
+            }
             row, get = self._under(phase) if phase else self._own
-            lasts = self._is_indented or heading.get("step")
-            log.memory["heading"] = {"step": heading.get("step"), "phase": phase if lasts else None}
+        if self._source:
+            row = self._of_source(row, numbers)
         if step:
             log.add(row, get(numbers), StepRule.NEXT, step)
         elif "epoch" in log.memory:
@@ -145,6 +177,11 @@ class ValueLine:
         else:
             log.add(row, get(numbers), StepRule.NEXT)
 
+    def _of_source(self, row: TagRow, numbers: Numbers) -> TagRow:
+        """Each client or fold has curves of its own, as a federated node has."""
+        node = f"{self._source} {self._get_source(numbers)[0]}"
+        return tag_row(row.tags, row.percents, node=node)
+
     def _under(self, phase: str) -> _Columns:
         if phase not in self._under_phases:
             self._under_phases[phase] = self._columns_of(pairs.values_in(self._rest, phase))
@@ -152,6 +189,8 @@ class ValueLine:
 
     def _columns_of(self, found: pairs.NamedValues) -> _Columns:
         values = {tag: v for tag, v in found.by_tag.items() if is_worth_a_curve(tag, v.number)}
+        if self._repeats_the_best:
+            values = {tag: value for tag, value in values.items() if "best" in tag.lower()}
         if self.is_evaluation_batch:
             values = {tag: value for tag, value in values.items() if value.mean}
         percents = frozenset(tag for tag, value in values.items() if value.is_percent)
@@ -185,5 +224,9 @@ def _is_a_report(found: pairs.NamedValues, rest: str, *, counted: bool) -> bool:
         return False
     if not counted and ((rest.startswith(("  ", "\t")) and len(values) == 1) or rest.endswith(",")):
         return False  # a line of source code, or of a configuration that is laid out
+    return _has_no_other_words(found)
+
+
+def _has_no_other_words(found: pairs.NamedValues) -> bool:
     words = WORD.findall(_SPEAKER.sub("", _WITH_UNIT.sub("", found.other_text)))
-    return all(word.lower() in _FILLERS or held_out_phase(word) for word in words)
+    return all(is_filler(word) for word in words)
