@@ -39,16 +39,16 @@ _TOKEN = re.compile(
 )
 
 
-class Token(NamedTuple):
+class LineToken(NamedTuple):
     kind: str
     text: str  # of a placeholder, its name
     start: int
     end: int
 
 
-def tokens_in(line: str) -> list[Token]:
+def tokens_in(line: str) -> list[LineToken]:
     return [
-        Token(found.lastgroup or "", found[0], *found.span()) for found in _TOKEN.finditer(line)
+        LineToken(found.lastgroup or "", found[0], *found.span()) for found in _TOKEN.finditer(line)
     ]
 
 
@@ -92,7 +92,7 @@ def expression(example: str) -> str:
     return "".join(parts) + r"[\s*]*+$"  # a star often marks a best value
 
 
-def _example_tokens(example: str) -> Iterator[Token]:
+def _example_tokens(example: str) -> Iterator[LineToken]:
     line, names, end = "", {}, 0
     for found in _PLACEHOLDER.finditer(example):
         line += example[end : found.start()]
@@ -102,10 +102,10 @@ def _example_tokens(example: str) -> Iterator[Token]:
         end = found.end()
     for token in tokens_in(line + example[end:]):
         name = names.get(token.start)
-        yield Token("placeholder", name, token.start, token.end) if name else token
+        yield LineToken("placeholder", name, token.start, token.end) if name else token
 
 
-def _is_in_a_values_name(tokens: list[Token], index: int) -> bool:
+def _is_in_a_values_name(tokens: list[LineToken], index: int) -> bool:
     """The 1 of `top1: {accuracy}`, without which lines with `top5` would be read too."""
     before, number = tokens[index - 1], tokens[index]
     is_attached = before.end == number.start and (before.kind == "word" or before.text in "@-")

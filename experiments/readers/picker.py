@@ -6,12 +6,12 @@ Lines are as a terminal shows them (terminal.py), and positions count their char
 import re
 
 from experiments.readers import example_lines
-from experiments.readers.example_lines import Token
+from experiments.readers.example_lines import LineToken
 from experiments.readers.patterns import MAX_PATTERN_LENGTH, compile_pattern
 from experiments.readers.printed.ranks import launcher_prefix_length
 
 
-def numbers_in(line: str) -> list[Token]:
+def numbers_in(line: str) -> list[LineToken]:
     """Those that can be picked: no date, time of day or launcher's rank."""
     start = launcher_prefix_length(line)
     tokens = example_lines.tokens_in(" " * start + line[start:])
@@ -52,7 +52,7 @@ def pattern_from(line: str, position: int, name: str, step_position: int | None 
     return pattern
 
 
-def _number_at(line: str, position: int) -> Token:
+def _number_at(line: str, position: int) -> LineToken:
     for number in numbers_in(line):
         if number.start <= position < number.end:
             return number

@@ -39,7 +39,7 @@ MAX_DEPTH = 8
 _BORDER = "[|\u2502\u2503]"
 _KEY = rf"(?P<key>{NAME}(?: [A-Za-z]\w*){{0,3}})"
 _BOXED = re.compile(
-    rf"\s*{_BORDER} ?(?P<indent> *){_KEY}(?: *{_BORDER} *|:? +)(?P<value>[^\s|]*) *{_BORDER}$"
+    rf"\s*{_BORDER} ?(?P<indent> *){_KEY}(?: *{_BORDER} *|(?: *:)? +)(?P<value>[^\s|]*) *{_BORDER}$"
 )
 _INDENTED = re.compile(rf"(?P<indent>\s+)(?:[-*] )?{_KEY}(?: *[:=]\s*| {{2,}}(?=\d))(?P<value>.*)$")
 _VALUE = re.compile(rf"({GROUPED_NUMBER})(%)?")

@@ -33,7 +33,7 @@ _PHASE_REACH = 30  # characters before the brace
 def learn(shape: LineShape) -> Action | None:
     line = shape.body
     start = line.find("{")
-    if start < 0 or not line.endswith("}") or not KEY.match(line, start + 1):
+    if start < 0 or not line.rstrip("])").endswith("}") or not KEY.match(line, start + 1):
         return None
     if line.count("{") > 1 or line.startswith("    ") or quotes_values(shape.prefix + line[:start]):
         return ignore  # a configuration, or a traceback's source

@@ -75,7 +75,7 @@ _ROLES = (
 )
 _HELD_OUT = re.compile(
     r"(?ai)(?<![a-z])(?:(val)(?:id(?:at(?:ion|ing|e))?)?|(test|eval|(?<!/)dev))"
-    r"(?:ing|uating|uation|uate)?(?![a-z_])"
+    r"(?:ing|uating|uation|uate|uator)?(?![a-z_])"
 )
 _TRAINING = re.compile(r"(?ai)(?<![a-z])(?:train(?:ing)?|trn)(?![a-z_])")
 _HAS_PHASE = re.compile(r"(?i)train|val(?!ue)|test|eval|dev(?![a-z])")
@@ -83,7 +83,7 @@ _ALSO_OTHER_THINGS = re.compile(
     r"(?i)(?!train|val|test|eval).*(?:err|error|precision|prec|ap|cost)"
 )
 _FILLERS = re.compile(
-    "(?i)train(?:ing|er)?|trn|results?|summary|metrics|stats|averaged|set|data(?:set)?|split|model"
+    "(?i)train(?:ing|er)?|trn|results?|summary|metrics|stats|averaged|set|data(?:set)?|split|model|phase"
     "|net|the|at|on|of|for|after|end|final|finished|done|complete|running|start(?:ing)?|learning|sec"
 )
 _BEST = re.compile(r"(?i)\W*(?:(?:the|new|current|overall|final) )?best(?![a-z])")
@@ -95,7 +95,7 @@ _QUOTES_VALUES = re.compile(
     r"|^wandb: "  # its summary repeats the last values
     r"|(?i:\b(?:improved from|loaded|loading|resum(?:ed|ing)|restor(?:ed|ing)|arguments|args"
     r"|config|configuration|hyperparameters|hparams|options|settings|parameters|params)"
-    r"\b(?![=.]|:? \d))"
+    r"\b(?![=.]|:? \d| norm))"
 )
 
 

@@ -29,7 +29,7 @@ _PAIR = re.compile(
     rf"(?: ?\( *(?:(?i:avg|mean|average)[.:= ]+)?(?P<mean>{NUMBER})%?\))?"
 )
 _WORDS_BEFORE = re.compile(rf"(?:(?<![\w/@.'-])(?:[A-Za-z][\w-]*|[Aa]vg\.) ){{1,{MAX_WORDS}}}$")
-_AVERAGES = {"avg", "average", "mean", "running", "current", "batch", "minibatch", "epoch"}
+_AVERAGES = {"avg", "average", "mean", "running", "current", "batch", "minibatch", "epoch", "last"}
 # With these alone, a name leaves out its word for an average: "avg total loss" is total_loss.
 _COMMON_QUALIFIERS = re.compile(
     "best|final|total|learning|grad|top-?[15]|lm|policy|value|generator|discriminator|[gd]|loss"

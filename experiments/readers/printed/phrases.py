@@ -47,6 +47,7 @@ def reworded(text: str) -> str:
     if "'s " in text:
         text = _lightgbm(text)
     text = _MEGATRON_SET.sub(r"\1", text).replace("loss value:", "loss:")
+    text = text.replace("ppl value:", "ppl:")
     text = _CAFFE_SET.sub(r"\1", text)
     text = _ASIDE.sub(lambda m: m[1] if role_of(m[1]) is NameRole.METRIC else m[0], text)
     if re.search(r"\d%? ?/ ?\d", text):

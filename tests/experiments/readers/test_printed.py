@@ -191,6 +191,10 @@ def test_logs_from_windows_read_the_same(encoding):
     assert curves(KERAS.replace("\n", "\r\n").encode(encoding)) == curves(KERAS)
 
 
+def test_a_byte_that_is_no_text_does_not_join_two_numbers():
+    assert curves("step 1 loss 5\xb13\n".encode("cp1252")) == {"loss": [(1, 5)]}
+
+
 def test_an_over_long_line_is_skipped_with_a_warning():
     polled = poll(read, "loss=0.5\r\n" + "loss=1.5 " * 20000 + "\nloss=0.25\n", every=50000)
     assert polled.curves() == {"loss": [(1, 0.5), (2, 0.25)]}
