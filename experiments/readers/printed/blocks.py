@@ -63,6 +63,7 @@ class _Entry(NamedTuple):
     get: Getter | None  # its number
     is_percent: bool
     is_measured: bool
+    counter: str | None  # its name, if it is a step or the epoch
 
 
 def learn_title(shape: LineShape) -> Action | None:
@@ -122,8 +123,8 @@ def read_next(log: RankLog, report: dict[str, Any], shape: LineShape, numbers: N
             return False
         _add(report, entry, numbers)
         return entry.is_boxed or not entry.is_group  # which may name a phase as well
-    if not report["has_entries"] and not re.search(r"\w", shape.body):
-        return False  # a rule below the title
+    if not report["has_entries"] and shape.studied(_is_rule):
+        return False
     if report["is_boxed"] or not shape.body[:1].isspace():
         close(log, report)
     return False
@@ -131,11 +132,11 @@ def read_next(log: RankLog, report: dict[str, Any], shape: LineShape, numbers: N
 
 def close(log: RankLog, report: dict[str, Any]) -> None:
     log.report = None
-    counters = report["counters"]
-    step = next((counters[name] for name in _STEPS if name in counters), None)
-    if not report["has_metric"] or (report["has_setting"] and step is None):
+    if not report["has_metric"] or report.get("is_repeated"):
         return
-    if report.get("is_repeated"):
+    counters = report["counters"]
+    step = counters.get(next(filter(counters.__contains__, _STEPS), None))
+    if report["has_setting"] and step is None:
         return
     values, node = report["values"], report.get("node")
     if report["is_boxed"] and step is None:
@@ -148,6 +149,10 @@ def close(log: RankLog, report: dict[str, Any]) -> None:
         log.add_stored(values, StepRule.NEXT, report["step"], node=node)
     else:
         log.add_stored(values, StepRule.SUMMARY, epoch, node=node)
+
+
+def _is_rule(shape: LineShape) -> bool:
+    return not re.search(r"\w", shape.body)
 
 
 def _new_block(*, is_boxed: bool, phase: str | None) -> dict[str, Any]:
@@ -173,10 +178,9 @@ def _add(block: dict[str, Any], entry: _Entry, numbers: Numbers) -> None:
     if entry.get is None:
         return
     (number,) = entry.get(numbers)
-    name = entry.key.rpartition("/")[2].lower()
-    if name in _STEPS or name == "epoch":
+    if entry.counter:
         if number[-1].isdigit():
-            block["counters"].setdefault(name, number)
+            block["counters"].setdefault(entry.counter, number)
         return
     tag = groups[-1][1] + entry.key if groups else entry.key
     block["has_setting"] |= entry.role is NameRole.SETTING
@@ -197,6 +201,7 @@ def _entry(shape: LineShape) -> _Entry | None:
     key = match["key"].replace(" ", "_")
     key = key.lower() if key[1:].islower() or " " in match["key"] else key
     value = _VALUE.fullmatch(match["value"] or "")
+    name = key.rpartition("/")[2].lower()
     return _Entry(
         bool(boxed),
         len(match["indent"]),
@@ -206,4 +211,5 @@ def _entry(shape: LineShape) -> _Entry | None:
         getter(value[1]) if value else None,
         bool(value and value[2]),
         bool(value and is_measured(key, value[1])),
+        name if name in (*_STEPS, "epoch") else None,
     )

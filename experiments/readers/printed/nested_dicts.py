@@ -4,6 +4,7 @@ Configurations are printed in the same ways, so they are judged as a whole, at t
 """
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from experiments.readers.points import MAX_TAGS
@@ -28,6 +29,7 @@ FORMAT = "nested_dicts"
 MAX_DEPTH = 8
 
 _TOKEN = re.compile(rf"(?:{KEY.pattern})?\{{|\}}|{ITEM.pattern}|{KEY.pattern}")
+_COUNTERS = frozenset({*STEPS, "epoch", "round"})
 _RESULTS = re.compile("metrics|results?|losses|scores|stats|logs?")
 _OPENING = re.compile(r"""\{(?:['"]|$)""")
 _CONTINUATION = re.compile(r"\s|[}\]]")
@@ -77,18 +79,20 @@ def close(log: RankLog, _report: dict[str, Any]) -> None:
 
 def _take(log: RankLog, report: dict[str, Any], shape: LineShape, numbers: Numbers) -> None:
     path = report["path"]
+    report["is_refused"] |= shape.studied(_has_setting)
     for token in shape.studied(_tokens):
-        report["is_refused"] |= role_of(token.key) is NameRole.SETTING
         if token.brace == "{":
             path.append(token.key)
         elif token.brace:
             del path[-1:]
         elif token.get is None:
             report["has_text"] = True
-        elif len(path) == 1 and token.is_whole and token.key in (*STEPS, "epoch", "round"):
+        elif len(path) == 1 and token.is_whole and token.key in _COUNTERS:
             report["step" if token.key in STEPS else "epoch"] = token.get(numbers)[0]
-        elif token.is_wanted and len(report["values"]) < MAX_TAGS and _holds_results(path):
-            report["values"].append([_tag(path, token.key), token.get(numbers)[0]])
+        elif (
+            token.is_wanted and len(report["values"]) < MAX_TAGS and (tag := _tag(token.key, *path))
+        ):
+            report["values"].append([tag, token.get(numbers)[0]])
             report["has_metric"] = report.get("has_metric") or token.is_measured
     if len(path) > MAX_DEPTH:
         close(log, report)
@@ -110,11 +114,15 @@ def _add(log: RankLog, report: dict[str, Any]) -> None:
         log.add_stored(values, StepRule.SUMMARY, log.memory.get("epoch", MISSING))
 
 
-def _holds_results(path: list[str]) -> bool:
-    return all(not name or name in PHASES or _RESULTS.fullmatch(name) for name in path)
+def _has_setting(shape: LineShape) -> bool:
+    return any(role_of(key) is NameRole.SETTING for key in KEY.findall(shape.body))
 
 
-def _tag(path: list[str], key: str) -> str:
+@lru_cache(maxsize=1024)
+def _tag(key: str, *path: str) -> str | None:
+    """None unless the dictionaries around the key hold a set's values or results."""
+    if not all(not name or name in PHASES or _RESULTS.fullmatch(name) for name in path):
+        return None
     phase = next((PHASES[name] for name in path if name in PHASES), None)
     return in_phase(phase, key)
 
