@@ -73,10 +73,7 @@ class PickedNumbersMixin(BaseViewSet[Experiment]):
     @action(detail=True, url_path="picked-numbers", url_name="picked-numbers")
     def list_patterns(self, request: Request, pk: str) -> Response:
         """The patterns that were added after the submission."""
-        experiment = self.get_object()
-        patterns = picked_numbers.picked(experiment)
-        pending = picked_numbers.pending_runs(experiment)
-        return Response({"patterns": patterns, "pending_runs": pending})
+        return _patterns_response(self.get_object())
 
     @extend_schema(request=PatternSerializer, responses=PickedNumbersSerializer)
     @list_patterns.mapping.post
@@ -84,7 +81,7 @@ class PickedNumbersMixin(BaseViewSet[Experiment]):
         """Apply a pattern from `pattern-preview` to the logs of all runs, stored and to come."""
         experiment = self.get_permitted_object("edit")
         picked_numbers.add(experiment, self.user, **validated(PatternSerializer, request.data))
-        return self.list_patterns(request, pk)
+        return _patterns_response(experiment)
 
     @extend_schema(parameters=[PatternSerializer], responses={200: PickedNumbersSerializer})
     @list_patterns.mapping.delete
@@ -93,4 +90,9 @@ class PickedNumbersMixin(BaseViewSet[Experiment]):
         experiment = self.get_permitted_object("edit")
         given = validated(PatternSerializer, request.query_params)
         picked_numbers.remove(experiment, self.user, given["pattern"])
-        return self.list_patterns(request, pk)
+        return _patterns_response(experiment)
+
+
+def _patterns_response(experiment: Experiment) -> Response:
+    patterns, pending = picked_numbers.picked(experiment), picked_numbers.pending_runs(experiment)
+    return Response({"patterns": patterns, "pending_runs": pending})
