@@ -16,7 +16,8 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from clusters import encryption
 from clusters.models import Account, Cluster, Queue
-from experiments.models import Experiment
+from experiments.files import filestore
+from experiments.models import Experiment, Stream
 from experiments.models.notice import Subscription
 from portal.backup import create, keys, restore, rows, upgrade
 from portal.errors import ServeError
@@ -90,7 +91,7 @@ def test_a_portal_moves_to_postgresql_and_back_whole(
     assert (tables, files) == before
     assert json.loads(tables["experiments_run"][0]["params_json"]) == params
     assert tables["experiments_chunk"]
-    assert "é a\u2028\\\n".encode() in files.values()
+    assert "é a\u2028\\\n".encode() in map(filestore.read, Stream.objects.all())
 
 
 def test_a_restore_overwrites_nothing_and_a_backup_neither(saved):
