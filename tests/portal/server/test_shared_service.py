@@ -31,15 +31,15 @@ def service(tmp_path_factory, postgres, oidc_provider):
     try:
         service.unmigrated = service.qboard("worker", timeout=120)
         service.up()
-        service.link = service.qboard("admin", "ada").stdout.strip()
         service.token = service.python("""
             from portal.server import first_start
-            admin = first_start.first_admin()
+            admin = first_start.make_admin("ada", promote=False)
             first_start._add_local_cluster(admin)
             admin.set_password("seven green lanterns")
             admin.save()
             print(first_start.new_token(admin, "test"))
         """)
+        service.link = service.qboard("admin", "ada").stdout.strip()  # a new password ends links
         bearer = {"Authorization": f"Bearer {service.token}"}
         with service.client(headers=bearer) as service.api:
             yield service
