@@ -70,6 +70,8 @@ class ComparisonSerializer(serializers.Serializer[Any]):
     parameters = DifferenceSerializer(many=True)
     same_parameters = serializers.IntegerField()
     setup = DifferenceSerializer(many=True)
+    recorded_settings = DifferenceSerializer(many=True, help_text="Those that trackers recorded.")
+    same_recorded_settings = serializers.IntegerField()
 
 
 class AnalysisView(BaseChartView):

@@ -22,6 +22,8 @@ def test_a_picked_number_becomes_a_curve_of_a_finished_run(submit, drive, owner,
         return [(it["tag"], it["steps"], it["values"]) for it in series]
 
     assert (curves(), api.get(run).json()["recorded_settings"]) == ([], {})
+    compared = api.get("/api/v1/comparison/", {"run": experiment.runs.get().pk}).json()
+    assert (compared["recorded_settings"], compared["same_recorded_settings"]) == ([], 0)
     locations = api.get(f"{run}metric-locations/").json()
     assert locations["folders"]
     assert any("W&B" in kind for kind in locations["kinds"])
