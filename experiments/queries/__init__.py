@@ -1,1 +1,1 @@
-"""Reads, for pages and the API alike: ranking, filters, charts, comparison, export and usage."""
+"""Read-only queries for the pages and the API: ranking, filters, charts, export and usage."""

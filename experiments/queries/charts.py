@@ -1,4 +1,4 @@
-"""What there is to draw: a chart for each tag, and a line for each source or run."""
+"""The charts of runs: a chart for each tag, and a line for each source or run."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -48,15 +48,15 @@ def charts(runs: Sequence[Run], *, marked: bool = False) -> list[Chart]:
     goals = [it.spec.objective for it in experiments]
 
     def place(chart: Chart) -> tuple[bool, bool, bool, str]:
-        akin = any(objective.might_need(goal, chart.tag, "") for goal in goals)
-        return chart.tag not in first, not akin, "loss" not in chart.tag.lower(), chart.tag
+        is_related = any(objective.might_need(goal, chart.tag, "") for goal in goals)
+        return chart.tag not in first, not is_related, "loss" not in chart.tag.lower(), chart.tag
 
     found = (Chart(tag, int(count), time, marks.get(tag, [])) for tag, count, time in rows)
     return sorted(found, key=place)
 
 
 def attempt_marks(many: QuerySet[Series]) -> dict[str, list[AttemptMark]]:
-    """By tag, the step at which each attempt after the first takes the curve over."""
+    """By tag, the step at which each attempt after the first starts."""
     chunks = Chunk.objects.filter(
         series__in=many.filter(attempt__gt=1), superseded=False, attempt__gt=1
     )
@@ -68,7 +68,7 @@ def attempt_marks(many: QuerySet[Series]) -> dict[str, list[AttemptMark]]:
 
 
 def sources(run: Run) -> list[ChartLine]:
-    """A source goes by the id of its first series, as its name changes with the host."""
+    """A source is identified by the id of its first series, as its name changes with the host."""
     rows = scalars.shown([run]).values("source").annotate(first=Min("id"), place=Min("rank"))
     ordered = rows.order_by(F("place").asc(nulls_last=True), "source")
     return [ChartLine(row["first"], row["source"]) for row in ordered]
@@ -82,7 +82,7 @@ def of_sources(run: Run, tag: str, ids: Sequence[int]) -> list[tuple[int, Series
 
 
 def of_runs(runs: Sequence[Run], tag: str) -> list[tuple[int, Series]]:
-    """What stands for each run in an overlay: its lowest rank, and a few sources with no rank."""
+    """The series drawn for each run in an overlay: its lowest rank, and a few with no rank."""
     place = Window(
         RowNumber(),
         partition_by=[F("run"), IsNull(F("rank"), True)],

@@ -20,7 +20,7 @@ from experiments.models import Attempt, Run, Series, Stream
 from experiments.models.states import RunState
 from experiments.readers.terminal import collapse
 
-RANKS_WITH_LONG_TAIL = 16  # of the others, but for the first to fail, only the last lines are read
+RANKS_WITH_LONG_TAIL = 16  # higher ranks get a short tail, unless they failed first
 SHORT_TAIL_BYTES = 2048
 
 

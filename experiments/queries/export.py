@@ -1,4 +1,4 @@
-"""Runs and points as CSV that a spreadsheet opens safely. Both are written as they are sent."""
+"""Runs and points as CSV that a spreadsheet opens safely. Both are streamed."""
 
 import csv
 import io
@@ -54,7 +54,7 @@ def safe_cell(value: object) -> str:
 
 
 def _download(name: str, parts: Iterable[str]) -> StreamingHttpResponse:
-    marked = chain(["\N{BYTE ORDER MARK}"], parts)  # or Excel takes it for the local code page
+    marked = chain(["\N{BYTE ORDER MARK}"], parts)  # without it, Excel assumes the local code page
     disposition = content_disposition_header(True, f"{slugify(name, allow_unicode=True)}.csv")
     return StreamingHttpResponse(
         marked, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition}

@@ -34,11 +34,11 @@ def effects(columns: Sequence[ParameterColumn], scores: Sequence[float]) -> list
     """
     ranked = np.array(scores, float)
     tests = [(column.name, found) for column in columns if (found := _test(column, ranked))]
-    made = []
+    results = []
     for name, (share, chance, runs) in tests:
         corrected = min(chance * len(tests), 1.0)
-        made.append(Effect(name, share, corrected, corrected < SIGNIFICANCE, runs))
-    return sorted(made, key=lambda effect: -effect.share)
+        results.append(Effect(name, share, corrected, corrected < SIGNIFICANCE, runs))
+    return sorted(results, key=lambda effect: -effect.share)
 
 
 def _test(column: ParameterColumn, scores: NDArray[np.float64]) -> tuple[float, float, int] | None:
@@ -51,7 +51,7 @@ def _test(column: ParameterColumn, scores: NDArray[np.float64]) -> tuple[float, 
     groups = [scores[labels == label] for label in np.unique(labels)]
     if not 2 <= len(groups) <= len(scores) / 2:
         return None
-    from scipy.stats import kruskal  # late, as it is slow to load and every process has the URLs
+    from scipy.stats import kruskal  # here, so that starting a process need not load SciPy
 
     result = kruskal(*groups)
     share = (result.statistic - len(groups) + 1) / (len(scores) - len(groups))
@@ -59,7 +59,7 @@ def _test(column: ParameterColumn, scores: NDArray[np.float64]) -> tuple[float, 
 
 
 def _bins(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Stretches with about as many runs each. Equal values stay together."""
+    """Quantile bins. Equal values go in the same bin."""
     count = min(round(math.sqrt(len(values) / 1.5)), MAX_GROUPS)
     levels, places, uses = np.unique(values, return_inverse=True, return_counts=True)
     if len(levels) <= count:

@@ -14,15 +14,15 @@ from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT
 from experiments.queries.export import safe_cell
 
-# What gives the user, the project and the GPUs of a node, for a job and for a deleted one
-_KEPT = (
+# The lookups of the user, the project and the GPUs per node
+_JOB_FIELDS = (
     "experiment__account__user__username",
     "experiment__project__name",
     "experiment__site__resources__gpus_per_node",
 )
 
 
-_DELETED = (
+_DELETED_JOB_FIELDS = (
     "experiment__submitter",
     Coalesce("experiment__project__name", "experiment__project_name"),
     "experiment__gpus_per_node",
@@ -31,15 +31,17 @@ _DELETED = (
 
 def table(user: User, chosen: dict[str, Any]) -> Iterator[tuple[object, ...]]:
     """A header and rows. `chosen` has `cluster`, `since` and `until`, which may be None."""
-    kept = Job.objects.restrict(user).alias(charged_at=CHARGED_AT)
+    jobs = Job.objects.restrict(user).alias(charged_at=CHARGED_AT)
     deleted = DeletedJob.objects.filter(experiment__in=DeletedExperiment.visible_to(user))
     deleted = deleted.alias(charged_at=F("started_at"))
     if cluster := chosen["cluster"]:
-        kept = kept.filter(experiment__account__cluster=cluster)
+        jobs = jobs.filter(experiment__account__cluster=cluster)
         deleted = deleted.filter(experiment__cluster=cluster)
     lookups = {"since": "charged_at__date__gte", "until": "charged_at__date__lte"}
     period = {lookups[name]: day for name in lookups if (day := chosen[name])}
-    sums = _sums(kept.filter(**period), _KEPT) + _sums(deleted.filter(**period), _DELETED)
+    sums = _sums(jobs.filter(**period), _JOB_FIELDS) + _sums(
+        deleted.filter(**period), _DELETED_JOB_FIELDS
+    )
     return _rows(sums)
 
 
@@ -50,8 +52,8 @@ def _sums(jobs: QuerySet[Any], by: tuple[Any, ...]) -> list[tuple[Any, ...]]:
 
 def _rows(sums: list[tuple[Any, ...]]) -> Iterator[tuple[object, ...]]:
     yield "user", "project", "jobs", "node_hours", "gpu_hours"
-    who = itemgetter(0, 1)
-    for names, group in groupby(sorted(sums, key=who), who):
+    user_and_project = itemgetter(0, 1)
+    for names, group in groupby(sorted(sums, key=user_and_project), user_and_project):
         rows = [row[2:] for row in group]
         hours = sum(seconds for _, _, seconds in rows) / 3600
         gpu_hours = sum(seconds * (gpus or 0) for gpus, _, seconds in rows) / 3600

@@ -1,4 +1,4 @@
-"""What is going on, and what needs a person."""
+"""The home page's summary: what is running, what has failed, and each account's health."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ MAX_FAILURES = 3
 
 @dataclass(frozen=True)
 class ClusterHealth:
-    """A cluster, as one of the user's accounts finds it."""
+    """The state of one of the user's cluster accounts."""
 
     account: Account
     troubles: list[AccountProblem]
@@ -53,13 +53,13 @@ class Overview:
     clusters: list[ClusterHealth]
 
     @property
-    def remedies(self) -> list[AccountProblem]:
-        """Troubles that the user can mend."""
+    def account_problems(self) -> list[AccountProblem]:
+        """The problems that the user can fix on an account's page."""
         return [it for health in self.clusters for it in health.troubles if it.account]
 
     @property
     def needs_me(self) -> int:
-        return self.failed + len(self.remedies)
+        return self.failed + len(self.account_problems)
 
 
 def overview(user: User) -> Overview:

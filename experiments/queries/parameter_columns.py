@@ -1,4 +1,4 @@
-"""The parameters that vary between runs, each as something that an axis can show."""
+"""The parameters that vary between runs, as numbers or categories for a chart's axis."""
 
 import json
 from collections import Counter
@@ -10,7 +10,7 @@ from experiments.spec.spaces.definitions import is_number
 
 MAX_CATEGORIES = 20
 OTHERS = "(others)"
-LOG_SPAN = 100  # values that nobody gave a scale get a log axis if they span this factor
+LOG_SPAN = 100  # values with no declared scale get a log axis if they span this factor
 
 Space = Mapping[str, Mapping[str, Any]]
 
@@ -44,7 +44,7 @@ def format_value(value: object) -> str:
 
 
 def _flattened(row: Mapping[str, Any], space: Space) -> dict[tuple[str, str], Any]:
-    """By name and by the parameter that it came from: a searched vector has an axis an item."""
+    """Keyed by (column, parameter). Each item of a searched vector gets its own column."""
     flat = {}
     for name, value in row.items():
         if isinstance(value, list) and "len" in space.get(name, {}):

@@ -22,7 +22,7 @@ BATCH = 500
 
 @dataclass(frozen=True)
 class Ranking:
-    """What a paginator needs of a queryset.
+    """Ordered runs, with the count() and slicing that Django's Paginator needs.
 
     No index puts NULL last in both directions on both databases. So the runs that have the value
     are read from an index, and the rest only by a page that reaches them.
@@ -56,7 +56,7 @@ class Ranking:
 
 
 def rank(runs: QuerySet[Run], ordering: str, experiment: Experiment | None = None) -> Ranking:
-    """`experiment` says that all `runs` are that experiment's, so that an index serves."""
+    """`experiment` says that all `runs` are that experiment's, so that an index can be used."""
     key, sign = ordering.removeprefix("-"), "-" if ordering.startswith("-") else ""
     ids = runs.order_by("id").values_list("pk", flat=True)
     if key in ("objective", "best"):

@@ -30,7 +30,7 @@ _OBJECTIVE = Case(When(score__isnull=False, then=Cast("objective_text", FloatFie
 
 
 class FilterError(ValueError):
-    """A filter or an ordering that cannot be read. The message says how to mend it."""
+    """A filter or an ordering that cannot be read. The message says how to correct it."""
 
     def __init__(self, message: str, field: str = "q") -> None:
         super().__init__(message)
@@ -100,7 +100,7 @@ def _is_the_objective(name: str, experiment: Experiment) -> bool:
 
 
 def _columns(name: str, experiment: Experiment) -> list[str]:
-    """Where a run may show this metric: a printed val_loss gives way to the file's val/loss."""
+    """The series names that may hold this metric, best first: val_loss may be val/loss."""
     known = values.names(Series.objects.filter(experiment=experiment).order_by())
     is_objective = _is_the_objective(name, experiment)
     metric = experiment.objective_metric if is_objective else name

@@ -1,4 +1,4 @@
-"""Which runs an address asks for, and what can be done to some runs."""
+"""The filter and ordering of runs in a query string, and the bulk actions on runs."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -31,15 +31,15 @@ class RunQuery:
     ordering: str = "objective"
 
     @classmethod
-    def read(cls, address: QueryDict) -> "RunQuery":
+    def read(cls, query_dict: QueryDict) -> "RunQuery":
         def text(name: str) -> str:
-            return address.get(name, "").replace("\0", "").strip()
+            return query_dict.get(name, "").replace("\0", "").strip()
 
-        states = [state for state in address.getlist("state") if state]
+        states = [state for state in query_dict.getlist("state") if state]
         return cls(states, text("reason"), text("q"), text("ordering") or cls.ordering)
 
     @property
-    def narrows(self) -> bool:
+    def is_filtered(self) -> bool:
         return bool(self.state or self.reason or self.q)
 
     def narrow(self, runs: QuerySet[Run], experiment: Experiment | None) -> QuerySet[Run]:

@@ -1,4 +1,7 @@
-"""What experiments ran, as rows of text that are equal only where that is known to be equal."""
+"""Each experiment's command, code and resources as text, for comparing them.
+
+Two texts are equal only if the things that they describe are known to be equal.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -92,7 +95,7 @@ def _code(experiment: Experiment) -> str | None:
 def _variable(experiments: Sequence[Experiment], name: str) -> dict[int, str]:
     """Equal values get the same number.
 
-    Each submitter's are numbered apart. Otherwise anyone could test a guess at a teammate's
+    Each submitter's are numbered separately. Otherwise anyone could test a guess at a teammate's
     secret, by submitting it and comparing.
     """
     values = {it: it.spec.env[name] for it in experiments if name in it.spec.env}

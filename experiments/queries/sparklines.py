@@ -1,4 +1,4 @@
-"""A word-sized curve for each experiment: its leading run's objective, or else its loss."""
+"""A sparkline for each experiment: one run's objective metric, or else its loss."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,9 +25,9 @@ class Sparkline:
     points: str  # of an SVG polyline
 
 
-def sparklines(leads: Sequence[tuple[Experiment, int | None]]) -> dict[int, Sparkline]:
-    """By experiment, from each one's leading run."""
-    wanted = {run: it.objective_metric for it, run in leads if run}
+def sparklines(pairs: Sequence[tuple[Experiment, int | None]]) -> dict[int, Sparkline]:
+    """By experiment id. Each pair is an experiment and the id of the run to draw."""
+    wanted = {run: it.objective_metric for it, run in pairs if run}
     # A run can have thousands of series, and one for each of hundreds of ranks.
     likely = Q(tag__icontains="loss") | Q(name__in=set(wanted.values()))
     by_run: defaultdict[int, list[Series]] = defaultdict(list)
@@ -35,12 +35,12 @@ def sparklines(leads: Sequence[tuple[Experiment, int | None]]) -> dict[int, Spar
         by_run[one.run_id].append(one)
     chosen = [_choose(wanted[run], series) for run, series in by_run.items()]
     points = chunk_summaries.read(chosen, POINTS)
-    alike = defaultdict(list)
+    same_name = defaultdict(list)
     for one in store.visible(by_run).filter(name__in={it.name for it in chosen}):
-        alike[one.run_id, one.name].append(one)
+        same_name[one.run_id, one.name].append(one)
     return {
         it.experiment_id: Sparkline(
-            it.name, _last(alike[it.run_id, it.name] or [it]), _draw(points[it.pk])
+            it.name, _last(same_name[it.run_id, it.name] or [it]), polyline(points[it.pk])
         )
         for it in chosen
     }
@@ -57,15 +57,15 @@ def _last(series: list[Series]) -> float:
     return writers.mean([one.last for one in writers.distinct(sorted(series, key=writers.order))])
 
 
-def _draw(points: Points) -> str:
+def polyline(points: Points) -> str:
     points = points[np.isfinite(points["value"])]
     if len(points) < 2:
         return ""
-    xs, ys = WIDTH * _spread(points["step"]), HEIGHT * (1 - _spread(points["value"]))
+    xs, ys = WIDTH * _normalise(points["step"]), HEIGHT * (1 - _normalise(points["value"]))
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs.tolist(), ys.tolist(), strict=True))
 
 
-def _spread(values: np.ndarray) -> np.ndarray:
+def _normalise(values: np.ndarray) -> np.ndarray:
     """From 0 to 1, or 0.5 if they are all the same."""
     halves = values / 2  # whose span cannot overflow
     span = np.ptp(halves)

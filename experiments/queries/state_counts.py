@@ -36,7 +36,7 @@ class StateCounts:
         return self.total - self.among(FINAL + LIVE)
 
     @property
-    def shares(self) -> list[StateCount]:
+    def segments(self) -> list[StateCount]:
         order = [state for state in (*FINAL, *reversed(LIVE)) if state in self.counts]
         return [
             StateCount(it, self.counts[it], self.among(order[:n])) for n, it in enumerate(order)

@@ -1,4 +1,4 @@
-"""What an experiment's ended runs show, in a time that hardly grows with their number."""
+"""The analysis of an experiment's ended runs. Large experiments are sampled, to bound the time."""
 
 import json
 import math
@@ -18,9 +18,10 @@ from experiments.queries.importance import MIN_RUNS, Effect, effects
 
 SAMPLE = 1000
 BEST = 10  # shown even when the sample misses them
-MAX_RECORDS = 500
+MAX_BEST_SO_FAR = 500
 MAX_PARAMETERS = 100
-_GOLDEN = 2654435761  # 2**32 over the golden ratio; every nth run would fall in step with a grid
+# Runs are sampled by a multiplicative hash, since every nth run would follow a grid's period.
+_HASH_MULTIPLIER = 2654435761  # 2**32 over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def analyse(experiment: Experiment) -> Analysis:
     varying = parameter_columns.varying(params, spec.search.space if spec.search else {})
     shown = list(islice(varying, MAX_PARAMETERS))
     # The best runs were picked by their score, so they stay out of the statistics.
-    fair = [replace(column, values=column.values[: len(sample)]) for column in shown]
+    sampled_columns = [replace(column, values=column.values[: len(sample)]) for column in shown]
     scores = [math.inf if row["score"] is None else row["score"] for row in sample]
     return Analysis(
         finished=experiment.finished,
@@ -71,10 +72,10 @@ def analyse(experiment: Experiment) -> Analysis:
         ended=count,
         sampled=len(sample),
         runs=[_point(row, experiment.created_at) for row in rows],
-        best_so_far=[_point(row, experiment.created_at) for row in _records(ended)],
+        best_so_far=[_point(row, experiment.created_at) for row in _best_so_far(ended)],
         parameters=shown,
         more_parameters=next(varying, None) is not None,
-        importance=effects(fair, scores),
+        importance=effects(sampled_columns, scores),
     )
 
 
@@ -82,18 +83,18 @@ def _sample(runs: QuerySet[Run], count: int) -> QuerySet[Run]:
     """Spread evenly, and nearly the same from one reading to the next."""
     if count <= SAMPLE:
         return runs
-    lot = Cast("number", BigIntegerField()) * _GOLDEN % 2**32
-    return runs.alias(lot=lot).order_by("lot")[:SAMPLE]
+    hashed = Cast("number", BigIntegerField()) * _HASH_MULTIPLIER % 2**32
+    return runs.alias(hashed=hashed).order_by("hashed")[:SAMPLE]
 
 
-def _records(runs: QuerySet[Run]) -> list[dict[str, Any]]:
+def _best_so_far(runs: QuerySet[Run]) -> list[dict[str, Any]]:
     """The runs that beat all that had ended before them, out of every run and not the sample."""
     scored = runs.exclude(score=None).order_by("finished_at", "id")
     pairs = list(scored.values_list("id", "score"))
     lowest = np.minimum.accumulate(np.array([score for _, score in pairs], float))
     places = np.flatnonzero(lowest < np.append(np.inf, lowest[:-1]))
-    if len(places) > MAX_RECORDS:
-        places = places[np.linspace(0, len(places) - 1, MAX_RECORDS).round().astype(int)]
+    if len(places) > MAX_BEST_SO_FAR:
+        places = places[np.linspace(0, len(places) - 1, MAX_BEST_SO_FAR).round().astype(int)]
     return _rows(scored.filter(pk__in=[pairs[place][0] for place in places]))
 
 

@@ -1,4 +1,4 @@
-"""What projects have spent. The hours of deleted experiments still count."""
+"""Node-hours by project. The hours of deleted experiments still count."""
 
 from collections import defaultdict
 
@@ -24,7 +24,7 @@ def overview(user: User) -> QuerySet[Project]:
 
 
 def hours_by_user(project: Project) -> list[tuple[str, float]]:
-    """The biggest spender first."""
+    """The most hours first."""
     totals: defaultdict[str, float] = defaultdict(float)
     for jobs, who in (
         (Job.objects.all(), "experiment__account__user__username"),

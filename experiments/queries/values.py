@@ -1,4 +1,4 @@
-"""A run's parameters and last metrics, as the database can compare them."""
+"""SQL expressions for a run's parameters and last metric values, to filter and order by."""
 
 from collections import defaultdict
 from collections.abc import Collection

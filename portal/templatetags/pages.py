@@ -1,4 +1,4 @@
-"""How values are written on pages."""
+"""Template filters and tags that format values."""
 
 import json
 import re
@@ -64,7 +64,7 @@ def ago(moment: datetime) -> str:
 
 @register.filter
 def with_code(text: str) -> str:
-    """Set what stands between backticks as code."""
+    """Wrap text between backticks in <code>."""
     parts = re.findall(r"(.*?)(?:`([^`]+)`|\Z)", text, re.DOTALL)
     pairs = ((plain, code and format_html("<code>{}</code>", code)) for plain, code in parts)
     return format_html_join("", "{}{}", pairs)
@@ -80,13 +80,13 @@ def headline(event: Event) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def carry(context: template.RequestContext, names: str) -> str:
-    """Hidden fields that keep parts of the address when a form is sent."""
+def hidden_query_fields(context: template.RequestContext, names: str) -> str:
+    """Hidden fields that keep these query parameters when a form is sent."""
     address = context.request.GET
     pairs = ((name, value) for name in names.split() for value in address.getlist(name))
     return format_html_join("", '<input type="hidden" name="{}" value="{}">', pairs)
 
 
-@register.inclusion_tag("experiments/inputs.html")
+@register.inclusion_tag("includes/fields.html")
 def inputs(form: forms.Form, names: str, *, wide: bool = False) -> dict[str, object]:
     return {"fields": [form[name] for name in names.split()], "wide": wide}

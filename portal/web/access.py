@@ -8,7 +8,7 @@ from experiments.models import Experiment, Run
 from experiments.models.project import Action
 
 _RELATED = ("project", "upload", "account__cluster", "account__user", "account__lease")
-_REFUSALS = {
+_DENIED_MESSAGES = {
     "edit": "A project's viewers cannot change its experiments.",
     "manage": "Only its submitter and the project's owners may do that.",
     "operate": "That would use the submitter's cluster login, so only they may do it.",
@@ -35,4 +35,4 @@ def find_run(request: HttpRequest, pk: int, action: Action = "view") -> Run:
 
 def _require(request: HttpRequest, experiment: Experiment, action: Action) -> None:
     if action != "view" and not may(request, experiment, action):
-        raise PermissionDenied(_REFUSALS[action])
+        raise PermissionDenied(_DENIED_MESSAGES[action])

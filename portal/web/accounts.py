@@ -44,29 +44,29 @@ def account_list(request: HttpRequest) -> HttpResponse:
         "form": form,
         "can_add": available_clusters(user).exists(),
     }
-    return render(request, "clusters/accounts.html", context)
+    return render(request, "accounts/list.html", context)
 
 
 @require_safe
 @never_cache
 def account_page(request: HttpRequest, pk: int) -> HttpResponse:
-    return _page(request, _own(request, pk))
+    return _page(request, _own_account(request, pk))
 
 
 @require_safe
 @never_cache
 def activity(request: HttpRequest, pk: int) -> HttpResponse:
     """The part of the page that follows a self-test or a sign-in."""
-    context = _activity(_own(request, pk))
+    context = _activity(_own_account(request, pk))
     task = context["task"]
     if task and task.state == Request.State.ASKING and task.sealing_key == request.GET.get("shown"):
-        return HttpResponse(status=204)  # drawing the question again would wipe what was typed
-    return render(request, "clusters/activity.html", context)
+        return HttpResponse(status=204)  # rendering the form again would clear it
+    return render(request, "accounts/activity.html", context)
 
 
 @require_POST
 def start(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
-    account = _own(request, pk)
+    account = _own_account(request, pk)
     requests.create(account, kind)
     return redirect(account)
 
@@ -87,8 +87,8 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def save_settings(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own(request, pk)
-    form = SettingsForm(request.POST, instance=_own(request, pk))
+    account = _own_account(request, pk)
+    form = SettingsForm(request.POST, instance=_own_account(request, pk))
     if not form.is_valid():
         return _page(request, account, settings_form=form)
     form.apply()
@@ -98,8 +98,8 @@ def save_settings(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 @sensitive_post_parameters()
-def bring_key(request: HttpRequest, pk: int) -> HttpResponse:
-    account, form = _own(request, pk), KeyForm(request.POST)
+def upload_key(request: HttpRequest, pk: int) -> HttpResponse:
+    account, form = _own_account(request, pk), KeyForm(request.POST)
     if not form.is_valid():
         return _page(request, account, key_form=form)
     accounts.set_key(account, *form.cleaned_data["pair"])
@@ -108,8 +108,8 @@ def bring_key(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-def make_key(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own(request, pk)
+def generate_key(request: HttpRequest, pk: int) -> HttpResponse:
+    account = _own_account(request, pk)
     accounts.set_key(account, *keys.generate_key())
     messages.success(request, _NEW_KEY)
     return redirect(account)
@@ -118,7 +118,7 @@ def make_key(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 @sensitive_post_parameters()
 def save_certificate(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own(request, pk)
+    account = _own_account(request, pk)
     form = CertificateForm(account, request.POST)
     if not form.is_valid():
         return _page(request, account, certificate_form=form)
@@ -130,7 +130,7 @@ def save_certificate(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own(request, pk)
+    account = _own_account(request, pk)
     try:
         account.delete()
     except ProtectedError:
@@ -140,7 +140,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("accounts")
 
 
-def _own(request: HttpRequest, pk: int) -> Account:
+def _own_account(request: HttpRequest, pk: int) -> Account:
     return get_object_or_404(current_user(request).accounts.select_related("cluster"), pk=pk)
 
 
@@ -168,7 +168,7 @@ def _page(request: HttpRequest, account: Account, **bound_forms: object) -> Http
         "key_form": KeyForm(),
         "certificate_form": CertificateForm(account),
     }
-    return render(request, "clusters/account.html", context | _activity(account) | bound_forms)
+    return render(request, "accounts/detail.html", context | _activity(account) | bound_forms)
 
 
 def _certificate_note(account: Account) -> str:

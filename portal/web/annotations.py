@@ -12,7 +12,7 @@ from experiments.spec import SpecError
 from experiments.spec.limits import MAX_NAME
 from portal.users.current import current_user
 from portal.web.access import find_experiment, find_run
-from portal.web.form_errors import as_messages, at_fields
+from portal.web.form_errors import as_form_errors, as_messages
 
 EVENTS_SHOWN = 50
 
@@ -59,7 +59,7 @@ def settings_page(request: HttpRequest, pk: int) -> HttpResponse:
 def rename(request: HttpRequest, pk: int) -> HttpResponse:
     experiment, form = find_experiment(request, pk, "edit"), NameForm(request.POST)
     if form.is_valid():
-        with at_fields(form):
+        with as_form_errors(form):
             annotations.rename(experiment, current_user(request), form.cleaned_data["name"])
             return redirect(experiment)
     return _settings(request, experiment, form)
@@ -87,11 +87,11 @@ def _settings(request: HttpRequest, experiment: Experiment, form: NameForm) -> H
         "may_manage": moving.may_manage(experiment, user),
         "destinations": others.prefetch_related("memberships"),
     }
-    return render(request, "experiments/sharing/settings.html", context)
+    return render(request, "experiment/settings.html", context)
 
 
 def _write_notes(request: HttpRequest, subject: Experiment | Run) -> HttpResponse:
-    """A refused text comes back in an editor, beside the other writer's if there is one."""
+    """If saving fails, show the text again for editing, beside any conflicting version."""
     notes, previous = request.POST.get("notes", ""), request.POST.get("previous", "")
     context: dict[str, object] = {"subject": subject, "notes": notes}
     try:
@@ -102,4 +102,4 @@ def _write_notes(request: HttpRequest, subject: Experiment | Run) -> HttpRespons
         context |= {"previous": previous, "problem": error.problems[0].message}
     else:
         return redirect(f"{subject.get_absolute_url()}#notes")
-    return render(request, "experiments/sharing/notes_refused.html", context)
+    return render(request, "annotations/notes_error.html", context)

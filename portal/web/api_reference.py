@@ -9,4 +9,4 @@ from django.views.decorators.http import require_safe
 @require_safe
 @csp_update({"img-src": ["'self'", "data:"]})  # its stylesheet holds its icons
 def reference(request: HttpRequest) -> HttpResponse:
-    return render(request, "experiments/reference.html")
+    return render(request, "api_reference.html")

@@ -1,4 +1,4 @@
-"""What is done with the ticked runs. The address carries the table's filter and order."""
+"""Actions on the ticked runs. The query string has the table's filter and ordering."""
 
 from collections.abc import Collection
 from typing import cast
@@ -21,7 +21,7 @@ from portal.users.current import current_user
 from portal.web.access import find_experiment
 
 SEEDS = 5
-_DONE = {
+_SUCCESS_MESSAGES = {
     "cancel": "The ticked runs that had not ended are being cancelled.",
     "pause": "The ticked runs that waited in the portal are paused.",
     "resume": "The ticked runs that were paused may start again.",
@@ -31,42 +31,42 @@ _DONE = {
 
 @require_POST
 def act(request: HttpRequest, pk: int, verb: str) -> HttpResponse:
-    needs, action = ACTIONS[verb]
-    experiment = find_experiment(request, pk, needs)
+    permission, action = ACTIONS[verb]
+    experiment = find_experiment(request, pk, permission)
     try:
         # A subquery, as there can be more runs than a statement takes values.
-        ids = _ticked(request, experiment).values_list("pk", flat=True)
+        ids = _selected_runs(request, experiment).values_list("pk", flat=True)
         action(experiment, current_user(request), cast(Collection[int], ids))
     except (ActionError, FilterError) as error:
         messages.error(request, str(error))
     else:
-        messages.success(request, _DONE[verb])
-    return _back(request, experiment)
+        messages.success(request, _SUCCESS_MESSAGES[verb])
+    return _redirect_to_table(request, experiment)
 
 
 @require_POST
 def open_in(request: HttpRequest, pk: int) -> HttpResponse:
-    """On to the comparison, TensorBoard or the form."""
+    """Redirect to Compare, TensorBoard or the submission form, with the ticked runs."""
     experiment = find_experiment(request, pk)
     try:
         ordering = RunQuery.read(request.GET).ordering
-        ranked = ranking.rank(_ticked(request, experiment), ordering, experiment)
+        ranked = ranking.rank(_selected_runs(request, experiment), ordering, experiment)
         ids = ranked.ids(0, MAX_COMPARED_RUNS + 1)
         if len(ids) > MAX_COMPARED_RUNS:
             raise ActionError(f"That takes at most {MAX_COMPARED_RUNS} runs. Tick fewer.")
     except (ActionError, FilterError) as error:
         messages.error(request, str(error))
-        return _back(request, experiment)
-    place, runs = request.POST.get("in"), urlencode({"run": ids}, doseq=True)
-    if place == "board":
+        return _redirect_to_table(request, experiment)
+    target, runs = request.POST.get("in"), urlencode({"run": ids}, doseq=True)
+    if target == "board":
         return redirect("compare-board", ",".join(map(str, ids)))
-    if place in ("clone", "seeds"):
-        seeds = f"&seeds={SEEDS}" if place == "seeds" else ""
+    if target in ("clone", "seeds"):
+        seeds = f"&seeds={SEEDS}" if target == "seeds" else ""
         return redirect(f"{reverse('submit')}?clone={pk}&{runs}{seeds}")
     return redirect(f"{reverse('compare')}?{runs}")
 
 
-def _ticked(request: HttpRequest, experiment: Experiment) -> QuerySet[Run]:
+def _selected_runs(request: HttpRequest, experiment: Experiment) -> QuerySet[Run]:
     if "all" in request.POST:
         runs = RunQuery.read(request.GET).narrow(experiment.runs.all(), experiment)
     else:
@@ -77,5 +77,5 @@ def _ticked(request: HttpRequest, experiment: Experiment) -> QuerySet[Run]:
     return runs
 
 
-def _back(request: HttpRequest, experiment: Experiment) -> HttpResponse:
+def _redirect_to_table(request: HttpRequest, experiment: Experiment) -> HttpResponse:
     return redirect(f"{experiment.get_absolute_url()}?{request.GET.urlencode()}".rstrip("?"))

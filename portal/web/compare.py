@@ -1,4 +1,4 @@
-"""Any runs side by side. The address holds the choice, so it can be sent to a colleague."""
+"""Any runs side by side. Their ids are in the URL, so that it can be shared."""
 
 from collections.abc import Sequence
 
@@ -20,21 +20,21 @@ def compare_page(request: HttpRequest) -> HttpResponse:
     ids = {int(it): None for it in taken if comparison.is_id(it)}
     runs = comparison.visible(user, ids)
     is_search = request.headers.get("HX-Target") == "candidates"
-    is_poll = "HX-Request" in request.headers and not is_search  # which leaves the picker alone
+    is_poll = "HX-Request" in request.headers and not is_search  # a poll skips the search box
     candidates = [] if is_poll else comparison.candidates(user, text, runs)
     context = {
         "runs": runs,
         "text": text,
         "is_full": len(runs) == comparison.MAX_RUNS,
-        "candidates": [(run, _address([*runs, run], text)) for run in candidates],
+        "candidates": [(run, _url([*runs, run], text)) for run in candidates],
         "has_more_candidates": len(candidates) == comparison.CANDIDATES,
     }
     if is_search:
-        return render(request, "experiments/charts/candidates.html", context)
+        return render(request, "compare/candidates.html", context)
     context |= {
         "comparison": comparison.compare(runs),
         "columns": [
-            (run, line.name, _address([it for it in runs if it != run]))
+            (run, line.name, _url([it for it in runs if it != run]))
             for run, line in zip(runs, charts.run_lines(runs), strict=True)
         ],
         "missing": len(taken) - len(runs),
@@ -44,9 +44,9 @@ def compare_page(request: HttpRequest) -> HttpResponse:
         "ids": ",".join(str(run.pk) for run in runs),
         "is_live": not all(run.finished for run in runs),
     }
-    return render(request, "experiments/charts/compare.html", context)
+    return render(request, "compare/page.html", context)
 
 
-def _address(runs: Sequence[Run], text: str = "") -> str:
+def _url(runs: Sequence[Run], text: str = "") -> str:
     query = [("run", str(run.pk)) for run in runs]
     return reverse("compare", query=[*query, ("q", text)] if text else query)

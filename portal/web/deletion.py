@@ -1,4 +1,4 @@
-"""The page that deletes an experiment, and follows the worker when its files go too."""
+"""The page that deletes an experiment, and shows the progress of deleting its remote files."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -12,7 +12,7 @@ from portal.users.current import current_user
 from portal.web.access import find_experiment, may
 from portal.web.form_errors import as_messages
 
-TEMPLATE = "experiments/sharing/delete.html"
+TEMPLATE = "experiment/delete.html"
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -27,33 +27,33 @@ MAX_BEST_PARAMS = 12
 @require_safe
 def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = find_experiment(request, pk)
-    (tally,) = count_states([experiment])
+    (state_counts,) = count_states([experiment])
     best = experiment.runs.filter(score__isnull=False).order_by("score", "id").first()
-    table = run_table.build(request.GET, experiment, tally)
+    table = run_table.build(request.GET, experiment, state_counts)
     params = best.params if best else {}
     may_operate = may(request, experiment, "operate")
     context = {
         "experiment": experiment,
-        "tally": tally,
-        "troubles": [] if experiment.finished else account_problems(experiment.account),
+        "state_counts": state_counts,
+        "account_problems": [] if experiment.finished else account_problems(experiment.account),
         "node_hours": transitions.node_hours(experiment),
         "best": best,
         "best_params": [(it, params[it]) for it in table.varied if it in params][:MAX_BEST_PARAMS],
         "stated_goal": experiment.spec.objective.model_dump(exclude_defaults=True).get("goal"),
         "table": table,
         "page": table.page,
-        "rerunnable": tally.among(RERUNNABLE),
+        "rerunnable": state_counts.among(RERUNNABLE),
         "may_edit": may_operate or may(request, experiment, "edit"),
         "may_operate": may_operate,
     }
-    return render(request, "experiments/experiment.html", context)
+    return render(request, "experiment/page.html", context)
 
 
 @require_POST
 def act(
-    request: HttpRequest, pk: int, needs: Action, action: Callable[[Experiment, User], None]
+    request: HttpRequest, pk: int, permission: Action, action: Callable[[Experiment, User], None]
 ) -> HttpResponse:
-    experiment = find_experiment(request, pk, needs)
+    experiment = find_experiment(request, pk, permission)
     try:
         action(experiment, current_user(request))
     except ActionError as error:

@@ -32,7 +32,7 @@ def section(request: HttpRequest, pk: int) -> HttpResponse:
         problem = error.messages[0]
     except (ActionError, ValueError) as error:
         problem = str(error)
-    return render(request, "experiments/files.html", _context(run) | {"problem": problem})
+    return render(request, "run/files.html", _context(run) | {"problem": problem})
 
 
 @require_safe

@@ -1,4 +1,4 @@
-"""Showing why a change was refused."""
+"""Show the services' errors as form errors or as Django messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from experiments.spec import SpecError
 
 
 @contextmanager
-def at_fields(form: forms.Form) -> Iterator[None]:
+def as_form_errors(form: forms.Form) -> Iterator[None]:
     try:
         yield
     except SpecError as error:

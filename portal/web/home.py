@@ -1,4 +1,4 @@
-"""What is going on, and the list of experiments."""
+"""The home page: a summary of activity, and the list of experiments."""
 
 from typing import Any
 
@@ -24,21 +24,26 @@ _FILTERS = {"project": "Project", "cluster": "Cluster", "user": "Owner", "tag": 
 
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
-    wanted = _wanted(request.GET)
+    wanted = _read_filters(request.GET)
     visible = Experiment.objects.restrict(request.user)
     found = search.find(visible, wanted)
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
-    experiments = list(_described(found)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
+    experiments = list(_with_list_columns(found)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
     summary, choices = overview(current_user(request)), search.choices(visible)
-    lines = sparklines([(it, it.lead_run) for it in experiments])
+    lines = sparklines([(it, it.sparkline_run) for it in experiments])
     context = {
         "page": page,
         "rows": [
-            (it, tally, [] if it.finished else account_problems(it.account)[:1], lines.get(it.pk))
-            for it, tally in zip(experiments, count_states(experiments), strict=True)
+            (
+                it,
+                state_counts,
+                [] if it.finished else account_problems(it.account)[:1],
+                lines.get(it.pk),
+            )
+            for it, state_counts in zip(experiments, count_states(experiments), strict=True)
         ],
         "wanted": wanted,
-        "narrows": any(wanted.values()),
+        "is_filtered": any(wanted.values()),
         "filters": [
             (
                 name,
@@ -53,21 +58,21 @@ def home(request: HttpRequest) -> HttpResponse:
         "has_experiments": bool(choices["project"]),
         "is_live": any(summary.experiments.values()),
     }
-    return render(request, "experiments/home.html", context)
+    return render(request, "home/page.html", context)
 
 
-def _wanted(address: QueryDict) -> dict[str, Any]:
+def _read_filters(query_dict: QueryDict) -> dict[str, Any]:
     def text(name: str) -> str:
-        return address.get(name, "").replace("\0", "")[:200]
+        return query_dict.get(name, "").replace("\0", "")[:200]
 
     return {name: text(name) for name in ("q", *_FILTERS)} | {
-        "state": [it for it in address.getlist("state") if it in ExperimentState.values],
+        "state": [it for it in query_dict.getlist("state") if it in ExperimentState.values],
         "archived": text("archived") if text("archived") in search.ARCHIVED else "",
         "ordering": text("ordering") if text("ordering") in search.ORDERINGS else "",
     }
 
 
-def _described(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
+def _with_list_columns(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
     runs = Run.objects.filter(experiment=OuterRef("pk")).order_by()
     best = runs.filter(score__isnull=False).order_by("score", "id")
     first = Subquery(runs.filter(number=1).values("pk"))
@@ -80,9 +85,13 @@ def _described(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
         .prefetch_related("tags")
         .defer("site", "prior", "notes")
         .annotate(
-            holdup=Coalesce(one(RunState.QUEUED, "message"), one(RunState.WAITING, "message")),
+            wait_message=Coalesce(
+                one(RunState.QUEUED, "message"), one(RunState.WAITING, "message")
+            ),
             first_run=first,
             best_text=Subquery(best.values("objective_text")[:1]),
-            lead_run=Coalesce(Subquery(best.values("pk")[:1]), one(RunState.RUNNING, "pk"), first),
+            sparkline_run=Coalesce(
+                Subquery(best.values("pk")[:1]), one(RunState.RUNNING, "pk"), first
+            ),
         )
     )

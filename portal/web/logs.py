@@ -1,4 +1,4 @@
-"""A run's logs: which one to open, and bounded windows of it for the page to follow."""
+"""A run's logs: which one to open, and windows of its text that the page polls for."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from portal import downloads
 from portal.web.access import find_run
 
 WINDOW = 128 * 2**10
-MAX_BEHIND = 8 * WINDOW  # a follower that is further back skips to the end
+MAX_BEHIND = 8 * WINDOW  # a page that is further behind skips to the end
 _ORDER = {Stream.Kind.LOG: 0, Stream.Kind.LAUNCH_LOG: 1, Stream.Kind.JOB_LOG: 2}
 
 
@@ -32,7 +32,7 @@ class Window:
     gap: str = ""  # says what the log lacks, which may be far from this window
 
 
-def listed(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
+def in_order(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
     by_id = {it.pk: it for it in attempts}
     streams = list(of_run(run).select_related(None).defer("tail", "reader_state", "fingerprint"))
     for stream in streams:
@@ -40,40 +40,42 @@ def listed(run: Run, attempts: Sequence[Attempt]) -> list[Stream]:
     return sorted(streams, key=lambda it: (_ORDER[Stream.Kind(it.kind)], it.rank or 0, it.pk))
 
 
-def grouped(
+def by_attempt(
     streams: Sequence[Stream], attempts: Sequence[Attempt]
 ) -> list[tuple[Attempt, list[tuple[int, str]]]]:
     """For each attempt, the latest first, its logs' ids and titles."""
-    return [(it, [(s.pk, _title(s)) for s in _of(streams, it)]) for it in reversed(attempts)]
+    return [
+        (it, [(s.pk, _title(s)) for s in _of_attempt(streams, it)]) for it in reversed(attempts)
+    ]
 
 
-def chosen(
-    streams: Sequence[Stream], asked: str, attempt: Attempt | None, blamed: int | None
+def choose(
+    streams: Sequence[Stream], asked: str, attempt: Attempt | None, rank_at_fault: int | None
 ) -> Stream | None:
     """The one asked for; else that of the rank at fault; else the first that has some text."""
     if wanted := next((it for it in streams if str(it.pk) == asked), None):
         return wanted
     if attempt is None:
         return None
-    rank = attempt.failed_rank if blamed is None else blamed
-    own = _of(streams, attempt)
+    rank = attempt.failed_rank if rank_at_fault is None else rank_at_fault
+    own = _of_attempt(streams, attempt)
     at_fault = [it for it in own if rank is not None and it.rank == rank]
     return next(iter([*at_fault, *(it for it in own if it.stored), *own, *streams[-1:]]), None)
 
 
-def latest(stream: Stream) -> Window:
-    shown = following(stream, _last_lines(stream, stream.stored)[0])
+def last_window(stream: Stream) -> Window:
+    shown = window_from(stream, _last_lines(stream, stream.stored)[0])
     if gap := filestore.first_gap(stream):
         sizes = (gap.start, stream.stored - gap.end, gap.end - gap.start)
-        said = (
+        template = (
             "The portal keeps the first {} and the last {} of this log, and the download has both. "
             "The {} between them are only on the cluster."
         )
-        return replace(shown, gap=said.format(*map(filesizeformat, sizes)))
+        return replace(shown, gap=template.format(*map(filesizeformat, sizes)))
     return shown
 
 
-def following(stream: Stream, start: int) -> Window:
+def window_from(stream: Stream, start: int) -> Window:
     data = filestore.read(stream, start, WINDOW)
     if start < stream.stored and not data:
         gap = Gap(start, filestore.gap_at(stream, start).end)
@@ -84,12 +86,12 @@ def following(stream: Stream, start: int) -> Window:
         end = start + len(lines + newline)
         open_line = "" if has_more else collapse(rest) + _past_cap(stream)
         return Window(start, end, collapse(lines + newline), open_line, has_more)
-    if (redraw := data.rfind(b"\r", 0, -2)) > 0:  # a progress bar, which draws over all of this
+    if (redraw := data.rfind(b"\r", 0, -2)) > 0:  # a progress bar overwrites all before it
         return Window(start, start + redraw, "", has_more=True)
     return Window(start, start + len(data), collapse(data) + "\n", has_more=True)
 
 
-def preceding(stream: Stream, end: int) -> Window:
+def window_before(stream: Stream, end: int) -> Window:
     start, data = _last_lines(stream, end)
     if end and not data:
         gap = Gap(filestore.gap_at(stream, end - 1).start, end)
@@ -105,11 +107,11 @@ def window(request: HttpRequest, pk: int, log: int) -> HttpResponse:
     stream = get_object_or_404(of_run(run), pk=log)
     before, start = (_offset(request.GET.get(name, ""), stream) for name in ("before", "from"))
     if before is not None:
-        shown = preceding(stream, before)
+        shown = window_before(stream, before)
     elif start is None or stream.stored - start > MAX_BEHIND:
-        shown = latest(stream)
+        shown = last_window(stream)
     else:
-        shown = following(stream, start)
+        shown = window_from(stream, start)
     return JsonResponse(asdict(shown) | {"finished": run.finished})
 
 
@@ -127,7 +129,7 @@ def search(request: HttpRequest, pk: int) -> HttpResponse:
     elif text:
         context["found"] = found = log_search.search_run(run, of_run(run), text)
         context["hits"] = [(it, _full_title(it.log), _split(it.text, text)) for it in found.hits]
-    return render(request, "experiments/log_hits.html", context)
+    return render(request, "run/log_hits.html", context)
 
 
 def _split(line: str, text: str) -> list[str]:
@@ -140,7 +142,7 @@ def _full_title(stream: Stream) -> str:
     return f"{_title(stream)}, {stream.attempt}" if is_later else _title(stream)
 
 
-def _of(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:
+def _of_attempt(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:
     shared = (None, attempt.job_id)
     return [it for it in streams if it.attempt == attempt or (it.attempt, it.job_id) == shared]
 

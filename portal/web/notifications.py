@@ -12,7 +12,7 @@ from experiments.models.notice import Notice, Occasion
 from experiments.notifications import create, subscriptions
 from portal.forms import MergingForm
 from portal.users.current import current_user
-from portal.web.form_errors import at_fields
+from portal.web.form_errors import as_form_errors
 
 SHOWN = 20
 
@@ -38,7 +38,7 @@ def notifications_page(request: HttpRequest) -> HttpResponse:
         given = dict(form.cleaned_data)
         if not (given["webhook"] or given["remove_webhook"]):
             del given["webhook"]
-        with at_fields(form):
+        with as_form_errors(form):
             subscriptions.change(user, given)
             messages.success(request, "Your choices are saved.")
             return redirect("notifications")
@@ -55,7 +55,7 @@ def notifications_page(request: HttpRequest) -> HttpResponse:
             it.due_at and not it.error for notice in notices for it in notice.deliveries.all()
         ),
     }
-    return render(request, "experiments/notifications.html", context)
+    return render(request, "profile/notifications.html", context)
 
 
 @require_POST

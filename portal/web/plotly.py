@@ -1,4 +1,4 @@
-"""Plotly's script, straight from its wheel."""
+"""Plotly's script, served from the installed Python package."""
 
 import gzip
 import json
@@ -11,10 +11,10 @@ from django.views.decorators.http import require_safe
 
 from portal.templatetags.charts import plotly_address, plotly_version
 
-# Plotly adds <style> elements, which the CSP forbids, unless their ids are taken. The few rules
-# that its SVG charts need are in our stylesheet.
+# Plotly adds <style> elements, which the CSP forbids, unless elements with their ids exist. The
+# rules that its SVG charts need are in our stylesheet.
 _STYLE_ID = re.compile(rb'getElementById\("([0-9a-f]{64})"\)')
-_TAKE_IDS = """for (const id of %s) document.head.append(
+_RESERVE_IDS = """for (const id of %s) document.head.append(
   Object.assign(document.createElement("template"), { id, className: "no-inline-styles" }));
 """
 
@@ -30,7 +30,7 @@ def script(request: HttpRequest, version: str) -> HttpResponse:
         response.content = gzip.decompress(_compressed())
     response["Cache-Control"] = "private, max-age=31536000, immutable"
     response["Vary"] = "Accept-Encoding"
-    request.session.accessed = False  # or `Vary: Cookie` would be added, and spoil the caching
+    request.session.accessed = False  # prevents `Vary: Cookie`, which would defeat caching
     return response
 
 
@@ -38,4 +38,4 @@ def script(request: HttpRequest, version: str) -> HttpResponse:
 def _compressed() -> bytes:
     library = (resources.files("plotly") / "package_data" / "plotly.min.js").read_bytes()
     ids = ["plotly.js-style-global", *(found.decode() for found in _STYLE_ID.findall(library))]
-    return gzip.compress((_TAKE_IDS % json.dumps(ids)).encode() + library, 6)
+    return gzip.compress((_RESERVE_IDS % json.dumps(ids)).encode() + library, 6)

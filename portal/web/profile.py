@@ -11,7 +11,7 @@ from experiments.models.profile import zone_names
 from portal.forms import MergingForm
 from portal.users import profiles
 from portal.users.current import current_user
-from portal.web.form_errors import at_fields
+from portal.web.form_errors import as_form_errors
 
 
 def _zones() -> list[tuple[str, str]]:
@@ -36,11 +36,11 @@ def profile_page(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         form = ProfileForm(initial=profiles.read(user))
     elif (form := ProfileForm(request.POST, initial=profiles.read(user))).is_valid():
-        with at_fields(form):
+        with as_form_errors(form):
             given = {name: it for name, it in form.cleaned_data.items() if name in request.POST}
             profiles.change(user, given)
             messages.success(request, "Your profile is saved.")
             return redirect("profile")
     accounts = user.accounts.select_related("cluster")
     context = {"form": form, "accounts": accounts, "portal_zone": settings.TIME_ZONE}
-    return render(request, "experiments/sharing/profile.html", context)
+    return render(request, "profile/page.html", context)

@@ -13,7 +13,7 @@ from experiments.queries import usage
 from experiments.services import projects
 from portal.forms import MergingForm
 from portal.users.current import current_user
-from portal.web.form_errors import as_messages, at_fields
+from portal.web.form_errors import as_form_errors, as_messages
 
 PAGE_SIZE = 25
 DELETIONS_SHOWN = 10
@@ -42,11 +42,11 @@ def project_list(request: HttpRequest) -> HttpResponse:
     user = current_user(request)
     form = ProjectForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        with at_fields(form):
+        with as_form_errors(form):
             return redirect(projects.create(user, **form.cleaned_data))
     own = usage.overview(user).prefetch_related("memberships__user")
     context = {"form": form, "projects": own.order_by(F("private_to").asc(nulls_last=True), "name")}
-    return render(request, "experiments/sharing/projects.html", context)
+    return render(request, "projects/list.html", context)
 
 
 @require_safe
@@ -56,10 +56,10 @@ def project_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def change(request: HttpRequest, pk: int) -> HttpResponse:
-    project = _owned(request, pk)
+    project = _find_owned(request, pk)
     form = ProjectForm(request.POST, initial=vars(project).copy())
     if form.is_valid():
-        with at_fields(form):
+        with as_form_errors(form):
             projects.change(project, current_user(request), **form.cleaned_data)
             messages.success(request, "The project is saved.")
             return redirect(project)
@@ -78,9 +78,9 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def add_member(request: HttpRequest, pk: int) -> HttpResponse:
-    project, form = _owned(request, pk), MemberForm(request.POST)
+    project, form = _find_owned(request, pk), MemberForm(request.POST)
     if form.is_valid():
-        with at_fields(form):
+        with as_form_errors(form):
             name, role = form.cleaned_data["user"], form.cleaned_data["role"]
             added = projects.add_member(project, current_user(request), name, role)
             messages.success(request, f"{added.user} has joined as {role}.")
@@ -114,21 +114,21 @@ def _find(request: HttpRequest, pk: int) -> Project:
     return get_object_or_404(Project.objects.restrict(request.user), pk=pk)
 
 
-def _owned(request: HttpRequest, pk: int) -> Project:
+def _find_owned(request: HttpRequest, pk: int) -> Project:
     project = _find(request, pk)
     projects.require_owner(project, current_user(request))
     return project
 
 
-def _page(request: HttpRequest, pk: int, **refused: forms.Form) -> HttpResponse:
+def _page(request: HttpRequest, pk: int, **bound_forms: forms.Form) -> HttpResponse:
     project = get_object_or_404(usage.overview(current_user(request)), pk=pk)
-    inside = Experiment.objects.restrict(request.user).filter(project=project)
-    page = Paginator(inside, PAGE_SIZE).get_page(request.GET.get("page"))
+    experiments = Experiment.objects.restrict(request.user).filter(project=project)
+    page = Paginator(experiments, PAGE_SIZE).get_page(request.GET.get("page"))
     members = project.memberships.select_related("user").order_by("user__username")
     context = {
         "project": project,
         "page": page,
-        "experiments": _described(inside)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE],
+        "experiments": _with_list_columns(experiments)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE],
         "members": members,
         "hours": usage.hours_by_user(project),
         "roles": Role.choices,
@@ -136,10 +136,10 @@ def _page(request: HttpRequest, pk: int, **refused: forms.Form) -> HttpResponse:
         "form": ProjectForm(initial={"name": project.name, "description": project.description}),
         "member_form": MemberForm(),
     }
-    return render(request, "experiments/sharing/project.html", context | refused)
+    return render(request, "projects/detail.html", context | bound_forms)
 
 
-def _described(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
+def _with_list_columns(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
     runs = Run.objects.filter(experiment=OuterRef("pk")).order_by().values("experiment")
     jobs = Job.objects.filter(experiment=OuterRef("pk")).order_by().values("experiment")
     return (

@@ -31,9 +31,9 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     may_operate = may(request, experiment, "operate")
     may_edit = may_operate or may(request, experiment, "edit")
     findings = evidence.findings(run)
-    streams = logs.listed(run, attempts)
-    blamed = next((it.rank for it in findings if it.rank is not None), None)
-    log = logs.chosen(streams, request.GET.get("log", ""), attempt, blamed)
+    streams = logs.in_order(run, attempts)
+    rank_at_fault = next((it.rank for it in findings if it.rank is not None), None)
+    log = logs.choose(streams, request.GET.get("log", ""), attempt, rank_at_fault)
     rank_logs = {it.rank: it for it in streams if it.attempt == attempt and it.kind == it.Kind.LOG}
     context = {
         "run": run,
@@ -43,14 +43,14 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "params": list(run.params.items()),
         "attempt": attempt,
         "job": attempt and attempt.job,
-        "troubles": [] if run.finished else account_problems(experiment.account),
+        "account_problems": [] if run.finished else account_problems(experiment.account),
         "findings": [(it, rank_logs.get(it.rank)) for it in findings],
         "warnings": list(dict.fromkeys([*run.warnings, *experiment.warnings])),
-        "has_nothing_to_draw": run.finished and not _has_curves(run),
-        "log_groups": logs.grouped(streams, attempts),
+        "ended_without_curves": run.finished and not _has_curves(run),
+        "log_groups": logs.by_attempt(streams, attempts),
         "log": log,
-        # The page's script reads on from there, so a refresh need not carry the text again.
-        "log_text": logs.latest(log) if log and "HX-Request" not in request.headers else None,
+        # logs.js fetches further text itself, so a poll of the page leaves the text out.
+        "log_text": logs.last_window(log) if log and "HX-Request" not in request.headers else None,
         "timeline_charts": attempt and attempt.timeline and timeline.charts(attempt.timeline),
         "timeline_path": attempt and f"{attempt.number}/{layout.TIMELINE}",
         "has_files": may_operate and run.started_at is not None,
@@ -60,7 +60,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "may_cancel": not (run.finished or run.stop_reason) and may_edit,
         "may_rerun": may_operate and run.state in RERUNNABLE,
     }
-    return render(request, "experiments/run.html", context)
+    return render(request, "run/page.html", context)
 
 
 @require_POST

@@ -9,14 +9,13 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 from django.http import QueryDict
 
-from experiments.models import Experiment
+from experiments.models import Experiment, Run
 from experiments.objective import choice
 from experiments.queries import values
 from experiments.queries.run_filters import METRIC, PARAMETER, FilterError
 from experiments.queries.runs import RunQuery
 from experiments.queries.state_counts import StateCounts
 from experiments.readers import tag_aliases
-from portal.web.run_rows import row
 
 PAGE_SIZE = 50
 PARAMETERS, METRICS = 8, 3  # columns that are shown unless others are chosen
@@ -39,25 +38,42 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Cell:
+    value: Any
+    is_set: bool
+    is_number: bool  # the whole column, which is then aligned to the right
+
+
+@dataclass(frozen=True)
+class Row:
+    run: Run
+    place: int | None  # in the ranking
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
 class Table:
     query: RunQuery
     problem: str
     page: Page[Any]
     headings: list[Column]
-    rows: list[str]
+    rows: list[Row]
     choices: list[tuple[str, list[tuple[str, str, bool]]]]  # of columns, in groups
     varied: list[str]
     metrics: list[str]  # of the runs on the page
     reasons: list[tuple[str, int]]
 
 
-def build(address: QueryDict, experiment: Experiment, tally: StateCounts) -> Table:
-    query = RunQuery.read(address)
-    page, problem = _page(query, address.get("page"), experiment, tally)
+def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCounts) -> Table:
+    query = RunQuery.read(query_dict)
+    page, problem = _page(query, query_dict.get("page"), experiment, state_counts)
     runs = list(page)
     params, ids = [run.params for run in runs], [run.pk for run in runs]
-    varied, tags = _varied(experiment, params), values.names(values.curves().filter(run__in=ids))
-    keys = _chosen(address, query, _usual(experiment, varied, tags))
+    varied, tags = (
+        _varied_parameters(experiment, params),
+        values.names(values.curves().filter(run__in=ids)),
+    )
+    keys = _shown_columns(query_dict, query, _default_columns(experiment, varied, tags))
     metrics = [it.removeprefix(METRIC) for it in keys if it.startswith(METRIC)]
     last = values.last_values(experiment, ids, metrics)
     found = [
@@ -66,21 +82,25 @@ def build(address: QueryDict, experiment: Experiment, tally: StateCounts) -> Tab
         for pk, own in zip(ids, params, strict=True)
     ]
     shown = {key: all(_is_number(it.get(key, 0)) for it in found) for key in keys}
-    is_ranked = query.ordering == "objective" and not query.narrows
+    is_ranked = query.ordering == "objective" and not query.is_filtered
     rows = [
-        row(run, place if is_ranked and run.score is not None else None, own, shown)
+        Row(
+            run,
+            place if is_ranked and run.score is not None else None,
+            [Cell(own.get(key), key in own, is_number) for key, is_number in shown.items()],
+        )
         for place, (run, own) in enumerate(zip(runs, found, strict=True), page.start_index())
     ]
     choices = [
-        (title, _offer(prefix, names, keys))
+        (title, _column_choices(prefix, names, keys))
         for title, prefix, names in (("Parameters", PARAMETER, varied), ("Metrics", METRIC, tags))
     ]
-    headings, reasons = _headings(query, experiment, shown), _reasons(query, tally)
+    headings, reasons = _headings(query, experiment, shown), _reasons(query, state_counts)
     return Table(query, problem, page, headings, rows, choices, varied, tags, reasons)
 
 
 def _page(
-    query: RunQuery, number: str | None, experiment: Experiment, tally: StateCounts
+    query: RunQuery, number: str | None, experiment: Experiment, state_counts: StateCounts
 ) -> tuple[Page[Any], str]:
     try:
         pages: Paginator[Any] = Paginator(query.rank(experiment), PAGE_SIZE)  # type: ignore[arg-type]
@@ -89,13 +109,13 @@ def _page(
     if not query.q:
         pages.count = sum(
             count
-            for (state, reason), count in tally.reasons.items()
+            for (state, reason), count in state_counts.reasons.items()
             if state in (query.state or [state]) and query.reason in ("", reason)
         )
     return pages.get_page(number), ""
 
 
-def _varied(experiment: Experiment, shown: Sequence[dict[str, Any]]) -> list[str]:
+def _varied_parameters(experiment: Experiment, shown: Sequence[dict[str, Any]]) -> list[str]:
     spec = experiment.spec
     names = list(spec.search.space if spec.search else spec.plan_parameters)
     if all(_differs(name, shown) for name in names):
@@ -109,8 +129,8 @@ def _differs(name: str, rows: Sequence[dict[str, Any]]) -> bool:
     return any(repr(one.get(name)) != repr(rows[0].get(name)) for one in rows)
 
 
-def _usual(experiment: Experiment, varied: list[str], tags: list[str]) -> list[str]:
-    """A run has no objective until it ends, so till then the objective's metric is of use too."""
+def _default_columns(experiment: Experiment, varied: list[str], tags: list[str]) -> list[str]:
+    """They include the objective's metric while runs go on, as those have no objective yet."""
     metric = experiment.objective_metric or choice.choose(experiment.spec.objective, tags) or ""
     own = {it for it in tags if choice.fit(it, metric) >= choice.Fit.TRAINING}
     if experiment.finished and experiment.spec.objective.metric:
@@ -125,13 +145,13 @@ def _usual(experiment: Experiment, varied: list[str], tags: list[str]) -> list[s
     ]
 
 
-def _chosen(address: QueryDict, query: RunQuery, usual: list[str]) -> list[str]:
-    asked = [it.replace("\0", "") for it in address.getlist("column")][:MAX_COLUMNS] or usual
+def _shown_columns(query_dict: QueryDict, query: RunQuery, defaults: list[str]) -> list[str]:
+    asked = [it.replace("\0", "") for it in query_dict.getlist("column")][:MAX_COLUMNS] or defaults
     keys = dict.fromkeys([*asked, query.ordering.removeprefix("-")])
     return [key for key in keys if key.startswith((PARAMETER, METRIC))]
 
 
-def _offer(prefix: str, names: list[str], keys: list[str]) -> list[tuple[str, str, bool]]:
+def _column_choices(prefix: str, names: list[str], keys: list[str]) -> list[tuple[str, str, bool]]:
     every = dict.fromkeys([*(prefix + name for name in names), *keys])
     return [(it, it.removeprefix(prefix), it in keys) for it in every if it.startswith(prefix)]
 
@@ -149,16 +169,20 @@ def _headings(query: RunQuery, experiment: Experiment, shown: dict[str, bool]) -
 
 
 def _column(
-    query: RunQuery, key: str, title: str, is_number: bool = False, falls: bool = False
+    query: RunQuery,
+    key: str,
+    title: str,
+    is_number: bool = False,
+    is_descending_first: bool = False,
 ) -> Column:
-    sorts = ("descending", "ascending") if falls else ("ascending", "descending")
+    sorts = ("descending", "ascending") if is_descending_first else ("ascending", "descending")
     sort = dict(zip((key, f"-{key}"), sorts, strict=True)).get(query.ordering, "")
     return Column(key, title, sort, f"-{key}" if query.ordering == key else key, is_number)
 
 
-def _reasons(query: RunQuery, tally: StateCounts) -> list[tuple[str, int]]:
+def _reasons(query: RunQuery, state_counts: StateCounts) -> list[tuple[str, int]]:
     counts = Counter({query.reason: 0})
-    for (state, reason), count in tally.reasons.items():
+    for (state, reason), count in state_counts.reasons.items():
         if state in (query.state or [state]):
             counts[reason] += count
     return sorted(it for it in counts.items() if it[0])

@@ -9,7 +9,6 @@ from django.views.decorators.http import require_POST, require_safe
 
 from experiments.models import Template
 from experiments.services import saved_templates
-from experiments.services import saved_templates as templating
 from experiments.spec import Problem, SpecError
 from experiments.spec.fields import plain_key
 from portal.forms import MergingForm
@@ -33,8 +32,8 @@ def save_form(request: HttpRequest, form: SubmissionForm) -> None:
     is_shared = form.user.is_superuser and bool(values.get("template_shared"))
     if is_shared and "env" in map(plain_key, document):
         why = "Everyone would see your variables. Remove them; the admin panel can add public ones"
-        form.note([InputError("template_shared", why)])
-    if form.mistakes:
+        form.add_input_errors([InputError("template_shared", why)])
+    if form.input_errors:
         return
     name, owner = (values.get("template_name") or "").strip(), None if is_shared else form.user
     editable = Template.objects.restrict(form.user, "edit").filter(user=owner).defer("document")
@@ -46,16 +45,18 @@ def save_form(request: HttpRequest, form: SubmissionForm) -> None:
     except SpecError as error:
         for it in error.problems:
             if it.field.startswith("document"):
-                form.refuse([Problem(it.field.removeprefix("document").lstrip("."), it.message)])
+                form.add_spec_problems(
+                    [Problem(it.field.removeprefix("document").lstrip("."), it.message)]
+                )
             else:
-                form.note([InputError(f"template_{it.field}", it.message)])
+                form.add_input_errors([InputError(f"template_{it.field}", it.message)])
         return
     values["template"] = str(template.pk)
     messages.success(request, f"Saved the template {template.name}. Nothing was submitted.")
 
 
 @require_safe
-def listing(request: HttpRequest) -> HttpResponse:
+def template_list(request: HttpRequest) -> HttpResponse:
     return _page(request, {})
 
 
@@ -65,7 +66,7 @@ def rename(request: HttpRequest, pk: int) -> HttpResponse:
     form = RenameForm(template, request.POST)
     if form.is_valid():
         try:
-            templating.rename(template, **form.cleaned_data)
+            saved_templates.rename(template, **form.cleaned_data)
             return redirect("templates")
         except SpecError as error:
             form.add_error(None, str(error))
@@ -80,10 +81,10 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("templates")
 
 
-def _page(request: HttpRequest, refused: dict[int, RenameForm]) -> HttpResponse:
+def _page(request: HttpRequest, bound_forms: dict[int, RenameForm]) -> HttpResponse:
     saved = Template.objects.restrict(request.user).defer("document")
-    rows = [(it, refused.get(it.pk) or RenameForm(it)) for it in saved]
-    return render(request, "experiments/form/templates.html", {"templates": rows})
+    rows = [(it, bound_forms.get(it.pk) or RenameForm(it)) for it in saved]
+    return render(request, "saved_templates/list.html", {"templates": rows})
 
 
 def _editable(request: HttpRequest, pk: int) -> Template:

@@ -1,4 +1,4 @@
-"""The page that submits an experiment, and what it asks while it is being filled in."""
+"""The page that submits an experiment, and the requests that it makes while it is filled in."""
 
 import hashlib
 import json
@@ -29,50 +29,48 @@ from portal.web.form.submission import SubmissionForm
 @require_http_methods(["GET", "HEAD", "POST"])
 def submit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        values, context = initial_values.start(request)
+        values, context = initial_values.for_request(request)
         return _page(request, SubmissionForm(current_user(request), values), **context)
-    wish = request.POST.get("do")
-    if wish in ("yaml", "inputs"):
-        return _switch(request, _posted(request), wish)
-    if wish == "save":
-        form = _posted(request)
+    action = request.POST.get("do")
+    if action in ("yaml", "inputs"):
+        return _switch_view(request, _bound_form(request), action)
+    if action == "save":
+        form = _bound_form(request)
         saved_templates.save_form(request, form)
         return _page(request, form, refusal="The template was not saved.")
-    key = _key(request)
+    key = _idempotency_key(request)
     if experiment := Experiment.objects.restrict(request.user, "operate").filter(key=key).first():
         messages.info(request, "You have already submitted this, and it was not sent again.")
-        return _show(experiment)
-    form = _posted(request)
+        return _redirect_to(experiment)
+    form = _bound_form(request)
     document = form.document()
     try:
-        if not form.mistakes:
-            return _show(_submit_once(form, document, key))
+        if not form.input_errors:
+            return _redirect_to(_submit_once(form, document, key))
         submission.preview(form.user, document)  # so that the spec's problems are listed too
     except SpecError as error:
-        form.refuse(error.problems)
+        form.add_spec_problems(error.problems)
     return _page(request, form, refusal="Nothing was submitted.")
 
 
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
-    form, shown = _posted(request), None
+    form, shown = _bound_form(request), None
     document = form.document()
     named = any(key.strip().lower() == "name" and it for key, it in document.items())
     try:
         shown = submission.preview(form.user, document if named else document | {"name": "unnamed"})
     except SpecError as error:
-        form.refuse(error.problems)
-    context = {"form": form, "preview": None if form.mistakes else shown}
-    return render(
-        request, "experiments/form/preview.html", context | {"advice": form.advice(document)}
-    )
+        form.add_spec_problems(error.problems)
+    context = {"form": form, "preview": None if form.input_errors else shown}
+    return render(request, "form/preview.html", context | {"advice": form.advice(document)})
 
 
 @require_POST
 def table(request: HttpRequest) -> HttpResponse:
     """The part of the form that a chosen file has filled."""
     name = next((it for it in ("space", "warm_start") if f"{it}_file" in request.FILES), "plan")
-    return render(request, f"experiments/form/{name}.html", {"form": _posted(request)})
+    return render(request, f"form/{name}.html", {"form": _bound_form(request)})
 
 
 @require_POST
@@ -101,26 +99,26 @@ def _page(request: HttpRequest, form: SubmissionForm, **context: Any) -> HttpRes
     saved = Template.objects.restrict(request.user).defer("document")
     is_new = request.method != "POST"
     context |= {"form": form, "templates": saved, "needs_account": is_new and not form.accounts}
-    return render(request, "experiments/submit.html", context)
+    return render(request, "form/page.html", context)
 
 
-def _posted(request: HttpRequest) -> SubmissionForm:
+def _bound_form(request: HttpRequest) -> SubmissionForm:
     user, values = current_user(request), Values(dict(request.POST.lists()))
-    mistakes = files.take(user, values, request.FILES)
-    return SubmissionForm(user, values, mistakes)
+    input_errors = files.read_into(user, values, request.FILES)
+    return SubmissionForm(user, values, input_errors)
 
 
-def _switch(request: HttpRequest, form: SubmissionForm, view: str) -> HttpResponse:
+def _switch_view(request: HttpRequest, form: SubmissionForm, view: str) -> HttpResponse:
     if (view == "yaml") != (form.values.get("view") == "yaml"):
         document = form.document(complete=False)
-        form.refuse(islice(faults(document, longest=2 * MAX_FILE_BYTES), MAX_PROBLEMS))
-        if not form.mistakes:
+        form.add_spec_problems(islice(faults(document, longest=2 * MAX_FILE_BYTES), MAX_PROBLEMS))
+        if not form.input_errors:
             convert = yaml_view.to_yaml if view == "yaml" else yaml_view.to_inputs
             form = SubmissionForm(form.user, convert(form.values, document))
-    return _page(request, form, refusal="The other view would lose this. Mend it first.")
+    return _page(request, form, refusal="The other view would lose this. Correct it first.")
 
 
-def _key(request: HttpRequest) -> str:
+def _idempotency_key(request: HttpRequest) -> str:
     """The same for a form that is sent twice, and another once anything in it has changed."""
     sent: list[Any] = [request.user.pk, request.POST.get("token") or secrets.token_hex(16)]
     sent += sorted(item for item in request.POST.lists() if item[0] != "csrfmiddlewaretoken")
@@ -141,6 +139,6 @@ def _submit_once(form: SubmissionForm, document: dict[str, Any], key: str) -> Ex
         return Experiment.objects.restrict(form.user, "operate").get(key=key)
 
 
-def _show(experiment: Experiment) -> HttpResponse:
+def _redirect_to(experiment: Experiment) -> HttpResponse:
     runs = list(experiment.runs.all()[:2])
     return redirect(runs[0] if len(runs) == 1 and not experiment.budget else experiment)

@@ -18,7 +18,7 @@ from experiments.models.api import Token
 from portal.users import tokens
 from portal.users.current import current_user
 
-_LIVES = [
+_LIFETIMES = [
     (7, "In a week"),
     (30, "In 30 days"),
     (90, "In 90 days"),
@@ -30,7 +30,7 @@ _LIVES = [
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, widget=forms.TextInput({"placeholder": "laptop"}))
     access = forms.ChoiceField(choices=[("write", "Read and write"), ("read", "Read only")])
-    days = forms.TypedChoiceField(label="Expires", choices=_LIVES, coerce=int, initial=90)
+    days = forms.TypedChoiceField(label="Expires", choices=_LIFETIMES, coerce=int, initial=90)
 
     def __init__(self, user: User, *args: Any) -> None:
         super().__init__(*args)
@@ -59,9 +59,9 @@ def token_list(request: HttpRequest) -> HttpResponse:
         form = TokenForm(user)
     portal = request.build_absolute_uri(reverse("home")).rstrip("/")
     context = {"tokens": Token.objects.filter(user=user), "form": form, "portal": portal}
-    # Behind a call, since Django's debug log prints a template's context.
+    # The secret is a callable, since Django's debug log prints a template's context.
     fresh = {"made": made, "secret": lambda: secret}
-    return render(request, "experiments/tokens.html", context | fresh)
+    return render(request, "profile/tokens.html", context | fresh)
 
 
 @require_POST

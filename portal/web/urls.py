@@ -28,15 +28,24 @@ from portal.web import (
 )
 
 _ACTIONS = {
-    "cancel": {"needs": "edit", "action": actions.cancel},
-    "pause": {"needs": "edit", "action": actions.pause},
-    "resume": {"needs": "operate", "action": actions.resume},
-    "rerun": {"needs": "operate", "action": actions.rerun_failed},
+    "cancel": {"permission": "edit", "action": actions.cancel},
+    "pause": {"permission": "edit", "action": actions.pause},
+    "resume": {"permission": "operate", "action": actions.resume},
+    "rerun": {"permission": "operate", "action": actions.rerun_failed},
 }
-_EXPERIMENT, _PROJECT = "experiments/<int:pk>", "projects/<int:pk>"
 
 urlpatterns = [
+    # Home
     path("", home.home, name="home"),
+    # Submitting
+    path("experiments/new/", submit.submit, name="submit"),
+    path("experiments/new/preview/", submit.preview, name="submit-preview"),
+    path("experiments/new/table/", submit.table, name="submit-table"),
+    path("experiments/new/sift/", submit.select_files, name="submit-sift"),
+    path("templates/", saved_templates.template_list, name="templates"),
+    path("templates/<int:pk>/rename/", saved_templates.rename, name="template-rename"),
+    path("templates/<int:pk>/delete/", saved_templates.delete, name="template-delete"),
+    # An experiment
     path("experiments/<int:pk>/", experiment.experiment_page, name="experiment"),
     *(
         path(f"experiments/<int:pk>/{name}/", experiment.act, options, name=f"experiment-{name}")
@@ -46,6 +55,22 @@ urlpatterns = [
     path(
         "experiments/<int:pk>/objective/", experiment.change_objective, name="experiment-objective"
     ),
+    path("experiments/<int:pk>/notes/", annotations.experiment_notes, name="experiment-notes"),
+    path("experiments/<int:pk>/tags/", annotations.tags, name="experiment-tags"),
+    *(
+        path(
+            f"experiments/<int:pk>/{name}/",
+            annotations.archive,
+            {"archived": to},
+            f"experiment-{name}",
+        )
+        for name, to in {"archive": True, "unarchive": False}.items()
+    ),
+    path("experiments/<int:pk>/settings/", annotations.settings_page, name="experiment-settings"),
+    path("experiments/<int:pk>/rename/", annotations.rename, name="experiment-rename"),
+    path("experiments/<int:pk>/move/", annotations.move, name="experiment-move"),
+    path("experiments/<int:pk>/delete/", deletion.delete_page, name="experiment-delete"),
+    # An experiment's table of runs
     *(
         path(
             f"experiments/<int:pk>/runs/{verb}/",
@@ -58,15 +83,9 @@ urlpatterns = [
     path("experiments/<int:pk>/runs/open/", bulk_actions.open_in, name="experiment-runs-open"),
     path("experiments/<int:pk>/export/", export.runs, name="experiment-export"),
     path("experiments/<int:pk>/export/points/", export.points, name="experiment-export-points"),
-    path("runs/<int:pk>/export/", export.run_points, name="run-export"),
-    path("experiments/new/", submit.submit, name="submit"),
-    path("experiments/new/preview/", submit.preview, name="submit-preview"),
-    path("experiments/new/table/", submit.table, name="submit-table"),
-    path("experiments/new/sift/", submit.select_files, name="submit-sift"),
-    path("templates/", saved_templates.listing, name="templates"),
-    path("templates/<int:pk>/rename/", saved_templates.rename, name="template-rename"),
-    path("templates/<int:pk>/delete/", saved_templates.delete, name="template-delete"),
+    # A run
     path("runs/<int:pk>/", run.run_page, name="run"),
+    path("runs/<int:pk>/export/", export.run_points, name="run-export"),
     path("runs/<int:pk>/cancel/", run.cancel, name="run-cancel"),
     path("runs/<int:pk>/rerun/", run.rerun, name="run-rerun"),
     path("runs/<int:pk>/logs/<int:log>/", logs.window, name="run-log"),
@@ -74,29 +93,19 @@ urlpatterns = [
     path("runs/<int:pk>/logs/search/", logs.search, name="run-log-search"),
     path("runs/<int:pk>/files/", files.section, name="run-files"),
     path("runs/<int:pk>/files/<int:fetch>/", files.download, name="run-file"),
+    path("runs/<int:pk>/notes/", annotations.run_notes, name="run-notes"),
+    # Comparing and charts
     path("compare/", compare.compare_page, name="compare"),
     path("plotly/<str:version>/plotly.min.js", plotly.script, name="plotly"),
-    path("profile/", profile.profile_page, name="profile"),
+    # Projects
     path("projects/", projects.project_list, name="projects"),
-    path(f"{_PROJECT}/", projects.project_page, name="project"),
-    path(f"{_PROJECT}/change/", projects.change, name="project-change"),
-    path(f"{_PROJECT}/delete/", projects.delete, name="project-delete"),
-    path(f"{_PROJECT}/members/add/", projects.add_member, name="project-add-member"),
-    path(f"{_PROJECT}/members/role/", projects.set_role, name="project-set-role"),
-    path(f"{_PROJECT}/members/remove/", projects.remove_member, name="project-remove-member"),
-    path(f"{_EXPERIMENT}/notes/", annotations.experiment_notes, name="experiment-notes"),
-    path(f"{_EXPERIMENT}/tags/", annotations.tags, name="experiment-tags"),
-    *(
-        path(f"{_EXPERIMENT}/{name}/", annotations.archive, {"archived": to}, f"experiment-{name}")
-        for name, to in {"archive": True, "unarchive": False}.items()
-    ),
-    path(f"{_EXPERIMENT}/settings/", annotations.settings_page, name="experiment-settings"),
-    path(f"{_EXPERIMENT}/rename/", annotations.rename, name="experiment-rename"),
-    path(f"{_EXPERIMENT}/move/", annotations.move, name="experiment-move"),
-    path(f"{_EXPERIMENT}/delete/", deletion.delete_page, name="experiment-delete"),
-    path("runs/<int:pk>/notes/", annotations.run_notes, name="run-notes"),
-    path("profile/notifications/", notifications.notifications_page, name="notifications"),
-    path("profile/notifications/test/", notifications.send_test, name="notifications-test"),
+    path("projects/<int:pk>/", projects.project_page, name="project"),
+    path("projects/<int:pk>/change/", projects.change, name="project-change"),
+    path("projects/<int:pk>/delete/", projects.delete, name="project-delete"),
+    path("projects/<int:pk>/members/add/", projects.add_member, name="project-add-member"),
+    path("projects/<int:pk>/members/role/", projects.set_role, name="project-set-role"),
+    path("projects/<int:pk>/members/remove/", projects.remove_member, name="project-remove-member"),
+    # Cluster accounts
     path("accounts/", accounts.account_list, name="accounts"),
     path("accounts/<int:pk>/", accounts.account_page, name="account"),
     path("accounts/<int:pk>/activity/", accounts.activity, name="account-activity"),
@@ -110,11 +119,15 @@ urlpatterns = [
         name="account-sign-in",
     ),
     path("accounts/<int:pk>/settings/", accounts.save_settings, name="account-settings"),
-    path("accounts/<int:pk>/key/", accounts.bring_key, name="account-key"),
-    path("accounts/<int:pk>/new-key/", accounts.make_key, name="account-new-key"),
+    path("accounts/<int:pk>/key/", accounts.upload_key, name="account-key"),
+    path("accounts/<int:pk>/new-key/", accounts.generate_key, name="account-new-key"),
     path("accounts/<int:pk>/certificate/", accounts.save_certificate, name="account-certificate"),
     path("accounts/<int:pk>/delete/", accounts.delete, name="account-delete"),
     path("accounts/requests/<int:pk>/answer/", accounts.answer, name="request-answer"),
+    # The profile, and the API's reference
+    path("profile/", profile.profile_page, name="profile"),
+    path("profile/notifications/", notifications.notifications_page, name="notifications"),
+    path("profile/notifications/test/", notifications.send_test, name="notifications-test"),
     path("profile/tokens/", tokens.token_list, name="tokens"),
     path("profile/tokens/<int:pk>/revoke/", tokens.revoke, name="token-revoke"),
     path("api/", api_reference.reference, name="api-reference"),

@@ -1,1 +1,1 @@
-"""The submission form: its fields, and their way to and from an experiment file."""
+"""The submission form: its fields, and their conversion to and from an experiment file."""

@@ -1,4 +1,4 @@
-"""A value as it is typed into one small input, and written back so that it reads the same."""
+"""Parse the text of a one-line input into a value, and format a value so that it parses back."""
 
 import re
 from typing import Any
@@ -20,7 +20,7 @@ def trimmed(text: str) -> str:
 
 
 def straighten_quotes(text: str) -> str:
-    """Curly quotes between straight ones are meant as they are."""
+    """Replace curly quotes, unless the text has straight ones too: then they are content."""
     return text if re.search("[\"']", text) else text.translate(_STRAIGHT)
 
 
@@ -32,7 +32,7 @@ def read_word(text: str) -> str:
 def read_number(text: str) -> Any:
     """No list can be meant here, so a comma is decimal unless it could group thousands.
 
-    What is no number stays text, for the experiment file's reader to refuse.
+    Other text is returned unchanged, so that `experiments.spec` reports the error.
     """
     text = trimmed(text)
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
@@ -72,7 +72,7 @@ def write_value(value: object) -> str:
 
 
 def read_values(text: str) -> list[Any]:
-    """Values parted by commas, or by semicolons where commas are decimal."""
+    """Values separated by commas, or by semicolons where commas are decimal."""
     text = straighten_quotes(trimmed(text))
     if len(items := _split(text, ";")) > 1:
         return [read_value(it, _DECIMAL_COMMAS if "," in it else _UNKNOWN) for it in items if it]

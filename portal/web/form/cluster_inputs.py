@@ -1,4 +1,4 @@
-"""The inputs that follow the chosen cluster."""
+"""The widgets whose choices depend on the chosen cluster."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class DescribedSelect(forms.Select):
 
 
 def widgets(account: Account | None) -> dict[str, forms.Widget]:
-    """Where no queues are described, any name will do."""
+    """The queue is a text input if the cluster lists no queues."""
     queues = list(account.cluster.queues.all()) if account else []
     environments = list(account.cluster.environments.all()) if account else []
     allocation = account.allocation if account else ""

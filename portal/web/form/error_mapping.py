@@ -38,7 +38,7 @@ def sentence(message: str) -> str:
 
 
 def _reworded(problem: Problem, values: Values) -> Problem:
-    """The file's own wording is for clients of the API."""
+    """Reword the messages that were written for clients of the API."""
     where = " in the Form view" if values.get("view") == "yaml" else ""
     name, is_only_a_name, _ = problem.message.partition(" is only a file's name")
     if is_only_a_name:

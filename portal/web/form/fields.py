@@ -1,4 +1,4 @@
-"""The inputs as Django's fields, which draw them and judge nothing."""
+"""The inputs as Django fields. They only render: `experiments.spec` validates."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""No page can refill a file input, so chosen files are taken into the form's values at once."""
+"""Read uploaded files into the form's values, since a page cannot refill a file input."""
 
 from functools import partial
 from typing import Any
@@ -17,21 +17,23 @@ from portal.web.form.rows import InputError, Values
 from portal.web.form.to_document import ATTACHED
 
 
-def take(user: User, values: Values, files: MultiValueDict[str, UploadedFile]) -> list[InputError]:
-    mistakes = []
+def read_into(
+    user: User, values: Values, files: MultiValueDict[str, UploadedFile]
+) -> list[InputError]:
+    input_errors = []
     for name in ATTACHED:
         for file in files.getlist(f"{name}_file")[:1]:
             if (file.size or 0) > MAX_FILE_BYTES:
                 cause = f"{file.name} is larger than {MAX_FILE_BYTES >> 20} MB"
-                mistakes.append(InputError(name, cause))
+                input_errors.append(InputError(name, cause))
             else:
                 from_document.fill(values, name, attach(file.name or name, file.read()))
     if (code := files.getlist("files")) and is_active("code.upload", values):
         try:
             values["upload"] = str(_store(user, code).pk)
         except SpecError as error:
-            mistakes += [InputError("files", problem.message) for problem in error.problems]
-    return mistakes
+            input_errors += [InputError("files", problem.message) for problem in error.problems]
+    return input_errors
 
 
 def _store(user: User, files: list[UploadedFile]) -> Upload:

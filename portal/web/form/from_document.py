@@ -1,4 +1,4 @@
-"""An experiment file as the form's values. What no input can hold goes with the further keys."""
+"""An experiment file as the form's values. Keys with no input go under "Further keys"."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from portal.web.form.to_document import ATTACHED, Document
 MAX_ROWS = 150  # of each table, which keeps a form within Django's limit on fields
 _SECTIONS = {it.path[:n] for it in INPUTS.values() for n in range(1, len(it.path))}
 _SWITCHED = {"true": "true", "yes": "true", "on": "true", "false": "", "no": "", "off": ""}
-_MEAN_SOMETHING = (*SWITCHES, "notify", "plan", "space")  # even when they are empty
+_KEPT_WHEN_EMPTY = (*SWITCHES, "notify", "plan", "space")
 
 Leaves = dict[tuple[str, ...], Any]
 
@@ -35,7 +35,7 @@ def write(document: Document) -> Values:
         elif given.path in left and (text := given.kind.text_for(left[given.path])) is not None:
             values[name] = text.lower() if text.lower() in given.choices else text
             del left[given.path]
-    if columns := _fitted(left.get(("params",)), rows.write_params, rows.read_params):
+    if columns := _as_rows(left.get(("params",)), rows.write_params, rows.read_params):
         _set_columns(values, columns)
         del left["params",]
     for name, key in ATTACHED.items():
@@ -50,11 +50,11 @@ def fill(values: Values, name: str, value: object) -> None:
     """Put a plan or a space, which may be a file, in the rows if they can hold it."""
     columns: Columns | None = None
     if name == "plan":
-        columns = _fitted(value, rows.write_plan, rows.read_plan)
-        columns = columns or _fitted(_plain_plan(value), rows.write_plan, rows.read_plan)
+        columns = _as_rows(value, rows.write_plan, rows.read_plan)
+        columns = columns or _as_rows(_plain_plan(value), rows.write_plan, rows.read_plan)
     elif name == "space":
-        columns = _fitted(value, rows.write_space, rows.read_space)
-        columns = columns or _fitted(_plain_space(value), rows.write_space, rows.read_space)
+        columns = _as_rows(value, rows.write_space, rows.read_space)
+        columns = columns or _as_rows(_plain_space(value), rows.write_space, rows.read_space)
     values[f"{name}_kept"] = "" if columns else json.dumps(value)
     _set_columns(values, columns or {})
 
@@ -64,17 +64,17 @@ def _set_columns(values: Values, columns: Columns) -> None:
         values.setlist(column, texts)
 
 
-def _fitted(
+def _as_rows(
     value: Any, write: Callable[[Any], Columns], read: Callable[[Values, list[InputError]], Any]
 ) -> Columns | None:
     """The rows, if they read back as exactly this value."""
     with suppress(ValueError, TypeError, AttributeError):
         if 0 < len(value) <= MAX_ROWS:
-            columns, mistakes = write(value), list[InputError]()
-            again = read(Values(columns), mistakes)
+            columns, input_errors = write(value), list[InputError]()
+            again = read(Values(columns), input_errors)
             both = {json.dumps(it, sort_keys=True) for it in (value, again)}
             breaks_a_line = any(set(it) & set("\r\n") for texts in columns.values() for it in texts)
-            if len(both) == 1 and not mistakes and not breaks_a_line:
+            if len(both) == 1 and not input_errors and not breaks_a_line:
                 return columns
     return None
 
@@ -95,12 +95,12 @@ def _plain_space(value: Any) -> Document | None:
 
 def _leaves(mapping: Document, within: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     spellings = [plain_key(key) for key in mapping]
-    is_clear = len(set(spellings)) == len(spellings)
+    is_unambiguous = len(set(spellings)) == len(spellings)
     for (typed, value), usual in zip(mapping.items(), spellings, strict=True):
-        path = (*within, usual if is_clear else typed)
+        path = (*within, usual if is_unambiguous else typed)
         if path in _SECTIONS and isinstance(value, dict) and value:
             yield from _leaves(value, path)
-        elif value not in (None, "") and (value not in ([], {}) or path[-1] in _MEAN_SOMETHING):
+        elif value not in (None, "") and (value not in ([], {}) or path[-1] in _KEPT_WHEN_EMPTY):
             yield path, value
 
 

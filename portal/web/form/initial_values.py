@@ -16,8 +16,8 @@ from portal.web.form import from_document
 from portal.web.form.rows import Values
 
 
-def start(request: HttpRequest) -> tuple[Values, dict[str, Any]]:
-    """The values, and what the page says of where they came from."""
+def for_request(request: HttpRequest) -> tuple[Values, dict[str, Any]]:
+    """The values, and the template context that names their source."""
     values, context = Values(), dict[str, Any]()
     if pk := request.GET.get("clone"):
         original = find_experiment(request, _id(pk))

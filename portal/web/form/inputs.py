@@ -1,4 +1,4 @@
-"""Each input that stands for one key of the experiment file. `experiments.spec` judges them."""
+"""Each input that stands for one key of the experiment file. `experiments.spec` validates."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -62,7 +62,7 @@ OCCASIONS = {"finish": "the end", "failure": "a failure", "nan": "NaN", "silence
 # Flags that turn on a section of further settings.
 SWITCHES = ("early_stopping", "continuation", "timeline")
 
-_USUAL = Continuation()
+_CONTINUATION = Continuation()
 
 INPUTS = {
     "name": Input("name", "Name", LINE),
@@ -152,10 +152,12 @@ INPUTS = {
     "retries": Input("retries", "Retries", NUMBER, "0", "More attempts after a node fails."),
     "continuation": _flag("continuation", "Continuation", "Go on in a new job at the walltime."),
     "max_attempts": Input(
-        "continuation.max_attempts", "Jobs, at most", NUMBER, str(_USUAL.max_attempts)
+        "continuation.max_attempts", "Jobs, at most", NUMBER, str(_CONTINUATION.max_attempts)
     ),
-    "signal": _select("continuation.signal", "Warning signal", (_USUAL.signal, *WARNING_SIGNALS)),
-    "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, f"{_USUAL.warning}s"),
+    "signal": _select(
+        "continuation.signal", "Warning signal", (_CONTINUATION.signal, *WARNING_SIGNALS)
+    ),
+    "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, f"{_CONTINUATION.warning}s"),
     "logs": _flag("metrics.logs", "Read printed metrics", on=True),
     "stop_on_nan": _flag("metrics.stop_on_nan", "Stop on NaN"),
     "tensorboard": _flag("tensorboard", "Gather curves", on=True),
@@ -166,11 +168,11 @@ INPUTS = {
         "Patterns",
         LINES,
         r"e.g. error: (?P<loss>\S+)",
-        "Regular expressions with named groups, one on a line.",
+        "Regular expressions with named groups, or picked lines. One on a line.",
     ),
 }
 
-# The choice under which the keys that start so count.
+# By key prefix, the radio choice that makes those keys active.
 _CONDITIONS = {
     "code.upload.": ("source", "upload"),
     "code.git.": ("source", "git"),
@@ -186,7 +188,7 @@ DEFAULTS = {name: next(iter(choices)) for name, (_, choices) in GROUPS.items()}
 
 
 def is_active(key: str, values: Mapping[str, Any]) -> bool:
-    """What is hidden behind another choice is kept on the page, and left out of the file."""
+    """An input that another choice hides keeps its text, but is left out of the file."""
     return all(
         values.get(group, DEFAULTS[group]) == choice
         for start, (group, choice) in _CONDITIONS.items()

@@ -51,15 +51,15 @@ def plan_table(values: Values) -> tuple[list[str], list[tuple[str, list[str]]]]:
     return names, [(label, typed[n * width : (n + 1) * width]) for n, label in labels]
 
 
-def read_params(values: Values, mistakes: list[InputError]) -> dict[str, Any]:
+def read_params(values: Values, input_errors: list[InputError]) -> dict[str, Any]:
     params = {}
-    for index, name, row in _named(table(values, "params", PARAMS), "params", mistakes):
+    for index, name, row in _named(table(values, "params", PARAMS), "params", input_errors):
         try:
             if not cells.trimmed(row["value"]):
                 raise ValueError(f'{name} has no value. For empty text, write ""')
             params[name] = cells.read_value(row["value"])
         except ValueError as error:
-            mistakes.append(InputError("params_value", str(error), index))
+            input_errors.append(InputError("params_value", str(error), index))
     return params
 
 
@@ -68,9 +68,9 @@ def write_params(params: dict[str, Any]) -> Columns:
     return {"params_name": list(params), "params_value": written}
 
 
-def read_space(values: Values, mistakes: list[InputError]) -> dict[str, Any]:
+def read_space(values: Values, input_errors: list[InputError]) -> dict[str, Any]:
     space: dict[str, Any] = {}
-    for index, name, row in _named(table(values, "space", SPACE), "space", mistakes):
+    for index, name, row in _named(table(values, "space", SPACE), "space", input_errors):
         hidden = _OF_A_RANGE if row["type"] == "categorical" else _OF_A_CHOICE
         space[name] = {}
         for key in SPACE[1:]:
@@ -78,7 +78,7 @@ def read_space(values: Values, mistakes: list[InputError]) -> dict[str, Any]:
                 if key not in hidden and cells.trimmed(row[key]):
                     space[name][key] = _READERS[key](row[key])
             except ValueError as error:
-                mistakes.append(InputError(f"space_{key}", str(error), index))
+                input_errors.append(InputError(f"space_{key}", str(error), index))
     return space
 
 
@@ -98,16 +98,18 @@ def write_space(space: dict[str, Any]) -> Columns:
     return {"space_name": list(space)} | rest
 
 
-def read_plan(values: Values, mistakes: list[InputError]) -> list[dict[str, Any]]:
+def read_plan(values: Values, input_errors: list[InputError]) -> list[dict[str, Any]]:
     typed_names, rows = plan_table(values)
     names = [cells.read_word(name) for name in typed_names]
     for column, name in enumerate(names):
         if name.lower() == "id":
-            mistakes.append(InputError("plan_column", "id is the first column, the label", column))
+            input_errors.append(
+                InputError("plan_column", "id is the first column, the label", column)
+            )
         elif name and names.index(name) < column:
-            mistakes.append(InputError("plan_column", f"{shown(name)} is given twice", column))
+            input_errors.append(InputError("plan_column", f"{shown(name)} is given twice", column))
         elif not name and any(cells.trimmed("".join(it[column : column + 1])) for _, it in rows):
-            mistakes.append(InputError("plan_column", f"Name column {column + 2}", column))
+            input_errors.append(InputError("plan_column", f"Name column {column + 2}", column))
     plan = []
     for number in filled_plan_rows(values):
         label, texts = rows[number]
@@ -118,7 +120,7 @@ def read_plan(values: Values, mistakes: list[InputError]) -> list[dict[str, Any]
                     run[name] = cells.read_value(text)
             except ValueError as error:
                 message = f"Row {number + 1}, {name}: {error}"
-                mistakes.append(InputError("plan_cell", message, number * len(names) + column))
+                input_errors.append(InputError("plan_cell", message, number * len(names) + column))
         plan.append(run)
     return plan
 
@@ -138,16 +140,18 @@ def write_plan(plan: list[dict[str, Any]]) -> Columns:
 
 
 def _named(
-    rows: list[dict[str, str]], prefix: str, mistakes: list[InputError]
+    rows: list[dict[str, str]], prefix: str, input_errors: list[InputError]
 ) -> Iterator[tuple[int, str, dict[str, str]]]:
-    """An empty row is passed over."""
+    """The rows with their index and name. Empty rows are skipped."""
     seen = set()
     for index, row in enumerate(rows):
         name = cells.read_word(row["name"])
         if name in seen:
-            mistakes.append(InputError(f"{prefix}_name", f"{shown(name)} is given twice", index))
+            input_errors.append(
+                InputError(f"{prefix}_name", f"{shown(name)} is given twice", index)
+            )
         elif name:
             seen.add(name)
             yield index, name, row
         elif any(cells.trimmed(text) for key, text in row.items() if key not in _SELECTS):
-            mistakes.append(InputError(f"{prefix}_name", "Name this parameter", index))
+            input_errors.append(InputError(f"{prefix}_name", "Name this parameter", index))

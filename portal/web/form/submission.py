@@ -1,4 +1,4 @@
-"""The form as a page holds it: its values, its choices for one user, and its mistakes."""
+"""The submission form: its values, its choices for one user, and its errors."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from portal.web.form.inputs import DEFAULTS, INPUTS
 from portal.web.form.rows import InputError, Values
 
 _TABLES = ("params", "plan", "space")
-_TYPESET = {
+_TYPOGRAPHIC_CHARACTERS = {
     f"[{CURLY_QUOTES}]": "curly quotes, which bash does not take for quotes",
     r"(?<!\S)[\u2013\u2014]\w": "a long dash where an option's -- may be meant",
     "\u00a0": "a no-break space, which bash does not take for a space",
@@ -24,18 +24,18 @@ _TYPESET = {
 
 
 class SubmissionForm(forms.Form):
-    def __init__(self, user: User, values: Values, mistakes: Iterable[InputError] = ()) -> None:
+    def __init__(self, user: User, values: Values, input_errors: Iterable[InputError] = ()) -> None:
         for name, choice in DEFAULTS.items():
             values.setdefault(name, choice)
         super().__init__(values)
         self.user, self.values, self.fields = user, values, fields.build()
-        self.mistakes: list[InputError] = []
+        self.input_errors: list[InputError] = []
         accounts = user.accounts.select_related("cluster").prefetch_related(
             "cluster__queues", "cluster__environments"
         )
         self.accounts = {it.cluster.name: it for it in accounts if not it.forbidden}
         self._offer_choices()
-        self.note(mistakes)
+        self.add_input_errors(input_errors)
 
     def _offer_choices(self) -> None:
         typed = self.values.get("cluster") or next(iter(self.accounts), "")
@@ -50,53 +50,53 @@ class SubmissionForm(forms.Form):
         }
         for name in INPUTS:
             widget = self.fields[name].widget = widgets.get(name, self.fields[name].widget)
-            # A choice that does not exist stays in sight, to be refused by name.
+            # A choice that does not exist stays selected, so that the error can name it.
             value = self.values.get(name)
             if value and isinstance(widget, forms.Select) and value not in dict(widget.choices):
                 widget.choices = [*widget.choices, (value, value)]
 
     def document(self, *, complete: bool = True) -> to_document.Document:
-        """What can be read. The rest is noted among the mistakes."""
-        document, mistakes = to_document.read(self.values)
-        self.note(mistakes)
+        """The experiment file, without the inputs that cannot be parsed. Those get errors."""
+        document, input_errors = to_document.read(self.values)
+        self.add_input_errors(input_errors)
         if complete:
-            taken = {_field(it) for it in self.mistakes}
-            self.note(
+            taken = {_field(it) for it in self.input_errors}
+            self.add_input_errors(
                 it for it in to_document.missing(self.values, document) if it.input not in taken
             )
         return document
 
-    def note(self, mistakes: Iterable[InputError]) -> None:
-        for it in mistakes:
+    def add_input_errors(self, input_errors: Iterable[InputError]) -> None:
+        for it in input_errors:
             name = "files" if it.input == "upload" else it.input
-            mistake = InputError(name, error_mapping.sentence(it.message), it.index)
-            self.mistakes.append(mistake)
-            self.add_error(_field(mistake) or None, mistake.message)
+            input_error = InputError(name, error_mapping.sentence(it.message), it.index)
+            self.input_errors.append(input_error)
+            self.add_error(_field(input_error) or None, input_error.message)
 
-    def refuse(self, problems: Iterable[Problem]) -> None:
-        """What could not be read is absent from the file, which must not be held against it."""
-        echoes = {_field(it) for it in self.mistakes}
-        lacks_names = echoes & {*_TABLES, "extra", "candle_script"}
-        judged = (it for it in problems if not (lacks_names and it.field == "command"))
-        found = (error_mapping.map_to_input(problem, self.values) for problem in judged)
-        self.note(it for it in found if _field(it) not in echoes)
+    def add_spec_problems(self, problems: Iterable[Problem]) -> None:
+        """Skip problems that only follow from an unparsed input being absent from the file."""
+        failed_fields = {_field(it) for it in self.input_errors}
+        lacks_names = failed_fields & {*_TABLES, "extra", "candle_script"}
+        relevant = (it for it in problems if not (lacks_names and it.field == "command"))
+        found = (error_mapping.map_to_input(problem, self.values) for problem in relevant)
+        self.add_input_errors(it for it in found if _field(it) not in failed_fields)
 
-    def listed_mistakes(self) -> list[dict[str, Any]]:
+    def error_summary(self) -> list[dict[str, Any]]:
         labels = {name: it.label for name, it in self.fields.items()} | {"files": "Code"}
         return [
             vars(it) | {"field": _field(it), "label": labels.get(_field(it))}
-            for it in self.mistakes
+            for it in self.input_errors
         ]
 
     def advice(self, document: to_document.Document) -> Iterator[str]:
-        for pattern, what in _TYPESET.items():
+        for pattern, what in _TYPOGRAPHIC_CHARACTERS.items():
             if re.search(pattern, str(document.get("setup", ""))):
                 yield f"The set-up has {what}."
         withheld = (self.values.get("withheld") or "").split()
         if unset := [it for it in withheld if to_document.get(document, f"env.{it}") is None]:
             yield f"The original also set {', '.join(unset)}. Give your own values under Variables."
 
-    def places(self) -> list[tuple[str, list[str]]]:
+    def inputs_by_cluster(self) -> list[tuple[str, list[str]]]:
         """For each cluster, the inputs that the page puts in when it is chosen."""
         widgets = {name: cluster_inputs.widgets(account) for name, account in self.accounts.items()}
         return [
@@ -104,7 +104,7 @@ class SubmissionForm(forms.Form):
             for name, own in widgets.items()
         ]
 
-    def kept_code(self) -> Upload | None:
+    def stored_upload(self) -> Upload | None:
         return uploads.find(self.user, self.values.get("upload") or "")
 
     def kept(self) -> dict[str, dict[str, str]]:
@@ -129,7 +129,7 @@ class SubmissionForm(forms.Form):
         return {"names": names, "runs": runs}
 
     def has_any(self, names: list[str]) -> bool:
-        """Whether one of the inputs is in use or at fault."""
+        """Whether one of the inputs has a value or an error."""
         return any(
             name in self.errors
             or self.values.get(f"{name}_kept")
@@ -139,9 +139,9 @@ class SubmissionForm(forms.Form):
         )
 
 
-def _field(mistake: InputError) -> str:
-    table = mistake.input.partition("_")[0]
-    return table if table in _TABLES else mistake.input
+def _field(input_error: InputError) -> str:
+    table = input_error.input.partition("_")[0]
+    return table if table in _TABLES else input_error.input
 
 
 def _about(kept: object) -> str:

@@ -1,4 +1,4 @@
-"""From what was typed and chosen to an experiment file."""
+"""Convert the form's values to an experiment file."""
 
 import json
 from typing import Any
@@ -15,10 +15,10 @@ Document = dict[str, Any]
 
 
 def read(values: Values) -> tuple[Document, list[InputError]]:
-    """The file lacks whatever the mistakes are in."""
-    mistakes: list[InputError] = []
+    """Inputs with errors are left out of the file."""
+    input_errors: list[InputError] = []
     if values.get("view") == "yaml":
-        return typed_yaml(values, "yaml", mistakes), mistakes
+        return typed_yaml(values, "yaml", input_errors), input_errors
     document: Document = {}
     for name, given in INPUTS.items():
         text = values.get(name) or ""
@@ -27,20 +27,20 @@ def read(values: Values) -> tuple[Document, list[InputError]]:
         try:
             value = {} if name in SWITCHES and text == "true" else given.kind.read(text)
         except ValueError as error:
-            mistakes.append(InputError(name, str(error)))
+            input_errors.append(InputError(name, str(error)))
             continue
         if value not in ({}, []) or name in SWITCHES:
             put(document, given.key, value)
-    _read_rows(values, document, mistakes)
+    _read_rows(values, document, input_errors)
     if values.get("notify") == "never":
         document["notify"] = False
     elif values.get("notify") == "chosen":
         document["notify"] = [it for it in OCCASIONS if it in values.getlist("notify_on")]
-    _merge(document, typed_yaml(values, "extra", mistakes), mistakes)
+    _merge(document, typed_yaml(values, "extra", input_errors), input_errors)
     for name in SWITCHES:
         if get(document, INPUTS[name].key) == {}:
             put(document, INPUTS[name].key, True)
-    return document, mistakes
+    return document, input_errors
 
 
 def missing(values: Values, document: Document) -> list[InputError]:
@@ -59,17 +59,17 @@ def missing(values: Values, document: Document) -> list[InputError]:
     ]
 
 
-def typed_yaml(values: Values, name: str, mistakes: list[InputError]) -> Document:
+def typed_yaml(values: Values, name: str, input_errors: list[InputError]) -> Document:
     text = values.get(name) or ""
     try:
         return loads(text) if text.strip() else {}
     except SpecError as error:
-        mistakes += [InputError(name, str(problem)) for problem in error.problems]
+        input_errors += [InputError(name, str(problem)) for problem in error.problems]
         return {}
 
 
 def kept(values: Values, name: str) -> Any:
-    """What neither rows nor a file input can hold travels as JSON, in a ticked box."""
+    """A value that fits no rows is kept between requests as JSON, in a checkbox's value."""
     try:
         return json.loads(values.get(f"{name}_kept") or "null")
     except (ValueError, RecursionError):
@@ -91,27 +91,29 @@ def put(document: Document, key: str, value: object) -> None:
     document[last] = value
 
 
-def _read_rows(values: Values, document: Document, mistakes: list[InputError]) -> None:
-    if params := rows.read_params(values, mistakes):
+def _read_rows(values: Values, document: Document, input_errors: list[InputError]) -> None:
+    if params := rows.read_params(values, input_errors):
         document["params"] = params
     readers = {"plan": rows.read_plan, "space": rows.read_space}
     for name, key in ATTACHED.items():
         if not is_active(key, values):
             continue
         if (value := kept(values, name)) is None and name in readers:
-            value = readers[name](values, mistakes) or None
+            value = readers[name](values, input_errors) or None
         if value is not None and get(document, key) is not None:
-            mistakes.append(InputError(name, "Give an experiment's number or a file, not both"))
+            input_errors.append(InputError(name, "Give an experiment's number or a file, not both"))
         elif value is not None:
             put(document, key, value)
 
 
 def _merge(
-    document: Document, extra: Document, mistakes: list[InputError], within: str = ""
+    document: Document, extra: Document, input_errors: list[InputError], within: str = ""
 ) -> None:
     for key, value in extra.items():
         present = document.setdefault(key, value)
         if present is not value and isinstance(present, dict) and isinstance(value, dict):
-            _merge(present, value, mistakes, f"{within}{key}.")
+            _merge(present, value, input_errors, f"{within}{key}.")
         elif str(present) != str(value):
-            mistakes.append(InputError("extra", f"{within}{key} is also given above. Remove one"))
+            input_errors.append(
+                InputError("extra", f"{within}{key} is also given above. Remove one")
+            )

@@ -81,11 +81,11 @@ def test_the_buttons_do_what_they_say(client, submit):
 
     assert press("pause").context["experiment"].state == "paused"
     assert press("resume").context["experiment"].state == "waiting"
-    assert press("extend", runs=20).context["tally"].total == 45
+    assert press("extend", runs=20).context["state_counts"].total == 45
     assert "Give the number of runs" in press("extend", runs="many").text
     run = experiment.runs.first()
     assert client.post(f"/runs/{run.pk}/cancel/", follow=True).context["run"].state == "cancelled"
-    assert press("rerun").context["tally"].counts == {"waiting": 10}
+    assert press("rerun").context["state_counts"].counts == {"waiting": 10}
     assert press("cancel").context["experiment"].state == "cancelled"
 
 

@@ -21,7 +21,7 @@ def as_shown(response):
 
 
 def mistakes(response):
-    return {(it.input, it.index): it.message for it in response.context["form"].mistakes}
+    return {(it.input, it.index): it.message for it in response.context["form"].input_errors}
 
 
 class _Form(HTMLParser):

@@ -22,7 +22,7 @@ def cloned(client, original, typed=(), **query):
     response = client.post(
         URL, as_shown(client.get(URL, {"clone": original.pk, **query})) | dict(typed)
     )
-    assert response.status_code == 302, response.context["form"].mistakes
+    assert response.status_code == 302, response.context["form"].input_errors
     return Experiment.objects.first()
 
 

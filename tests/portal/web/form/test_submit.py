@@ -199,7 +199,7 @@ def test_only_the_users_clusters_are_offered_each_with_its_queues(client, owner)
     create_account(owner, big, "owner")
     big.queues.create(name="debug", max_walltime=timedelta(hours=1), min_nodes=1, max_nodes=4)
     big.environments.create(name="gpu")
-    places = dict(client.get(URL).context["form"].places())
+    places = dict(client.get(URL).context["form"].inputs_by_cluster())
     assert list(places) == ["big", "local"]
     assert "Queue debug: nodes 1 to 4 · walltime up to 1 h" in places["big"][0]
     assert "gpu" in places["big"][1]
