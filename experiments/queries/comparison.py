@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Q
 
+from experiments.metrics import recorded_settings
 from experiments.models import Experiment, Run
 from experiments.queries import setup
 from experiments.queries.parameter_columns import format_value
@@ -28,6 +29,8 @@ class Comparison:
     parameters: list[Difference]
     same_parameters: int
     setup: list[Difference]
+    recorded_settings: list[Difference]
+    same_recorded_settings: int
 
 
 def visible(user: User, ids: Iterable[int]) -> list[Run]:
@@ -43,11 +46,16 @@ def compare(runs: Sequence[Run]) -> Comparison:
     experiments = Experiment.objects.select_related("account__cluster", "account__user", "upload")
     ids = {run.experiment_id for run in runs}
     setups = setup.describe(list(experiments.filter(pk__in=ids).order_by("pk")))
+    by_run = recorded_settings.of_runs([run.pk for run in runs])
+    recorded = _differences([by_run.get(run.pk, {}) for run in runs])
+    recorded_names = {name for row in by_run.values() for name in row}
     return Comparison(
         runs=runs,
         parameters=parameters,
         same_parameters=len({name for row in params for name in row}) - len(parameters),
         setup=_differences([setups[run.experiment_id] for run in runs]),
+        recorded_settings=recorded,
+        same_recorded_settings=len(recorded_names) - len(recorded),
     )
 
 

@@ -16,6 +16,7 @@ from experiments.queries.parameter_columns import ParameterColumn
 MIN_RUNS = 10
 MAX_GROUPS = 10
 SIGNIFICANCE = 0.05
+BLOCK = 10  # consecutive runs of an adaptive search that are ranked against each other
 
 
 @dataclass(frozen=True)
@@ -27,18 +28,40 @@ class Effect:
     runs: int
 
 
-def effects(columns: Sequence[ParameterColumn], scores: Sequence[float]) -> list[Effect]:
+def effects(
+    columns: Sequence[ParameterColumn],
+    scores: Sequence[float],
+    run_order: Sequence[int] | None = None,
+) -> list[Effect]:
     """Strongest first. Less is a better score, and infinity is a failure.
 
     A parameter that too few runs have, or whose values hardly repeat as categories, is left out.
+
+    An adaptive search gives `run_order`. Its later runs are both better and closer together, which
+    makes an idle parameter look important. So an effect must also show among neighbouring runs.
     """
     ranked = np.array(scores, float)
-    tests = [(column.name, found) for column in columns if (found := _test(column, ranked))]
+    tests = [(column, found) for column in columns if (found := _test(column, ranked))]
     results = []
-    for name, (share, chance, runs) in tests:
+    local = None if run_order is None else _ranks_within_blocks(ranked, run_order)
+    for column, (share, chance, runs) in tests:
+        if local is not None:
+            among_neighbours = _test(column, local)
+            chance = max(chance, among_neighbours[1]) if among_neighbours else 1.0
         corrected = min(chance * len(tests), 1.0)
-        results.append(Effect(name, share, corrected, corrected < SIGNIFICANCE, runs))
+        results.append(Effect(column.name, share, corrected, corrected < SIGNIFICANCE, runs))
     return sorted(results, key=lambda effect: -effect.share)
+
+
+def _ranks_within_blocks(
+    scores: NDArray[np.float64], run_order: Sequence[int]
+) -> NDArray[np.float64]:
+    """Each score's quantile among the runs that were proposed at about the same time."""
+    quantiles = np.empty(len(scores))
+    for block in np.array_split(np.argsort(run_order), max(len(scores) // BLOCK, 1)):
+        own = scores[block]
+        quantiles[block] = ((own[:, None] > own).mean(1) + (own[:, None] >= own).mean(1)) / 2
+    return quantiles
 
 
 def _test(column: ParameterColumn, scores: NDArray[np.float64]) -> tuple[float, float, int] | None:

@@ -15,6 +15,7 @@ from experiments.models import Experiment, Run
 from experiments.models.states import FINAL, RunState
 from experiments.queries import parameter_columns
 from experiments.queries.importance import MIN_RUNS, Effect, effects
+from experiments.spec.search import METHODS
 
 SAMPLE = 1000
 BEST = 10  # shown even when the sample misses them
@@ -64,6 +65,7 @@ def analyse(experiment: Experiment) -> Analysis:
     # The best runs were picked by their score, so they stay out of the statistics.
     sampled_columns = [replace(column, values=column.values[: len(sample)]) for column in shown]
     scores = [math.inf if row["score"] is None else row["score"] for row in sample]
+    is_adaptive = spec.search is not None and METHODS[spec.search.method].adaptive
     return Analysis(
         finished=experiment.finished,
         metric=experiment.objective_metric or None,
@@ -75,7 +77,9 @@ def analyse(experiment: Experiment) -> Analysis:
         best_so_far=[_point(row, experiment.created_at) for row in _best_so_far(ended)],
         parameters=shown,
         more_parameters=next(varying, None) is not None,
-        importance=effects(sampled_columns, scores),
+        importance=effects(
+            sampled_columns, scores, [row["id"] for row in sample] if is_adaptive else None
+        ),
     )
 
 

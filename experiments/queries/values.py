@@ -26,9 +26,11 @@ from django.db.models.functions import Greatest, Least
 
 from experiments.metrics import writers
 from experiments.models import Experiment, Series
+from experiments.readers.kinds import PRECEDENCE
 
+_KIND_ORDER = Case(*(When(kind=kind, then=place) for kind, place in PRECEDENCE.items()))
 # Of a run's curves with one name: the latest attempt's, and then as in `writers.order`.
-_PREFERENCE = ("-attempt", "kind", F("rank").asc(nulls_first=True), "origin")
+_PREFERENCE = ("-attempt", _KIND_ORDER, F("rank").asc(nulls_first=True), "origin")
 
 
 class _Parameter(Func):
@@ -110,11 +112,13 @@ def mean(name: str) -> Subquery:
     """Of the last values of the outer run's writers."""
     others = curves().filter(run=OuterRef("run"), name=name)
     # `writers.distinct` in SQL: leave out earlier attempts, and copies of another curve.
-    same_rank = others.filter(rank=OuterRef("rank"), kind__lt=OuterRef("kind"))
+    same_rank = others.alias(kind_order=_KIND_ORDER).filter(
+        rank=OuterRef("rank"), kind_order__lt=OuterRef("own_kind_order")
+    )
     taken = (
         curves()
         .filter(run=OuterRef("pk"), name=name)
-        .alias(lead_rank=leading(name, "run", "rank"))
+        .alias(lead_rank=leading(name, "run", "rank"), own_kind_order=_KIND_ORDER)
         .filter(attempt=leading(name, "run", "attempt"))
         .filter(
             Q(rank=None, lead_rank__isnull=True, kind=leading(name, "run", "kind"))

@@ -9,10 +9,12 @@ from django.views.decorators.http import require_POST, require_safe
 from clusters.sites.health import account_problems
 from experiments.errors import ActionError
 from experiments.jobscript import layout
+from experiments.metrics import recorded_settings
+from experiments.metrics.searched import where_looked
 from experiments.models import Attempt, Event, Run, Stream
 from experiments.models.states import RERUNNABLE
 from experiments.queries import evidence
-from experiments.services import actions
+from experiments.services import actions, picked_numbers
 from portal.users.current import current_user
 from portal.web import logs, timeline
 from portal.web.access import find_run, may
@@ -35,6 +37,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     rank_at_fault = next((it.rank for it in findings if it.rank is not None), None)
     log = logs.choose(streams, request.GET.get("log", ""), attempt, rank_at_fault)
     rank_logs = {it.rank: it for it in streams if it.attempt == attempt and it.kind == it.Kind.LOG}
+    has_curves = _has_curves(run)
+    lacks_curves = spec.tensorboard and run.started_at and not has_curves
     context = {
         "run": run,
         "experiment": experiment,
@@ -46,7 +50,11 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "account_problems": [] if run.finished else account_problems(experiment.account),
         "findings": [(it, rank_logs.get(it.rank)) for it in findings],
         "warnings": list(dict.fromkeys([*run.warnings, *experiment.warnings])),
-        "ended_without_curves": run.finished and not _has_curves(run),
+        "ended_without_curves": run.finished and not has_curves,
+        "searched": where_looked(run) if lacks_curves else None,
+        "recorded_settings": list(recorded_settings.of_run(run).items()),
+        "picked_patterns": picked_numbers.picked(experiment),
+        "pending_runs": picked_numbers.pending_runs(experiment),
         "log_groups": logs.by_attempt(streams, attempts),
         "log": log,
         # logs.js fetches further text itself, so a poll of the page leaves the text out.

@@ -18,6 +18,7 @@ from portal.web import (
     home,
     logs,
     notifications,
+    number_picker,
     plotly,
     profile,
     projects,
@@ -94,6 +95,16 @@ urlpatterns = [
     path("runs/<int:pk>/files/", files.section, name="run-files"),
     path("runs/<int:pk>/files/<int:fetch>/", files.download, name="run-file"),
     path("runs/<int:pk>/notes/", annotations.run_notes, name="run-notes"),
+    # A run's number picker
+    path("runs/<int:pk>/logs/<int:log>/numbers/", number_picker.lines, name="run-numbers"),
+    path(
+        "runs/<int:pk>/logs/<int:log>/numbers/preview/",
+        number_picker.preview,
+        name="run-numbers-preview",
+    ),
+    path("runs/<int:pk>/numbers/add/", number_picker.add, name="run-numbers-add"),
+    path("runs/<int:pk>/numbers/remove/", number_picker.remove, name="run-numbers-remove"),
+    path("runs/<int:pk>/numbers/progress/", number_picker.progress, name="run-numbers-progress"),
     # Comparing and charts
     path("compare/", compare.compare_page, name="compare"),
     path("plotly/<str:version>/plotly.min.js", plotly.script, name="plotly"),

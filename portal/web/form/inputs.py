@@ -163,6 +163,13 @@ INPUTS = {
     "tensorboard": _flag("tensorboard", "Gather curves", on=True),
     "timeline": _flag("timeline", "Horovod timeline"),
     "mark_cycles": _flag("timeline.mark_cycles", "Mark its cycles"),
+    "metrics_paths": Input(
+        "metrics.paths",
+        "Folders with metrics files",
+        LINES,
+        "e.g. ~/results",
+        "Searched as well as the run's own folder. One on a line.",
+    ),
     "patterns": Input(
         "metrics.patterns",
         "Patterns",

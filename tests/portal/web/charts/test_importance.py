@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from experiments.queries.importance import MIN_RUNS, effects
-from experiments.queries.parameter_columns import varying
+from experiments.queries.parameter_columns import ParameterColumn, varying
 
 
 def draw(count, seed=0):
@@ -56,3 +56,16 @@ def test_nothing_is_claimed_without_evidence():
     assert found(draw(MIN_RUNS - 1), lambda row: row["x"]) == []
     assert found(draw(30), lambda row: 1) == []
     assert found([{"path": "x" * at} for at in range(15)], lambda row: len(row["path"])) == []
+
+
+def test_a_parameter_that_only_drifts_with_an_adaptive_search_is_not_clear():
+    random, order = np.random.default_rng(0), np.arange(100)
+    idle, real = order + random.normal(0, 10, 100), random.uniform(0, 40, 100)
+    columns = [
+        ParameterColumn(name, "linear", [], values.tolist())
+        for name, values in {"idle": idle, "real": real}.items()
+    ]
+    scores = (real - order).tolist()
+    assert "idle" in [it.name for it in effects(columns, scores) if it.significant]
+    found = effects(columns, scores, order.tolist())
+    assert [it.name for it in found if it.significant] == ["real"]
