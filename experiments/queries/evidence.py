@@ -51,6 +51,7 @@ def findings(run: Run) -> list[RunFinding]:
                 source=one.source,
                 rank=one.rank,
                 count=one.count,
+                counted=one.counted,
                 first_step=one.first_step,
                 last_step=one.last_step,
                 first_time=one.first_time,

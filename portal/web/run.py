@@ -20,6 +20,7 @@ from portal.web import logs, timeline
 from portal.web.access import find_run, may
 
 MAX_EVENTS = 100
+FIRST_CURVE_SECONDS = 120  # a run that has no curve after this long is told where qboard looked
 
 
 @require_safe
@@ -37,8 +38,9 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     rank_at_fault = next((it.rank for it in findings if it.rank is not None), None)
     log = logs.choose(streams, request.GET.get("log", ""), attempt, rank_at_fault)
     rank_logs = {it.rank: it for it in streams if it.attempt == attempt and it.kind == it.Kind.LOG}
-    has_curves = _has_curves(run)
-    lacks_curves = spec.tensorboard and run.started_at and not has_curves
+    expects_curves = run.finished or (run.seconds or 0) > FIRST_CURVE_SECONDS
+    lacks_curves = expects_curves and not _has_curves(run)
+    explains_no_curves = lacks_curves and spec.tensorboard and run.started_at
     context = {
         "run": run,
         "experiment": experiment,
@@ -50,8 +52,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "account_problems": [] if run.finished else account_problems(experiment.account),
         "findings": [(it, rank_logs.get(it.rank)) for it in findings],
         "warnings": list(dict.fromkeys([*run.warnings, *experiment.warnings])),
-        "ended_without_curves": run.finished and not has_curves,
-        "searched": where_looked(run) if lacks_curves else None,
+        "ended_without_curves": run.finished and lacks_curves,
+        "searched": where_looked(run) if explains_no_curves else None,
         "recorded_settings": list(recorded_settings.of_run(run).items()),
         "picked_patterns": picked_numbers.picked(experiment),
         "pending_runs": picked_numbers.pending_runs(experiment),
