@@ -16,6 +16,7 @@ packages=(
   shellcheck
 )
 horovod=${QBOARD_TEST_HOROVOD:-/opt/qboard-test/horovod}
+training=${QBOARD_TEST_TRAINING:-/opt/qboard-test/training}
 policy=/usr/sbin/policy-rc.d
 
 as_root() {
@@ -59,5 +60,18 @@ install_horovod() {
   as_root rm -rf "$horovod.cache"
 }
 
+install_training_libraries() {
+  local requirements
+  requirements=$(dirname "$0")/training-requirements.txt
+  ! cmp -s "$requirements" "$training/requirements.txt" || return 0
+  # On Debian's Python, which the test cluster's ordinary user can run.
+  umask 022
+  as_root /usr/bin/python3 -m venv --clear --without-pip "$training"
+  as_root "$(command -v python3)" -m pip --python "$training/bin/python" install \
+    --quiet --no-deps --no-compile --requirement "$requirements"
+  as_root cp "$requirements" "$training/requirements.txt"
+}
+
 install_packages
 install_horovod
+install_training_libraries

@@ -57,7 +57,7 @@ CAUSES = (
         "windows_line_ends",
         "A script or its input has Windows line ends",
         r"\\r'+(?:: |$)|\^M|^: (?:command not found|not found|invalid option|No such file)"
-        r"|\\r\u2019: |set: Illegal option -$",
+        r"|\\r\u2019: |set: Illegal option -$|contains DOS line breaks",
         "Convert it with `dos2unix`, or save it with LF line ends. In a git repository, add "
         "`*.sh text eol=lf` to .gitattributes.",
         (*_NOT_FOUND, "missing_folder", "missing_module", "missing_environment", "shell_syntax"),
@@ -67,6 +67,7 @@ CAUSES = (
         "Out of shared memory",
         r"(?:out of|insufficient) shared memory|</torch_|unable to (?:allocate|open) shared memory"
         r"|/dev/shm.*(?:No space|error|fail)|(?:No space|Error while).*/dev/shm"
+        r"|No space.* \(in multiprocessing/"
         r"|DataLoader worker .* Bus error",
         "/dev/shm, through which worker processes pass data, is full. Use fewer data loader "
         "workers or smaller batches. In a container, make /dev/shm larger.",
@@ -77,7 +78,7 @@ CAUSES = (
         "Out of GPU memory",
         r"(?i:(?:cuda|hip|gpu|xpu).{0,40}out.of.memory)|CU\w+_STATUS_ALLOC_FAILED"
         r"|cudaErrorMemoryAllocation|OOM when allocating(?!.*(?i:cpu))"
-        r"|RESOURCE_EXHAUSTED: Out(?! of memory allocating)"  # JAX's words on a CPU
+        r"|RESOURCE_EXHAUSTED: Out(?! of memory allocating)"  # JAX's message on a CPU
         r"|ResourceExhaustedError(?!.*(?i:cpu|quota|no space|open files))"
         r"|(?:torch|cuda)[\w.]*\.OutOfMemoryError",
         "Use a smaller batch or model, or mixed precision. Check that each rank has its own GPU.",
@@ -226,6 +227,14 @@ CAUSES = (
         "Pass `--cpu-bind=none` to srun, or unset the SLURM_CPU_BIND variables.",
     ),
     KnownCause(
+        "tracker_offline",
+        "W&B could not sign in or reach its server",
+        r"wandb\.(?:\w+\.)*(?:CommError|AuthenticationError)|api_key not configured"
+        r"|No API key configured",
+        "Compute nodes often have no internet access. Set WANDB_MODE=offline in `env`: qboard "
+        "still shows the curves, and `wandb sync` can upload them later.",
+    ),
+    KnownCause(
         "no_network",
         "A server could not be reached",
         r"Network is unreachable|Name or service not known|failure in name resolution"
@@ -240,10 +249,19 @@ CAUSES = (
         "Use fewer data loader workers, close files after use, or raise `ulimit -n` in `setup`.",
     ),
     KnownCause(
+        "too_many_threads",
+        "No more threads or processes could be started",
+        r"pthread_create failed|can't start new thread|Thread creation failed"
+        r"|fork: (?:retry: )?Resource temporarily unavailable",
+        "Libraries start a thread for each core of the node, in every process. Set "
+        "OMP_NUM_THREADS in `env` to the cores of one rank, or use fewer workers.",
+    ),
+    KnownCause(
         "damaged_file",
         "A file is incomplete or damaged",
         r"PytorchStreamReader failed|Ran out of input|invalid load key|BadZipFile|truncated file"
-        r"|(?:data was|file is) truncated|file signature not found|while deserializing header",
+        r"|(?:data was|file is) truncated|file signature not found|while deserializing header"
+        r"|cannot identify image file",
         "It was probably cut short while it was written or copied. Delete it, and use an earlier "
         "checkpoint or a fresh copy.",
     ),

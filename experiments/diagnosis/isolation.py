@@ -20,13 +20,17 @@ _ARGUMENTS = re.compile(r"Namespace\(|\{['\"]|(?:^|\s)--\w")
 def training_alone(evidence: RunEvidence) -> RunFinding | None:
     if evidence.expected_ranks < 2:
         return None
-    claims = [
+    sizes = [
         (rank.rank, size, line)
         for rank in evidence.ranks[:_RANKS_READ]
-        for _, size, line in _claims(f"{rank.head}\n{rank.tail}")
-    ] + [(rank, size, line) for rank, size, line in _claims(evidence.job_log) if rank is not None]
-    alone = {rank: line for rank, size, line in reversed(claims) if size == 1}
-    if not alone or any(size > 1 for _, size, _ in claims):
+        for _, size, line in _printed_sizes(f"{rank.head}\n{rank.tail}")
+    ] + [
+        (rank, size, line)
+        for rank, size, line in _printed_sizes(evidence.job_log)
+        if rank is not None
+    ]
+    alone = {rank: line for rank, size, line in reversed(sizes) if size == 1}
+    if not alone or any(size > 1 for _, size, _ in sizes):
         return None
     rank = max(alone)
     return RunFinding(
@@ -40,11 +44,11 @@ def training_alone(evidence: RunEvidence) -> RunFinding | None:
     )
 
 
-def _claims(text: str) -> list[tuple[int | None, int, str]]:
-    """The prefix's rank, the size that is claimed and the line, for each line that claims one."""
-    claims = []
+def _printed_sizes(text: str) -> list[tuple[int | None, int, str]]:
+    """The prefix's rank, the size and the line, for each line that prints a world size."""
+    sizes = []
     for whole in text.splitlines():
         rank, line = without_prefix(whole[:MAX_LINE])
         if (match := _SIZE.search(line)) and not _ARGUMENTS.search(line):
-            claims.append((rank, int(match[1] or match[2]), line.strip()))
-    return claims
+            sizes.append((rank, int(match[1] or match[2]), line.strip()))
+    return sizes

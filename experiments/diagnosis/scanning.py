@@ -17,7 +17,10 @@ from experiments.diagnosis.severity import (
 
 MAX_LINE = 500
 _MAX_MESSAGE_LINES = 300  # TensorFlow puts a whole stack between an error's heading and its text
+_FRAME_LINES = 12  # at most, with its source lines and the marks below them
 
+_NO_SPACE = "No space left on device"
+_SHARED_MEMORY_MODULE = re.compile(r"multiprocessing/(?:synchronize|shared_memory)\.py")
 _RANK_PREFIX = re.compile(
     r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?\[(?:[^\s,\]]{1,64},)?(\d{1,6})\]<std(?:out|err)>:"
     r"|\[(?:rank|default)(\d{1,6})\]: ?|\[(\d{1,4})\] | {0,4}(\d{1,4}): "
@@ -41,7 +44,7 @@ _PROGRESS = re.compile(
     r"(?i)(?:\b|_)(?:loss|epoch|step|iter|iteration|batch|round|episode|acc|accuracy|reward|score"
     r"|auc|f1|rmse|mse|mae|error|result)['\"]?[\s:=\[(#]{1,6}-?\d|\b100%\|"
 )
-# Lines that do not show that the program went on: rules, the rest of a message, closing words of
+# Lines that do not show that the program went on: rules, the rest of a message, last messages of
 # libraries, and the unfinished progress bar that tqdm draws once more at exit.
 _FILLER = re.compile(
     r"^(?:\s|\W*$|wandb: |Process \S+:$|Original Traceback|Stack ?trace|frame #\d|Calls: "
@@ -126,7 +129,8 @@ class _Scanner:
         elif _TRACEBACK.search(line):
             self._in_traceback = True
         elif self._ends_traceback(line):
-            self._add_exception(self._message(line.strip()), position)
+            place = self._shared_memory_place() if line.endswith(_NO_SPACE) else ""
+            self._add_exception(self._message(line.strip()) + place, position)
         elif self._in_traceback and line.startswith((" ", "\u2502")):
             return
         elif (cause := _CAUSED_BY.match(line)) and self.errors:
@@ -139,6 +143,12 @@ class _Scanner:
             if _PROGRESS.search(line):
                 self.progress.append(position)
                 self._in_traceback, self._introduction = False, ""
+
+    def _shared_memory_place(self) -> str:
+        """When /dev/shm is full, `multiprocessing` names no file, so only the last frame tells."""
+        before = reversed(self._lines[max(self._next - _FRAME_LINES, 0) : self._next])
+        module = _SHARED_MEMORY_MODULE.search(next(filter(_FRAME.match, before), ""))
+        return f" (in {module[0]})" if module else ""
 
     def _ends_traceback(self, line: str) -> bool:
         if not self._in_traceback:

@@ -10,7 +10,7 @@ class Severity(IntEnum):
     ABORT = 2  # SIGABRT, which a program raises after it has printed the real error
     PEER = 3  # a process has lost its connection to another, which may have died first
     LOGGED = 4  # a message that a program or a shell script may well go on after
-    TIMEOUT = 5  # a rank waited in vain for the others
+    TIMEOUT = 5  # a rank timed out waiting for the others
     SIGNAL = 6
     FATAL = 7
 
@@ -75,6 +75,7 @@ _FATAL = re.compile(
     r"|^(?:no viable alternative at|mismatched|extraneous) input '|^missing \w+ at '"
     r"|^(?:mpirun|mpiexec|prterun) (?:was unable to|has detected an attempt)"
     r"|^(?:ORTE|PRTE) (?:was unable to|has lost)|^An? (?:ORTE|PRTE) daemon has unexpectedly"
+    r"|pthread_create failed|Thread creation failed"
     r"|^The application appears to have been direct launched"
 )
 # What shells, module systems and command-line tools print. They start with the tool's name.
@@ -85,6 +86,7 @@ _TOOL_ERROR = re.compile(
     r"|: (?:cannot execute|bad interpreter|unbound variable|parameter not set|[Bb]ad substitution"
     r"|ambiguous redirect|invalid option|Illegal option|[Ss]yntax error|unexpected EOF|can't cd)"
     r"|^: (?:not found|No such file)"  # a CR in the command's name has hidden the line's start
+    r"|fork: (?:retry: )?Resource temporarily unavailable"
     r"|Disk quota exceeded|No space left on device|Lmod has detected the following error"
     r"|Unable to locate a modulefile|Could not find conda environment|^srun: .*: Killed$"
     r"|shell has not been properly configured|^Can't locate \S+ in @INC| at \S+\.p[lm] line \d+\.$"
@@ -112,7 +114,7 @@ _KEYWORD = re.compile(
     r"|cancelled|oom |closed|nccl|gloo|unexpected|[ef]\d{3}|: f |time|trace|halted|terminat|\*\*\*"
     r"|panic|forrtl|\(\): |corrupt|critical|directory|variable|not set|option|redirect|too long"
     r"|read-only|stale|configured|return code|rte |launched| line \d|stopiter|empty|exit|broken"
-    r"|input '| at '"
+    r"|input '| at '|fork: "
 )
 _SECONDARY_PATTERNS = (
     (re.compile(COLLECTIVE_TIMEOUT), Severity.TIMEOUT),

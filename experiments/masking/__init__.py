@@ -1,4 +1,4 @@
-"""Hiding credentials in logs and messages, which the whole project reads."""
+"""Masks credentials in logs and messages, which every member of a project can read."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -31,13 +31,13 @@ def secrets_in(env: tuple[tuple[str, str], ...]) -> frozenset[bytes]:
     return frozenset(secret.encode(errors="replace") for secret in found)
 
 
-def message(said: str, experiment: HasDocument) -> str:
-    """For words from a cluster or a program that are stored with the experiment."""
-    return said and text(said, secrets_of(experiment))
+def message(content: str, experiment: HasDocument) -> str:
+    """For a message from a cluster or a program that is stored with the experiment."""
+    return content and text(content, secrets_of(experiment))
 
 
-def text(said: str, secrets: Collection[bytes] = ()) -> str:
-    data = said.encode(errors="surrogatepass")
+def text(content: str, secrets: Collection[bytes] = ()) -> str:
+    data = content.encode(errors="surrogatepass")
     spans = [span for span, is_secret in shapes.find(data) if is_secret]
     for start, end in reversed(_merged([*spans, *_occurrences(data, secrets)])):
         data = data[:start] + HIDDEN.encode() + data[end:]
@@ -51,19 +51,19 @@ def log(data: bytes, secrets: Collection[bytes], *, before: bytes = b"", final: 
     that may turn out to be a credential, which the caller passes again with what follows it.
     """
     whole = before + data
-    spans, undecided = list(_occurrences(whole, secrets)), len(whole)
+    spans, held_from = list(_occurrences(whole, secrets)), len(whole)
     for (start, end), is_secret in shapes.find(whole):
         if is_secret:
             spans.append((start, end))
         if end == len(whole):
-            undecided = min(undecided, start)
-    undecided = min([undecided, *(_cut_occurrence(whole, secret) for secret in secrets)])
+            held_from = min(held_from, start)
+    held_from = min([held_from, *(_cut_occurrence(whole, secret) for secret in secrets)])
     masked = bytearray(whole)
     for start, end in _merged(spans):
         masked[start:end] = whole[start:end].translate(_STARS)
-        if start < undecided < end:
-            undecided = start
-    stop = len(whole) if final else max(undecided, len(whole) - LONGEST)
+        if start < held_from < end:
+            held_from = start
+    stop = len(whole) if final else max(held_from, len(whole) - LONGEST)
     return bytes(masked[len(before) : stop])
 
 

@@ -43,12 +43,12 @@ def is_random(value: bytes) -> bool:
 
 
 def _is_password(value: bytes) -> bool:
-    is_figure = is_number(value) and not (value.isdigit() and len(value) >= 6)
-    return len(value) >= 3 and not (is_figure or _is_placeholder(value))
+    is_measurement = is_number(value) and not (value.isdigit() and len(value) >= 6)
+    return len(value) >= 3 and not (is_measurement or _is_placeholder(value))
 
 
 def _is_token(value: bytes) -> bool:
-    """`token` is also a word of language models, so the value must look the part."""
+    """`token` is also a word of language models, so the value must look like a credential."""
     if len(value) < 8 or is_number(value) or _is_placeholder(value):
         return False
     has_digit = re.search(rb"[a-zA-Z]", value) and re.search(rb"\d", value)
@@ -150,7 +150,7 @@ _SHAPES = (
 
 
 def find(data: bytes) -> Iterator[tuple[Span, bool]]:
-    """Each value that may be a credential, and whether it is one as it stands."""
+    """Each value that may be a credential, and whether it is one without further bytes."""
     lowered = data.lower()
     for shape in _SHAPES:
         for found in shape.pattern.finditer(lowered if shape.any_case else data):

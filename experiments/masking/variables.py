@@ -1,4 +1,4 @@
-"""Which values of an experiment's `env` are credentials, by their names or by their looks."""
+"""Which values of an experiment's `env` are credentials, by their names or their form."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from experiments.masking import shapes
 
-SHORTEST = 6  # hiding a shorter password would spoil ordinary words, and so give it away
+SHORTEST = 6  # hiding a shorter password would mask ordinary words, and so reveal it
 
 _PASSWORD = re.compile(r"PASS(?:WORD|WD|PHRASE|CODE)|SECRET|(?:^|_)PIN$")
 _CREDENTIAL = re.compile(
@@ -28,7 +28,7 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
     """The spellings in which a program may print what is secret in this variable."""
     data = value.encode(errors="replace")
     found = [value.strip()] if _is_secret(name.upper(), data.strip()) else []
-    found += [data[a:b].decode(errors="replace") for (a, b), sure in shapes.find(data) if sure]
+    found += [data[a:b].decode(errors="replace") for (a, b), valid in shapes.find(data) if valid]
     for secret in found:
         if len(secret) >= SHORTEST:
             yield from (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1])

@@ -9,8 +9,9 @@ from experiments.diagnosis import CurveEvidence, RankEvidence, RunEvidence, diag
 
 NOW = 10_000.0
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n'
-ECHO = TRACE + "horovod.common.exceptions.HorovodInternalError: Horovod has been shut down.\n"
+SECONDARY = TRACE + "horovod.common.exceptions.HorovodInternalError: Horovod has been shut down.\n"
 FAILURE_LOGS = json.loads((Path(__file__).parent / "data/failure-logs.json").read_text())
+MORE_LOGS = json.loads((Path(__file__).parent / "data/more-failure-logs.json").read_text())
 CODES = {
     "cuda-oom-under-torchrun": "gpu_memory",
     "child-error-under-torchrun": "error",
@@ -35,8 +36,8 @@ CODES = {
 }
 
 
-def rank(number, log="", code=None, heard=NOW):
-    return RankEvidence(number, f"n{number}", log, log, code, 0.0, heard)
+def rank(number, log="", code=None, written_at=NOW):
+    return RankEvidence(number, f"n{number}", log, log, code, 0.0, written_at)
 
 
 def curve(number, steps=1000, until=NOW, **changes):
@@ -63,10 +64,12 @@ def found(evidence):
     [
         running(curves=(curve(0), curve(1))),
         running(curves=(curve(0, counted=True), curve(1, 100, counted=True))),
-        running((rank(0), rank(1, "rank 1 of 2", heard=1)), (curve(0),)),
+        running((rank(0), rank(1, "rank 1 of 2", written_at=1)), (curve(0),)),
         running(curves=(curve(0), curve(1, count=10, last_step=900, until=NOW - 1000))),
-        running((rank(0), rank(1, heard=NOW - 900)), (curve(0), curve(1, 900, NOW - 900, count=9))),
-        running((rank(0), rank(1, code=0, heard=5000)), (curve(0), curve(1, 500, 5000))),
+        running(
+            (rank(0), rank(1, written_at=NOW - 900)), (curve(0), curve(1, 900, NOW - 900, count=9))
+        ),
+        running((rank(0), rank(1, code=0, written_at=5000)), (curve(0), curve(1, 500, 5000))),
         running(curves=(curve(0, tag="grad_norm", last_value=math.nan, first_nonfinite_step=3),)),
         running(curves=(curve(0, first_nonfinite_step=3),)),
         running((rank(0, TRACE + "RuntimeError: CUDA out of memory\n"), rank(1))),
@@ -87,8 +90,8 @@ def test_a_healthy_run_raises_nothing(evidence):
 
 
 @pytest.mark.parametrize("first", [0, 1, None])
-def test_the_real_error_is_named_and_not_its_echo(first):
-    ranks = rank(0, ECHO, 1), rank(1, TRACE + "ValueError: bad shard\n", 1), rank(2, "", 143)
+def test_the_real_error_is_named_and_not_the_other_ranks_errors(first):
+    ranks = rank(0, SECONDARY, 1), rank(1, TRACE + "ValueError: bad shard\n", 1), rank(2, "", 143)
     (finding,) = diagnose(failed(*ranks, first_failed_rank=first))
     assert (finding.title, finding.rank) == ("Rank 1 failed first", 1)
     assert finding.evidence == "Rank 1 on n1: ValueError: bad shard"
@@ -99,8 +102,8 @@ def test_of_two_real_errors_the_first_to_fail_counts():
     assert found(failed(*ranks, first_failed_rank=1)) == [("segfault", 1)]
 
 
-def test_a_rank_that_was_killed_without_a_word_is_named():
-    (finding,) = diagnose(failed(rank(0, ECHO, 1), rank(1, "step 3", 137)))
+def test_a_rank_that_was_killed_without_a_message_is_named():
+    (finding,) = diagnose(failed(rank(0, SECONDARY, 1), rank(1, "step 3", 137)))
     assert finding.rank == 1
     assert "signal 9" in finding.evidence
 
@@ -135,7 +138,7 @@ def test_a_cause_that_spans_lines_is_still_known():
     assert found(failed(rank(0, log, 1))) == [("gpu_memory", 0)]
 
 
-def test_the_schedulers_word_on_memory_outweighs_what_the_ranks_then_say():
+def test_the_schedulers_memory_kill_comes_before_the_ranks_errors():
     notice = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0."
     evidence = failed(rank(0, "EOFError: x", 1), rank(1, "", 137), job_log=notice)
     assert found(evidence) == [("host_memory", None)]
@@ -146,7 +149,7 @@ def test_the_schedulers_word_on_memory_outweighs_what_the_ranks_then_say():
     [("walltime", "walltime"), ("memory", "host_memory"), ("module", "missing_module")],
 )
 def test_the_engines_reason_is_evidence_enough(reason, code):
-    (finding,) = diagnose(failed(rank(0, ECHO, 1), reason=reason, message="It said so."))
+    (finding,) = diagnose(failed(rank(0, SECONDARY, 1), reason=reason, message="It said so."))
     assert (finding.code, finding.evidence) == (code, "It said so.")
 
 
@@ -164,12 +167,12 @@ def test_the_first_loss_to_go_nan_is_named_after_the_error():
 
 
 def test_a_rank_that_stops_while_others_go_on_is_silent():
-    evidence = running((rank(0), rank(1, heard=9000)), (curve(0), curve(1, 900, 9000)))
+    evidence = running((rank(0), rank(1, written_at=9000)), (curve(0), curve(1, 900, 9000)))
     assert found(evidence) == [("silent_rank", 1)]
 
 
 def test_a_run_whose_ranks_all_stop_has_stalled():
-    ranks = rank(0, heard=5000), rank(1, heard=5000)
+    ranks = rank(0, written_at=5000), rank(1, written_at=5000)
     assert found(running(ranks, (curve(0, until=5000),))) == [("stalled", None)]
 
 
@@ -183,7 +186,7 @@ def test_a_rank_at_a_tenth_of_the_pace_is_slow():
     assert found(evidence) == [("slow_rank", 1)]
 
 
-def test_a_rank_that_never_starts_is_missed():
+def test_a_rank_that_never_starts_is_named():
     assert found(running((rank(0), rank(2)), expected_ranks=3)) == [("absent_rank", 1)]
 
 
@@ -197,7 +200,7 @@ def test_a_rank_that_never_starts_is_missed():
         "rank 0, world_size 1",
     ],
 )
-def test_ranks_that_each_think_they_are_alone_are_found_though_they_succeed(line):
+def test_ranks_that_each_see_a_world_size_of_one_are_found_though_they_succeed(line):
     evidence = running((rank(0, line, 0), rank(1, line, 0)), finished=True, succeeded=True)
     (finding,) = diagnose(evidence)
     assert (finding.code, line in finding.evidence) == ("ranks_alone", True)
@@ -209,6 +212,14 @@ def test_the_root_cause_comes_first_with_its_own_advice(case):
     assert finding.code == CODES[case["name"]]
     assert case["cause_line"] in finding.evidence.splitlines()[0]
     assert case["cause_line"] in first_error(case["text"])
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("case", MORE_LOGS, ids=lambda case: case["name"])
+def test_the_root_cause_is_found_under_other_launchers_and_libraries(case, line_end):
+    (finding,) = diagnose(failed(rank(0, case["text"].replace("\n", line_end), 1)))
+    assert finding.code == case["code"]
+    assert case["cause_line"] in finding.evidence.splitlines()[0]
 
 
 def test_the_error_that_the_root_cause_led_to_is_quoted_after_it():
@@ -228,21 +239,23 @@ def test_a_message_of_an_unknown_form_is_quoted_before_the_launchers():
 
 
 def test_a_succeeded_run_whose_log_ends_in_an_error_shows_it():
-    ranks = rank(0, ECHO, 0), rank(1, TRACE + "KeyError: 3\n", 0)
+    ranks = rank(0, SECONDARY, 0), rank(1, TRACE + "KeyError: 3\n", 0)
     (finding,) = diagnose(running(ranks, finished=True, succeeded=True))
     assert (finding.code, finding.evidence) == ("error_in_log", "Rank 1 on n1: KeyError: 3")
 
 
 @pytest.mark.parametrize("log", ["", "Downloading weights"])
 def test_a_run_that_hangs_before_its_first_point_has_stalled(log):
-    assert found(running((rank(0, log, heard=NOW - 1700),))) == []
-    (finding,) = diagnose(running((rank(0, log, heard=NOW - 1900),)))
+    assert found(running((rank(0, log, written_at=NOW - 1700),))) == []
+    (finding,) = diagnose(running((rank(0, log, written_at=NOW - 1900),)))
     assert (finding.code, finding.evidence.endswith(log)) == ("stalled", True)
 
 
 def test_a_run_that_hangs_after_its_first_point_has_stalled():
-    assert found(running((rank(0, heard=60),), (curve(0, 1, until=60),))) == [("stalled", None)]
-    assert found(running((rank(0, heard=3600),), (curve(0, 1, until=3600),))) == []
+    assert found(running((rank(0, written_at=60),), (curve(0, 1, until=60),))) == [
+        ("stalled", None)
+    ]
+    assert found(running((rank(0, written_at=3600),), (curve(0, 1, until=3600),))) == []
 
 
 def test_a_run_that_only_repeats_that_it_waits_has_stalled():

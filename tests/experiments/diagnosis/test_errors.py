@@ -6,7 +6,7 @@ from experiments.diagnosis import final_error, first_error, is_loss, last_messag
 from tests.experiments.readers.polling import seeded
 
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 3\n    raise ValueError("x")\n'
-ECHO = "HorovodInternalError: Horovod has been shut down. This was caused by an exception."
+SECONDARY = "HorovodInternalError: Horovod has been shut down. This was caused by an exception."
 DURING = "\nDuring handling of the above exception, another exception occurred:\n\n"
 CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 TRAINING = "step 1 loss 0.5\nstep 2 loss 0.4\nstep 3 loss 0.3\n"
@@ -21,9 +21,9 @@ TRAINING = "step 1 loss 0.5\nstep 2 loss 0.4\nstep 3 loss 0.3\n"
         (f"{TRACE}KeyError: 'a'\n\nDuring handling:\n\n{TRACE}", "OSError: gone", ""),
         (f"{TRACE}ImportError: apex\n{TRAINING}", "run.sh: line 3: 41 Killed  python a.py", ""),
         (TRACE, "ValueError: real", f"Exception ignored in: <x>\n{TRACE}TypeError: late\n"),
-        (TRACE, "ValueError: real", f"{TRACE}{ECHO}\n"),
+        (TRACE, "ValueError: real", f"{TRACE}{SECONDARY}\n"),
         (TRACE, "ValueError: real", f"{TRACE}elastic.errors.ChildFailedError: \n"),
-        (f"[1,0]<stderr>:{ECHO}\n[1,1]<stderr>:", "KeyError: 7", "[1,2]<stderr>:OSError: x\n"),
+        (f"[1,0]<stderr>:{SECONDARY}\n[1,1]<stderr>:", "KeyError: 7", "[1,2]<stderr>:OSError: x\n"),
         ("[rank1]: Traceback (most recent call last):\n[rank1]: ", "data.Bad: 1", ""),
         ("terminate called\n  ", "what():  std::bad_alloc", "Aborted (core dumped)\n"),
         ("", "bash: line 1: pyhton: command not found", ""),
@@ -31,7 +31,7 @@ TRAINING = "step 1 loss 0.5\nstep 2 loss 0.4\nstep 3 loss 0.3\n"
         ('  File "a.py", line 1\n    def\n       ^\n', "SyntaxError: invalid syntax", ""),
         ("", "python: can't open file 'a.py': [Errno 2] No such file or directory", ""),
         ("", "ERROR: no data in input/", "bye\n"),
-        (TRACE, ECHO, ""),
+        (TRACE, SECONDARY, ""),
         (TRACE, "OSError: first", f"{DURING}{TRACE}OSError: second\n{CAUSED}{TRACE}Bad: third"),
         (f"{TRACE}_queue.Empty\n{CAUSED}{TRACE}", "RuntimeError: no batch came", ""),
         (f"{TRACE}KeyError: 3\n{DURING}{TRACE}", "FileNotFoundError: shard-3", ""),

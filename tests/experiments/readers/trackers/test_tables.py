@@ -94,7 +94,9 @@ def test_a_metric_of_an_unknown_name_is_known_by_its_phase():
 
 
 def test_ultralytics_before_it_wrote_the_time():
-    text = "     epoch,  train/obj_loss, metrics/mAP_0.5:0.95,  x/lr0\n     0,  0.06,  0.4,  7e-05\n"
+    text = (
+        "     epoch,  train/obj_loss, metrics/mAP_0.5:0.95,  x/lr0\n     0,  0.06,  0.4,  7e-05\n"
+    )
     assert curves(text) == {
         "train/obj_loss": [(0, 0.06)],
         "metrics/mAP_0.5:0.95": [(0, 0.4)],
