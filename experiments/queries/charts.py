@@ -96,6 +96,12 @@ def of_runs(runs: Sequence[Run], tag: str) -> list[tuple[int, Series]]:
     ]
 
 
+def has_ranks(experiment: Experiment) -> bool:
+    """Whether its runs have several ranks, of which an overlay draws one."""
+    size = experiment.site.get("run", {})
+    return bool(size.get("nodes", 1) * size.get("ranks_per_node", 1) > 1)
+
+
 def leaders(experiment: Experiment, count: int) -> list[Run]:
     """The best runs and some running ones, which have no score yet. Failures fill what is left."""
     unscored = experiment.runs.filter(score=None)

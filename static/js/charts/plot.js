@@ -1,5 +1,5 @@
 // One Plotly chart under a heading: drawn when it comes into view, in the page's colours.
-import { make } from "./dom.js";
+import { createElement } from "./dom.js";
 
 export const TONES = 10;
 export const MARGIN = { l: 44, r: 14, t: 8, b: 26 };
