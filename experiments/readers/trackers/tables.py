@@ -120,6 +120,8 @@ class _MetricsTable:
             return
         if delimiter != ",":
             cells = [it.replace(",", ".") if _DECIMAL_COMMA.fullmatch(it) else it for it in cells]
+        if not self.is_log and all(rows.number(it) is None for it in cells):
+            return  # such as a row of units
         wide = dict(zip(self._header, cells, strict=False))
         row = rows.in_wide_form(wide)
         if self.is_log:

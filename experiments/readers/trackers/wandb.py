@@ -20,6 +20,8 @@ from experiments.readers.trackers.values import (
 
 _OWN_STEP = "_step"  # the axis of a curve that has no other, or none that can be used
 _SUMMARY = "_summary"  # the axis of a value that is only set in `run.summary`
+# By axis and name. Transformers' Trainer ends with the mean over all steps, which is not a point.
+_TRAINERS_MEAN_LOSS = ("train/global_step", "train_loss")
 
 
 def read(
@@ -101,8 +103,11 @@ class _RunHistory:
     def add_summary(self, summary: Any) -> None:
         """What a script sets has a `key`. What W&B derives from the history has a `nested_key`."""
         for tag, value in _numbers([item for item in summary.update if item.key]).items():
-            if not tag.startswith("_") and self._curves.axis(Key(tag)) in (None, _SUMMARY):
-                step = max(self._next_step - 1, 0)
+            if tag.startswith("_") or (self._axis_of(tag), tag) == _TRAINERS_MEAN_LOSS:
+                continue
+            if self._curves.axis(Key(tag)) in (None, _SUMMARY):
+                step = self._axis_steps.get(self._axis_of(tag))
+                step = max(self._next_step - 1, 0) if step is None else step
                 self._curves.add(Key(tag), step, self._time or self._now, value, _SUMMARY)
 
     def _add(self, key: Key, own: int, time: float, value: float) -> None:

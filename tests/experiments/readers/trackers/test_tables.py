@@ -54,6 +54,7 @@ def test_ultralytics_with_padded_cells_and_elapsed_time():
         "step,loss\n1,0.5\n2,0.25\n".encode("utf-16"),
         '\ufeff"step","loss"\n"1.0","tensor(0.5, device=\'cuda:0\')"\n2,tensor(0.25)\n',
         "My run\n\n# step,loss\n1,0.5\n,\nstep,loss\n2,0.25\nmean,0.375\n",
+        "step,loss\n(-),(nats)\n1,0.5\n2,0.25\n",
         ",epoch,loss\n0,1/9,0.5\n1,2/9,0.25\n",
         "step,metric,value\n1,loss,0.5\n2,loss,0.25\n",
         "epoch,batch,loss\n1,1,0.5\n2,1,0.25\n",
