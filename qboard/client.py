@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from qboard import arrays, logins, logs, outputs, polling
+from qboard import accounts, arrays, logins, logs, outputs, polling
+from qboard.accounts import Ask, OnStep, ask_user
 from qboard.connection import Connection, Json
 from qboard.errors import Invalid, Refused
 from qboard.mirror import Logdir
@@ -155,9 +156,53 @@ class Client:
         objective = keys if metric is None else {"metric": metric, **keys}
         return self.request("PATCH", f"experiments/{_pk(experiment)}/", {"objective": objective})
 
+    def compare(self, runs: Iterable[Id]) -> Json:
+        """The `runs`, and the `parameters` and `setup` in which they differ."""
+        return self._api.get("comparison/", run=[_pk(run) for run in runs])
+
+    def clusters(self) -> list[Json]:
+        return list(self._api.rows("clusters/"))
+
+    def cluster(self, name: str) -> Json:
+        return accounts.find(self.clusters(), "name", name, "There is no cluster")
+
+    def accounts(self) -> list[Json]:
+        """Your logins on clusters."""
+        return list(self._api.rows("accounts/"))
+
+    def account(self, cluster: str) -> Json:
+        return accounts.find(self.accounts(), "cluster", cluster, "You have no account on")
+
+    def add_account(self, cluster: str, username: str, **settings: str) -> Json:
+        """Install its `public_key` on the cluster. `settings` are `allocation` and `workdir`."""
+        body = {"cluster": self.cluster(cluster)["name"], "username": username, **settings}
+        return self._api.post("accounts/", body)
+
+    def set_account(self, cluster: str, **settings: str) -> Json:
+        """Change its `username`, `allocation` or `workdir`."""
+        return self.request("PATCH", self._account_route(cluster), settings)
+
+    def remove_account(self, cluster: str) -> None:
+        self.request("DELETE", self._account_route(cluster))
+
+    def self_test(
+        self, cluster: str, *, ask: Ask = ask_user, on_step: OnStep | None = None
+    ) -> Json:
+        """Whether it `passed`, and its `steps`. `ask(prompt, echo)` answers the server."""
+        request = self._api.post(f"{self._account_route(cluster)}self-test/")
+        return accounts.outcome(accounts.follow(self._api, request, ask, on_step))
+
+    def sign_in(self, cluster: str, *, ask: Ask = ask_user) -> Json:
+        """Log in where a password or a one-time code is needed. Gives the account."""
+        accounts.follow(self._api, self._api.post(f"{self._account_route(cluster)}sign-in/"), ask)
+        return self.account(cluster)
+
     def request(self, method: str, route: str, /, body: Json | None = None, **query: Any) -> Json:
         """Any route below /api/v1/ that answers with JSON."""
         return self._api.call(method.upper(), route, body, query)
+
+    def _account_route(self, cluster: str) -> str:
+        return f"accounts/{self.account(cluster)['id']}/"
 
     def _one(self, kind: str, record: Id) -> Json:
         try:

@@ -1,0 +1,62 @@
+"""Finding the user's accounts, and following their self-tests and sign-ins."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from getpass import getpass
+
+from qboard import polling
+from qboard.connection import Connection, Json
+from qboard.errors import PortalError, Refused
+
+Ask = Callable[[str, bool], str]  # gets a prompt, and whether the answer may be shown
+OnStep = Callable[[Json], None]
+
+
+def ask_user(prompt: str, echo: bool) -> str:
+    """Works in a terminal and in Jupyter."""
+    return input(prompt) if echo else getpass(prompt)
+
+
+def find(rows: list[Json], key: str, name: str, missing: str) -> Json:
+    """The row of that name. As in an experiment file, case counts only if two names need it."""
+    matches = [row for row in rows if row[key].lower() == name.lower()]
+    if not matches:
+        choices = f" Choose from {', '.join(row[key] for row in rows)}." if rows else ""
+        raise Refused(f"{missing} {name}.{choices}", 404)
+    return next((row for row in matches if row[key] == name), matches[0])
+
+
+def follow(api: Connection, request: Json, ask: Ask, on_step: OnStep | None = None) -> Json:
+    """Answer the request's questions, and return it when it is done."""
+    route, reported = f"requests/{request['id']}/", list[Json]()
+    for now in polling.answers(partial(api.get, route)):
+        for step in now["steps"]:
+            if on_step and step not in reported:
+                reported.append(step)
+                on_step(step)
+        if now["finished"]:
+            break
+        if now["question"]:
+            _answer(api, route, now["question"], ask)
+    if now["error"]:
+        raise PortalError(now["error"])
+    return now
+
+
+def outcome(self_test: Json) -> Json:
+    return {"passed": self_test["result"]["passed"], "steps": self_test["steps"]}
+
+
+def _answer(api: Connection, route: str, question: Json, ask: Ask) -> None:
+    heading = "".join(f"{it}\n" for it in (question["title"], question["instructions"]) if it)
+    try:
+        answers = [
+            ask(("" if number else heading) + prompt["text"], prompt["echo"])
+            for number, prompt in enumerate(question["prompts"])
+        ]
+    except BaseException:
+        with suppress(PortalError):
+            api.post(f"{route}give-up/")
+        raise
+    api.post(f"{route}answer/", {"key": question["key"], "answers": answers})
