@@ -117,6 +117,7 @@ class Scheduler(ABC):
     options: Mapping[str, str] = {}  # the site settings that it reads, with their meanings
 
     version_command: str
+    version_pattern = ""  # a regular expression by which its version tells it from the others
     queues_command: str
     job_id_expression: str  # inside a job, expands to the id that `parse_submit` gave
     hosts_command: str  # inside a job, prints each of its hosts once, one on a line

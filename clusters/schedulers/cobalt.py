@@ -59,6 +59,7 @@ class Cobalt(Scheduler):
     title = "Cobalt"
 
     version_command = "qstat --version 2>&1"
+    version_pattern = r"Cobalt"
     queues_command = "qstat -Q"
     job_id_expression = "${COBALT_JOBID}"
     # A Cray gives a batch job no node file, only node numbers such as 3824-3826,3830.

@@ -79,6 +79,7 @@ class GridEngine(Scheduler):
     }
 
     version_command = "(set -o pipefail; qstat -help | sed -n 1p)"
+    version_pattern = r"^(OGS/GE|[SUA]?GE|OCS|GCS) \d"
     queues_command = "SGE_SINGLE_LINE=1 qconf -sq '*'"
     job_id_expression = "${JOB_ID}"
     remote_shell = "qrsh -inherit -nostdin -V"

@@ -43,6 +43,7 @@ _CAUSES = {
 class PbsPro(Pbs):
     name = "pbspro"
     title = "PBS Pro"
+    version_pattern = r"^pbs_version"
     remote_shell = "pbs_tmrsh"
     options = {
         "gpu_resource": "The resource that counts GPUs, or none to ask for none. Default: ngpus.",

@@ -82,6 +82,7 @@ class Slurm(Scheduler):
     options = {"gpu_resource": "The generic resource for GPUs, such as gpu:a100. Default: gpu."}
 
     version_command = "sbatch --version"
+    version_pattern = r"^slurm"
     queues_command = "scontrol --oneliner show partition"
     job_id_expression = "${SLURM_JOB_ID}"
     hosts_command = 'scontrol show hostnames "$SLURM_JOB_NODELIST"'

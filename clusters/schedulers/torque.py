@@ -24,6 +24,7 @@ _CAUSES = {
 class Torque(Pbs):
     name = "torque"
     title = "Torque"
+    version_pattern = r"^[Vv]ersion: \d"
     remote_shell = "pbsdsh -h"
     options = {
         "gpu_resource": "gpus (the default); ppn where ppn also stands for the GPUs; or none.",
