@@ -53,7 +53,8 @@ def preview(request: HttpRequest, pk: int, log: int) -> HttpResponse:
     pick = form.cleaned_data
     context |= {"pick": pick, "parts": log_lines.split(pick["line"])}
     try:
-        pattern = picker.pattern_from(**pick | {"name": pick["name"] or "value"})
+        name = pick["name"] or "value"
+        pattern = picker.pattern_from(pick["line"], pick["position"], name, pick["step_position"])
         context |= {"pattern": pattern, "curve": _curve(picked_numbers.preview(stream, pattern))}
     except (ValueError, ActionError) as error:
         context["problem"] = str(error)

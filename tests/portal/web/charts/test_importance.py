@@ -60,7 +60,7 @@ def test_nothing_is_claimed_without_evidence():
 
 def test_a_parameter_that_only_drifts_with_an_adaptive_search_is_not_clear():
     random, order = np.random.default_rng(0), np.arange(100)
-    idle, real = order + random.normal(0, 10, 100), random.uniform(0, 40, 100)
+    idle, real = order + random.normal(0, 10, 100), random.uniform(0, 80, 100)
     columns = [
         ParameterColumn(name, "linear", [], values.tolist())
         for name, values in {"idle": idle, "real": real}.items()
