@@ -185,3 +185,30 @@ def test_a_curve_that_was_not_read_to_its_end_gives_no_objective(submit, drive, 
         live.run.refresh_from_db()
         assert (live.run.reason, live.run.objective) == ("output_lost", None)
         assert cause in live.run.message
+
+
+def test_a_continued_run_extends_the_table_in_its_checkpoint_directory(submit, drive):
+    command = (
+        'cd "$QBOARD_CHECKPOINT_DIR"; if [ -e log.csv ]; then echo 2,0.25 >>log.csv; '
+        'else printf "epoch,val_loss\\n0,0.75\\n1,0.5\\n" >log.csv; exit 1; fi'
+    )
+    pack = {"nodes": 1, "walltime": "10m", "idle_timeout": 5}
+    run = submit(command, retries=1, pack=pack, resources={"walltime": "2m"}).runs.get()
+    drive(lambda: run.refresh_from_db() or run.finished)
+    assert curves(run) == {("checkpoints/log.csv", "val_loss"): [(0, 0.75), (1, 0.5), (2, 0.25)]}
+    assert (run.attempts.count(), run.objective) == (2, 0.25)
+
+
+def test_only_fed_biomeds_directories_are_nodes(submit, drive, tmp_path):
+    live = LiveRun(submit, drive, metrics={"paths": [str(tmp_path / "researcher")]})
+    live.append("runs/exp1/events.out.tfevents.1.host", event_file(lr=[(1, 0.5)]))
+    for node, loss in (("a", 0.25), ("b", 0.75)):
+        folder = tmp_path / "researcher/var/experiments/Experiment_0003/runs" / node
+        live.append(folder / "events.out.tfevents.1.host", event_file(loss=[(1, loss)]))
+    run = live.finish()
+    assert sorted(run.series.values_list("source", "node")) == [
+        ("a", "a"),
+        ("b", "b"),
+        ("exp1", "host"),
+    ]
+    assert run.objective == 0.5
