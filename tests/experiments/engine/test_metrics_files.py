@@ -190,11 +190,11 @@ def test_a_curve_that_was_not_read_to_its_end_gives_no_objective(submit, drive, 
 def test_a_continued_run_extends_the_table_in_its_checkpoint_directory(submit, drive):
     command = (
         'cd "$QBOARD_CHECKPOINT_DIR"; if [ -e log.csv ]; then echo 2,0.25 >>log.csv; '
-        'else printf "epoch,val_loss\\n0,0.75\\n1,0.5\\n" >log.csv; exit 1; fi'
+        'else printf "epoch,val_loss\\n0,0.75\\n1,0.5\\n" >log.csv; exit 75; fi'
     )
-    pack = {"nodes": 1, "walltime": "10m", "idle_timeout": 5}
-    run = submit(command, retries=1, pack=pack, resources={"walltime": "2m"}).runs.get()
-    drive(lambda: run.refresh_from_db() or run.finished)
+    run = submit(command, continuation=True, resources={"walltime": "2m"}).runs.get()
+    drive()
+    run.refresh_from_db()
     assert curves(run) == {("checkpoints/log.csv", "val_loss"): [(0, 0.75), (1, 0.5), (2, 0.25)]}
     assert (run.attempts.count(), run.objective) == (2, 0.25)
 
