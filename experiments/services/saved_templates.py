@@ -11,7 +11,7 @@ from clusters.sites import limits
 from clusters.text import UNSTORABLE, shown, unstorable
 from experiments.files import uploads
 from experiments.models import Template, variables
-from experiments.spec import Problem, Spec, SpecError, parse
+from experiments.spec import Problem, Spec, SpecError, credentials, parse
 from experiments.spec.fields import one_line, plain_key
 from experiments.spec.limits import MAX_NAME
 
@@ -48,6 +48,7 @@ def check_document(template: Template, user: User) -> None:
     try:
         spec, given = _parse_with_placeholders(template.document)
         variables.require_values(spec.env)
+        template.document = credentials.move_to_env(template.document)
         if "cluster" in given:
             _check_cluster(spec)
         key = spec.code and spec.code.upload

@@ -19,7 +19,7 @@ from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, 
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
 from experiments.services import cloning
-from experiments.spec import PlannedRun, Spec, SpecError, parse, spec_warnings
+from experiments.spec import PlannedRun, Spec, SpecError, credentials, parse, spec_warnings
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Preview:
 
 def preview(user: User, document: Mapping[str, Any]) -> Preview:
     """What `submit` would do. The code need not have been uploaded yet."""
-    spec = parse(document)
+    spec = _parse(document)
     experiment, runs = _draft(user, spec)
     resolved = site.Site.from_json(experiment.site)
     count, walltime = experiment.budget or len(runs), resolved.run.walltime
@@ -49,7 +49,7 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
 
 def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experiment:
     """Raises `SpecError`, or `IntegrityError` for a `key` that an experiment already has."""
-    spec = parse(document)
+    spec = _parse(document)
     experiment, runs = _draft(user, spec)
     _script(experiment, spec, runs)
     if spec.code and spec.code.upload:
@@ -84,6 +84,12 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
         return site.resolve(spec, account, runs).to_json()
     except ResourceError as error:
         raise site.as_spec_error(spec, error) from None
+
+
+def _parse(document: Mapping[str, Any]) -> Spec:
+    spec = parse(document)
+    moved = credentials.move_to_env(document)
+    return spec if moved == document else parse(moved)
 
 
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:

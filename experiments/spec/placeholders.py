@@ -27,7 +27,7 @@ _KEYWORD = re.compile(
 # Neighbours that cannot combine with a simple value into a variable, a pattern or a redirection.
 _HARMLESS_BEFORE = re.compile(rf"""(\A|\s)[\w./=:'"{PLACEHOLDER_MARK}-]*\Z""")
 _HARMLESS_AFTER = re.compile(rf"""[\w./:'"{PLACEHOLDER_MARK}-]*(\Z|[\s;|&)])""")
-_REFERENCE = {
+REFERENCE = {
     Quoting.BARE: '"${%s}"',
     Quoting.SINGLE: "'\"${%s}\"'",
     Quoting.ANSI: "'\"${%s}\"$'",
@@ -51,7 +51,7 @@ def render_command(command: str, params: Mapping[str, object]) -> str:
     def fill(value: str, quoting: Quoting, in_place: bool) -> str:
         if in_place and _SIMPLE.fullmatch(value) and not _KEYWORD.fullmatch(value):
             return value
-        return _REFERENCE[quoting] % variables.setdefault(value, f"qboard_{len(variables) + 1}")
+        return REFERENCE[quoting] % variables.setdefault(value, f"qboard_{len(variables) + 1}")
 
     text, holes = _read(command)
     for hole in holes:
@@ -60,7 +60,7 @@ def render_command(command: str, params: Mapping[str, object]) -> str:
         elif hole.name == ARGS:
             text += " ".join(fill(word, Quoting.BARE, True) for word in _arguments(params))
         elif hole.name == LABEL and LABEL not in params:
-            text += _REFERENCE[hole.quoting] % "QBOARD_RUN_LABEL"
+            text += REFERENCE[hole.quoting] % "QBOARD_RUN_LABEL"
         else:
             text += fill(_written(params.get(hole.name)), hole.quoting, hole.takes_simple_value)
         text += hole.text_after

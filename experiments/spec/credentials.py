@@ -1,0 +1,57 @@
+"""Moves credentials that were typed into `command` or `setup` to `env`, which is encrypted.
+
+Each is replaced by a reference to its variable, so the shell gives the program the same text.
+"""
+
+import re
+from collections.abc import Mapping
+from itertools import count
+from string import ascii_letters, digits
+from typing import Any
+
+from experiments.masking import HIDDEN, shapes
+from experiments.spec.fields import plain_key
+from experiments.spec.placeholders import REFERENCE
+from experiments.spec.quoting import PLACEHOLDER_MARK, QuotingError, find_quoting
+
+_SHELL_TEXT = ("command", "setup")
+_PREFIX_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
+_LITERAL = re.compile(r"[\w.+/=:@%,-]+", re.ASCII)  # means the same under any quoting
+
+
+def move_to_env(document: Mapping[str, Any]) -> dict[str, Any]:
+    """For a document that `parse` has accepted."""
+    moved = dict(document)
+    env_key = next((key for key in document if plain_key(key) == "env"), "env")
+    env = dict(document.get(env_key) or {})
+    for key, value in document.items():
+        if plain_key(key) in _SHELL_TEXT and value:
+            text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+            if (replaced := _replace(text, env)) != text:
+                moved |= {key: replaced, env_key: env}
+    return moved
+
+
+def _replace(text: str, env: dict[str, Any]) -> str:
+    data = text.encode()
+    # A span leaves out an issuer's prefix, such as hf_, which belongs to the value.
+    found = {
+        data[len(data[:start].rstrip(_PREFIX_CHARACTERS)) : end]
+        for (start, end), is_secret in shapes.find(data)
+        if is_secret
+    }
+    for secret in sorted((it.decode(errors="replace") for it in found), key=lambda it: -len(it)):
+        if not _LITERAL.fullmatch(secret):
+            continue
+        whole_word = rf"(?<![\w$]){re.escape(secret)}(?!\w)"
+        try:
+            marked, quotings = find_quoting(re.sub(whole_word, PLACEHOLDER_MARK, text))
+        except QuotingError:  # no variable can stand there, as inside ${...}
+            continue
+        name = next(it for n in count(1) if env.get(it := f"SECRET_{n}", secret) == secret)
+        text, *parts = marked.split(PLACEHOLDER_MARK)
+        for quoting, part in zip(quotings, parts, strict=True):
+            if quoting in REFERENCE:
+                env[name] = secret
+            text += (REFERENCE[quoting] % name if quoting in REFERENCE else HIDDEN) + part
+    return text
