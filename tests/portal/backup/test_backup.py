@@ -78,13 +78,14 @@ def test_a_portal_moves_to_postgresql_and_back_whole(
 
     keyed = {"QBOARD_ENCRYPTION_KEY": settings.ENCRYPTION_KEY}
     service = new_portal(DATABASE_URL=postgres.create_database(), **keyed)
-    assert "Every cluster is paused" in service.qboard("restore", first, check=True).stdout
+    moved = service.qboard("restore", "--keep-access", first, check=True)
+    assert "Every cluster is paused" in moved.stdout
     service.qboard("backup", second := tmp_path / "second", check=True)
     assert service.python("print(User.objects.create_user('next').pk)") == str(account.user_id + 1)
 
     empty()
     settings.MEDIA_ROOT = tmp_path / "restored"
-    restore.read(second, without_key=False)
+    restore.read(second, without_key=False, keep_access=True)
     Cluster.objects.update(paused=False)
     Experiment.objects.update(is_unreconciled=False)
     tables, files = stored(settings)
