@@ -140,3 +140,14 @@ def test_damage_never_gives_a_wrong_point(at, damage):
     whole = poll(wandb.read, AXES).curves()
     for tag, points in poll(wandb.read, AXES[:at] + damage + AXES[at:]).curves().items():
         assert points == whole[tag][: len(points)]
+
+
+def test_a_summary_is_on_the_axis_of_the_curves_and_trainers_mean_loss_is_no_point():
+    axis = {"metric": {"glob_name": b"*", "step_metric": b"train/global_step"}}
+    totals = [{"key": key, "value_json": b"0.75"} for key in (b"train_loss", b"test_acc")]
+    row = logged(0, **{"train/global_step": 500, "train/loss": 0.5})
+    data = run_file(axis, row, {"summary": {"update": totals}})
+    assert poll(wandb.read, data).curves() == {
+        "train/loss": [(500, 0.5)],
+        "test_acc": [(500, 0.75)],
+    }
