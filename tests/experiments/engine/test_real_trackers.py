@@ -128,5 +128,6 @@ def test_trainers_wandb_state_file_and_output_show_each_loss_once(start, drive):
     assert losses(run) == [
         [(1, 1), (2, 0.875), (3, 0.78125), (4, 0.71875)],
         [(2, 0.78125), (4, 0.6875)],
+        [(4, 0.8438)],  # train_loss, which it prints at the end: the mean over all steps
     ], curves(run)
     assert recorded_settings.of_run(run)["learning_rate"] == 0.125
