@@ -4,17 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import F, Max, Min, QuerySet, Sum, Window
-from django.db.models.functions import RowNumber
-from django.db.models.lookups import IsNull
+from django.db.models import F, Max, Min, QuerySet, Sum
 
 from experiments import objective
 from experiments.metrics import scalars
 from experiments.models import Chunk, Experiment, Run, Series
 from experiments.models.states import FINAL, RunState
 from experiments.objective.choice import choose
-
-UNRANKED_IN_OVERLAY = 4  # such as Keras's train/ and validation/, which share their tags
 
 
 @dataclass(frozen=True)
@@ -79,27 +75,6 @@ def of_sources(run: Run, tag: str, ids: Sequence[int]) -> list[tuple[int, Series
     lines = dict(run.series.filter(pk__in=ids).values_list("source", "id"))
     many = scalars.shown([run]).filter(tag=tag, source__in=lines).order_by("rank", "source", "id")
     return [(lines[series.source], series) for series in many]
-
-
-def of_runs(runs: Sequence[Run], tag: str) -> list[tuple[int, Series]]:
-    """The series drawn for each run in an overlay: its lowest rank, and a few with no rank."""
-    place = Window(
-        RowNumber(),
-        partition_by=[F("run"), IsNull(F("rank"), True)],
-        order_by=["rank", "source", "id"],
-    )
-    many = scalars.shown(runs).filter(tag=tag).annotate(place=place)
-    return [
-        (series.run_id, series)
-        for series in many.filter(place__lte=UNRANKED_IN_OVERLAY).order_by("run", "place", "id")
-        if series.rank is None or series.place == 1
-    ]
-
-
-def has_ranks(experiment: Experiment) -> bool:
-    """Whether its runs have several ranks, of which an overlay draws one."""
-    size = experiment.site.get("run", {})
-    return bool(size.get("nodes", 1) * size.get("ranks_per_node", 1) > 1)
 
 
 def leaders(experiment: Experiment, count: int) -> list[Run]:

@@ -11,7 +11,8 @@ from rest_framework.response import Response
 
 from experiments.metrics import scalars
 from experiments.models import Experiment, Run, Series
-from experiments.queries import charts, comparison
+from experiments.queries import charts, comparison, overlay
+from experiments.readers.points import Points
 from portal.api.base import BaseAPIView, validated
 from portal.api.filters import MAX_INTEGER
 from portal.api.metrics import NumberField
@@ -150,16 +151,29 @@ class OverlayPointsView(BaseChartView):
         responses=ChartPointsSerializer,
     )
     def get(self, request: Request) -> Response:
-        """One tag's curves: each run's lowest rank, and up to four sources that have no rank."""
+        """One tag's curves: for each run, the mean across its ranks or nodes, as its objective."""
         query = validated(PointsQuerySerializer, request.query_params)
-        return _points(charts.of_runs(self.runs(query["line"]), query["tag"]), query)
+        found = overlay.curves(
+            self.runs(query["line"]),
+            query["tag"],
+            query["points"],
+            query.get("from"),
+            query.get("to"),
+        )
+        return Response(
+            {"curves": [_curve(it.run, it.source, it.count, it.points) for it in found]}
+        )
+
+
+def _curve(line: int, source: str, count: int, points: Points) -> dict[str, Any]:
+    steps, values = points["step"].tolist(), points["value"].tolist()
+    return {"line": line, "source": source, "count": count, "steps": steps, "values": values}
 
 
 def _points(chosen: list[tuple[int, Series]], query: dict[str, Any]) -> Response:
     lines = {series: line for line, series in chosen}
     found = [
-        {"line": lines[series], "source": series.source, "count": series.count}
-        | {"steps": points["step"].tolist(), "values": points["value"].tolist()}
+        _curve(lines[series], series.source, series.count, points)
         for series, points in scalars.read(
             lines, query["points"], query.get("from"), query.get("to")
         )

@@ -37,7 +37,6 @@ def compare_page(request: HttpRequest) -> HttpResponse:
             (run, line.name, _url([it for it in runs if it != run]))
             for run, line in zip(runs, charts.run_lines(runs), strict=True)
         ],
-        "has_ranks": any(charts.has_ranks(run.experiment) for run in runs),
         "missing": len(taken) - len(runs),
         "too_many": len(asked) - len(taken),
         "limit": comparison.MAX_RUNS,

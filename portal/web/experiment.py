@@ -14,7 +14,6 @@ from experiments.errors import ActionError
 from experiments.models import Experiment
 from experiments.models.project import Action
 from experiments.models.states import RERUNNABLE
-from experiments.queries import charts
 from experiments.queries.state_counts import count_states
 from experiments.services import actions, objective_changes, transitions
 from experiments.spec import Objective, SpecError
@@ -38,7 +37,6 @@ def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
         "state_counts": state_counts,
         "account_problems": [] if experiment.finished else account_problems(experiment.account),
         "node_hours": transitions.node_hours(experiment),
-        "has_ranks": charts.has_ranks(experiment),
         "best": best,
         "best_params": [(it, params[it]) for it in table.varied if it in params][:MAX_BEST_PARAMS],
         "stated_goal": experiment.spec.objective.model_dump(exclude_defaults=True).get("goal"),

@@ -16,10 +16,12 @@ from experiments.queries.run_filters import METRIC, PARAMETER, FilterError
 from experiments.queries.runs import RunQuery
 from experiments.queries.state_counts import StateCounts
 from experiments.readers import tag_aliases
+from portal.templatetags.pages import brief, duration, literal, number
 
 PAGE_SIZE = 50
 PARAMETERS, METRICS = 8, 3  # columns that are shown unless others are chosen
 MAX_COLUMNS = 60
+MAX_CELL, MAX_REMARK, MAX_TITLE = 40, 90, 500  # characters
 SAMPLE = 200  # runs that are read, beside the page's own, to learn which parameters vary
 
 
@@ -39,15 +41,17 @@ class Column:
 
 @dataclass(frozen=True)
 class Cell:
-    value: Any
-    is_set: bool
-    is_number: bool  # the whole column, which is then aligned to the right
+    classes: str
+    text: str
+    title: str = ""  # the text in full
 
 
 @dataclass(frozen=True)
 class Row:
     run: Run
-    place: int | None  # in the ranking
+    place: str  # in the ranking
+    label: str
+    state: str
     cells: list[Cell]
 
 
@@ -84,11 +88,7 @@ def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCoun
     shown = {key: all(_is_number(it.get(key, 0)) for it in found) for key in keys}
     is_ranked = query.ordering == "objective" and not query.is_filtered
     rows = [
-        Row(
-            run,
-            place if is_ranked and run.score is not None else None,
-            [Cell(own.get(key), key in own, is_number) for key, is_number in shown.items()],
-        )
+        _row(run, place if is_ranked and run.score is not None else None, own, shown)
         for place, (run, own) in enumerate(zip(runs, found, strict=True), page.start_index())
     ]
     choices = [
@@ -99,8 +99,33 @@ def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCoun
     return Table(query, problem, page, headings, rows, choices, varied, tags, reasons)
 
 
+def _row(run: Run, place: int | None, by_column: dict[str, Any], shown: dict[str, bool]) -> Row:
+    """Cells are formatted here, since template filters on each would double the page's time."""
+    seconds, remark = run.seconds, run.message or run.notes
+    cells = [Cell("number objective", number(run.objective), run.objective_text)]
+    for key, is_number in shown.items():
+        classes = "number" if is_number else "short"
+        if key in by_column:
+            cells.append(_cell(classes, brief(by_column[key]), literal(by_column[key]), MAX_CELL))
+        else:
+            cells.append(Cell(f"{classes} muted", "\N{EN DASH}"))
+    cells.append(Cell("number muted", "" if seconds is None else duration(seconds)))
+    cells.append(_cell("short muted small", remark, remark, MAX_REMARK))
+    state = "paused" if run.is_paused and run.state == "waiting" else run.state
+    return Row(run, str(place or ""), _shorten(run.label, MAX_CELL), state, cells)
+
+
+def _cell(classes: str, text: str, full: str, length: int) -> Cell:
+    text = _shorten(text, length)
+    return Cell(classes, text, "" if full == text else _shorten(full, MAX_TITLE))
+
+
+def _shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
 def _page(
-    query: RunQuery, number: str | None, experiment: Experiment, state_counts: StateCounts
+    query: RunQuery, page_number: str | None, experiment: Experiment, state_counts: StateCounts
 ) -> tuple[Page[Any], str]:
     try:
         pages: Paginator[Any] = Paginator(query.rank(experiment), PAGE_SIZE)  # type: ignore[arg-type]
@@ -112,7 +137,7 @@ def _page(
             for (state, reason), count in state_counts.reasons.items()
             if state in (query.state or [state]) and query.reason in ("", reason)
         )
-    return pages.get_page(number), ""
+    return pages.get_page(page_number), ""
 
 
 def _varied_parameters(experiment: Experiment, shown: Sequence[dict[str, Any]]) -> list[str]:

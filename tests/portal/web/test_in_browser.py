@@ -59,7 +59,7 @@ def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page,
     made.change(experiment.runs.last(), score=1, objective_text="1")
     expect(page.locator("#run-rows tbody a")).to_have_text(["two", "one"])
     expect(page.get_by_label("Tick one")).to_be_checked()
-    assert not [url for url in asked if "tensorboard" in url]
+    assert not [url for url in asked if "/tensorboard/" in url]
     assert [page.evaluate(POLL, hidden) for hidden in (True, False)] == ["skipped", "sent"]
     page.context.clear_cookies()
     expect(page.locator("#signed-out")).to_be_visible()

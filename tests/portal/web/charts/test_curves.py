@@ -72,18 +72,19 @@ def test_an_overlay_has_the_best_the_running_and_the_chosen(sweep, get):
     assert not found["finished"]
 
 
-def test_a_run_is_overlaid_by_its_lowest_rank_and_its_event_directories(experiment, get):
+def test_a_run_is_overlaid_by_the_mean_of_its_ranks_and_its_event_directories(experiment, get):
     ranked, keras = add_run(experiment), add_run(experiment)
     for rank in (3, 1, 2):
-        add_points(ranked, [rank], f"rank {rank}", rank=rank)
+        add_points(ranked, [rank, rank * 3], f"rank {rank}", rank=rank)
     for source in ("validation", "train"):
         add_points(keras, [1], source, kind="events")
     curves = get("overlay/points", tag="loss", line=[ranked.pk, keras.pk])["curves"]
     assert [(curve["line"], curve["source"]) for curve in curves] == [
-        (ranked.pk, "rank 1"),
+        (ranked.pk, "loss, mean of 3"),
         (keras.pk, "train"),
         (keras.pk, "validation"),
     ]
+    assert curves[0]["values"] == pytest.approx([2, 6])
 
 
 def test_switching_tensorboard_off_hides_the_curves(account, project, get):
