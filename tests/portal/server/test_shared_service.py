@@ -113,7 +113,7 @@ def test_redirects_and_cookies_keep_to_the_prefix_and_to_tls(service):
         assert post_password(browser, "seven green lanterns").headers["Location"] == "/qboard/"
         assert {(it.path, it.secure) for it in browser.cookies.jar} == {("/qboard/", True)}
         assert browser.get("admin", follow_redirects=True).url == f"{service.url}/admin/"
-        assert browser.get("static/qboard.css").headers["Content-Encoding"] == "gzip"
+        assert browser.get("static/css/qboard.css").headers["Content-Encoding"] == "gzip"
         assert browser.get("login/", headers={"Host": "other.example.org"}).status_code == 400
 
 

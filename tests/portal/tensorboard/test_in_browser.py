@@ -32,10 +32,10 @@ def show(page, live_server, viewer):
     sign_in(page, live_server.url, viewer)
 
     def show(path, live=False):
-        page.goto(f"{live_server.url}/static/board.js")
+        page.goto(f"{live_server.url}/static/js/tensorboard.js")
         page.set_content(
             f'<iframe data-board data-live="{str(live).lower()}" src="{path}" '
-            'width="1380" height="960"></iframe><script src="/static/board.js"></script>'
+            'width="1380" height="960"></iframe><script src="/static/js/tensorboard.js"></script>'
         )
         return page.frame_locator("iframe")
 
