@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 from django import forms, template
@@ -77,6 +78,12 @@ def headline(event: Event) -> str:
     if event.run_id:
         return words.capitalize()
     return f"Job: {words.removeprefix('job ')}" if event.job_id else f"Experiment: {words}"
+
+
+@register.filter
+def table_cells(cells: Iterable[tuple[str, str, str]]) -> str:
+    """(classes, text, title) as <td>. A template loop over 500 cells doubles a page's time."""
+    return format_html_join("", '<td class="{0}" title="{2}">{1}</td>', cells)
 
 
 @register.simple_tag(takes_context=True)

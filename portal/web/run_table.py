@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.paginator import Page, Paginator
 from django.http import QueryDict
@@ -39,8 +39,7 @@ class Column:
         return self.key.startswith(METRIC)
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     classes: str
     text: str
     title: str = ""  # the text in full
@@ -100,7 +99,6 @@ def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCoun
 
 
 def _row(run: Run, place: int | None, by_column: dict[str, Any], shown: dict[str, bool]) -> Row:
-    """Cells are formatted here, since template filters on each would double the page's time."""
     seconds, remark = run.seconds, run.message or run.notes
     cells = [Cell("number objective", number(run.objective), run.objective_text)]
     for key, is_number in shown.items():
