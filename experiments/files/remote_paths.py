@@ -31,6 +31,8 @@ def create_request(run: Run, kind: str, **arguments: str) -> Request:
     """The caller checks that the submitter is asking."""
     if not (run.started_at and run.experiment.directory):
         raise ActionError("The run has not started, so it has no files.")
+    if not _place(run)[0]:
+        raise ActionError("The scheduler did not say in which directory the job ran.")
     return requests.create(run.experiment.account, kind, {"run": run.pk, **arguments})
 
 
@@ -48,14 +50,21 @@ def run_of(request: Request) -> Run:
 
 def call(request: Request, run: Run, folder: str, words: list[str], cap: int) -> shell.Result:
     """Call a function of `remote/outputs.sh` in a folder of the run."""
-    below = "/".join(filter(None, [str(run.number), folder]))
-    enter = shell.join(["enter", run.experiment.directory, below])
+    top, own = _place(run)
+    enter = shell.join(["enter", top, "/".join(filter(None, [own, folder]))])
     script = "\n".join([remote.source("outputs.sh"), enter, shell.join(words)])
     return shell.run(requests.transport(request), script, timeout=120, cap=cap + 2**20)
 
 
 def full_path(run: Run, path: str = "") -> str:
-    return f"{run.experiment.directory}/{run.number}/{path}"
+    return "/".join([*filter(None, _place(run)), path])
+
+
+def _place(run: Run) -> tuple[str, str]:
+    """A directory below which no link is followed, and the run's folder in it."""
+    if run.experiment.is_submitted:
+        return run.experiment.directory, str(run.number)
+    return run.attempts.values_list("job__work_directory", flat=True).last() or "", ""
 
 
 def rsync_line(run: Run, path: str = "") -> str:

@@ -23,10 +23,12 @@ def where_looked(run: Run) -> Searched:
     attempt = run.attempts.exclude(started_at=None).last()
     if attempt is None:
         return Searched([], titles, [])
-    named = attempt.folders.values_list("path", flat=True)
-    folders = dict.fromkeys(
-        [attempt.directory, layout.checkpoint_directory(attempt.directory), *named]
-    )
+    named = list(attempt.folders.values_list("path", flat=True))
+    if attempt.job.has_journal:
+        named.insert(0, layout.checkpoint_directory(attempt.directory))
+    else:
+        titles.remove(KINDS["lines"].title)
+    folders = dict.fromkeys(filter(None, [attempt.directory, *named]))
     rejected = attempt.streams.filter(reader_state__has_key="rejected")
     paths = rejected.values_list("path", flat=True)[:MAX_FILES_NAMED]
     return Searched(list(folders), titles, list(paths))

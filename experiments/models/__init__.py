@@ -1,4 +1,5 @@
 from experiments.models import api, notice
+from experiments.models.attached import EarlierFile, SeenJob
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.event import Event, EventKind
 from experiments.models.experiment import Experiment, Tag, Upload
@@ -15,6 +16,7 @@ __all__ = [
     "Chunk",
     "DeletedExperiment",
     "DeletedJob",
+    "EarlierFile",
     "Event",
     "EventKind",
     "Experiment",
@@ -27,6 +29,7 @@ __all__ = [
     "RankResult",
     "Role",
     "Run",
+    "SeenJob",
     "Series",
     "Stream",
     "Tag",

@@ -27,6 +27,8 @@ class EventKind(StrEnum):
 
     # A user asked for this. CANCEL on a job: the portal asked the scheduler to end it.
     SUBMITTED = "submitted"
+    ATTACHED = "attached"
+    IMPORTED = "imported"
     CANCEL = "cancel"
     PAUSE = "pause"
     RESUME = "resume"

@@ -38,9 +38,14 @@ class Upload(models.Model):
 
 
 class Experiment(models.Model):
-    """A frozen spec and frozen code: one run, a plan or a search."""
+    """A frozen spec and frozen code: one run, a plan or a search. Or work that began elsewhere."""
 
     EXPERIMENT_PATH: ClassVar[str] = ""
+
+    class Origin(models.TextChoices):
+        SUBMITTED = "submitted"  # through qboard
+        ATTACHED = "attached"  # a job or an array that was sent by hand
+        IMPORTED = "imported"  # folders of results
 
     class ObjectiveStatus(models.TextChoices):
         UNSEEN = "unseen"  # no run that has ended has reported the metric
@@ -50,6 +55,7 @@ class Experiment(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
     account = models.ForeignKey(Account, models.PROTECT, related_name="experiments")
     name = models.CharField(max_length=200)
+    origin = models.CharField(max_length=10, choices=Origin, default=Origin.SUBMITTED)
     document = DocumentField()  # the experiment file without its plan, which became the runs
     site = models.JSONField()  # what the cluster's description added; see `jobscript.site`
     warnings = models.JSONField(default=list)
@@ -57,7 +63,8 @@ class Experiment(models.Model):
 
     key = models.CharField(max_length=32, unique=True, default=new_key)
     layout_version = models.PositiveSmallIntegerField(default=LAYOUT_VERSION)
-    directory = models.TextField(blank=True)  # absolute; set once the code is frozen there
+    # Absolute, and always qboard's own. A submitted experiment gets it once its code is frozen.
+    directory = models.TextField(blank=True)
     freeze_tries = models.PositiveIntegerField(default=0)
     commit = models.CharField(max_length=64, blank=True)
     code_hash = models.CharField(max_length=64, blank=True)  # of the frozen code's content
@@ -108,6 +115,11 @@ class Experiment(models.Model):
     @property
     def finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def is_submitted(self) -> bool:
+        """If not, qboard has neither its code nor its command, and can start nothing for it."""
+        return self.origin == self.Origin.SUBMITTED
 
     @property
     def expected_directory(self) -> str:

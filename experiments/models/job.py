@@ -35,7 +35,15 @@ class Job(models.Model):
 
     EXPERIMENT_PATH: ClassVar[str] = "experiment__"
 
+    class Tracking(models.TextChoices):
+        """What says when it started and how it ended."""
+
+        JOURNAL = "journal"  # qboard's own script
+        SCHEDULER = "scheduler"  # it was sent by hand
+        NONE = "none"  # it stands for a folder of results
+
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="jobs")
+    tracking = models.CharField(max_length=10, choices=Tracking, default=Tracking.JOURNAL)
     # Names the job and its directory, so that it can be found without the scheduler's id.
     token = models.CharField(max_length=12, unique=True, default=new_token)
     script = models.TextField()
@@ -47,6 +55,14 @@ class Job(models.Model):
     phase = models.CharField(
         max_length=10, choices=JobPhase, default=JobPhase.UNSENT, db_index=True
     )
+
+    # Of a job that qboard did not send. The paths are the user's, so they are only ever read.
+    given_name = models.TextField(blank=True)
+    work_directory = models.TextField(blank=True)  # absolute; empty if it is not known
+    log_paths = models.JSONField(default=list)  # absolute: standard output, then standard error
+    # With the id, these two tell it from a later job that gets the same id.
+    submitted_at = models.DateTimeField(null=True)  # by the cluster's clock
+    restarts = models.PositiveIntegerField(default=0)
 
     # Submission. Each try runs the scheduler's submit command at most once.
     tries = models.PositiveIntegerField(default=1)  # the number of the current try
@@ -72,7 +88,7 @@ class Job(models.Model):
     asked_at = models.DateTimeField(null=True)  # the last status or name query, answered or not
     history_asked_at = models.DateTimeField(null=True)  # the last query of the accounting history
 
-    # What its journal reported since its latest start. A requeue clears these.
+    # Of its latest start, by the source that `tracking` names. A requeue clears these.
     started_at = models.DateTimeField(null=True)  # by the cluster's clock
     ended_at = models.DateTimeField(null=True)  # by the cluster's clock
     signal = models.CharField(max_length=10, blank=True)  # the signal that ended its script
@@ -94,10 +110,15 @@ class Job(models.Model):
 
     @property
     def name(self) -> str:
-        return layout.job_name(self.token)
+        return self.given_name or layout.job_name(self.token)
+
+    @property
+    def has_journal(self) -> bool:
+        return self.tracking == self.Tracking.JOURNAL
 
     @property
     def directory(self) -> str:
+        """For qboard's own files about it."""
         return layout.job_directory(self.experiment.directory, self.token)
 
     @property
@@ -213,4 +234,6 @@ class Attempt(models.Model):
 
     @property
     def directory(self) -> str:
+        if not self.job.has_journal:
+            return self.job.work_directory
         return layout.attempt_directory(self.job.experiment.directory, self.run.number, self.number)

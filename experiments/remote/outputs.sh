@@ -10,7 +10,7 @@ refuse() {
 enter() { # EXPERIMENT_DIR FOLDER
   local top
   { cd -P -- "$1" && top=$PWD && cd -P -- "./$2"; } 2>/dev/null || refuse "its directory is gone"
-  [[ $PWD == "$top/$2" ]] || refuse "its path holds a link"
+  [[ $PWD == "$top${2:+/$2}" ]] || refuse "its path holds a link"
 }
 
 # Prints `SIZE TIME PATH\0` for each. Code that the run has not changed is left out: it is

@@ -32,6 +32,11 @@ def _locked(experiment: Experiment) -> Iterator[None]:
         transitions.update_state(experiment)
 
 
+def _require_submitted(experiment: Experiment, verb: str) -> None:
+    if not experiment.is_submitted:
+        raise ActionError(f"It was {experiment.origin}, not submitted, so qboard cannot {verb} it.")
+
+
 def _record_each(experiment: Experiment, runs: QuerySet[Run], user: User, kind: EventKind) -> None:
     Event.record_for_runs(experiment, runs.values_list("pk", flat=True), kind, user=user)
 
@@ -66,6 +71,7 @@ def cancel_runs(experiment: Experiment, user: User, ids: Collection[int]) -> Non
 
 def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
     """Hold some of its runs in the portal. Those that are in a job go on."""
+    _require_submitted(experiment, "pause")
     with _locked(experiment):
         runs = transitions.unplaced(experiment).filter(pk__in=ids)
         if not runs.exists():
@@ -85,6 +91,7 @@ def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> Non
 
 def pause(experiment: Experiment, user: User) -> None:
     """Start no more runs. Jobs that the scheduler already has go on."""
+    _require_submitted(experiment, "pause")
     with _locked(experiment):
         if experiment.finished:
             raise ActionError("It has finished, so there is nothing to pause.")
@@ -107,6 +114,7 @@ def resume(experiment: Experiment, user: User) -> None:
 
 def extend(experiment: Experiment, user: User, runs: int) -> None:
     """Let a search make `runs` more runs."""
+    _require_submitted(experiment, "extend")
     with _locked(experiment):
         if experiment.spec.search is None:
             raise ActionError("Only a search can be extended.")
@@ -123,6 +131,7 @@ def extend(experiment: Experiment, user: User, runs: int) -> None:
 
 def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None = None) -> None:
     """Give a new attempt to each run, or each of `ids`, that failed, was lost or was cancelled."""
+    _require_submitted(experiment, "rerun")
     with _locked(experiment):
         runs = experiment.runs.filter(state__in=RERUNNABLE)
         runs = runs if ids is None else runs.filter(pk__in=ids)

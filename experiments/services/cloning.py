@@ -28,6 +28,9 @@ class Clone:
 
 def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds: int = 0) -> Clone:
     """The caller has made sure that `user` may see the experiment. Raises `SpecError`."""
+    if not experiment.is_submitted:
+        cause = f"Experiment {experiment.pk} was {experiment.origin}, not submitted"
+        raise SpecError.at("clone", f"{cause}, so qboard has no command or code to copy.")
     spec = experiment.spec
     document = _document_without_defaults(spec)
     document["name"] = experiment.name

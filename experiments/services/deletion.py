@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 def refusal_reason(experiment: Experiment) -> str:
     """Why it cannot be deleted yet, or an empty string if it can."""
+    if not experiment.is_submitted:  # qboard only stops following it
+        return ""
     if not experiment.finished:
         return "It has not finished. Cancel it, and delete it once its runs have ended."
     if experiment.jobs.exclude(phase=JobPhase.CLOSED).exists():
@@ -54,7 +56,7 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
         project_name=experiment.project.name,
         cluster_id=experiment.account.cluster_id,
         gpus_per_node=experiment.site.get("resources", {}).get("gpus_per_node") or 0,
-        directory=experiment.directory,
+        directory=experiment.directory if experiment.is_submitted else "",
         files_removed=files_removed,
         user=user,
     )

@@ -59,6 +59,11 @@ def start(experiment: Experiment, user: User) -> None:
             raise PermissionDenied(
                 "Removing files uses the submitter's cluster login, so only they may do it."
             )
+        if not experiment.is_submitted:
+            raise ActionError(
+                f"It was {experiment.origin}, and qboard deletes no folder that it did not make. "
+                "Delete it from the portal, keeping its files."
+            )
         if why := deletion.refusal_reason(experiment) or experiment.account.forbidden:
             raise ActionError(why)
         if not experiment.is_being_deleted:

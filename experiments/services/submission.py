@@ -94,7 +94,7 @@ def _parse(document: Mapping[str, Any]) -> Spec:
 
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     variables.require_values(spec.env)
-    account, project = _account(user, spec.cluster), _project(user, spec.project)
+    account, project = find_account(user, spec.cluster), find_project(user, spec.project)
     cloning.check_original(user, spec)
     # Earlier results replace the initial design, so the search proposes from the start.
     runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
@@ -132,7 +132,7 @@ def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
         raise site.as_spec_error(spec, error) from None
 
 
-def _account(user: User, name: str) -> Account:
+def find_account(user: User, name: str) -> Account:
     clusters = {cluster.name.lower(): cluster for cluster in Cluster.objects.all()}
     cluster = Cluster.objects.filter(name=name).first() or clusters.get(name.lower())
     if cluster is None:
@@ -147,7 +147,7 @@ def _account(user: User, name: str) -> Account:
     return account
 
 
-def _project(user: User, name: str | None) -> Project:
+def find_project(user: User, name: str | None) -> Project:
     if name is None:
         return Project.private(user)
     projects = {project.name: project for project in Project.objects.restrict(user, "edit")}

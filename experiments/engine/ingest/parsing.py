@@ -11,7 +11,7 @@ from experiments.models import Stream
 from experiments.readers import kinds
 from experiments.readers.kinds import KINDS, ReadOptions, State
 from experiments.readers.points import Reading
-from experiments.readers.printed.labels import possible_ranks
+from experiments.readers.printed.labels import ANY_RANKS, possible_ranks
 
 
 def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
@@ -39,6 +39,7 @@ def read(stream: Stream, data: bytes, state: State, *, now: float, final: bool) 
         return objective.might_need(*asked) + objective.is_likely(*asked)
 
     count = resources["nodes"] * resources["ranks_per_node"]
+    ranks = possible_ranks(spec.command or "", stream.rank or 0, count)
     options = ReadOptions(
         stream.path,
         now,
@@ -47,7 +48,7 @@ def read(stream: Stream, data: bytes, state: State, *, now: float, final: bool) 
         ended_normally=final and _ended_normally(stream, stream.offset + len(data)),
         patterns=tuple(spec.metrics.patterns),
         formats=spec.metrics.logs,
-        ranks=possible_ranks(spec.command or "", stream.rank or 0, count),
+        ranks=ranks if experiment.is_submitted else ANY_RANKS,
     )
     return KINDS[stream.kind].read(data, state, options)
 

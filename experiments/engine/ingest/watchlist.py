@@ -44,6 +44,7 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
     rows = Stream.objects.filter(job__in=_sent(cycle), is_done=False).values_list(
         *("id", "kind", "path", "seen", "job__experiment__directory", "job__token"),
         *("attempt__run__number", "attempt__number", "attempt", "attempt__started_at"),
+        *("job__tracking", "job__work_directory"),
         *(ExpressionWrapper(condition, BooleanField()) for condition in (active, anyway)),
     )
     watched = []
@@ -58,15 +59,20 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
         attempt,
         attempt_id,
         started_at,
+        tracking,
+        work_directory,
         is_active,
         is_read,
     ) in rows:
-        if attempt is None:
+        is_own = tracking == Job.Tracking.JOURNAL
+        if not is_own:
+            directory = work_directory
+        elif attempt is None:
             directory = layout.job_directory(root, token)
         else:
             directory = layout.attempt_directory(root, run, attempt)
         job, file_kind = layout.job_directory(root, token), KINDS.get(kind)
-        is_shared = path.startswith("/") and not path.startswith(f"{root}/{run}/")
+        is_shared = is_own and path.startswith("/") and not path.startswith(f"{root}/{run}/")
         shared_path, link, export = path if is_shared else "", "", None
         path = posixpath.join(directory, path)
         if file_kind and file_kind.exporter:
@@ -76,7 +82,7 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
             )
             export = Export(file_kind.exporter, since, path, target, is_last=bool(is_read))
             path = target
-        elif file_kind and file_kind.is_kept_by_link and is_read:
+        elif file_kind and file_kind.is_kept_by_link and is_read and is_own:
             link = layout.kept_link(job, path)
         is_checked = is_round or bool(is_active)
         watched.append(
@@ -85,10 +91,12 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
     return watched
 
 
-def due_for_scan(cycle: Cycle, now: datetime) -> list[Attempt]:
+def due_for_scan(
+    cycle: Cycle, now: datetime, tracking: Job.Tracking = Job.Tracking.JOURNAL
+) -> list[Attempt]:
     """Those whose directories are due to be searched for new files."""
     due = Attempt.objects.filter(job__in=_sent(cycle), scan_at__lte=now + EARLY)
-    attempts = list(due.select_related("run"))
+    attempts = list(due.filter(job__tracking=tracking).select_related("run"))
     _attach_jobs(attempts)
     return attempts
 

@@ -24,7 +24,7 @@ RESEND_AFTER = timedelta(seconds=60)
 
 def cancel(cycle: Cycle) -> None:
     _flag_jobs_to_cancel(cycle)
-    jobs = list(cycle.jobs().filter(cancel_wanted=True))
+    jobs = list(cycle.jobs().filter(cancel_wanted=True, tracking=Job.Tracking.JOURNAL))
     unmarked = [job for job in jobs if not job.is_marked]
     to_end = [job for job in jobs if _may_ask_scheduler(cycle, job, timezone.now())]
     packed = (

@@ -25,7 +25,7 @@ def close_jobs(cycle: Cycle) -> None:
 def _close_job(cycle: Cycle, job: Job) -> None:
     if job.attempts.filter(HAS_UNREAD_OUTPUT).exists():
         return
-    if job.ended_normally or (job.has_left and job.is_marked):
+    if job.ended_normally or (job.has_left and (job.is_marked or not job.has_journal)):
         with cycle.write():
             job.move(JobPhase.CLOSED, state=JobState.ENDED if job.ended_at else job.state)
             job.streams.update(is_done=True)

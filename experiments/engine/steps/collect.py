@@ -181,7 +181,7 @@ def _fetch(
 
 def _read_request(stream: Stream, path: str, count: int) -> str:
     link, attempt, experiment = "", stream.attempt, stream.job.experiment
-    if stream.kind in KINDS and KINDS[stream.kind].is_kept_by_link:
+    if stream.job.has_journal and stream.kind in KINDS and KINDS[stream.kind].is_kept_by_link:
         # A link to a large file of data would keep its space in use.
         if not read_budget.may_be_data(stream) or count < read_budget.FIRST_LOOK:
             link = layout.kept_link(stream.job.directory, path)

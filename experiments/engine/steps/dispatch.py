@@ -44,7 +44,7 @@ class CurrentLoad:
         self.by_queue: Counter[str] = Counter()
         self.deferrals: dict[str, str] = {}
         self.cpus, self.out_of_slots = 0, False
-        for job in cycle.jobs():
+        for job in cycle.jobs().filter(tracking=Job.Tracking.JOURNAL):
             self.add(job)
         if self.cluster.slots:
             self.cpus = _lock_and_count_cpus(self.cluster)

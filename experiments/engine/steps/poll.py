@@ -35,7 +35,7 @@ def poll(cycle: Cycle) -> None:
     recently = now - timedelta(seconds=cycle.cluster.poll_interval)
     if cycle.lease.filter(polled_at__gt=recently).exists():
         return
-    chosen = _most_overdue(list(cycle.jobs()))
+    chosen = _most_overdue(list(cycle.jobs().filter(tracking=Job.Tracking.JOURNAL)))
     if chosen is None:
         return
     pool.connect(cycle.account)  # first, so that without a connection nothing counts as asked

@@ -46,6 +46,10 @@ def reconcile(cycle: Cycle) -> None:
 
 
 def _reconcile(cycle: Cycle, experiment: Experiment) -> None:
+    if not experiment.is_submitted:  # qboard has sent no job for it
+        with cycle.write():
+            Experiment.objects.filter(pk=experiment.pk).update(is_unreconciled=False)
+        return
     # Open packed jobs are listed again, as they may have been given more runs since the backup.
     known = (
         experiment.jobs.filter(phase=JobPhase.CLOSED) if experiment.spec.pack else experiment.jobs

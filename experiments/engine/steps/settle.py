@@ -7,7 +7,7 @@ from clusters.schedulers import JobState
 from experiments import objective
 from experiments.engine import job_updates, outcomes, retry_policy
 from experiments.engine.lease import Cycle
-from experiments.models import Attempt, Experiment, Run, Stream
+from experiments.models import Attempt, Experiment, Job, Run, Stream
 from experiments.models.states import Outcome, Reason, RunState
 from experiments.services import transitions
 
@@ -27,7 +27,7 @@ def settle(cycle: Cycle) -> None:
 def _record_requeues(cycle: Cycle) -> None:
     """A job that is queued in a poll made after its start was seen has been requeued."""
     back_in_queue = Q(state__in=(JobState.QUEUED, JobState.HELD), checked_at__gt=F("seen_at"))
-    for job in cycle.jobs().filter(back_in_queue):
+    for job in cycle.jobs().filter(back_in_queue, tracking=Job.Tracking.JOURNAL):
         with cycle.write(), cycle.isolate_errors(job):
             job_updates.requeue(job)
             retry_policy.enforce_requeue_limit(job)
