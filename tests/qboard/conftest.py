@@ -1,6 +1,6 @@
 import pytest
 
-from tests.portal.tensorboard.stored import add_experiment, add_run
+from tests.factories.experiments import add_experiment, add_run
 from tests.qboard.serving import Web
 
 

@@ -10,7 +10,7 @@ from django.db import connections
 
 from qboard import polling
 from qboard.cli import main
-from tests.portal.tensorboard.stored import token_of
+from tests.factories.experiments import token_of
 
 
 class _Quiet(WSGIRequestHandler):

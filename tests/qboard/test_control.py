@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from clusters.models import Cluster
-from tests.portal.tensorboard.stored import add_experiment, add_run
-from tests.portal.web import made
+from tests.factories import jobs
+from tests.factories.experiments import add_experiment, add_run
 
 
 def test_an_experiment_is_paused_resumed_and_extended(web, account, project):
-    search = made.change(add_experiment(account, project, search=made.SEARCH), budget=2)
+    search = jobs.change(add_experiment(account, project, search=jobs.SEARCH), budget=2)
     add_run(search, "first", {"lr": 0.5})
     assert web.json("pause", search.pk)["state"] == "paused"
     assert web.qboard("resume", search.pk).stdout.endswith(": running. Runs: 1 running.\n")

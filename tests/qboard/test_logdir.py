@@ -8,7 +8,7 @@ from tensorboard.util.tensor_util import make_ndarray
 
 from experiments.models import Run
 from qboard import Client, Refused, logdir, mirror
-from tests.portal.tensorboard.stored import add_events, add_points, add_run, everything
+from tests.factories.experiments import add_events, add_points, add_run, everything
 from tests.services import wait_for
 
 

@@ -7,7 +7,7 @@ import pytest
 from experiments.files import filestore, segments
 from experiments.models import Run, Stream
 from qboard.logs import CUT
-from tests.portal.tensorboard.stored import add_attempt, add_stream, grow
+from tests.factories.experiments import add_attempt, add_stream, grow
 from tests.services.portal import QBOARD
 
 

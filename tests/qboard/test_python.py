@@ -6,7 +6,7 @@ import pytest
 
 import qboard
 from experiments.models import Experiment, Run
-from tests.portal.tensorboard.stored import add_points
+from tests.factories.experiments import add_points
 
 
 @pytest.fixture

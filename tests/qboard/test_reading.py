@@ -11,7 +11,7 @@ from experiments.models import Run
 from experiments.models.states import RunState
 from qboard import connection
 from qboard.cli.session import RUN_STATES
-from tests.portal.tensorboard.stored import add_experiment, add_points
+from tests.factories.experiments import add_experiment, add_points
 
 
 def labels(runs):

@@ -13,7 +13,7 @@ from experiments.models import Experiment, Run, Upload
 from qboard import Client, polling
 from tests.cast import turn
 from tests.experiments.engine.test_code import git
-from tests.portal.tensorboard.stored import add_run
+from tests.factories.experiments import add_run
 from tests.services.portal import QBOARD
 
 

@@ -14,8 +14,8 @@ from experiments.files import uploads
 from experiments.models import Experiment, Run, Template
 from experiments.spec.bundle import pack_files
 from portal.models import Identity
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web.made import SEARCH, change
+from tests.factories.experiments import client_of
+from tests.factories.jobs import SEARCH, change
 from tests.security import walking
 from tests.security.rules import PUBLIC, RULES
 from tests.security.world import ENV

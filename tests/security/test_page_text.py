@@ -18,8 +18,8 @@ from experiments.files import listings
 from experiments.models import Event, Series, Stream
 from experiments.models.notice import Delivery, Occasion
 from experiments.notifications import create, delivery, subscriptions
-from tests.portal.tensorboard.stored import add_points, add_stream, client_of, session_of
-from tests.portal.web.made import change
+from tests.factories.experiments import add_points, add_stream, client_of, session_of
+from tests.factories.jobs import change
 from tests.security import walking
 from tests.security.awkward import ANY, LINE, MARK, batch, seeded
 

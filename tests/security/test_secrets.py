@@ -9,7 +9,7 @@ from django.urls import reverse
 from clusters.transports import keys
 from experiments.files.logs import of_run
 from experiments.models import Job
-from tests.portal.tensorboard.stored import client_of, session_of
+from tests.factories.experiments import client_of, session_of
 from tests.security import walking
 from tests.security.world import PASSWORD
 

@@ -18,7 +18,7 @@ from clusters import schedulers
 from clusters.resources import ResourceError, Resources
 from clusters.schedulers.base import JobRequest
 from experiments.models import Job
-from tests.portal.tensorboard.stored import client_of
+from tests.factories.experiments import client_of
 from tests.security.awkward import ANY, CANARY, batch, seeded
 
 # Stand-ins that write down their arguments. The last three of mpirun's start the rank.

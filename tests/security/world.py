@@ -21,8 +21,7 @@ from experiments.services import remote_deletion
 from portal.models import Identity
 from portal.users import tokens
 from tests.cast import member
-from tests.portal.tensorboard import stored
-from tests.portal.web import made
+from tests.factories import experiments, jobs
 
 PRIVATE = "hush"  # in all text that is for the project's members
 ENV = "planted-env-value"
@@ -92,7 +91,7 @@ def _site(users):
         "queue": cluster.queues.create(name="short", max_walltime=timedelta(hours=36)),
         "environment": cluster.environments.create(name="torch"),
         "account": account,
-        "request": made.change(sign_in, state="asking", challenge=challenge, sealing_key="09" * 32),
+        "request": jobs.change(sign_in, state="asking", challenge=challenge, sealing_key="09" * 32),
         "scan": _done(scan, keys=[cluster.host_keys]),
         "discovery": _done(requests.create(admins, discovery.QUEUES), queues=[]),
     }
@@ -101,32 +100,32 @@ def _site(users):
 def _experiments(account, project):
     """A paused search with a failed, a paused and a running run, and one that has ended."""
     spec = {"name": PRIVATE, "command": f"echo {PRIVATE}", "env": {"KEY": ENV}}
-    experiment = stored.add_experiment(account, project, search=made.SEARCH, **spec)
-    made.change(experiment, state="paused", budget=5, directory="/work", notes=PRIVATE)
+    experiment = experiments.add_experiment(account, project, search=jobs.SEARCH, **spec)
+    jobs.change(experiment, state="paused", budget=5, directory="/work", notes=PRIVATE)
     Tag.objects.create(experiment=experiment, name=PRIVATE)
     create.notify_experiment(experiment, Occasion.FAILURE, "failed", PRIVATE)
-    failed = stored.add_run(experiment, f"{PRIVATE}-1", {"lr": 0.5}, 0.25, "failed")
-    paused = stored.add_run(experiment, f"{PRIVATE}-2", {"lr": 0.6}, None, "waiting")
+    failed = experiments.add_run(experiment, f"{PRIVATE}-1", {"lr": 0.5}, 0.25, "failed")
+    paused = experiments.add_run(experiment, f"{PRIVATE}-2", {"lr": 0.6}, None, "waiting")
     failed.attempts.update(is_open=False)
-    made.change(paused, is_paused=True).attempts.all().delete()
-    run = stored.add_run(experiment, f"{PRIVATE}-3", {"lr": 0.7}, started_at=timezone.now())
-    run.attempts.update(started_at=timezone.now(), timeline=made.TIMELINE)
-    stored.add_points(run, [1, 0.5], tag=f"{PRIVATE}/loss")
-    log = stored.add_stream(run, Stream.Kind.LOG, f"{PRIVATE}\n".encode(), rank=0)
+    jobs.change(paused, is_paused=True).attempts.all().delete()
+    run = experiments.add_run(experiment, f"{PRIVATE}-3", {"lr": 0.7}, started_at=timezone.now())
+    run.attempts.update(started_at=timezone.now(), timeline=jobs.TIMELINE)
+    experiments.add_points(run, [1, 0.5], tag=f"{PRIVATE}/loss")
+    log = experiments.add_stream(run, Stream.Kind.LOG, f"{PRIVATE}\n".encode(), rank=0)
     default_storage.save("downloads/copy", ContentFile(PRIVATE.encode()))
-    ended = stored.add_experiment(account, project, **spec)
-    stored.add_run(ended, PRIVATE, state="failed").attempts.update(is_open=False)
+    ended = experiments.add_experiment(account, project, **spec)
+    experiments.add_run(ended, PRIVATE, state="failed").attempts.update(is_open=False)
     ended.jobs.update(phase="closed")
-    given_up = made.change(requests.create(account, remote_deletion.KIND), state="failed")
+    given_up = jobs.change(requests.create(account, remote_deletion.KIND), state="failed")
     return {
         "experiment": experiment,
-        "ended": made.change(ended, state="failed", finished_at=timezone.now(), deletion=given_up),
+        "ended": jobs.change(ended, state="failed", finished_at=timezone.now(), deletion=given_up),
         "run": run,
         "failed": failed,
         "paused": paused,
         "job": log.job,
         "log": log,
-        "records": stored.add_events(run, lambda writer: stored.everything(writer, [0])),
+        "records": experiments.add_events(run, lambda writer: experiments.everything(writer, [0])),
         "fetch": _done(downloads.start(run, "1/model.pt"), copy="copy"),
         "event": Event.objects.create(experiment=experiment, kind="submitted", message=PRIVATE),
     }
@@ -134,8 +133,8 @@ def _experiments(account, project):
 
 def _image_key(run, user):
     listed = f"/runs/{run.pk}/tensorboard/data/plugin/images/images?run=train&tag=digits"
-    return stored.session_of(user).get(listed).json()[0]["query"].removeprefix("blob_key=")
+    return experiments.session_of(user).get(listed).json()[0]["query"].removeprefix("blob_key=")
 
 
 def _done(request, **result):
-    return made.change(request, state=Request.State.DONE, result=result)
+    return jobs.change(request, state=Request.State.DONE, result=result)

@@ -12,7 +12,7 @@ from experiments.services import actions
 from portal.backup import create, restore
 from tests.cast import logs, turn
 from tests.experiments.engine.manual_cycle import LEDGER
-from tests.portal.web.made import SEARCH
+from tests.factories.jobs import SEARCH
 
 pytestmark = [pytest.mark.slow, pytest.mark.django_db(transaction=True)]
 

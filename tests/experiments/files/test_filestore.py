@@ -6,7 +6,7 @@ import pytest
 
 from experiments.files import filestore, log_search, segments
 from experiments.files.segments import Gap
-from tests.portal.web import made
+from tests.factories import jobs
 
 MB = 2**20
 TOKEN = b"hf_Zk3vQ8pLw2Xn7RtY5bHc9JdM4sFg6AeU1o"
@@ -15,7 +15,7 @@ STARS = b"hf_" + b"*" * 34
 
 @pytest.fixture
 def log(submit):
-    return made.log(made.started(submit("true").runs.get()), b"")
+    return jobs.log(jobs.started(submit("true").runs.get()), b"")
 
 
 def on_disk(stream):
@@ -31,7 +31,7 @@ def as_released(stream, data, **fields):
     """Version 0.1 kept a plain file."""
     filestore.location(stream).parent.mkdir(parents=True, exist_ok=True)
     filestore.location(stream).write_bytes(data)
-    return made.change(stream, **{"stored": len(data), "seen": len(data)} | fields)
+    return jobs.change(stream, **{"stored": len(data), "seen": len(data)} | fields)
 
 
 def test_a_week_of_a_progress_bar_fits_although_it_comes_in_small_appends(log):

@@ -8,7 +8,7 @@ from experiments import masking
 from experiments.files import filestore
 from experiments.models.stream import digest
 from tests.experiments.engine.test_logs import text_summary
-from tests.portal.web import made
+from tests.factories import jobs
 
 RANDOM = "Zk3vQ8pLw2Xn7RtY5bHc9JdM4sFg6AeU1o"
 HEX = "3f9a1c07be5d4428a6c0e1f2d3b4a5968778c9d0"
@@ -140,12 +140,12 @@ def test_settings_in_env_are_no_secrets():
 def test_the_upgrade_masks_what_rows_already_hold(submit):
     experiment = submit("true", env={"MY_KEY": "abracadabra"})
     said, shown = f"abracadabra or hf_{RANDOM}", "[hidden] or hf_[hidden]"
-    attempt = made.change(made.started(experiment.runs.get()), failure_detail=said)
-    run = made.change(attempt.run, message=said, warnings=["Fine.", said])
-    job = made.change(attempt.job, comment=said)
+    attempt = jobs.change(jobs.started(experiment.runs.get()), failure_detail=said)
+    run = jobs.change(attempt.run, message=said, warnings=["Fine.", said])
+    job = jobs.change(attempt.job, comment=said)
     event = experiment.events.create(kind="failed", message=said)
-    log = made.change(made.log(attempt, b"x"), tail=b"abracadabra\n", fingerprint=b"abracadabra")
-    summaries = made.log(attempt, text_summary(b"key abracadabra"), kind="events")
+    log = jobs.change(jobs.log(attempt, b"x"), tail=b"abracadabra\n", fingerprint=b"abracadabra")
+    summaries = jobs.log(attempt, text_summary(b"key abracadabra"), kind="events")
     import_module("experiments.migrations.0009_mask_credentials").mask(apps, None)
     for row in (attempt, run, job, event, log):
         row.refresh_from_db()

@@ -17,8 +17,8 @@ from experiments.models.notice import Delivery, Notice, Subscription
 from experiments.notifications import delivery, subscriptions, tasks, webhooks
 from experiments.services import actions
 from experiments.spec import SpecError
-from tests.portal.web import made
-from tests.portal.web.made import change
+from tests.factories import jobs
+from tests.factories.jobs import change
 from tests.services import free_port
 
 PLAN = [{"id": f"r{number}"} for number in range(4)]
@@ -152,11 +152,11 @@ def curve(run, tag, last, **fields):
 
 def test_a_diverged_loss_is_told_once_but_not_a_gradient_or_an_earlier_attempts(submit):
     first, second, third, rerun = (
-        made.started(run).run for run in submit("true", plan=PLAN).runs.all()
+        jobs.started(run).run for run in submit("true", plan=PLAN).runs.all()
     )
     curve(first, "grad_norm", math.inf)
     curve(first, "loss", 0.5)
-    curve(made.started(rerun).run, "loss", math.nan)
+    curve(jobs.started(rerun).run, "loss", math.nan)
     assert told() == []
     curve(second, "loss", math.nan)
     curve(third, "loss", math.nan)
@@ -165,7 +165,7 @@ def test_a_diverged_loss_is_told_once_but_not_a_gradient_or_an_earlier_attempts(
 
 def test_silence_is_judged_by_the_runs_own_pace(submit):
     run = submit("true").runs.get()
-    made.log(made.started(run), b"text\n")
+    jobs.log(jobs.started(run), b"text\n")
     then = timezone.now() - timedelta(hours=1)
     Stream.objects.update(found_at=then, grew_at=then)
     slow = curve(run, "loss", 1, last_time=then.timestamp(), first_time=then.timestamp() - 10**6)
@@ -186,13 +186,13 @@ def test_each_wait_for_a_sign_in_is_told_once(submit, account):
 
 
 def test_a_webhook_gets_text_that_stays_text(submit, hook, client):
-    end(submit("true", name="<!channel> @here & <https://a|b>"), "failed", message=made.MARKUP)
+    end(submit("true", name="<!channel> @here & <https://a|b>"), "failed", message=jobs.MARKUP)
     assert told() == []
     (post,) = hook.posts
     assert post["text"].startswith("&lt;!channel&gt; @\u200bhere &amp; &lt;https://a|b&gt;: failed")
     assert post["qboard"]["experiment"] == Experiment.objects.get().pk
     page = client.get("/profile/notifications/").text
-    assert escape(made.MARKUP) in page
+    assert escape(jobs.MARKUP) in page
     assert "Webhook: sent" in page
     seen = page + client.get("/api/v1/notifications/settings/").text
     assert "s3cret" not in seen + Subscription.objects.get().encrypted_webhook

@@ -3,8 +3,8 @@ import pytest
 from experiments.models import Event, Experiment
 from experiments.services import cloning
 from tests.experiments.engine.multi_run import GATE, release, states
-from tests.experiments.objective.reporting import address, best, end, objectives, plan
-from tests.portal.web.made import change
+from tests.factories.jobs import change
+from tests.factories.objectives import address, best, end, objectives, plan
 
 SPACE = {"x": {"type": "int", "low": 1, "high": 1000}}
 

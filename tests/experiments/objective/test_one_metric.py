@@ -4,8 +4,8 @@ import pytest
 
 from experiments.engine.ingest import curves
 from experiments.models import Series
-from tests.experiments.objective.reporting import best, end, exported, objectives, plan, report
-from tests.experiments.queries.swept import record, shown
+from tests.factories.objectives import best, end, exported, objectives, plan, report
+from tests.factories.results import record, shown
 
 FED = "VALIDATION ON GLOBAL UPDATES"
 

@@ -10,7 +10,7 @@ from django.db import connection
 
 from experiments import migrations
 from experiments.models import Experiment, Series
-from tests.experiments.objective.reporting import objectives, plan, report
+from tests.factories.objectives import objectives, plan, report
 
 (NAME,) = [it.name for it in pkgutil.iter_modules(migrations.__path__) if "objective" in it.name]
 

@@ -8,8 +8,8 @@ from experiments.files import filestore
 from experiments.models import Chunk, Series, Stream
 from experiments.services import retention
 from portal.settings import retention as configured
-from tests.portal.tensorboard.stored import add_stream, client_of
-from tests.portal.web.made import change
+from tests.factories.experiments import add_stream, client_of
+from tests.factories.jobs import change
 
 
 def ago(days):

@@ -18,7 +18,7 @@ from experiments.files import downloads
 from experiments.models import Event, Stream, Tag, Template
 from experiments.services import remote_deletion
 from portal.users import tokens
-from tests.portal.tensorboard.stored import (
+from tests.factories.experiments import (
     add_events,
     add_experiment,
     add_points,
@@ -26,7 +26,7 @@ from tests.portal.tensorboard.stored import (
     add_stream,
     everything,
 )
-from tests.portal.web.made import TIMELINE
+from tests.factories.jobs import TIMELINE
 
 SPACE = {"x": {"type": "float", "low": 0, "high": 1}}
 

@@ -10,7 +10,7 @@ from clusters.models import Account, Cluster, Usage
 from clusters.worker import requests
 from experiments.models import Event, Membership, Project, Stream, Tag
 from portal.users import tokens
-from tests.portal.tensorboard.stored import (
+from tests.factories.experiments import (
     add_events,
     add_experiment,
     add_points,

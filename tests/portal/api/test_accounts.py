@@ -3,7 +3,7 @@
 import pytest
 
 from clusters.transports.keys import fingerprint
-from tests.portal.tensorboard.stored import client_of
+from tests.factories.experiments import client_of
 from tests.services import wait_for
 
 pytestmark = [pytest.mark.service, pytest.mark.usefixtures("worker")]

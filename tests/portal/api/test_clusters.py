@@ -10,7 +10,7 @@ from clusters.models import Account, Cluster, Lease, Request
 from clusters.schedulers.base import QueueInfo
 from clusters.transports import keys
 from experiments.models import Job
-from tests.portal.tensorboard.stored import client_of
+from tests.factories.experiments import client_of
 
 pytestmark = pytest.mark.django_db
 

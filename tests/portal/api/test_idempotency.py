@@ -10,8 +10,8 @@ from clusters.models import Cluster
 from experiments.models import Experiment, Project, Upload
 from experiments.models.api import Receipt
 from portal.api import idempotency
+from tests.factories.experiments import client_of
 from tests.portal.api.test_submitting import archive
-from tests.portal.tensorboard.stored import client_of
 
 pytestmark = pytest.mark.django_db
 

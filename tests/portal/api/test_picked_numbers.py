@@ -3,7 +3,7 @@
 import pytest
 
 from portal.users import tokens
-from tests.portal.tensorboard.stored import client_of
+from tests.factories.experiments import client_of
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from experiments.models import Experiment, Job, Stream
-from tests.portal.tensorboard.stored import (
+from tests.factories.experiments import (
     EPOCH,
     add_experiment,
     add_points,

@@ -13,7 +13,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from tests.portal.tensorboard.stored import token_of
+from tests.factories.experiments import token_of
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from experiments.files import uploads
 from experiments.models import Experiment, Upload
-from tests.portal.tensorboard.stored import client_of, session_of
+from tests.factories.experiments import client_of, session_of
 
 pytestmark = pytest.mark.django_db
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from experiments.models.api import Token
 from portal.users import tokens
 from tests.clusters import pages
-from tests.portal.tensorboard.stored import client_of
+from tests.factories.experiments import client_of
 
 pytestmark = pytest.mark.django_db
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.portal.tensorboard.stored import client_of
+from tests.factories.experiments import client_of
 
 pytestmark = pytest.mark.django_db
 

@@ -9,8 +9,8 @@ import pytest
 from experiments.files import filestore
 from experiments.models import Stream
 from portal.backup import create
+from tests.factories.experiments import add_experiment, add_run, add_stream
 from tests.portal.backup.test_backup import contents
-from tests.portal.tensorboard.stored import add_experiment, add_run, add_stream
 from tests.release.record import SECRET
 from tests.release.test_release import install, recorded  # noqa: F401
 

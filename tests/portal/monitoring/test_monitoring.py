@@ -15,7 +15,7 @@ from portal import environment
 from portal.models import Tick
 from portal.monitoring import health as checks
 from portal.monitoring import scrubbing
-from tests.portal.tensorboard.stored import client_of, session_of
+from tests.factories.experiments import client_of, session_of
 
 TOKEN = "k3Jf9sLq0Zx7Vb2Nm5Tr8Wy1Hd4Gc6Pa"
 

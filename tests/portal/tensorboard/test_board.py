@@ -14,7 +14,7 @@ from experiments.metrics import records
 from experiments.models import Project, Stream
 from experiments.readers import events
 from portal.tensorboard import views
-from tests.portal.tensorboard.stored import (
+from tests.factories.experiments import (
     EPOCH,
     add_attempt,
     add_events,

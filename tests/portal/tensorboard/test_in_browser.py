@@ -4,13 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.portal.tensorboard.stored import (
-    add_events,
-    add_experiment,
-    add_points,
-    add_run,
-    everything,
-)
+from tests.factories.experiments import add_events, add_experiment, add_points, add_run, everything
 from tests.services.browser import sign_in
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]

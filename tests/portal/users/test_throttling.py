@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from portal.users import throttling
-from tests.portal.tensorboard.stored import client_of, session_of
+from tests.factories.experiments import client_of, session_of
 from tests.services import free_port
 
 pytestmark = pytest.mark.django_db

@@ -10,15 +10,15 @@ from clusters.models import Request
 from clusters.worker import requests
 from experiments.files import downloads, listings, remote_paths
 from experiments.jobscript import layout
-from tests.portal.web import made
+from tests.factories import jobs
 
 AWKWARD = ['<b>"x".SVG', "-rf $(touch pwned) `a` 'b'", "line\nbreak\r", " *?[a]\\ ", "é%2e", "-"]
 
 
 @pytest.fixture
 def run(submit, tmp_path):
-    experiment = made.change(submit("true"), directory=str(tmp_path / "a $b 'c"))
-    return made.started(experiment.runs.get()).run
+    experiment = jobs.change(submit("true"), directory=str(tmp_path / "a $b 'c"))
+    return jobs.started(experiment.runs.get()).run
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_above_the_cap_the_page_gives_the_rsync_line(write, fetch, monkeypatch):
 
 def test_the_rsync_line_follows_the_clusters_route(run, write):
     cluster = run.experiment.account.cluster
-    made.change(cluster, transport="ssh", host="login", port=2222, jump_host="gate")
+    jobs.change(cluster, transport="ssh", host="login", port=2222, jump_host="gate")
     words = shlex.split(remote_paths.rsync_line(run, "1/a"))
     assert words[-3:] == ["ssh -p 2222 -J owner@gate:22", f"owner@login:{write('1/a')}", "."]
 

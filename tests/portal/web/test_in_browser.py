@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.portal.web import made
+from tests.factories import jobs
 from tests.services.browser import sign_in
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]
@@ -28,26 +28,26 @@ def test_a_run_updates_in_place_and_keeps_frame_scroll_and_selection(go, page, s
     run = submit("true").runs.get()
     go(run.get_absolute_url())
     page.evaluate("document.querySelector('iframe').contentWindow.untouched = true")
-    attempt = made.started(run)
-    stream = made.log(attempt, b"line\n" * 200)
-    made.log(attempt, made.MARKUP.encode(), rank=1)
+    attempt = jobs.started(run)
+    stream = jobs.log(attempt, b"line\n" * 200)
+    jobs.log(attempt, jobs.MARKUP.encode(), rank=1)
     log = page.locator("[data-log]")
     expect(log.locator("span")).to_contain_text("line")
     assert log.evaluate("box => box.scrollTop") > 0
     log.evaluate(
         "box => { box.scrollTop = 7; getSelection().selectAllChildren(box.querySelector('span')) }"
     )
-    made.append(stream, b"10%\r99%")
-    made.change(run, warnings=["Something new."])
+    jobs.append(stream, b"10%\r99%")
+    jobs.change(run, warnings=["Something new."])
     expect(log).to_contain_text("99%")
     expect(page.locator("#notices")).to_contain_text("Something new.")
     assert log.evaluate("box => [box.scrollTop, String(getSelection()).slice(0, 4)]") == [7, "line"]
-    made.change(run, state="succeeded")
+    jobs.change(run, state="succeeded")
     expect(page.locator("iframe")).to_have_attribute("data-live", "false")
     expect(page.locator("#poll")).to_have_count(0)
     assert page.evaluate("document.querySelector('iframe').contentWindow.untouched")
     page.get_by_label("Which log").select_option(label="Rank 1 on node")
-    expect(log).to_contain_text(made.MARKUP)
+    expect(log).to_contain_text(jobs.MARKUP)
 
 
 def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page, submit):
@@ -56,7 +56,7 @@ def test_ticks_follow_their_runs_and_signing_out_leaves_the_page_alone(go, page,
     page.on("request", lambda request: asked.append(request.url))
     go(experiment.get_absolute_url())
     page.get_by_label("Tick one").check()
-    made.change(experiment.runs.last(), score=1, objective_text="1")
+    jobs.change(experiment.runs.last(), score=1, objective_text="1")
     expect(page.locator("#run-rows tbody a")).to_have_text(["two", "one"])
     expect(page.get_by_label("Tick one")).to_be_checked()
     assert not [url for url in asked if "/tensorboard/" in url]

@@ -2,33 +2,33 @@ import pytest
 from django.utils.html import escape
 
 from experiments.files import log_search, segments
-from tests.portal.web import made
+from tests.factories import jobs
 
 
 @pytest.fixture
 def attempt(submit):
-    return made.started(submit("true").runs.get())
+    return jobs.started(submit("true").runs.get())
 
 
 def test_lines_are_found_in_every_rank_across_blocks(client, attempt, monkeypatch):
     monkeypatch.setattr(segments, "SIZE", 16)
-    made.log(attempt, b"one\ntwo\nthree\nfour \xff \xc3\x89rror\nfive\n")
-    made.log(attempt, b"\xc3\xa9rror\rdrawn over\n\x1b[31m\xc3\xa9rror\x1b[0m", rank=1)
+    jobs.log(attempt, b"one\ntwo\nthree\nfour \xff \xc3\x89rror\nfive\n")
+    jobs.log(attempt, b"\xc3\xa9rror\rdrawn over\n\x1b[31m\xc3\xa9rror\x1b[0m", rank=1)
     reply = client.get(f"/api/v1/runs/{attempt.run_id}/logs/search/", {"q": "éRROR"}).json()
     found = [(hit["rank"], hit["line"], hit["text"]) for hit in reply["hits"]]
     assert (found, reply["complete"]) == ([(0, 4, "four \ufffd Érror"), (1, 2, "érror")], True)
 
 
 def test_the_page_marks_the_text_and_keeps_it_text(client, attempt):
-    made.log(attempt, f"before\n{made.MARKUP}\nafter\n".encode())
+    jobs.log(attempt, f"before\n{jobs.MARKUP}\nafter\n".encode())
     page = client.get(f"/runs/{attempt.run_id}/logs/search/", {"q": "ALERT("}).text
-    assert escape(made.MARKUP).replace("alert(", "<mark>alert(</mark>") in page
+    assert escape(jobs.MARKUP).replace("alert(", "<mark>alert(</mark>") in page
     assert "Rank 0 on node, line 2" in page
     assert page.index("before") < page.index("<mark>") < page.index("after")
 
 
 def test_a_search_stops_at_its_limits_and_says_so(attempt, monkeypatch):
-    log = made.change(made.log(attempt, b"hit\n" * 101), tail=b"the last words\n")
+    log = jobs.change(jobs.log(attempt, b"hit\n" * 101), tail=b"the last words\n")
     assert len((found := log_search.search([log], "hit")).hits) == 100
     assert not found.complete
     assert [hit.line for hit in log_search.search([log], "last").hits] == [None]
@@ -38,7 +38,7 @@ def test_a_search_stops_at_its_limits_and_says_so(attempt, monkeypatch):
 
 def test_text_is_found_where_a_progress_bar_crosses_into_another_file(attempt):
     bar = b"\rworking" * (segments.SIZE // 8 - 1)
-    log = made.log(attempt, b"one\n" + bar + b"\rall done\n")
+    log = jobs.log(attempt, b"one\n" + bar + b"\rall done\n")
     found = log_search.search([log], "all done")
     assert ([(hit.line, hit.text) for hit in found.hits], found.complete) == (
         [(2, "all done")],

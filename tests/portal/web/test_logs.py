@@ -2,12 +2,12 @@ import pytest
 
 from experiments.files import filestore, segments
 from portal.web import logs
-from tests.portal.web import made
+from tests.factories import jobs
 
 
 @pytest.fixture
 def attempt(submit):
-    return made.started(submit("true").runs.get())
+    return jobs.started(submit("true").runs.get())
 
 
 @pytest.fixture
@@ -24,16 +24,16 @@ def opened(client, attempt, query=""):
 
 def test_following_gives_each_line_once_wherever_the_log_is_cut(attempt, read):
     data = "héllo\n 10%\r 50%\r100%\n\x1b[31mred\x1b[0m\r\nend".encode()
-    stream, end, text = made.log(attempt, b""), 0, ""
+    stream, end, text = jobs.log(attempt, b""), 0, ""
     for byte in data:
-        part = read(made.append(stream, bytes([byte])), f"from={end}")
+        part = read(jobs.append(stream, bytes([byte])), f"from={end}")
         end, text = part["end"], text + part["text"]
     assert (text, part["rest"]) == ("héllo\n100%\nred\n", "end")
 
 
 def test_a_big_log_opens_at_its_end_and_is_read_back_in_windows(attempt, read):
     whole = "".join(f"line {n}\n" for n in range(40_000))
-    stream = made.log(attempt, whole.encode())
+    stream = jobs.log(attempt, whole.encode())
     part = read(stream)
     text = part["text"]
     while part["start"]:
@@ -45,7 +45,7 @@ def test_a_big_log_opens_at_its_end_and_is_read_back_in_windows(attempt, read):
 
 @pytest.mark.parametrize("piece", [b"\rbar 50%", b"x"])
 def test_a_line_longer_than_a_window_does_not_stall_the_follower(attempt, read, piece):
-    stream = made.log(attempt, piece * (3 * logs.WINDOW // len(piece)) + b"\ndone\n")
+    stream = jobs.log(attempt, piece * (3 * logs.WINDOW // len(piece)) + b"\ndone\n")
     parts = [read(stream, "from=0")]
     while parts[-1]["has_more"]:
         parts.append(read(stream, f"from={parts[-1]['end']}"))
@@ -55,17 +55,17 @@ def test_a_line_longer_than_a_window_does_not_stall_the_follower(attempt, read, 
 
 
 def test_a_follower_that_is_far_behind_skips_to_the_end(attempt, read):
-    stream = made.log(attempt, b"old\n" * logs.MAX_BEHIND + b"new\n")
+    stream = jobs.log(attempt, b"old\n" * logs.MAX_BEHIND + b"new\n")
     assert read(stream, "from=0")["text"].endswith("new\n")
 
 
 @pytest.mark.parametrize("query", ["from=-1", "from=x", f"before={'9' * 30}", "before=999"])
 def test_an_odd_offset_gives_the_log(attempt, read, query):
-    assert read(made.log(attempt, b"text\n"), query)["text"] == "text\n"
+    assert read(jobs.log(attempt, b"text\n"), query)["text"] == "text\n"
 
 
 def test_the_cap_is_explained_in_the_page_and_in_the_download(client, attempt, read):
-    stream = made.change(made.log(attempt, b"\xffstart\n"), tail=b"the end\n")
+    stream = jobs.change(jobs.log(attempt, b"\xffstart\n"), tail=b"the end\n")
     rest = read(stream)["rest"]
     assert "keeps the first" in rest
     assert rest.endswith("the end\n")
@@ -79,7 +79,7 @@ def capped(attempt, monkeypatch):
     """Of its 10 files of 4 lines each, the first 2 and the last 6 are kept."""
     monkeypatch.setattr(segments, "SIZE", 32)
     monkeypatch.setattr(filestore, "MAX_LOG_BYTES", 8 * segments.LEAST_CHARGE)
-    return made.log(attempt, b"".join(b"line %02d\n" % number for number in range(40)))
+    return jobs.log(attempt, b"".join(b"line %02d\n" % number for number in range(40)))
 
 
 def assert_shows_the_gap(text):
@@ -114,15 +114,15 @@ def test_the_api_shows_a_gap_and_its_search_says_so(client, attempt, capped):
 
 
 def test_the_log_that_opens_is_the_most_telling_one(client, attempt):
-    job_log = made.log(attempt, b"prologue failed\n", kind="job_log")
-    launch = made.log(attempt, b"", kind="launch_log")
+    job_log = jobs.log(attempt, b"prologue failed\n", kind="job_log")
+    launch = jobs.log(attempt, b"", kind="launch_log")
     assert opened(client, attempt) == job_log
-    made.append(launch, b"no such module\n")
+    jobs.append(launch, b"no such module\n")
     assert opened(client, attempt) == launch
-    ranks = [made.log(attempt, b"text\n", rank) for rank in range(3)]
+    ranks = [jobs.log(attempt, b"text\n", rank) for rank in range(3)]
     assert opened(client, attempt) == ranks[0]
-    made.change(attempt, failed_rank=2)
+    jobs.change(attempt, failed_rank=2)
     assert opened(client, attempt) == ranks[2]
-    again = made.log(made.started(attempt.run), b"again\n")
+    again = jobs.log(jobs.started(attempt.run), b"again\n")
     assert opened(client, attempt) == again
     assert opened(client, attempt, f"?log={ranks[1].pk}") == ranks[1]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from experiments.models import Series, Stream
 from experiments.queries import log_lines
 from experiments.services import picked_numbers
-from tests.portal.web import made
+from tests.factories import jobs
 from tests.services.browser import sign_in
 
 LOG = b"seed 7\nno numbers\n<b> 10 -> 4.5 ok\n<b> 20 -> 2.5 ok\n<b> 30 -> 1.5 ok\n"
@@ -17,7 +17,7 @@ PICK = {"line": "<b> 10 -> 4.5 ok", "position": 10, "name": "energy", "step_posi
 
 @pytest.fixture
 def log(submit, project):
-    return made.log(made.started(submit("true", project=project.name).runs.get()), LOG)
+    return jobs.log(jobs.started(submit("true", project=project.name).runs.get()), LOG)
 
 
 def test_one_line_of_each_shape_is_offered_the_most_frequent_first(log):
@@ -42,7 +42,7 @@ def test_a_pick_is_previewed_and_a_bad_one_is_explained(client, log):
 
 
 def test_a_viewer_is_told_where_qboard_looked_but_cannot_pick(visit, viewer, log):
-    run, client = made.change(log.attempt.run, state="succeeded"), visit(viewer)
+    run, client = jobs.change(log.attempt.run, state="succeeded"), visit(viewer)
     page = client.get(run.get_absolute_url()).text
     assert "No curves were found</h2>" in page
     assert f"<div>{log.attempt.directory}</div>" in page
@@ -52,8 +52,8 @@ def test_a_viewer_is_told_where_qboard_looked_but_cannot_pick(visit, viewer, log
 
 def test_recorded_settings_are_shown_and_compared(client, submit):
     runs = list(submit("true", plan=[{"id": "a"}, {"id": "b"}]).runs.all())
-    for run, width in zip(runs, (64, made.MARKUP), strict=True):
-        attempt, settings = made.started(run), {"model.width": width, "amp": True}
+    for run, width in zip(runs, (64, jobs.MARKUP), strict=True):
+        attempt, settings = jobs.started(run), {"model.width": width, "amp": True}
         Stream.objects.create(
             job=attempt.job, attempt=attempt, kind="wandb", path="run.wandb", settings=settings
         )
@@ -62,9 +62,9 @@ def test_recorded_settings_are_shown_and_compared(client, submit):
     assert "<dt>model.width</dt>" in page.text
     page = client.get("/compare/", {"run": [run.pk for run in runs]})
     (row,) = page.context["comparison"].recorded_settings
-    assert (row.name, row.values) == ("model.width", ["64", made.MARKUP])
+    assert (row.name, row.values) == ("model.width", ["64", jobs.MARKUP])
     assert "Recorded settings that differ" in page.text
-    assert made.MARKUP not in page.text
+    assert jobs.MARKUP not in page.text
 
 
 @pytest.mark.service

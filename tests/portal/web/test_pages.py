@@ -8,8 +8,8 @@ from django.utils.html import escape
 
 from clusters.models import Lease
 from experiments.models import Event
-from tests.portal.web import made
-from tests.portal.web.made import MARKUP, change
+from tests.factories import jobs
+from tests.factories.jobs import MARKUP, change
 
 
 def plan(count):
@@ -64,7 +64,7 @@ def test_an_accounts_trouble_shows_with_a_link_for_its_user_alone(
 
 def test_a_queued_run_says_why_and_when_it_was_last_checked(client, submit, account):
     run = submit("true").runs.get()
-    change(made.started(run).job, comment="Priority", checked_at=timezone.now())
+    change(jobs.started(run).job, comment="Priority", checked_at=timezone.now())
     change(run, state="queued")
     change(account.cluster, paused=True)
     Lease.objects.update(poll_problem="qstat: cannot connect")
@@ -74,7 +74,7 @@ def test_a_queued_run_says_why_and_when_it_was_last_checked(client, submit, acco
 
 
 def test_the_buttons_do_what_they_say(client, submit):
-    experiment = submit("echo {{lr}}", search=made.SEARCH)
+    experiment = submit("echo {{lr}}", search=jobs.SEARCH)
 
     def press(action, **data):
         return client.post(f"/experiments/{experiment.pk}/{action}/", data, follow=True)
@@ -123,8 +123,8 @@ def test_awkward_text_stays_text_and_env_values_stay_private(client, submit, acc
     keys = {"project": MARKUP, "tags": [MARKUP], "env": {"KEY": "s3cret"}, "timeline": True}
     experiment = submit(f"echo '{MARKUP}'", name=MARKUP, plan=rows, **keys)
     run = experiment.runs.first()
-    attempt = made.started(run, hosts=[MARKUP], timeline=made.TIMELINE)
-    change(made.log(attempt, MARKUP.encode()), host=MARKUP)
+    attempt = jobs.started(run, hosts=[MARKUP], timeline=jobs.TIMELINE)
+    change(jobs.log(attempt, MARKUP.encode()), host=MARKUP)
     change(attempt.job, script=MARKUP, comment=MARKUP, scheduler_id=MARKUP)
     change(run, state="queued", message=MARKUP, warnings=[MARKUP], objective_text="1", score=1)
     change(experiment, message=MARKUP, warnings=[MARKUP])
@@ -143,8 +143,8 @@ def test_query_counts_do_not_grow(size, client, submit):
     run = experiment.runs.first()
     for rank in range(size):
         submit("true")
-        attempt = made.started(run) if rank % 10 == 0 else run.attempts.last()
-        made.log(attempt, b"text\n", rank)
+        attempt = jobs.started(run) if rank % 10 == 0 else run.attempts.last()
+        jobs.log(attempt, b"text\n", rank)
     change(run, score=1, objective_text="1")
 
     def count(url):

@@ -1,8 +1,8 @@
-from tests.portal.web import made
+from tests.factories import jobs
 
 
 def test_the_summary_is_drawn_longest_first(client, submit):
-    attempt = made.started(submit("true", timeline=True).runs.get(), timeline=made.TIMELINE)
+    attempt = jobs.started(submit("true", timeline=True).runs.get(), timeline=jobs.TIMELINE)
     page = client.get(attempt.run.get_absolute_url())
     phases, _, _, ranks = page.context["timeline_charts"]
     assert [(bar.label, bar.value) for bar in phases.bars] == [

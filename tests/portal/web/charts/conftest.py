@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from experiments.models import Project, Run
-from tests.portal.tensorboard.stored import add_experiment, add_points, add_run
+from tests.factories.experiments import add_experiment, add_points, add_run
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from experiments.queries import sweep as analysis
 from experiments.queries.parameter_columns import MAX_CATEGORIES, varying
-from tests.portal.tensorboard.stored import add_run, client_of
+from tests.factories.experiments import add_run, client_of
 
 
 def read(user, experiment):

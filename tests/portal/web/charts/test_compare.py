@@ -4,8 +4,8 @@ from django.test.utils import CaptureQueriesContext
 
 from clusters.models import Account
 from experiments.models import Upload
-from tests.portal.tensorboard.stored import add_experiment, add_run, client_of, session_of
-from tests.portal.web.made import change
+from tests.factories.experiments import add_experiment, add_run, client_of, session_of
+from tests.factories.jobs import change
 
 
 @pytest.fixture

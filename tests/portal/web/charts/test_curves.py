@@ -4,13 +4,7 @@ import math
 import pytest
 
 from portal.templatetags.charts import plotly_address
-from tests.portal.tensorboard.stored import (
-    add_experiment,
-    add_points,
-    add_run,
-    client_of,
-    session_of,
-)
+from tests.factories.experiments import add_experiment, add_points, add_run, client_of, session_of
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from playwright.sync_api import expect
 
 from experiments.models import Run
-from tests.portal.tensorboard.stored import add_experiment, add_points, add_run
+from tests.factories.experiments import add_experiment, add_points, add_run
 from tests.services.browser import sign_in
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]

@@ -3,9 +3,9 @@ import pytest
 from clusters.connections.accounts import create_account
 from clusters.models import Cluster
 from experiments.models import Experiment
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web import made
-from tests.portal.web.form.browsing import URL, as_shown
+from tests.factories import jobs
+from tests.factories.experiments import client_of
+from tests.portal.web.form.form_data import URL, as_shown
 
 pytestmark = pytest.mark.usefixtures("account")
 
@@ -50,13 +50,13 @@ def runs_of(experiment):
         {
             "candle": {"script": "model", "framework": "pytorch"},
             "code": {"git": "git@example.org:a.git", "ref": "1.10"},
-            "search": made.SEARCH | {"early_stopping": True, "asynchronous": True, "seed": 3},
+            "search": jobs.SEARCH | {"early_stopping": True, "asynchronous": True, "seed": 3},
             "objective": {"metric": "acc", "goal": "max"},
             "resources": {"walltime": "5m"},
             "pack": {"nodes": 1, "walltime": "1h", "idle_timeout": 30},
         },
         {"command": "echo {{a}}", "notify": ["nan"], "plan": [{"a": n} for n in range(200)]},
-        {"command": "echo {{lr}}", "search": made.SEARCH | {"early_stopping": {"factor": 2}}},
+        {"command": "echo {{lr}}", "search": jobs.SEARCH | {"early_stopping": {"factor": 2}}},
     ],
 )
 def test_an_unchanged_clone_is_the_same_experiment(client, submit, project, keys):
@@ -78,7 +78,7 @@ def test_a_clone_never_shows_another_persons_variables(submit, project, visit, v
 
 
 def test_a_clone_takes_the_name_and_tags_of_today(client, submit):
-    original = made.change(submit("true", tags=["old"]), name="renamed")
+    original = jobs.change(submit("true", tags=["old"]), name="renamed")
     original.tags.update(name="new")
     clone = cloned(client, original)
     assert (clone.name, clone.spec.tags) == ("renamed", ["new"])
@@ -87,7 +87,7 @@ def test_a_clone_takes_the_name_and_tags_of_today(client, submit):
 def test_ticked_runs_of_a_search_become_a_plan_on_the_same_commit(client, submit):
     code = {"git": "git@example.org:a.git", "ref": "main"}
     original = submit("echo {{opt}} {{m}}", search=CONDITIONAL, params={"n": 1}, code=code)
-    made.change(original, commit="ab" * 20)
+    jobs.change(original, commit="ab" * 20)
     first, _, last = original.runs.all()
     clone = cloned(client, original, {"memory": "32G"}, run=[first.pk, last.pk])
     assert runs_of(clone) == {first.label: first.params | {"m": None}, last.label: last.params}
@@ -98,8 +98,8 @@ def test_ticked_runs_of_a_search_become_a_plan_on_the_same_commit(client, submit
 def test_seeds_repeat_the_best_run_with_seeds_that_it_has_not_had(client, submit):
     original = submit("echo {{args}}", search=CONDITIONAL, params={"random_seed": 2})
     assert "no best run yet" in client.get(URL, {"clone": original.pk, "seeds": 2}).text
-    best = made.change(original.runs.last(), score=0.1)
-    made.change(original.runs.first(), score=0.5)
+    best = jobs.change(original.runs.last(), score=0.1)
+    jobs.change(original.runs.first(), score=0.5)
     repeats = cloned(client, original, seeds=2)
     assert runs_of(repeats) == {
         f"{best.label}-seed-{seed}": best.params | {"random_seed": seed} for seed in (1, 3)
@@ -141,6 +141,6 @@ def test_the_api_gives_a_document_that_can_be_submitted(submit, project, owner, 
 
 
 def test_a_repeat_of_a_path_keeps_the_frozen_code_unless_that_is_cleared(client, submit):
-    original = made.change(submit("true", code={"path": "/model"}), directory="/work/key")
+    original = jobs.change(submit("true", code={"path": "/model"}), directory="/work/key")
     assert cloned(client, original, seeds=2).spec.code.frozen_by == original.pk
     assert cloned(client, original, {"frozen_by": ""}, seeds=2).spec.code.frozen_by is None

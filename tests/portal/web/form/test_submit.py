@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from clusters.connections.accounts import create_account
 from clusters.models import Cluster
 from experiments.models import Experiment, Template
-from tests.portal.web.form.browsing import TYPED, URL, as_shown, file, mistakes
+from tests.portal.web.form.form_data import TYPED, URL, as_shown, file, mistakes
 
 pytestmark = pytest.mark.usefixtures("account")
 

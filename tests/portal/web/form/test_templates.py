@@ -9,9 +9,9 @@ from clusters.connections.accounts import create_account
 from clusters.models import Cluster
 from experiments.files import uploads
 from experiments.models import Experiment, Template, Upload
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web import made
-from tests.portal.web.form.browsing import TYPED, URL, as_shown, file, mistakes
+from tests.factories import jobs
+from tests.factories.experiments import client_of
+from tests.portal.web.form.form_data import TYPED, URL, as_shown, file, mistakes
 
 pytestmark = pytest.mark.usefixtures("account")
 
@@ -32,7 +32,7 @@ def test_a_template_keeps_its_code_for_as_long_as_it_exists(client):
     client.post(URL, as_shown(client.get(template.get_absolute_url())) | {"name": "used"})
     experiment = Experiment.objects.get()
     assert (experiment.upload, experiment.spec.env) == (template.upload, {"A": "1"})
-    made.change(experiment, upload=None)
+    jobs.change(experiment, upload=None)
     client.post(reverse("template-delete", args=[template.pk]))
     uploads.remove_unused()
     assert not Upload.objects.exists()
@@ -67,11 +67,11 @@ def test_renaming_refuses_a_name_that_is_taken_and_names_stay_text(client, owner
     one, _ = (Template.objects.create(user=owner, name=it, document={}) for it in "ab")
     url = reverse("template-rename", args=[one.pk])
     assert "already a template" in client.post(url, {"name": "b"}).text
-    client.post(url, {"name": made.MARKUP, "description": made.MARKUP})
+    client.post(url, {"name": jobs.MARKUP, "description": jobs.MARKUP})
     for page in (reverse("templates"), one.get_absolute_url()):
         text = client.get(page).text
         assert "&lt;script&gt;" in text
-        assert made.MARKUP not in text
+        assert jobs.MARKUP not in text
 
 
 def test_a_users_own_are_hidden_even_from_a_superuser(client, owner, teammate):

@@ -5,7 +5,7 @@ import pytest
 from experiments.spec import parse
 from portal.web.form import cells, to_document
 from portal.web.form.rows import Values
-from tests.portal.web.form.browsing import TYPED
+from tests.portal.web.form.form_data import TYPED
 
 
 def read(typed):

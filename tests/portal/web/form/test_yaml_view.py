@@ -9,7 +9,7 @@ from experiments.spec import Spec, SpecError, loads, parse, yaml_writer
 from portal.web.form import from_document, to_document
 from portal.web.form.inputs import INPUTS
 from portal.web.form.rows import Values
-from tests.portal.web.form.browsing import TYPED, URL, as_shown, file, mistakes
+from tests.portal.web.form.form_data import TYPED, URL, as_shown, file, mistakes
 
 AWKWARD = [
     "1e-5",

@@ -4,8 +4,8 @@ from django.utils import timezone
 
 from experiments.models import Job, Role
 from tests.cast import member
-from tests.portal.tensorboard.stored import add_experiment, add_points, add_run, add_stream
-from tests.portal.web.made import change
+from tests.factories.experiments import add_experiment, add_points, add_run, add_stream
+from tests.factories.jobs import change
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from experiments.models import Project
 from experiments.services import annotations, projects
 from portal.web.urls import urlpatterns
 from tests.cast import member
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web.made import MARKUP, change
+from tests.factories.experiments import client_of
+from tests.factories.jobs import MARKUP, change
 
 PEOPLE = ["outsider", "viewer", "teammate", "chief", "owner"]
 PAGES = {

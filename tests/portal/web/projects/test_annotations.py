@@ -3,8 +3,8 @@ from django.urls import reverse
 
 from experiments.models import Experiment
 from experiments.services import actions, annotations
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web.made import change
+from tests.factories.experiments import client_of
+from tests.factories.jobs import change
 
 
 def post(client, name, experiment, /, **fields):

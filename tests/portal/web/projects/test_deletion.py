@@ -20,8 +20,8 @@ from experiments.files import filestore
 from experiments.models import Attempt, Chunk, Event, Experiment, Job, Run, Series, Stream
 from experiments.services import actions, deletion, projects, remote_deletion
 from portal.tasks import housekeeping
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web.made import change
+from tests.factories.experiments import client_of
+from tests.factories.jobs import change
 
 TABLES = (Experiment, Run, Job, Attempt, Stream, Series, Chunk, Event)
 

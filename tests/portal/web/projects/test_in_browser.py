@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from clusters.models import Request
 from clusters.worker import requests
 from experiments.services import annotations
-from tests.portal.web.made import change
+from tests.factories.jobs import change
 from tests.services.browser import sign_in
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 from django.urls import reverse
 
 from experiments.models import Profile
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web.made import change
+from tests.factories.experiments import client_of
+from tests.factories.jobs import change
 
 
 def test_pages_follow_the_readers_zone_and_the_api_does_not(experiment, project, viewer, visit):

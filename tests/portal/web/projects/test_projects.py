@@ -11,8 +11,8 @@ from experiments.errors import ActionError
 from experiments.models import Experiment, Project
 from experiments.services import moving, projects
 from experiments.spec import SpecError
-from tests.portal.tensorboard.stored import client_of
-from tests.portal.web.made import change
+from tests.factories.experiments import client_of
+from tests.factories.jobs import change
 
 
 def roles(project):

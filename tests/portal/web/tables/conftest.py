@@ -1,7 +1,7 @@
 import pytest
 
-from tests.experiments.queries.swept import finish, record
-from tests.portal.web.made import change
+from tests.factories.jobs import change
+from tests.factories.results import finish, record
 
 
 @pytest.fixture

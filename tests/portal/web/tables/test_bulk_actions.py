@@ -1,6 +1,6 @@
 import pytest
 
-from tests.experiments.queries.swept import ids
+from tests.factories.results import ids
 
 
 def states(experiment):

@@ -5,8 +5,8 @@ import math
 import pytest
 
 from experiments.queries import export
-from tests.experiments.queries.swept import record
-from tests.portal.web.made import change
+from tests.factories.jobs import change
+from tests.factories.results import record
 
 
 def rows(response):

@@ -3,9 +3,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from tests.experiments.queries.swept import finish, record
-from tests.portal.web import made
-from tests.portal.web.made import change
+from tests.factories import jobs
+from tests.factories.jobs import change
+from tests.factories.results import finish, record
 
 
 def names(response):
@@ -15,7 +15,7 @@ def names(response):
 def test_page_and_api_find_the_same_experiments(client, submit, project):
     change(submit("true", name="one", tags=["Base line", "x"]), notes="For the paper")
     two = change(submit("true", name="Two", project=project.name), state="failed")
-    change(made.started(two.runs.get()).job, scheduler_id="48213.pbs")
+    change(jobs.started(two.runs.get()).job, scheduler_id="48213.pbs")
     change(submit("true", name="old", tags=["x"]), archived_at=timezone.now())
     for query, wanted in {
         "": "Two one",

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.experiments.queries.swept import finish
+from tests.factories.results import finish
 from tests.services.browser import sign_in
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]

@@ -2,8 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from tests.experiments.queries.swept import finish, record, shown
-from tests.portal.web.made import change
+from tests.factories.jobs import change
+from tests.factories.results import finish, record, shown
 
 ORDERS = {
     "objective": "bacdef",

@@ -5,8 +5,8 @@ import io
 
 from experiments import objective
 from experiments.models import Run
-from tests.experiments.queries.swept import record
-from tests.portal.web.made import change
+from tests.factories.jobs import change
+from tests.factories.results import record
 
 
 def report(run, curves):

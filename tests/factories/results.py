@@ -10,7 +10,7 @@ from experiments import objective
 from experiments.metrics import store
 from experiments.models import Series
 from experiments.readers.points import POINT
-from tests.portal.web.made import change
+from tests.factories.jobs import change
 
 
 def finish(run, value, seconds=60):
