@@ -13,6 +13,8 @@ from clusters.transports.base import Transport
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_CAP = 32 * 2**20
 
+_LEADING_VARIABLE = re.compile(r"\$(\{)?([A-Za-z_]\w*)(?(1)\})(?=/|\Z)", re.ASCII)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -34,6 +36,18 @@ def quote(text: str) -> str:
         raise ValueError("A shell cannot carry the NUL character.")
     # sbatch refuses a script that holds CRLF, and Grid Engine obeys `#$` at the start of any line.
     return shlex.quote(text).replace("\r", "'$'\\r''").replace("\n#", "\n''#")
+
+
+def path(text: str) -> str:
+    """One bash word for a path that may start with `~/`, or with a variable such as `$SCRATCH`.
+
+    Only a login shell has a site's variables. The shell exits if the variable is empty.
+    """
+    if text.startswith("~/"):
+        return f'"$HOME"/{quote(text[2:])}'
+    if found := _LEADING_VARIABLE.match(text):
+        return f'"${{{found[2]}:?is not set on the cluster}}"{quote(text[found.end() :])}'
+    return quote(text)
 
 
 def join(words: Iterable[str]) -> str:

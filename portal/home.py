@@ -12,6 +12,8 @@ from pathlib import Path
 
 from portal.errors import ServeError
 
+USUAL_PORT = 8000
+
 
 def location() -> Path:
     return Path(os.environ.get("QBOARD_HOME") or "~/.qboard").expanduser().absolute()
@@ -57,6 +59,18 @@ def exclusive_lock(home: Path) -> Iterator[None]:
             where = f" at {url.read_text().strip()}" if url.exists() else ""
             raise ServeError(
                 f"A portal is already running from {home}{where}, so its files and its port are "
-                "in use. Stop it first, or set QBOARD_HOME to another directory."
+                "in use. Stop it with `qboard stop`, or set QBOARD_HOME to another directory."
             ) from None
+        lock.truncate(0)
+        print(os.getpid(), file=lock, flush=True)
         yield
+
+
+def lock_holder() -> int | None:
+    """The process that has the lock: None if none has, and 0 if it has not said which it is."""
+    with contextlib.suppress(FileNotFoundError), (location() / "serve.lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return int(lock.read() or 0)
+    return None

@@ -1,9 +1,11 @@
 """Finding the user's accounts, and following their self-tests and sign-ins."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from getpass import getpass
+from math import inf
 
 from qboard import polling
 from qboard.connection import Connection, Json
@@ -27,15 +29,22 @@ def find(rows: list[Json], key: str, name: str, missing: str) -> Json:
     return next((row for row in matches if row[key] == name), matches[0])
 
 
-def follow(api: Connection, request: Json, ask: Ask, on_step: OnStep | None = None) -> Json:
-    """Answer the request's questions, and return it when it is done."""
-    route, reported = f"requests/{request['id']}/", list[Json]()
+def follow(
+    api: Connection, request: Json, ask: Ask, on_step: OnStep | None = None, patience: float = inf
+) -> Json:
+    """Answer the request's questions, and return it when it is done.
+
+    A self-test is also returned once the scheduler has had its job for `patience` seconds.
+    """
+    route, reported, deadline = f"requests/{request['id']}/", list[Json](), inf
     for now in polling.answers(partial(api.get, route)):
         for step in now["steps"]:
+            if step["outcome"] == "running":
+                deadline = min(deadline, time.monotonic() + patience)
             if on_step and step not in reported:
                 reported.append(step)
                 on_step(step)
-        if now["finished"]:
+        if now["finished"] or time.monotonic() > deadline:
             break
         if now["question"]:
             _answer(api, route, now["question"], ask)
@@ -45,7 +54,8 @@ def follow(api: Connection, request: Json, ask: Ask, on_step: OnStep | None = No
 
 
 def outcome(self_test: Json) -> Json:
-    return {"passed": self_test["result"]["passed"], "steps": self_test["steps"]}
+    steps = self_test["steps"]
+    return {"passed": all(step["outcome"] != "failed" for step in steps), "steps": steps}
 
 
 def _answer(api: Connection, route: str, question: Json, ask: Ask) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from qboard import accounts, arrays, logins, logs, outputs, polling
+from qboard import accounts, arrays, connecting, logins, logs, outputs, polling
 from qboard.accounts import Ask, OnStep, ask_user
 from qboard.connection import Connection, Json
 from qboard.errors import Invalid, Refused
@@ -48,24 +48,36 @@ class Client:
             logdir.stop()
         self._api.close()
 
-    def submit(self, source: Source, overrides: Mapping[str, Any] | None = None) -> Json:
+    def submit(
+        self,
+        source: Source,
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        cluster: str | None = None,
+    ) -> Json:
         """Submit an experiment file or a mapping, with its code. `overrides` has dotted keys."""
         from qboard.documents import prepare, with_warnings
 
         notes: list[str] = []
         with tempfile.TemporaryFile() as code:
-            document = prepare(source, overrides or {}, code, notes)
+            document = prepare(source, _on_cluster(cluster, overrides), code, notes)
             if code.tell():
                 document["code"]["upload"] = self._api.upload(code)
         return with_warnings(self._api.post("experiments/", document), notes)
 
-    def preview(self, source: Source, overrides: Mapping[str, Any] | None = None) -> Json:
+    def preview(
+        self,
+        source: Source,
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        cluster: str | None = None,
+    ) -> Json:
         """The `script`, `runs`, `node_hours` and `warnings` that `submit` would give."""
         from qboard.documents import prepare, with_warnings
 
         notes: list[str] = []
         with tempfile.TemporaryFile() as code:
-            document = prepare(source, overrides or {}, code, notes)
+            document = prepare(source, _on_cluster(cluster, overrides), code, notes)
         return with_warnings(self._api.post("experiments/preview/", document), notes)
 
     def wait(self, experiment: Id, timeout: float | None = None) -> Json:
@@ -160,6 +172,25 @@ class Client:
         """The `runs`, and the `parameters` and `setup` in which they differ."""
         return self._api.get("comparison/", run=[_pk(run) for run in runs])
 
+    def connect(
+        self,
+        alias: str,
+        name: str | None = None,
+        ssh_config: PathName | None = None,
+        *,
+        ask: Ask = ask_user,
+        on_step: OnStep | None = None,
+        **settings: str,
+    ) -> Json:
+        """Add the cluster that `ssh ALIAS` reaches, and test it.
+
+        Gives the `cluster`, the `account`, whether the self-test `passed`, and its `steps`.
+        `settings` are `scheduler`, `allocation` and `workdir`.
+        """
+        config = Path(ssh_config).expanduser() if ssh_config else None
+        given = settings | ({"name": name} if name else {})
+        return connecting.connect(self._api, alias, config, given, ask, on_step)
+
     def clusters(self) -> list[Json]:
         return list(self._api.rows("clusters/"))
 
@@ -197,6 +228,27 @@ class Client:
         accounts.follow(self._api, self._api.post(f"{self._account_route(cluster)}sign-in/"), ask)
         return self.account(cluster)
 
+    def environments(self, cluster: str | None = None) -> list[Json]:
+        """Your own. A cluster's record lists those that are for everyone."""
+        name = cluster and self.account(cluster)["cluster"]
+        return list(self._api.rows("personal-environments/", cluster=name))
+
+    def set_environment(self, cluster: str, name: str, **parts: Any) -> Json:
+        """Add one of your own, or change the `parts` that are given.
+
+        They are `modules`, `conda`, `venv`, `container`, `setup`, `launcher_args` and `is_default`.
+        """
+        if not isinstance(parts.get("modules", ""), str):
+            parts["modules"] = "\n".join(parts["modules"])
+        if found := [it for it in self.environments(cluster) if it["name"] == name]:
+            return self.request("PATCH", f"personal-environments/{found[0]['id']}/", parts)
+        place = {"cluster": self.account(cluster)["cluster"], "name": name}
+        return self._api.post("personal-environments/", place | parts)
+
+    def remove_environment(self, cluster: str, name: str) -> None:
+        found = accounts.find(self.environments(cluster), "name", name, "You have no environment")
+        self.request("DELETE", f"personal-environments/{found['id']}/")
+
     def request(self, method: str, route: str, /, body: Json | None = None, **query: Any) -> Json:
         """Any route below /api/v1/ that answers with JSON."""
         return self._api.call(method.upper(), route, body, query)
@@ -219,6 +271,10 @@ class Client:
         if chosen := [_pk(run) for run in runs]:
             self._api.post(f"{route}/runs/{verb}/", {"runs": chosen})
         return self.experiment(experiment)
+
+
+def _on_cluster(cluster: str | None, overrides: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {**(overrides or {}), **({"cluster": cluster} if cluster else {})}
 
 
 def _pk(record: Id) -> int:

@@ -61,8 +61,8 @@ def address(url: str) -> str:
 
 
 def default_url() -> str:
-    named_home = _variable("QBOARD_HOME") and _from_home("url")
-    url = _variable("QBOARD_URL") or named_home or read().current or _from_home("url")
+    named_home = _variable("QBOARD_HOME") and own_url()
+    url = _variable("QBOARD_URL") or named_home or read().current or own_url()
     if not url:
         raise PortalError(
             f"No portal has run from {home.location()}. Start one with `qboard serve`, "
@@ -71,11 +71,22 @@ def default_url() -> str:
     return address(url)
 
 
+def own_url() -> str:
+    """Where the portal of QBOARD_HOME last ran, if it has."""
+    return _from_home("url")
+
+
+def is_own_portal_meant() -> bool:
+    """Whether `default_url` is, or will be, that of the portal of QBOARD_HOME."""
+    is_chosen = bool(_variable("QBOARD_HOME") and own_url()) or read().current in ("", own_url())
+    return is_chosen and not _variable("QBOARD_URL")
+
+
 def token_for(url: str) -> str:
     named = _variable("QBOARD_URL")
     if _variable("QBOARD_TOKEN") and (not named or address(named) == url):
         return _variable("QBOARD_TOKEN")
-    own = _from_home("url")
+    own = own_url()
     token = read().tokens.get(url) or (own and address(own) == url and _from_home("token"))
     if not token:
         raise PortalError(

@@ -33,6 +33,7 @@ class ConnectionKey:
     @classmethod
     def of(cls, account: Account) -> Self:
         address = tuple(getattr(account.cluster, field) for field in ADDRESS)
+        address += (account.cluster.own_ssh.get("config"),)
         return cls(address, account.username, account.public_key)
 
 
@@ -72,8 +73,10 @@ def log_in(account: Account, ask: Ask | None) -> Transport:
         _record_failure(account, error)
         raise
     try:
+        # The system's ssh may have asked only about a new host, or may find a ControlMaster later.
+        is_interactive = asked and not account.cluster.acts_as_portal
         if not _row_if_unchanged(account).update(
-            status=Status.OK, problem="", is_interactive=asked
+            status=Status.OK, problem="", is_interactive=is_interactive
         ):
             raise Unreachable("The account or its cluster was changed during the login.")
         if ask:  # a person has fixed what was blocking the account's work
@@ -124,7 +127,10 @@ def _connect(account: Account, ask: Ask | None) -> Transport:
     cluster = account.cluster
     if cluster.transport == Cluster.Transport.OPENSSH:
         port = None if cluster.port == 22 else cluster.port  # else ~/.ssh/config decides
-        return OpenSshTransport(cluster.host, port, account.username)
+        own = cluster.own_ssh
+        return OpenSshTransport(
+            cluster.host, port, account.username, ask=ask, allow_new_host=bool(own), **own
+        )
     target = Hop(cluster.host, cluster.port, account.username, lines(cluster.host_keys))
     return SshTransport.connect(target, credentials(account), jump=jump_hop(account), ask=ask)
 

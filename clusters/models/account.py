@@ -1,9 +1,12 @@
+import re
+
 from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
 from django.urls import reverse
 
 from clusters.models.site import Cluster, plain_path
+from clusters.transports import keys
 
 login_name = RegexValidator(r"\A[A-Za-z0-9_][A-Za-z0-9._@-]*\Z", "That is not a login name.")
 
@@ -45,6 +48,8 @@ class Account(models.Model):
         max_length=20, choices=Status, default=Status.UNTESTED, editable=False
     )
     problem = models.TextField(blank=True, editable=False)
+    # Why its last self-test failed, although the login worked
+    test_failure = models.TextField(blank=True, editable=False)
 
     class Meta:
         ordering = ["cluster", "username"]
@@ -57,13 +62,18 @@ class Account(models.Model):
         return reverse("account", args=[self.pk])
 
     @property
+    def fingerprint(self) -> str:
+        return self.public_key and keys.fingerprint(self.public_key)
+
+    @property
     def is_blocked(self) -> bool:
         return self.status in self.BLOCKED
 
     @property
     def work_path(self) -> str:
-        """Where its experiments live. It may start with `~/`."""
-        return (self.workdir or self.cluster.workdir).replace("{user}", self.username)
+        """Where its experiments live. It may start with `~/` or a variable: see `shell.path`."""
+        workdir = self.workdir or self.cluster.workdir
+        return re.sub(r"\{user\}|\$USER\b|\$\{USER\}", self.username, workdir)
 
     @property
     def lacks_privilege(self) -> bool:

@@ -17,12 +17,14 @@ from clusters import schedulers
 from clusters.models import validators
 
 host_name = RegexValidator(
-    r"\A[A-Za-z0-9:][A-Za-z0-9._:-]*\Z", "Give a host name or address, with no user or port."
+    r"\A([A-Za-z0-9_][A-Za-z0-9._+-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)\Z",
+    "Give a host name or address, with no user or port.",
 )
 plain_path = RegexValidator(
-    r"\A(~/|/)[A-Za-z0-9._+@/-]*(\{user\}[A-Za-z0-9._+@/-]*)*\Z",
-    "Start with / or ~/, and use only letters, digits and . _ + @ - /: schedulers mishandle "
-    "other characters. {user} stands for the login name.",
+    r"\A(?!\$\{?USER\b)(~/|/|\$[A-Za-z_][A-Za-z0-9_]*(/|\Z)|\$\{[A-Za-z_][A-Za-z0-9_]*\}(/|\Z))"
+    r"([A-Za-z0-9._+@/-]|\{user\}|\$USER\b|\$\{USER\})*\Z",
+    "Start with /, ~/ or a variable such as $SCRATCH, and use only letters, digits and "
+    ". _ + @ - /: schedulers mishandle other characters. {user} or $USER is the login name.",
 )
 port_number = [MinValueValidator(1), MaxValueValidator(65535)]
 
@@ -49,7 +51,7 @@ def lines(text: str) -> tuple[str, ...]:
     return tuple(line.strip() for line in text.splitlines() if line.strip())
 
 
-def _one_default(noun: str) -> models.UniqueConstraint:
+def one_default(noun: str) -> models.UniqueConstraint:
     return models.UniqueConstraint(
         fields=["cluster"],
         condition=models.Q(is_default=True),
@@ -59,7 +61,7 @@ def _one_default(noun: str) -> models.UniqueConstraint:
 
 
 @contextmanager
-def _errors_for_field(field: str) -> Iterator[None]:
+def errors_for_field(field: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
@@ -81,6 +83,8 @@ class Cluster(models.Model):
     jump_host = models.CharField(max_length=253, blank=True, validators=[host_name])
     jump_port = models.PositiveIntegerField(default=22, validators=port_number)
     jump_host_keys = models.TextField(blank=True)
+    # The `config` file and `agent` socket that `qboard connect` named. No form or preset sets it.
+    own_ssh = models.JSONField(default=dict, editable=False)
 
     scheduler = models.CharField(max_length=20, choices=scheduler_choices)
     options = models.JSONField(default=dict, blank=True, help_text="The scheduler's site settings.")
@@ -139,7 +143,7 @@ class Cluster(models.Model):
         self.directives = "\n".join(lines(self.directives))
         self.options = {} if self.options in EMPTY_VALUES else self.options
         for field in ("host_keys", "jump_host_keys"):
-            with _errors_for_field(field):
+            with errors_for_field(field):
                 setattr(self, field, validators.host_key_lines(getattr(self, field)))
         if self.jump_host and self.acts_as_portal:
             why = "Only the ssh transport uses this. For openssh, set ProxyJump in ~/.ssh/config."
@@ -148,14 +152,19 @@ class Cluster(models.Model):
             why = "With no scheduler to share the machine, say how many CPUs jobs may hold at once."
             raise ValidationError({"slots": why})
         if self.scheduler in schedulers.NAMES:
-            with _errors_for_field("options"):
+            with errors_for_field("options"):
                 validators.check_options(self.scheduler, self.options)
-            with _errors_for_field("directives"):
+            with errors_for_field("directives"):
                 validators.check_directives(self.scheduler, lines(self.directives))
 
     @property
     def acts_as_portal(self) -> bool:
         return self.transport != self.Transport.SSH
+
+    @property
+    def is_draft(self) -> bool:
+        """Only its address is known. The first self-test finds its scheduler."""
+        return not self.scheduler
 
     @property
     def lacks_host(self) -> bool:
@@ -171,6 +180,7 @@ class Cluster(models.Model):
         """What an administrator must still do before jobs can be sent, if anything."""
         tasks = ["fill in its host"] * self.lacks_host
         tasks += ["confirm its host keys"] * self.lacks_host_keys
+        tasks += ["finish connecting it"] * self.is_draft
         tasks += [
             f"give queue {queue} its real name"
             for queue in self.queues.all()
@@ -206,7 +216,7 @@ class Queue(models.Model):
         ordering = ["cluster", "name"]
         constraints = [
             models.UniqueConstraint(fields=["cluster", "name"], name="one_queue_name"),
-            _one_default("queue"),
+            one_default("queue"),
         ]
 
     def __str__(self) -> str:
@@ -214,7 +224,7 @@ class Queue(models.Model):
 
     def clean(self) -> None:
         self.directives = "\n".join(lines(self.directives))
-        with _errors_for_field("name"):
+        with errors_for_field("name"):
             validators.check_name("queue", self.name)
         for low, high in _ORDERED:
             least, most = getattr(self, low), getattr(self, high)
@@ -222,41 +232,5 @@ class Queue(models.Model):
                 why = f"This is less than {low.replace('_', ' ')}, which is {least}."
                 raise ValidationError({high: why})
         if self.cluster_id:
-            with _errors_for_field("directives"):
+            with errors_for_field("directives"):
                 validators.check_directives(self.cluster.scheduler, lines(self.directives))
-
-
-class Environment(models.Model):
-    """Software that a run can ask for by name. Its parts apply in the order of these fields."""
-
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="environments")
-    name = models.SlugField()
-    is_default = models.BooleanField(default=False)
-    modules = models.TextField(blank=True, help_text="Loaded in this order, one on a line.")
-    conda = models.CharField(max_length=300, blank=True, help_text="A name or prefix to activate.")
-    venv = models.CharField(max_length=300, blank=True, help_text="A virtual environment's path.")
-    setup = models.TextField(blank=True, help_text="Bash. A failing command fails the run.")
-    container = models.CharField(
-        max_length=300, blank=True, help_text="An Apptainer image that each rank runs in."
-    )
-    launcher_args = models.JSONField(
-        default=dict, blank=True, help_text='Flags by launcher: {"mpirun": "-bind-to none"}'
-    )
-
-    class Meta:
-        ordering = ["cluster", "name"]
-        constraints = [
-            models.UniqueConstraint(fields=["cluster", "name"], name="one_environment_name"),
-            _one_default("environment"),
-        ]
-
-    def __str__(self) -> str:
-        return self.name
-
-    def clean(self) -> None:
-        self.modules = "\n".join(lines(self.modules))
-        self.setup = self.setup.replace("\r\n", "\n")  # browsers send CRLF, which bash cannot read
-        self.launcher_args = {} if self.launcher_args in EMPTY_VALUES else self.launcher_args
-        if self.cluster_id:
-            with _errors_for_field("launcher_args"):
-                validators.check_launcher_args(self.cluster.scheduler, self.launcher_args)

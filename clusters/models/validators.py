@@ -35,6 +35,8 @@ def check_options(scheduler: str, options: object) -> None:
 
 
 def check_directives(scheduler: str, directives: tuple[str, ...]) -> None:
+    if not scheduler:  # a draft's, which is not known yet
+        return
     if directives and scheduler == "direct":
         raise ValidationError("This cluster has no scheduler to pass directives to.")
     _check_job(scheduler, replace(_SAMPLE, site_directives=directives))

@@ -15,6 +15,7 @@ _REFUSED = (
     "Check the login name, and install the public key or answer the questions anew. Then run the "
     "test again. The portal does not retry by itself, so that the site does not lock you out."
 )
+_BY_HAND = "Once `ssh {host}` works in a terminal, run `qboard connect {host}` again."
 _HOST_KEYS = {
     Cluster.Transport.SSH: "The server holds a key that the administrator confirmed.",
     Cluster.Transport.OPENSSH: "ssh found the server's key in its known hosts.",
@@ -47,16 +48,20 @@ def _try(account: Account, ask: Ask) -> dict[Step, StepResult]:
             StepStatus.PASSED, _HOST_KEYS[Cluster.Transport(cluster.transport)]
         )
     }
+    by_hand = _BY_HAND.format(host=cluster.host) if cluster.own_ssh else ""
     try:
         pool.connect(account, ask)
     except HostKeyRejected as error:
-        return reached | {Step.HOST_KEY: StepResult(StepStatus.FAILED, str(error), _FOR_ADMIN)}
+        remedy = by_hand or _FOR_ADMIN
+        return reached | {Step.HOST_KEY: StepResult(StepStatus.FAILED, str(error), remedy)}
     except LoginRefused as error:
-        return trusted | {Step.LOGIN: StepResult(StepStatus.FAILED, str(error), _REFUSED)}
+        return trusted | {
+            Step.LOGIN: StepResult(StepStatus.FAILED, str(error), by_hand or _REFUSED)
+        }
     except SignInNeeded as error:
         remedy = "Run the test again, and answer the questions as they appear."
         return trusted | {Step.LOGIN: StepResult(StepStatus.FAILED, str(error), remedy)}
     except ClusterError as error:
-        return {Step.REACH: StepResult(StepStatus.FAILED, str(error), _UNREACHABLE)}
+        return {Step.REACH: StepResult(StepStatus.FAILED, str(error), by_hand or _UNREACHABLE)}
     who = "the portal's own Unix user" if is_local else account.username
     return trusted | {Step.LOGIN: StepResult(StepStatus.PASSED, f"Logged in as {who}.")}

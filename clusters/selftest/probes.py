@@ -30,6 +30,8 @@ def startup_output(account: Account) -> StepResult:
 
 
 def scheduler_version(account: Account) -> StepResult:
+    if account.cluster.is_draft:
+        return StepResult(StepStatus.FAILED, account.cluster.unfilled, "Send them this message.")
     adapter = schedulers.get(account.cluster.scheduler)
     result = scheduler_calls.ask_scheduler(account, adapter.version_command)
     if result.exit_code:
@@ -94,10 +96,10 @@ def is_plain(path: str) -> bool:
 
 
 def enter_workdir(account: Account) -> str:
-    path = account.work_path
-    word = f'"$HOME"/{shell.quote(path[2:])}' if path.startswith("~/") else shell.quote(path)
+    word = shell.path(account.work_path)
     return f"mkdir -p {word} && cd {word}"
 
 
 def run(account: Account, script: str, *, login: bool = False) -> shell.Result:
+    login = login or account.work_path.startswith("$")
     return shell.run(pool.connect(account), script, login=login, cap=_CAP)

@@ -61,5 +61,10 @@ class Progress:
         return any(found.outcome is StepStatus.FAILED for found in self.findings.values())
 
     @property
+    def failure(self) -> str:
+        failed = (it for it in self.findings.values() if it.outcome is StepStatus.FAILED)
+        return next((f"{it.detail} {it.remedy}" for it in failed), "")
+
+    @property
     def rows(self) -> list[tuple[Step, StepResult | None]]:
         return [(step, self.findings.get(step)) for step in Step]

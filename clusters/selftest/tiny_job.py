@@ -28,7 +28,6 @@ _CHECK_SETTINGS = (
 
 def advance(account: Account, progress: Progress) -> float | None:
     """Take the next step. Gives the seconds until another, or None once the test is over."""
-    cluster, is_new = account.cluster, progress.job is None
     try:
         finding = _poll(account, progress.job) if progress.job else _submit(account, progress)
     except ResourceError as error:
@@ -39,8 +38,9 @@ def advance(account: Account, progress: Progress) -> float | None:
     except ClusterError as error:
         finding = StepResult(StepStatus.FAILED, str(error), "Run the test again.")
     progress.findings[Step.JOB] = finding
-    if finding.outcome is StepStatus.RUNNING:
-        return min(FIRST_LOOK, cluster.poll_interval) if is_new else cluster.poll_interval
+    if finding.outcome is StepStatus.RUNNING and progress.job:  # each pause doubles the wait
+        waited = time.time() - progress.job.sent_at
+        return min(max(FIRST_LOOK, waited), account.cluster.poll_interval)
     if progress.job:
         with suppress(ClusterError):  # the job ends by itself, and a later test deletes its files
             _clean_up(account, progress.job)

@@ -1,9 +1,11 @@
-"""An environment as bash."""
+"""The environments that an account can use, and each one as bash."""
 
 import shlex
 
-from clusters.models import Environment
-from clusters.shell import quote
+from django.db import transaction
+
+from clusters.models import Account, BaseEnvironment, PersonalEnvironment
+from clusters.shell import path as path
 
 # `conda activate` needs conda's shell function, which a job's shell does not have.
 _WITH_CONDA = """\
@@ -21,7 +23,23 @@ for conda_hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
 done"""
 
 
-def activation(environment: Environment) -> str:
+def available(account: Account) -> list[BaseEnvironment]:
+    """The user's own come first, so their default wins. Each hides the cluster's of its name."""
+    own = list(account.environments.all())
+    names = {it.name for it in own}
+    return [*own, *(it for it in account.cluster.environments.all() if it.name not in names)]
+
+
+@transaction.atomic
+def save_personal(environment: PersonalEnvironment) -> None:
+    """Raises `ValidationError`. A new default replaces the user's earlier one."""
+    environment.full_clean()
+    if environment.is_default:
+        environment.account.environments.update(is_default=False)
+    environment.save()
+
+
+def activation(environment: BaseEnvironment) -> str:
     """The commands that activate it, which run after its modules are loaded."""
     steps = []
     if environment.conda:
@@ -42,10 +60,5 @@ def _conda(name: str) -> str:
     return f'if command -v "${{CONDA_EXE:-conda}}" >/dev/null; then\n{usual}\nelse\n{bare}\nfi'
 
 
-def launcher_args(environment: Environment, launcher: str) -> list[str]:
+def launcher_args(environment: BaseEnvironment, launcher: str) -> list[str]:
     return shlex.split(environment.launcher_args.get(launcher, ""))
-
-
-def path(text: str) -> str:
-    """One bash word for a path that may start with `~/`."""
-    return f'"$HOME"/{quote(text[2:])}' if text.startswith("~/") else quote(text)

@@ -34,6 +34,9 @@ def account_problems(account: Account) -> list[AccountProblem]:
                 account,
             )
         )
+    elif account.test_failure:
+        title = f"{account}: its self-test failed"
+        found.append(AccountProblem("warning", "test failed", title, account.test_failure, account))
     if cluster.maintenance:
         detail = "The portal does not connect meanwhile, and catches up afterwards."
         found.append(

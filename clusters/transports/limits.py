@@ -6,6 +6,7 @@ from clusters.errors import CommandInterrupted
 from clusters.transports.base import Output
 
 CONNECT_TIMEOUT = 30.0
+APPROVAL_TIMEOUT = 120.0  # after an answer, a server may wait for a tap on the user's phone
 KEEPALIVE = 30.0  # a server that is silent for three of these counts as gone
 SESSION_PAUSE = 0.1  # sshd allows a connection MaxSessions commands, and frees their slots late
 READ_SIZE = 2**16

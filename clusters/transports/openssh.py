@@ -1,5 +1,6 @@
 """The system's `ssh`, with the ~/.ssh/config, agent and Kerberos tickets of the portal's user."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -18,6 +19,7 @@ from clusters.errors import (
     Unreachable,
 )
 from clusters.shell import decode_output
+from clusters.transports import askpass, ssh_config
 from clusters.transports.base import Output
 from clusters.transports.limits import (
     CONNECT_TIMEOUT,
@@ -28,15 +30,12 @@ from clusters.transports.limits import (
     remote_bash,
 )
 from clusters.transports.process import Children
+from clusters.transports.ssh_login import MAX_TEXT, Ask, Challenge, Prompt
 
 SSH_FAILED = 255
 LARGEST_PIPE = 2**20
-# ssh puts both names into ProxyCommand lines, which a shell then reads.
-SAFE_NAME = re.compile(r"[\w:][\w.:@+-]*", re.ASCII)
 # Options on the command line win over every configuration file.
 ALWAYS = (
-    "-oBatchMode=yes",
-    "-oStrictHostKeyChecking=yes",
     "-oNoHostAuthenticationForLocalhost=no",
     "-oUpdateHostKeys=no",
     "-oForwardAgent=no",
@@ -48,6 +47,7 @@ ALWAYS = (
 )
 MASTER = (
     "-N",
+    "-oNumberOfPasswordPrompts=1",  # sites lock accounts
     "-oControlMaster=yes",
     "-oControlPersist=1h",  # of idleness; it ends a master whose portal was killed
     "-oLogLevel=VERBOSE",  # the level that reports a partial success
@@ -55,7 +55,9 @@ MASTER = (
     "-oServerAliveCountMax=3",
 )
 # When the master is gone or full, ssh would quietly log in afresh. The failing proxy stops that.
-CLIENT = ("-oControlMaster=no", "-oProxyCommand=false", "-oLogLevel=ERROR")
+CLIENT = ("-oControlMaster=no", "-oProxyCommand=false", "-oBatchMode=yes", "-oLogLevel=ERROR")
+# By the value of StrictHostKeyChecking that `ssh -G` prints
+_HOST_KEY_CHECKS = {"ask": "ask", "accept-new": "accept-new", "false": "accept-new"}
 
 
 class OpenSshTransport:
@@ -67,21 +69,29 @@ class OpenSshTransport:
         port: int | None = None,
         username: str = "",
         *,
-        config: Path | None = None,
+        config: Path | str | None = None,
+        agent: str = "",
+        ask: Ask | None = None,
+        allow_new_host: bool = False,
         timeout: float = CONNECT_TIMEOUT,
     ) -> None:
-        for name in (host, username) if username else (host,):
-            if not SAFE_NAME.fullmatch(name):
-                raise Unreachable(f"{name!r} is not a host or user name that ssh can be given.")
-        self._host = host
+        """With `allow_new_host`, the configuration decides about an unknown host's key, as it does
+        in a terminal. A changed key is always refused."""
+        if username:
+            ssh_config.check_name(username)
+        flags = ssh_config.options(config, port, username)
+        settings = ssh_config.resolve(host, flags)
+        self._host, self._ask, self._has_asked = host, ask, False
         self._children = Children()
-        self._ssh = ["ssh", *ALWAYS]
-        for flag, value in (("-F", config), ("-p", port), ("-l", username)):
-            self._ssh += [flag, str(value)] if value else []
+        self._ssh = ["ssh", *ALWAYS, *flags]
         self._stop_master: weakref.finalize[..., OpenSshTransport] | None = None
+        path = settings.get("controlpath")
+        if path and _control_master("check", [*self._ssh, "-S", path], host):
+            self._ssh += ["-S", path]
+            return
+        policy = settings["stricthostkeychecking"] if allow_new_host else "true"
         try:
-            if not self._join_users_master(timeout):
-                self._start_master(timeout)
+            self._start_master(_HOST_KEY_CHECKS.get(policy, "yes"), agent, timeout)
         except BaseException:
             self.close()
             raise
@@ -106,30 +116,33 @@ class OpenSshTransport:
         if self._stop_master:
             self._stop_master()
 
-    def _join_users_master(self, timeout: float) -> bool:
-        settings = self._run(["-G"], timeout)
-        path = re.search(r"^controlpath (.+)$", decode_output(settings.stdout), re.M)
-        if path and _control_master("check", [*self._ssh, "-S", path[1]], self._host):
-            self._ssh += ["-S", path[1]]
-            return True
-        return False
-
-    def _start_master(self, timeout: float) -> None:
+    def _start_master(self, host_key_check: str, agent: str, timeout: float) -> None:
         # Not TMPDIR, which can be too long: a socket's path holds about 100 bytes.
         directory = tempfile.mkdtemp(prefix="qboard-ssh-", dir="/tmp")
         self._ssh += ["-S", f"{directory}/master"]
         self._stop_master = weakref.finalize(self, _stop_master, self._ssh, self._host, directory)
-        self._run(MASTER, timeout)
-
-    def _run(self, options: Iterable[str], timeout: float) -> Output:
-        argv = [*self._ssh, *options, "--", self._host]
+        argv = [
+            *(*self._ssh, *MASTER, f"-oBatchMode={'no' if self._ask else 'yes'}"),
+            *(f"-oStrictHostKeyChecking={host_key_check}", "--", self._host),
+        ]
+        # An agent's socket ends with the session that had it, and the portal may have a newer one.
+        variables = {"SSH_AUTH_SOCK": agent} if agent and os.path.exists(agent) else {}
         try:
-            output = self._children.run(argv, (), Capture(timeout, LARGEST_PIPE))
+            output = askpass.run(argv, variables, self._answer, timeout)
         except CommandInterrupted:
             raise Unreachable(f"{self._host} did not answer in {timeout:g} seconds.") from None
         if output.exit_code:
-            raise _login_failure(self._host, decode_output(output.stderr))
-        return output
+            log = decode_output(output.stderr)
+            raise _login_failure(self._host, log, has_asked=self._has_asked)
+
+    def _answer(self, question: str) -> str:
+        if not self._ask:  # a jump host's ssh does not inherit BatchMode
+            raise _sign_in_needed(self._host)
+        self._has_asked = True
+        instructions, _, prompt = question[-MAX_TEXT:].rpartition("\n")
+        is_secret = "(yes/no" not in prompt and "type 'yes'" not in prompt
+        challenge = Challenge(self._host, "", instructions, (Prompt(prompt, not is_secret),))
+        return "".join(self._ask(challenge))
 
 
 class _RewindableInput:
@@ -168,7 +181,14 @@ def _stop_master(ssh: list[str], host: str, directory: str) -> None:
     shutil.rmtree(directory, ignore_errors=True)
 
 
-def _login_failure(host: str, log: str) -> ClusterError:
+def _sign_in_needed(host: str) -> SignInNeeded:
+    return SignInNeeded(
+        f"{host} asks for a password or a one-time code. Run `qboard connect {host}`, or press "
+        "Sign in on the account's page."
+    )
+
+
+def _login_failure(host: str, log: str, *, has_asked: bool) -> ClusterError:
     said = " ".join(log.strip().splitlines()[-2:])[-500:]
     if "Host key verification failed" in log:
         seen = re.search(r"SHA256:[\w+/]+", log)
@@ -179,13 +199,11 @@ def _login_failure(host: str, log: str) -> ClusterError:
         )
     denied = re.search(r"Permission denied \((.*)\)", log)
     if denied and re.search("keyboard-interactive|password", denied[1]):
-        by_hand = (
-            f"As the portal's Unix user, run `ssh {host}` with ControlMaster and ControlPersist "
-            "set in ~/.ssh/config; the portal then shares that connection."
-        )
+        if has_asked:
+            return LoginRefused(f"{host} refused the password or code.")
         if "partial success" in log or "publickey" not in denied[1]:
-            return SignInNeeded(f"{host} asks for a password or a one-time code. {by_hand}")
-        return LoginRefused(f"{host} refused the keys, but would take a password. {by_hand}")
+            return _sign_in_needed(host)
+        return LoginRefused(f"{host} refused the keys, but would take a password: sign in.")
     if denied or "Too many authentication failures" in log:
         return LoginRefused(
             f"{host} refused the login. Check the keys or the Kerberos ticket of the portal's "

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import termios
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -35,8 +35,9 @@ def environment() -> dict[str, str]:
 class Children:
     """Runs programs, from any thread, until it is closed. Closing ends those still running."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
         self.closed = False
+        self._variables = dict(variables or {})
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
 
@@ -74,7 +75,7 @@ class Children:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=home if os.path.isdir(home) else "/",  # service accounts may have none
-                    env=environment(),
+                    env=environment() | self._variables,
                     start_new_session=True,
                 )
             except OSError as error:

@@ -15,10 +15,10 @@ from paramiko.pkey import PublicBlob
 from clusters.errors import ClusterError, LoginRefused, SignInNeeded, Unreachable
 from clusters.shell import decode_output
 from clusters.transports import keys
+from clusters.transports.limits import APPROVAL_TIMEOUT
 from clusters.transports.ssh_link import Hop, Link
 
 KEY, INTERACTIVE, PASSWORD = "publickey", "keyboard-interactive", "password"
-APPROVAL_TIMEOUT = 120.0  # after an answer, a server may wait for a tap on the user's phone
 MAX_CHALLENGES = 20
 MAX_TEXT = 4000
 

@@ -56,6 +56,8 @@ def fetch_host_keys(request: Request) -> dict[str, Any]:
 
 def fetch_queues(request: Request) -> dict[str, Any]:
     assert request.account
+    if request.cluster.is_draft:
+        raise RequestError(request.cluster.unfilled)
     pool.connect(request.account, partial(prompts.ask, request))
     adapter = schedulers.get(request.cluster.scheduler)
     queues = adapter.parse_queues(

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
-from clusters.models import Account, Cluster, Environment, Queue
+from clusters.models import Account, BaseEnvironment, Cluster, Environment, Queue
 from clusters.models.site import lines
 from clusters.resources import ResourceError, Resources
 from clusters.sites import environments, limits
@@ -68,7 +68,7 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
         )
     if queue:
         limits.check(queue, queues, job)
-    environment = _environment(cluster, spec.environment)
+    environment = _environment(account, spec.environment)
     return Site(
         scheduler=cluster.scheduler,
         resources=job,
@@ -128,8 +128,8 @@ def _runs_per_node(
     return max(min(fits), 1)
 
 
-def _environment(cluster: Cluster, name: str | None) -> Environment:
-    known = list(cluster.environments.all())
+def _environment(account: Account, name: str | None) -> BaseEnvironment:
+    cluster, known = account.cluster, environments.available(account)
     for environment in known:
         if environment.name == name or (name is None and environment.is_default):
             return environment

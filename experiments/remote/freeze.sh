@@ -6,9 +6,7 @@
 FREEZE_MINUTES=30
 
 enter() { # DIRECTORY
-  local directory=$1
-  [[ $directory != \~/* ]] || directory=$HOME/${directory:2}
-  mkdir -p "$directory"/{bin,jobs,run} && cd "$directory" && return
+  mkdir -p "$1"/{bin,jobs,run} && cd "$1" && return
   echo workdir
   exit 1
 }

@@ -7,7 +7,7 @@ from django.db import IntegrityError, transaction
 
 from clusters.models import Cluster
 from clusters.resources import ResourceError
-from clusters.sites import limits
+from clusters.sites import environments, limits
 from clusters.text import UNSTORABLE, shown, unstorable
 from experiments.files import uploads
 from experiments.models import Template, variables
@@ -50,7 +50,7 @@ def check_document(template: Template, user: User) -> None:
         variables.require_values(spec.env)
         template.document = credentials.move_to_env(template.document)
         if "cluster" in given:
-            _check_cluster(spec)
+            _check_cluster(spec, template)
         key = spec.code and spec.code.upload
         template.upload = uploads.find(user, key) if key else None
         if key and template.upload is None:
@@ -66,7 +66,7 @@ def _parse_with_placeholders(document: dict[str, Any]) -> tuple[Spec, set[str]]:
     return parse(dict.fromkeys(missing, "later") | document), given
 
 
-def _check_cluster(spec: Spec) -> None:
+def _check_cluster(spec: Spec, template: Template) -> None:
     """Limits are left for the submission, when the run's size is known."""
     named = Cluster.objects.filter(name__iexact=spec.cluster)
     cluster = named.filter(name=spec.cluster).first() or named.first()
@@ -77,7 +77,10 @@ def _check_cluster(spec: Spec) -> None:
             limits.choose_queue(list(cluster.queues.all()), spec.resources.queue)
     except ResourceError as error:
         raise SpecError.at(error.field, str(error)) from None
-    if spec.environment and not cluster.environments.filter(name=spec.environment).exists():
+    # A template for everyone has no user, and so cannot name a personal environment.
+    account = cluster.accounts.filter(user=template.user_id).first()
+    known = environments.available(account) if account else cluster.environments.all()
+    if spec.environment and spec.environment not in map(str, known):
         message = f"Cluster {cluster} has no environment {spec.environment}."
         raise SpecError.at("environment", message)
 

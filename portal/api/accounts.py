@@ -40,7 +40,7 @@ class AccountSerializer(serializers.ModelSerializer[Account]):
     url = PageURLField()
     cluster = serializers.CharField()
     workdir = serializers.CharField(source="work_path")
-    fingerprint = serializers.SerializerMethodField()
+    fingerprint = serializers.CharField(read_only=True)
     troubles = serializers.SerializerMethodField(help_text="What keeps the portal from working.")
 
     class Meta:
@@ -49,9 +49,6 @@ class AccountSerializer(serializers.ModelSerializer[Account]):
             *("id", "url", "cluster", *_SETTINGS),
             *("public_key", "fingerprint", "certificate", "status", "problem", "troubles"),
         ]
-
-    def get_fingerprint(self, account: Account) -> str:
-        return account.public_key and keys.fingerprint(account.public_key)
 
     @extend_schema_field(AccountTroubleSerializer(many=True))
     def get_troubles(self, account: Account) -> Any:
@@ -107,6 +104,8 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
         cluster = Cluster.objects.filter(name=given["cluster"]).first()
         if cluster is None:
             raise ValidationError({"cluster": f"There is no cluster {given['cluster']}."})
+        if cluster.is_draft:
+            raise ValidationError({"cluster": cluster.unfilled})
         if why := Account(user=self.user, cluster=cluster).forbidden:
             raise ValidationError({"cluster": why})
         settings = _require_valid(SettingsForm(given)).cleaned_data
@@ -121,9 +120,7 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
     def partial_update(self, request: Request, pk: str) -> Response:
         """Change the login name, the default allocation or the work directory."""
         account = self.get_object()
-        given = validated(AccountSettingsSerializer, request.data, partial=True)
-        present = {name: getattr(account, name) for name in _SETTINGS}
-        _require_valid(SettingsForm(present | given, instance=account)).apply()
+        change_settings(account, validated(AccountSettingsSerializer, request.data, partial=True))
         return self.retrieve(request)
 
     def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
@@ -164,6 +161,11 @@ class AccountViewSet(mixins.DestroyModelMixin, BaseViewSet[Account]):
     def sign_in(self, request: Request, pk: str) -> Response:
         """Log in to a cluster that asks for a password or a one-time code."""
         return accepted(request, requests.create(self.get_object(), selftest.SIGN_IN))
+
+
+def change_settings(account: Account, given: dict[str, Any]) -> None:
+    present = {name: getattr(account, name) for name in _SETTINGS}
+    _require_valid(SettingsForm(present | given, instance=account)).apply()
 
 
 def _require_valid(form: F) -> F:

@@ -13,11 +13,13 @@ from portal.api import (
     clones,
     cluster_parts,
     clusters,
+    connect,
     events,
     experiments,
     formats,
     jobs,
     overview,
+    personal_environments,
     presets,
     profile,
     projects,
@@ -49,6 +51,11 @@ router.register("events", events.EventViewSet, "event")
 router.register("clusters", clusters.ClusterViewSet, "cluster")
 router.register("queues", cluster_parts.QueueViewSet, "queue")
 router.register("environments", cluster_parts.EnvironmentViewSet, "environment")
+router.register(
+    "personal-environments",
+    personal_environments.PersonalEnvironmentViewSet,
+    "personal-environment",
+)
 router.register("accounts", accounts.AccountViewSet, "account")
 router.register("requests", requests.RequestViewSet, "request")
 router.register("tokens", tokens.TokenViewSet, "token")
@@ -104,6 +111,8 @@ _comparisons = [
     path("overlay/points/", charts.OverlayPointsView.as_view(), name="overlay-points"),
 ]
 _clusters = [
+    path("connect/", connect.ConnectView.as_view(), name="connect"),
+    path("connect/host/", connect.ConnectHostView.as_view(), name="connect-host"),
     path("presets/", presets.PresetsView.as_view(), name="presets"),
     path("usage/", usage.UsageListView.as_view(), name="usage"),
     path("node-hours/", usage.NodeHoursView.as_view(), name="node-hours"),

@@ -21,7 +21,7 @@ _KEY_TEXTAREA_ATTRS = {"rows": 4, "spellcheck": "false", "autocomplete": "off"}
 
 def available_clusters(user: User) -> QuerySet[Cluster]:
     """The clusters on which this user could add an account."""
-    clusters = Cluster.objects.exclude(accounts__user=user)
+    clusters = Cluster.objects.exclude(accounts__user=user).exclude(scheduler="")
     return clusters if user.is_superuser else clusters.filter(transport=Cluster.Transport.SSH)
 
 
@@ -47,7 +47,7 @@ class NewAccountForm(SettingsForm):
     field_order = ["cluster"]
 
     def __init__(self, user: User, *args: Any) -> None:
-        super().__init__(*args)
+        super().__init__(*args, initial={"username": user.username.partition("@")[0]})
         self.fields["cluster"].queryset = available_clusters(user)  # type: ignore[attr-defined]
 
 

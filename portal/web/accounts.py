@@ -22,7 +22,6 @@ from portal.users.account_forms import (
     KeyForm,
     NewAccountForm,
     SettingsForm,
-    available_clusters,
 )
 from portal.users.current import current_user
 
@@ -36,28 +35,26 @@ def account_list(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         try:
             with transaction.atomic():
-                return redirect(accounts.create_account(user, **form.cleaned_data))
+                account = accounts.create_account(user, **form.cleaned_data)
         except IntegrityError:  # the form was sent twice
             return redirect("accounts")
-    context = {
-        "accounts": user.accounts.select_related("cluster"),
-        "form": form,
-        "can_add": available_clusters(user).exists(),
-    }
+        return redirect("account-connect", account.pk)
+    context = {"accounts": user.accounts.select_related("cluster"), "form": form}
     return render(request, "accounts/list.html", context)
 
 
 @require_safe
 @never_cache
 def account_page(request: HttpRequest, pk: int) -> HttpResponse:
-    return _page(request, _own_account(request, pk))
+    account = own_account(request, pk)
+    return redirect("account-connect", pk) if account.cluster.is_draft else _page(request, account)
 
 
 @require_safe
 @never_cache
 def activity(request: HttpRequest, pk: int) -> HttpResponse:
     """The part of the page that follows a self-test or a sign-in."""
-    context = _activity(_own_account(request, pk))
+    context = _activity(own_account(request, pk))
     task = context["task"]
     if task and task.state == Request.State.ASKING and task.sealing_key == request.GET.get("shown"):
         return HttpResponse(status=204)  # rendering the form again would clear it
@@ -66,7 +63,7 @@ def activity(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def start(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
-    account = _own_account(request, pk)
+    account = own_account(request, pk)
     requests.create(account, kind)
     return redirect(account)
 
@@ -80,6 +77,8 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
         prompts.give_up(task)
     elif not prompts.answer(task, request.POST.get("key", ""), request.POST.getlist("answer")):
         messages.error(request, "That question is no longer open, so the answer was not sent.")
+    if "guided" in request.POST:
+        return redirect("account-connect", task.account_id)
     if task.kind in (selftest.SELF_TEST, selftest.SIGN_IN):
         return redirect("account", task.account_id)
     return redirect("admin:clusters_cluster_request", task.pk)
@@ -87,8 +86,8 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def save_settings(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own_account(request, pk)
-    form = SettingsForm(request.POST, instance=_own_account(request, pk))
+    account = own_account(request, pk)
+    form = SettingsForm(request.POST, instance=own_account(request, pk))
     if not form.is_valid():
         return _page(request, account, settings_form=form)
     form.apply()
@@ -99,7 +98,7 @@ def save_settings(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 @sensitive_post_parameters()
 def upload_key(request: HttpRequest, pk: int) -> HttpResponse:
-    account, form = _own_account(request, pk), KeyForm(request.POST)
+    account, form = own_account(request, pk), KeyForm(request.POST)
     if not form.is_valid():
         return _page(request, account, key_form=form)
     accounts.set_key(account, *form.cleaned_data["pair"])
@@ -109,7 +108,7 @@ def upload_key(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def generate_key(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own_account(request, pk)
+    account = own_account(request, pk)
     accounts.set_key(account, *keys.generate_key())
     messages.success(request, _NEW_KEY)
     return redirect(account)
@@ -118,7 +117,7 @@ def generate_key(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 @sensitive_post_parameters()
 def save_certificate(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own_account(request, pk)
+    account = own_account(request, pk)
     form = CertificateForm(account, request.POST)
     if not form.is_valid():
         return _page(request, account, certificate_form=form)
@@ -130,7 +129,7 @@ def save_certificate(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    account = _own_account(request, pk)
+    account = own_account(request, pk)
     try:
         account.delete()
     except ProtectedError:
@@ -140,7 +139,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("accounts")
 
 
-def _own_account(request: HttpRequest, pk: int) -> Account:
+def own_account(request: HttpRequest, pk: int) -> Account:
     return get_object_or_404(current_user(request).accounts.select_related("cluster"), pk=pk)
 
 
@@ -154,7 +153,7 @@ def _tasks(account: Account) -> list[Request]:
 
 def _activity(account: Account) -> dict[str, Any]:
     task = next(iter(_tasks(account)), None)
-    account.refresh_from_db(fields=["status", "problem"])  # at least as new as the task
+    account.refresh_from_db()  # at least as new as the task
     is_test = task and task.kind == selftest.SELF_TEST
     progress = Progress.load(task.result) if task and is_test else None
     return {"account": account, "task": task, "progress": progress}
@@ -162,7 +161,6 @@ def _activity(account: Account) -> dict[str, Any]:
 
 def _page(request: HttpRequest, account: Account, **bound_forms: object) -> HttpResponse:
     context = {
-        "fingerprint": account.public_key and keys.fingerprint(account.public_key),
         "certificate_note": _certificate_note(account),
         "settings_form": SettingsForm(instance=account),
         "key_form": KeyForm(),

@@ -11,7 +11,9 @@ from portal.web import (
     api_reference,
     bulk_actions,
     compare,
+    connect,
     deletion,
+    environments,
     experiment,
     export,
     files,
@@ -134,6 +136,20 @@ urlpatterns = [
     path("accounts/<int:pk>/new-key/", accounts.generate_key, name="account-new-key"),
     path("accounts/<int:pk>/certificate/", accounts.save_certificate, name="account-certificate"),
     path("accounts/<int:pk>/delete/", accounts.delete, name="account-delete"),
+    path("connect/", connect.start, name="connect"),
+    path("accounts/<int:pk>/connect/", connect.page, name="account-connect"),
+    path("accounts/<int:pk>/connect/advance/", connect.advance, name="account-advance"),
+    path("accounts/<int:pk>/connect/discard/", connect.discard, name="account-discard"),
+    path("accounts/<int:pk>/connect/first-job/", connect.first_job, name="account-first-job"),
+    path("profile/environments/", environments.environment_list, name="environments"),
+    path(
+        "profile/environments/<int:pk>/", environments.environment_page, name="personal-environment"
+    ),
+    path(
+        "profile/environments/<int:pk>/delete/",
+        environments.delete,
+        name="personal-environment-delete",
+    ),
     path("accounts/requests/<int:pk>/answer/", accounts.answer, name="request-answer"),
     # The profile, and the API's reference
     path("profile/", profile.profile_page, name="profile"),

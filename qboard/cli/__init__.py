@@ -10,6 +10,7 @@ from qboard import isolation
 # The summaries are here so that `qboard --help` imports no subcommand.
 SECTIONS = {
     "With a portal": {
+        "connect": "Add a cluster by its ssh alias, and test it.",
         "login": "Keep an API token for a portal.",
         "logout": "Forget it.",
         "submit": "Submit an experiment file.",
@@ -29,6 +30,7 @@ SECTIONS = {
         "open": "Open an experiment or a run in a browser.",
         "clusters": "List clusters, or the queues of one.",
         "accounts": "List, add and test your logins on clusters.",
+        "environments": "Keep software environments of your own.",
     },
     "With no portal": {
         "check": "Validate an experiment file.",
@@ -38,6 +40,7 @@ SECTIONS = {
     },
     "On the portal's machine": {
         "serve": "Run the whole portal on this machine.",
+        "stop": "Stop the portal that `serve` or `connect` started.",
         "admin": "Make an admin, and print a one-time sign-in link.",
         "token": "Print a new API token for the first admin.",
         "preset": "List, load and export descriptions of clusters.",

@@ -55,7 +55,13 @@ def reporting() -> Iterator[None]:
 @contextmanager
 def connected() -> Iterator[qboard.Client]:
     with reporting(), qboard.Client() as client:
-        yield client
+        try:
+            yield client
+        except qboard.Unavailable as error:
+            from qboard.cli import background
+
+            advice = " Start it with `qboard serve --detach`." if background.is_needed() else ""
+            raise qboard.Unavailable(f"{error}{advice}") from None
 
 
 def cannot_write(error: OSError) -> str:

@@ -92,6 +92,7 @@ def _site(users):
         "environment": cluster.environments.create(name="torch"),
         "account": account,
         "request": jobs.change(sign_in, state="asking", challenge=challenge, sealing_key="09" * 32),
+        "personal": account.environments.create(name="mine", conda=ENV),
         "scan": _done(scan, keys=[cluster.host_keys]),
         "discovery": _done(requests.create(admins, discovery.QUEUES), queues=[]),
     }

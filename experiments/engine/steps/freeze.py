@@ -8,8 +8,9 @@ import re
 
 from django.db.models import Q
 
+from clusters import shell
 from clusters.errors import CommandInterrupted
-from clusters.shell import Result, decode_output, join, quote
+from clusters.shell import Result, decode_output, join
 from experiments import remote
 from experiments.engine.lease import Cycle
 from experiments.files import uploads
@@ -108,8 +109,9 @@ def _is_damaged(cycle: Cycle, experiment: Experiment) -> bool:
 def _run(
     cycle: Cycle, experiment: Experiment, script: str, data: bytes = b"", *, login: bool = False
 ) -> Result:
-    enter = f"enter {quote(experiment.expected_directory)}"
-    script = "\n".join([remote.source("freeze.sh"), enter, script])
+    directory = experiment.expected_directory
+    script = "\n".join([remote.source("freeze.sh"), f"enter {shell.path(directory)}", script])
+    login = login or directory.startswith("$")
     return cycle.run(script, stdin=[data], login=login, timeout=TIMEOUT, cap=2**20)
 
 

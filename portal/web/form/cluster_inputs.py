@@ -4,8 +4,8 @@ from typing import Any
 
 from django import forms
 
-from clusters.models import Account, Environment, Queue
-from clusters.models.site import lines
+from clusters.models import Account, BaseEnvironment, Queue
+from clusters.sites.environments import available
 from portal.templatetags.pages import duration
 
 
@@ -25,7 +25,7 @@ class DescribedSelect(forms.Select):
 def widgets(account: Account | None) -> dict[str, forms.Widget]:
     """The queue is a text input if the cluster lists no queues."""
     queues = list(account.cluster.queues.all()) if account else []
-    environments = list(account.cluster.environments.all()) if account else []
+    environments = available(account) if account else []
     allocation = account.allocation if account else ""
     if not allocation and account and account.cluster.needs_allocation:
         allocation = "required"
@@ -71,6 +71,5 @@ def _range(least: object, most: object) -> str:
     return f"from {least}" if least else f"up to {most}" if most else ""
 
 
-def _contents(environment: Environment) -> str:
-    parts = [*lines(environment.modules), environment.container]
-    return f"Loads {', '.join(filter(None, parts))}" if any(parts) else ""
+def _contents(environment: BaseEnvironment) -> str:
+    return f"Loads {', '.join(environment.parts)}" if environment.parts else ""

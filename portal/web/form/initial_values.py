@@ -34,6 +34,8 @@ def for_request(request: HttpRequest) -> tuple[Values, dict[str, Any]]:
             "name", flat=True
         )
         values["project"] = "" if project in list(private) else project
+    if cluster := request.GET.get("cluster"):
+        values["cluster"] = cluster
     values["token"] = secrets.token_hex(16)
     return values, context
 
