@@ -11,4 +11,5 @@ class ExperimentsConfig(AppConfig):
     def ready(self) -> None:
         import_module("experiments.files.downloads")
         import_module("experiments.files.listings")
+        import_module("experiments.services.importing.cluster")
         import_module("experiments.services.remote_deletion")

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from qboard import accounts, arrays, connecting, logins, logs, outputs, polling
+from qboard import accounts, arrays, connecting, importing, logins, logs, outputs, polling
 from qboard.accounts import Ask, OnStep, ask_user
 from qboard.connection import Connection, Json
 from qboard.errors import Invalid, Refused
@@ -79,6 +79,17 @@ class Client:
         with tempfile.TemporaryFile() as code:
             document = prepare(source, _on_cluster(cluster, overrides), code, notes)
         return with_warnings(self._api.post("experiments/preview/", document), notes)
+
+    def import_runs(
+        self, source: importing.Folders, *, name: str | None = None, project: str | None = None
+    ) -> Json:
+        """Make a run of each folder of `"CLUSTER:GLOB"`, or of folders on this machine.
+
+        Gives the experiment once they are read. Its `imported` counts the runs that were `added`
+        and `updated`.
+        """
+        news = importing.start(self._api, source, name, project)
+        return self.wait(news.pop("experiment")) | {"imported": news}
 
     def wait(self, experiment: Id, timeout: float | None = None) -> Json:
         """The experiment once it has ended, in whatever state. Raises `TimeoutError`."""

@@ -57,10 +57,19 @@ class Connection:
         return self._object(self._send(method, route, query, headers, content=content))
 
     def upload(self, archive: IO[bytes]) -> str:
-        archive.flush()  # httpx asks the disk for its size
         chosen = {"as_is": "true"}  # git has chosen the files, which the portal cannot ask
-        reply = self._send("POST", "uploads/", chosen, {}, files={"file": ("code", archive)})
-        return str(self._object(reply)["id"])
+        return str(self.post_file("uploads/", ("code", archive), query=chosen)["id"])
+
+    def post_file(
+        self,
+        route: str,
+        file: tuple[str, IO[bytes]],
+        fields: Json | None = None,
+        query: Json | None = None,
+    ) -> Json:
+        file[1].flush()  # httpx asks the disk for its size
+        reply = self._send("POST", route, query or {}, {}, files={"file": file}, data=fields)
+        return self._object(reply)
 
     def rows(self, route: str, /, limit: int | None = None, **query: Any) -> Iterator[Json]:
         """All pages of a list. A row that moves to the next page meanwhile comes once."""

@@ -18,7 +18,13 @@ from types import ModuleType
 
 PACKAGES = ("clusters", "experiments", "portal")
 # The client's modules that import from those packages. Their import statements are redirected.
-CLIENT_MODULES = ("qboard.documents", "qboard.logdir", "qboard.logins", "qboard.own_ssh")
+CLIENT_MODULES = (
+    "qboard.documents",
+    "qboard.local_folders",
+    "qboard.logdir",
+    "qboard.logins",
+    "qboard.own_ssh",
+)
 
 _ROOT = Path(__file__).parent.parent
 _PREFIX = f"{__name__}."

@@ -99,7 +99,7 @@ def submit(account):
 
 def turn(poll=True):
     """One cycle for every account, without waiting for its intervals."""
-    for account in Account.objects.select_related("cluster", "user"):
+    for account in Account.with_uploads.select_related("cluster", "user"):
         workers.claim_account(account.pk)
         Lease.objects.filter(account=account).update(due_at=timezone.now())
         if poll:

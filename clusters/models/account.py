@@ -5,10 +5,15 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.urls import reverse
 
-from clusters.models.site import Cluster, plain_path
+from clusters.models.site import UPLOADS, Cluster, plain_path
 from clusters.transports import keys
 
 login_name = RegexValidator(r"\A[A-Za-z0-9_][A-Za-z0-9._@-]*\Z", "That is not a login name.")
+
+
+class _RealAccounts(models.Manager["Account"]):
+    def get_queryset(self) -> models.QuerySet["Account"]:
+        return super().get_queryset().exclude(cluster__name=UPLOADS)
 
 
 class Account(models.Model):
@@ -50,6 +55,9 @@ class Account(models.Model):
     problem = models.TextField(blank=True, editable=False)
     # Why its last self-test failed, although the login worked
     test_failure = models.TextField(blank=True, editable=False)
+
+    objects = _RealAccounts()
+    with_uploads = models.Manager["Account"]()
 
     class Meta:
         ordering = ["cluster", "username"]

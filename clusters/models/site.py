@@ -30,6 +30,8 @@ port_number = [MinValueValidator(1), MaxValueValidator(65535)]
 
 # A preset starts the name of a queue with this when it knows the limits but not the name.
 PLACEHOLDER = "FILL-IN"
+# Uploaded results belong to a stand-in cluster of this name. It is never listed or connected to.
+UPLOADS = "(upload)"
 
 
 def scheduler_choices() -> list[tuple[str, str]]:
@@ -66,6 +68,11 @@ def errors_for_field(field: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise ValidationError({field: error}) from None
+
+
+class _RealClusters(models.Manager["Cluster"]):
+    def get_queryset(self) -> models.QuerySet["Cluster"]:
+        return super().get_queryset().exclude(name=UPLOADS)
 
 
 class Cluster(models.Model):
@@ -133,6 +140,9 @@ class Cluster(models.Model):
     maintenance = models.BooleanField(default=False, help_text="Do not connect at all.")
     next_poll_at = models.DateTimeField(null=True, editable=False)
 
+    objects = _RealClusters()
+    with_uploads = models.Manager["Cluster"]()
+
     class Meta:
         ordering = ["name"]
 
@@ -156,6 +166,10 @@ class Cluster(models.Model):
                 validators.check_options(self.scheduler, self.options)
             with errors_for_field("directives"):
                 validators.check_directives(self.scheduler, lines(self.directives))
+
+    @property
+    def is_uploads(self) -> bool:
+        return self.name == UPLOADS
 
     @property
     def acts_as_portal(self) -> bool:

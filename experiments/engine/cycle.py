@@ -20,6 +20,8 @@ from experiments.engine.steps import (
     freeze,
     poll,
     propose,
+    read_imports,
+    read_uploads,
     reconcile,
     remove_copies,
     reread,
@@ -50,8 +52,11 @@ CLUSTER_STEPS: tuple[Step, ...] = (
     submit.submit,
     spool.feed,
     poll.poll,
+    read_imports.read_imports,
     _collect,
 )
+# In their place, for the stand-in cluster of uploaded results.
+UPLOAD_STEPS: tuple[Step, ...] = (read_imports.read_imports, read_uploads.read_uploads)
 # These run whether or not the cluster can be reached.
 PORTAL_STEPS: tuple[Step, ...] = (
     reread.reread,
@@ -89,7 +94,7 @@ def _run_cycle(cycle: Cycle) -> None:
     failed, cluster_error = _run_steps(cycle, (withdraw.withdraw,)), None
     try:
         if not cycle.cluster.maintenance:
-            failed |= _run_steps(cycle, CLUSTER_STEPS)
+            failed |= _run_steps(cycle, UPLOAD_STEPS if cycle.cluster.is_uploads else CLUSTER_STEPS)
     except ClusterError as error:
         cluster_error = error
     failed |= _run_steps(cycle, PORTAL_STEPS)

@@ -61,14 +61,14 @@ def sync(account_id: int) -> None:
 def _enqueue(account_id: int) -> None:
     if not _queue.is_waiting(account_id):
         close_old_connections()
-        rows = Account.objects.filter(pk=account_id).values_list("cluster", "lease__failures")
-        for cluster_id, failures in rows:
+        rows = Account.with_uploads.filter(pk=account_id)
+        for cluster_id, failures in rows.values_list("cluster", "lease__failures"):
             _queue.add(account_id, cluster_id, failing=bool(failures))
 
 
 def _sync_account(account_id: int) -> bool:
     close_old_connections()
-    account = Account.objects.select_related("cluster", "user").filter(pk=account_id).first()
+    account = Account.with_uploads.select_related("cluster", "user").filter(pk=account_id).first()
     return account is not None and workers.claim_account(account_id) and cycle.sync(account)
 
 

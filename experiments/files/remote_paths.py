@@ -29,6 +29,8 @@ def is_text(name: str) -> bool:
 
 def create_request(run: Run, kind: str, **arguments: str) -> Request:
     """The caller checks that the submitter is asking."""
+    if run.experiment.account.cluster.is_uploads:
+        raise ActionError("Its folder was uploaded, so the portal has only its curves and logs.")
     if not (run.started_at and run.experiment.directory):
         raise ActionError("The run has not started, so it has no files.")
     if not _place(run)[0]:

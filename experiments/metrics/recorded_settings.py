@@ -1,5 +1,6 @@
 """The configuration that a run gave its tracker, such as `wandb.config` or MLflow's parameters."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -9,17 +10,27 @@ from experiments.models import Run, Stream
 
 MAX_SETTINGS = 1000  # of one file
 
+_PASSWORD = re.compile(r"passw(?:or)?d$", re.IGNORECASE)
+
 
 def add(stream: Stream, settings: Mapping[str, Any]) -> None:
     """Merge them into the stream's, without credentials. The caller saves."""
-    secrets = masking.secrets_of(stream.job.experiment)
-    for given, value in settings.items():
-        name = masking.text(given, secrets)
+    for name, value in masked(settings, masking.secrets_of(stream.job.experiment)).items():
         if name in stream.settings or len(stream.settings) < MAX_SETTINGS:
-            stream.settings[name] = _masked(name, value, secrets)
+            stream.settings[name] = value
+
+
+def masked(settings: Mapping[str, Any], secrets: Collection[bytes] = ()) -> dict[str, Any]:
+    return {
+        masking.text(name, secrets): _masked(name, it, secrets) for name, it in settings.items()
+    }
 
 
 def _masked(name: str, value: Any, secrets: Collection[bytes]) -> Any:
+    if isinstance(value, list):
+        return [_masked(name, item, secrets) for item in value]
+    if type(value) is int and _PASSWORD.search(name):
+        return masking.HIDDEN
     if not isinstance(value, str):
         return value
     own = variables.secrets_in(name.replace(".", "_").replace("-", "_").upper(), value)

@@ -3,6 +3,7 @@ from experiments.models.attached import EarlierFile, SeenJob
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.event import Event, EventKind
 from experiments.models.experiment import Experiment, Tag, Upload
+from experiments.models.imported import ImportedFolder
 from experiments.models.job import Attempt, Job
 from experiments.models.profile import Profile
 from experiments.models.project import Membership, Project, Role
@@ -20,6 +21,7 @@ __all__ = [
     "Event",
     "EventKind",
     "Experiment",
+    "ImportedFolder",
     "Job",
     "Membership",
     "MetricsFolder",

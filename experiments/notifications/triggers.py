@@ -86,7 +86,8 @@ def notify_sign_ins() -> None:
 
 def _not_notified(occasion: Occasion) -> QuerySet[Experiment]:
     notices = Notice.objects.filter(experiment=OuterRef("pk"), occasion=occasion, is_current=True)
-    return Experiment.objects.filter(~Exists(notices)).select_related("account__user")
+    followed = Experiment.objects.exclude(origin=Experiment.Origin.IMPORTED)  # those are no news
+    return followed.filter(~Exists(notices)).select_related("account__user")
 
 
 def _notify_nan(experiments: QuerySet[Experiment]) -> None:

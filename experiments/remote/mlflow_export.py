@@ -75,6 +75,13 @@ def end_of(path):
     return [0, 0], bool(lines[-1])
 
 
+def is_closed_wal(path):
+    # type: (str) -> bool
+    """Even reading such a database would leave -wal and -shm files beside it."""
+    with open(path, "rb") as file:
+        return file.read(19)[18:] == b"\2" and not os.path.exists(path + "-wal")
+
+
 def main():
     # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -89,11 +96,12 @@ def main():
         print()
     uri = "file:" + quote(os.fsencode(os.path.abspath(options.database))) + "?mode=ro"
     try:
+        uri += "&immutable=1" * is_closed_wal(options.database)
         database = sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, uri=True)
         database.text_factory = lambda data: data.decode("utf-8", "replace")
         for line in export(database, cursor, int(options.since * 1000)):
             print(json.dumps(line, separators=(",", ":")))
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
         sys.exit("Cannot read " + options.database + ": " + str(error))
 
 

@@ -9,6 +9,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.models import Account
@@ -21,6 +22,13 @@ from experiments.services import submission
 from experiments.spec import parse
 
 _UNKNOWN_COMMAND = "# not known"  # a spec must have one
+
+
+def check_keys(user: User, name: str, project: str) -> None:
+    """Raises the `SpecError` that `create_experiment` would, before any slow work."""
+    keys = {"name": name or "any", "cluster": "any", "command": _UNKNOWN_COMMAND}
+    parse(keys)
+    submission.find_project(user, project or None)
 
 
 def create_experiment(

@@ -65,7 +65,10 @@ def apply() -> None:
 
 
 def _due(policy: Policy) -> QuerySet[Experiment]:
-    old = Experiment.objects.filter(finished_at__lt=timezone.now() - timedelta(days=policy.days))
+    limit = timezone.now() - timedelta(days=policy.days)
+    # Imported runs have their own dates, so their days count from the latest import.
+    imports = Event.objects.filter(experiment=OuterRef("pk"), kind=EventKind.IMPORTED, at__gt=limit)
+    old = Experiment.objects.filter(~Exists(imports), finished_at__lt=limit)
     done = Q(**{f"{policy.done_field}__gte": F("finished_at")})  # false again after a rerun
     open_jobs = Job.objects.filter(experiment=OuterRef("pk")).exclude(phase=JobPhase.CLOSED)
     return old.filter(~Exists(open_jobs)).exclude(state__in=UNFINISHED).exclude(done)
@@ -93,8 +96,8 @@ def _remove_logs(ids: list[int]) -> set[int]:
     of_jobs = Stream.objects.filter(job__attempts__run__in=ids, kind=Stream.Kind.JOB_LOG)
     touched = set(own.values_list("attempt__run", flat=True))
     touched |= set(of_jobs.values_list("job__attempts__run", flat=True))
-    _remove_streams(own)
-    _remove_streams(of_jobs)
+    remove_streams(own)
+    remove_streams(of_jobs)
     return touched
 
 
@@ -105,11 +108,11 @@ def _remove_points(ids: list[int]) -> set[int]:
     touched = set(series.values_list("run", flat=True))
     touched |= set(records.values_list("attempt__run", flat=True))
     delete_rows(series)
-    _remove_streams(records)
+    remove_streams(records)
     return touched
 
 
-def _remove_streams(streams: QuerySet[Stream]) -> None:
+def remove_streams(streams: QuerySet[Stream]) -> None:
     for stream in streams.select_related("job").only("job__token"):
         filestore.remove(stream)
     delete_rows(Stream.objects.filter(pk__in=streams))

@@ -1,6 +1,7 @@
 """Lists a tar or zip without unpacking it."""
 
 import bz2
+import calendar
 import gzip
 import lzma
 import stat
@@ -96,6 +97,7 @@ def _tar_member(name: str, info: tarfile.TarInfo, stream: IO[bytes]) -> Member:
             info.size,
             info.mode,
             open=partial(reading, stream, info.offset_data),
+            changed=info.mtime,
         )
     if info.isdir():
         return Member(name, MemberType.FOLDER, mode=info.mode)
@@ -104,6 +106,15 @@ def _tar_member(name: str, info: tarfile.TarInfo, stream: IO[bytes]) -> Member:
     if info.islnk():
         return Member(name, MemberType.HARD_LINK, target=relative_name(info.linkname))
     raise ValueError(f"{shown(name)} is a device or a pipe. Leave it out")
+
+
+def _zip_time(info: zipfile.ZipInfo) -> float:
+    """A zip has local time with no zone, and may have UTC in Info-ZIP's extra field."""
+    if info.extra[:2] == b"UT" and len(info.extra) >= 9:
+        return int.from_bytes(info.extra[5:9], "little")
+    return (
+        calendar.timegm(info.date_time) if 1 <= info.date_time[1] <= 12 and info.date_time[2] else 0
+    )
 
 
 def _zip(archive: IO[bytes]) -> Iterator[Member]:
@@ -127,6 +138,7 @@ def _zip(archive: IO[bytes]) -> Iterator[Member]:
                 yield Member(name, MemberType.LINK, target=link.read(1001).decode())
         elif stat.S_IFMT(mode) in (0, stat.S_IFREG):
             reader = partial(opened.open, info)
-            yield Member(name, MemberType.FILE, info.file_size, mode or None, open=reader)
+            size, changed = info.file_size, _zip_time(info)
+            yield Member(name, MemberType.FILE, size, mode or None, open=reader, changed=changed)
         else:
             raise ValueError(f"{shown(name)} is a device or a pipe. Leave it out")

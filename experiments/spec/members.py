@@ -30,6 +30,7 @@ class Member:
     mode: int | None = None  # browsers and Windows give none
     target: str = ""
     open: Callable[[], AbstractContextManager[IO[bytes]]] = BytesIO  # read `size` bytes at most
+    changed: float = 0  # as a tar or zip records it
 
 
 def reading(stream: IO[bytes], offset: int) -> AbstractContextManager[IO[bytes]]:

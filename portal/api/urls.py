@@ -17,6 +17,7 @@ from portal.api import (
     events,
     experiments,
     formats,
+    imports,
     jobs,
     overview,
     personal_environments,
@@ -66,6 +67,8 @@ router.register("projects", projects.ProjectViewSet, "project")
 _experiments = [
     path("overview/", overview.OverviewView.as_view(), name="overview"),
     path("uploads/", uploads.UploadView.as_view(), name="uploads"),
+    path("imports/", imports.ClusterImportView.as_view(), name="imports"),
+    path("imports/archive/", imports.ArchiveImportView.as_view(), name="imports-archive"),
     path("experiments/<int:pk>/analysis/", analysis.AnalysisView.as_view(), name="analysis"),
     path("experiments/<int:pk>/clone/", clones.CloneView.as_view(), name="experiment-clone"),
     re_path(

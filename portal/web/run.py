@@ -63,7 +63,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "log_text": logs.last_window(log) if log and "HX-Request" not in request.headers else None,
         "timeline_charts": attempt and attempt.timeline and timeline.charts(attempt.timeline),
         "timeline_path": attempt and f"{attempt.number}/{layout.TIMELINE}",
-        "has_files": may_operate and run.started_at is not None,
+        "has_files": may_operate and run.started_at and not experiment.account.cluster.is_uploads,
         "attempts": attempts,
         "may_edit": may_edit,
         "events": _events(run, attempts),

@@ -31,6 +31,7 @@ SUPERUSERS = _who("superuser", _ALL)
 _PAGES = [
     (USERS, "GET", "home compare templates api-reference plotly"),
     (USERS, "GET POST", "submit projects profile notifications tokens accounts"),
+    (USERS, "GET POST", "import"),
     (USERS, "POST", "submit-preview submit-table submit-sift notifications-test"),
     (USERS, "GET POST PUT OPTIONS", "password_change"),
     (USERS, "POST OPTIONS", "logout"),
@@ -73,6 +74,7 @@ _REST = [
     (USERS, "GET", "run-list job-list event-list request-list"),
     (USERS, "GET POST", "experiment-list project-list template-list account-list token-list"),
     (USERS, "GET PATCH", "profile notifications-settings"),
+    (USERS, "POST", "imports imports-archive"),
     (USERS, "POST", "uploads experiment-preview notifications-test"),
     (READERS, "GET", "experiment-detail experiment-clone experiment-deletion analysis"),
     (READERS, "GET", "experiment-export experiment-export-points job-detail event-detail"),

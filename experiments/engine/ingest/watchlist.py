@@ -78,7 +78,7 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
         if file_kind and file_kind.exporter:
             target, since = (
                 layout.export_file(job, attempt_id, path),
-                (started_at or now).timestamp(),
+                0 if tracking == Job.Tracking.NONE else (started_at or now).timestamp(),
             )
             export = Export(file_kind.exporter, since, path, target, is_last=bool(is_read))
             path = target
