@@ -15,6 +15,9 @@ class Resources:
     walltime: int | None = None  # seconds; None leaves it to the queue
     hosts: tuple[str, ...] = ()  # if given, one for each node
     directives: tuple[str, ...] = ()  # the user's extra ones, without the scheduler's prefix
+    # The directives are a batch script's. They ask for the nodes, CPUs, GPUs and memory, which the
+    # numbers above then only describe.
+    from_script: bool = False
 
     @property
     def ranks(self) -> int:

@@ -1,5 +1,6 @@
 """The runs that are known when an experiment is submitted."""
 
+from experiments.spec.batch.rules import array_runs
 from experiments.spec.model import Spec
 from experiments.spec.plans import PlannedRun, default_label
 
@@ -17,4 +18,5 @@ def planned_runs(spec: Spec) -> list[PlannedRun]:
             search.space, history, count, search.seed, search.method, design_size=search.design_size
         )
         rows = [PlannedRun(default_label(n), point) for n, point in enumerate(points, 1)]
-    return [PlannedRun(row.label, spec.params | row.params) for row in rows]
+    runs = [PlannedRun(row.label, spec.params | row.params) for row in rows]
+    return array_runs(spec.script, runs, is_plan=bool(spec.plan)) if spec.script else runs

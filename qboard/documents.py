@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from experiments.spec import SpecError, loads, parse
-from experiments.spec.attachments import read_file
+from experiments.spec.batch import advice
 from experiments.spec.bundle import pack_directory
-from experiments.spec.documents import with_files
+from experiments.spec.documents import read_document, with_files
 from experiments.spec.fields import plain_key
 from experiments.spec.gitignore import describe_left_out
 from qboard.errors import Invalid
@@ -36,7 +36,7 @@ def prepare(
             document, folder = _as_json(source), Path()
         else:
             path = Path(source).expanduser()
-            document, folder = loads(read_file(path)), path.parent
+            document, folder = read_document(path), path.parent
         for key, value in _as_json(overrides).items():
             _set_dotted_key(document, key, value)
         # A clone names code that the portal has already.
@@ -45,10 +45,14 @@ def prepare(
         with_files(document, folder)
         if stored:
             section["upload"] = stored
+        if document.get("script") and "cluster" not in map(plain_key, document):
+            raise ValueError("cluster: is required. Name one with --cluster, or cluster= in Python")
         spec = parse(document)
+        advice.refuse_submitting_command(spec.command or "")
         if spec.code and spec.code.upload and not stored:
             info = pack_directory(spec.code.upload, code)
             notes += filter(None, [*info.warnings, describe_left_out(info.left_out)])
+            notes += advice.about_files_run(spec.command or "", Path(spec.code.upload))
     return dict(document)
 
 
@@ -69,7 +73,7 @@ def typed_value(key: str, text: str) -> Any:
     try:
         value: Any = loads("\n".join(lines) + " " + text.replace("\n", "\n" + " " * len(parts)))
     except SpecError as error:
-        if is_nested and key not in ("command", "setup"):
+        if is_nested and key not in ("command", "setup", "script"):
             cause = re.sub(r"^line \d+: ", "", str(error))
             raise Invalid(f"{key}: {text!r} is not a YAML list or mapping: {cause}") from None
         return text

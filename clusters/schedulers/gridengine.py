@@ -177,7 +177,11 @@ class GridEngine(Scheduler):
 def _check(request: JobRequest) -> None:
     check_request(request)
     reasons = {flag: why for flags, why in _RESERVED.items() for flag in flags.split()}
+    if request.resources.from_script:
+        del reasons["-V"]  # its user's jobs have always had it
     refuse_flags(request, reasons, getopt=False)
+    if request.resources.from_script:
+        return
     repeated = {"-pe": "resources.nodes, ranks_per_node and cpus_per_rank set the slots"}
     if request.resources.queue:
         repeated["-q"] = "resources.queue sets that"
@@ -207,6 +211,10 @@ def _resource_lines(request: JobRequest) -> Iterator[str]:
         yield f"-q {resources.queue}"
     if resources.allocation:
         yield f"{_option(request, 'allocation_flag')} {resources.allocation}"
+    if resources.walltime:
+        yield f"-l h_rt={clock(resources.walltime)}"
+    if resources.from_script:
+        return
     if (slots := resources.nodes * per_node) > 1:
         environment = _option(request, "mpi_pe" if resources.nodes > 1 else "smp_pe")
         yield f"-pe {environment.replace('{cpus_per_node}', str(per_node))} {slots}"
@@ -217,8 +225,6 @@ def _resource_lines(request: JobRequest) -> Iterator[str]:
     if resources.memory_mb:
         megabytes = math.ceil(resources.memory_mb / per_node)
         yield f"-l {_option(request, 'memory_resource')}={megabytes}M"
-    if resources.walltime:
-        yield f"-l h_rt={clock(resources.walltime)}"
     if resources.hosts:
         yield f"-l hostname={'|'.join(resources.hosts)}"
 

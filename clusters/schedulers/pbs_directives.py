@@ -29,7 +29,7 @@ def pbs_lines(request: JobRequest, resource_lists: Iterable[str]) -> list[str]:
         ("-j", "oe"),
         ("-q", resources.queue),
         ("-A", resources.allocation),
-        *(("-l", value) for value in resource_lists),
+        *(("-l", value) for value in resource_lists if not resources.from_script),
         ("-l", resources.walltime and f"walltime={clock(resources.walltime)}"),
     ]
     ours = [f"{flag} {value}" for flag, value in settings if value]
@@ -55,11 +55,13 @@ def _check(request: JobRequest) -> None:
     repeated = {"-q": "resources.queue sets that"}
     if resources.allocation:
         repeated["-A"] = "resources.allocation sets that"
-    refuse_flags(replace(request, site_directives=()), repeated)
     # Torque would accept `select` and ignore it.
     reserved = dict.fromkeys(("select", "nodes", "procs"), _LAYOUT)
     reserved["block"] = "qboard must queue its script and learn the id at once"
     _refuse_settings("cluster", request.site_directives, reserved)
+    if resources.from_script:
+        return
+    refuse_flags(replace(request, site_directives=()), repeated)
     reserved["walltime"] = "resources.walltime sets that"
     _refuse_settings("resources.directives", resources.directives, reserved)
 

@@ -100,21 +100,24 @@ class Slurm(Scheduler):
         gpus = resources.gpus_per_node
         if any(re.search(r"--gres[= ]\S*gpu|--gpus|(^|\s)-G", line) for line in extra):
             gpus = 0  # the directive says it more exactly
-        settings = {
+        settings: dict[str, object] = {
             "job-name": request.name,
             "chdir": request.directory,
             "output": request.output,
             "open-mode": "append",  # or a requeue would empty the log
             "partition": resources.queue,
             "account": resources.allocation,
+        }
+        layout = {
             "nodes": resources.nodes,
             "ntasks-per-node": resources.ranks_per_node,
             "cpus-per-task": resources.cpus_per_rank,
             "gres": gpus and f"{request.options.get('gpu_resource') or 'gpu'}:{gpus}",
             "mem": resources.memory_mb and f"{resources.memory_mb}M",
-            "time": resources.walltime and clock(resources.walltime),
             "nodelist": ",".join(resources.hosts),
         }
+        settings |= {} if resources.from_script else layout
+        settings["time"] = resources.walltime and clock(resources.walltime)
         ours = [f"--{flag}={value}" for flag, value in settings.items() if value]
         return [f"#SBATCH {line.strip()}" for line in (*ours, *extra)]
 
@@ -199,7 +202,7 @@ def _check(request: JobRequest) -> None:
         flag: f"resources.{field} sets that"
         for field, flags in _SET_BY_RESOURCES.items()
         for flag in flags.split()
-        if getattr(request.resources, field)
+        if getattr(request.resources, field) and not request.resources.from_script
     }
     refuse_flags(replace(request, site_directives=()), repeated)
     for directive in request.resources.directives:

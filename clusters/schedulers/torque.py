@@ -1,7 +1,9 @@
 """Torque. Checked against 6.1.3 with its own pbs_sched."""
 
+import re
 from collections.abc import Sequence
 
+from clusters.resources import ResourceError
 from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request, refuse_flags
 from clusters.schedulers.pbs import END_OF_LIST, SIGNALLED, Ending, Pbs, parse_exit_status
@@ -39,10 +41,16 @@ class Torque(Pbs):
 
     def directives(self, request: JobRequest) -> list[str]:
         check_request(request)
-        refuse_flags(
-            request, {"-L": "qboard asks for nodes with -l, and Torque cannot mix the two"}
-        )
         resources = request.resources
+        if not resources.from_script:
+            reason = "qboard asks for nodes with -l, and Torque cannot mix the two"
+            refuse_flags(request, {"-L": reason})
+        elif any(re.match(r"-l\s*select=", line) for line in resources.directives):
+            raise ResourceError(
+                "script",
+                "It asks for nodes with -l select=, which is PBS Pro's way, and this cluster's "
+                "Torque would ignore that. Write -l nodes=N:ppn=M.",
+            )
         gpu = option(request, "gpu_resource", "gpus", "gpus|ppn")
         ppn = max(resources.cpus_per_node, resources.gpus_per_node if gpu == "ppn" else 0)
         node = f"ppn={ppn}"

@@ -11,6 +11,7 @@ from experiments.files import filestore
 from experiments.models import Attempt, Job, Stream
 from experiments.models.states import Outcome, Reason, RunState
 from experiments.readers.terminal import collapse
+from experiments.spec.batch.advice import is_watched
 
 MAX_CUT_OFFS = 3  # times that a packed run's job may end under it before the run fails
 MAX_LOGS_SEARCHED = 64  # ranks whose logs are searched for an error
@@ -100,9 +101,15 @@ def _command_exited(attempt: Attempt) -> Outcome:
         return Outcome(RunState.FAILED, Reason.OUTPUT_LOST, message)
     if asks_to_continue:
         return _out_of_time(attempt, f"It exited with code {EXIT_TO_CONTINUE}, to be continued.")
+    script = attempt.job.experiment.spec.script
     if attempt.exit_code == 0:
-        return Outcome(RunState.SUCCEEDED, "", _error_despite_success(attempt))
+        error = _error_despite_success(attempt)
+        if error and script and not is_watched(script):
+            return Outcome(RunState.FAILED, Reason.EXIT_CODE, error)
+        return Outcome(RunState.SUCCEEDED, "", error)
     who = "The launcher" if attempt.failed_rank is None else f"Rank {attempt.failed_rank}"
+    if script:
+        who = "A program of the script" if attempt.failure_detail else "The script"
     error = _root_error(attempt)
     # If the log shows no error, name the part of the command that failed.
     part = "" if attempt.failure or first_error(error) else attempt.failure_detail

@@ -10,7 +10,7 @@ from clusters.launchers.base import Launch
 from clusters.schedulers.base import JobRequest
 from clusters.shell import join, quote
 from clusters.sites import environments
-from experiments.jobscript import layout, metrics_search
+from experiments.jobscript import batch, layout, metrics_search
 from experiments.jobscript.site import Site
 from experiments.spec import Spec, command_for
 from experiments.spec.checks import with_checks
@@ -40,11 +40,11 @@ def request(site: Site, directory: str, token: str) -> JobRequest:
     )
 
 
-def task_line(spec: Spec, task: Task) -> str:
+def task_line(spec: Spec, task: Task, script_start: str = "") -> str:
     names = [str(task.run), str(task.attempt), task.label, layout.link_name(task.label, task.run)]
-    params, command = json.dumps(task.params), command_for(spec, task.params)
+    params, command = json.dumps(task.params), script_start or command_for(spec, task.params)
     words = [f"qboard_run {join(names)} {quote(params)}", quote(command)]
-    checked = command if spec.candle else with_checks(command)
+    checked = command if spec.candle or spec.script else with_checks(command)
     folders = metrics_search.folder_commands(spec, task.params)
     if checked != command or folders:
         words += map(quote, [checked, *folders])
@@ -61,8 +61,6 @@ def script(
 ) -> str:
     """A packed job takes its runs from the spool instead of `task`. Raises `ResourceError`."""
     scheduler = schedulers.get(site.scheduler)
-    launch = Launch(site.run, site.scheduler, tuple(site.launcher_args), tuple(spec.launcher_args))
-    flags = [*site.launcher_args, *spec.launcher_args]
     parts = [
         "\n".join(["#!/bin/bash -l", *scheduler.directives(request(site, directory, token))]),
         f"QBOARD_EXPERIMENT_DIR={quote(directory)}\n"
@@ -75,11 +73,13 @@ def script(
         _function("qboard_hosts", scheduler.hosts_command),
         # Not indented line by line, which would alter the set-up's quoted text.
         "\n  ".join(["qboard_environment() {", *_environment(spec, site, experiment_id)]) + "\n}",
-        _function("qboard_launch", launchers.get(spec.launcher).command(launch), flags),
+        _launch(spec, site, task),
     ]
     start = f"qboard_start {site.resources.walltime or NO_WALLTIME} {_max_starts(spec, task)}"
     if spec.pack is None:
-        return "\n\n".join([*parts, f"{start}\n{task_line(spec, task)}\n"])
+        job = spec.script and batch.read(spec.script, site.scheduler, site.options)
+        line = task_line(spec, task, batch.command(job, site.run, task.params) if job else "")
+        return "\n\n".join([*parts, f"{start}\n{line}\n"])
     run = site.run
     stays_on_its_node = spec.launcher in ("plain", "torchrun") and run.nodes == 1
     if stays_on_its_node and (site.resources.nodes > 1 or site.scheduler == "cobalt"):
@@ -90,6 +90,14 @@ def script(
     numbers = " ".join(map(str, (*shape, run.walltime, spec.pack.idle_timeout)))
     library = 'source "$QBOARD_BIN/pack.sh" || exit'
     return "\n\n".join([*parts, f"{library}\n{start}\nqboard_pack {numbers}\n"])
+
+
+def _launch(spec: Spec, site: Site, task: Task) -> str:
+    if spec.script:
+        return batch.functions(spec, spec.script, site.run, task.params)
+    launch = Launch(site.run, site.scheduler, tuple(site.launcher_args), tuple(spec.launcher_args))
+    flags = [*site.launcher_args, *spec.launcher_args]
+    return _function("qboard_launch", launchers.get(spec.launcher).command(launch), flags)
 
 
 def _max_starts(spec: Spec, task: Task) -> int:

@@ -7,6 +7,7 @@ from clusters.models import Account, BaseEnvironment, Cluster, Environment, Queu
 from clusters.models.site import lines
 from clusters.resources import ResourceError, Resources
 from clusters.sites import environments, limits
+from experiments.jobscript import batch
 from experiments.spec import Spec, SpecError
 
 
@@ -48,8 +49,11 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
     """Apply the site's defaults and limits. Raises `ResourceError`."""
     cluster = account.cluster
     queues = list(cluster.queues.all())
-    queue = limits.choose_queue(queues, spec.resources.queue)
-    run = _run_resources(spec, account, queue)
+    options = {name: str(value) for name, value in cluster.options.items()}
+    script = batch.read(spec.script, cluster.scheduler, options) if spec.script else None
+    name = batch.queue_name(script, spec.resources) if script else spec.resources.queue
+    queue = None if name is None else limits.choose_queue(queues, name)
+    run = _run_resources(spec, account, queue, script)
     if spec.continuation and not run.walltime:
         raise ResourceError("resources.walltime", "Continuation needs a walltime to go past.")
     job, runs_per_node = run, 1
@@ -67,8 +71,11 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
             memory_mb=run.memory_mb and run.memory_mb * runs_per_node,
         )
     if queue:
-        limits.check(queue, queues, job)
+        known = batch.sure_part(script, job, queue.min_nodes) if script else job
+        limits.check(queue, queues, known)
     environment = _environment(account, spec.environment)
+    if script and not spec.environment:  # it loads its own software
+        environment = Environment()
     return Site(
         scheduler=cluster.scheduler,
         resources=job,
@@ -76,7 +83,7 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
         packed=spec.pack is not None,
         runs_per_node=runs_per_node,
         directives=[*lines(cluster.directives), *lines(queue.directives if queue else "")],
-        options={name: str(value) for name, value in cluster.options.items()},
+        options=options,
         modules=list(lines(environment.modules)),
         setup=environments.activation(environment),
         container=environment.container,
@@ -86,15 +93,24 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
 
 def as_spec_error(spec: Spec, error: ResourceError) -> SpecError:
     """A packed job's size and length come from `pack`, and not from `resources`."""
+    key = error.field.removeprefix("resources.")
+    if spec.script and key != error.field and key not in spec.resources.model_fields_set:
+        return SpecError.at("script", str(error))
     is_pack_field = spec.pack and error.field in ("resources.nodes", "resources.walltime")
     field = error.field.replace("resources", "pack") if is_pack_field else error.field
     return SpecError.at(field, str(error))
 
 
-def _run_resources(spec: Spec, account: Account, queue: Queue | None) -> Resources:
+def _run_resources(
+    spec: Spec, account: Account, queue: Queue | None, script: batch.BatchJob | None
+) -> Resources:
     # A site's default number of ranks is for MPI programs: it must not multiply a plain script.
     default_ranks = queue.default_ranks_per_node if queue and spec.launcher != "plain" else 1
-    run = spec.resources.to_resources(default_ranks)
+    run = (
+        batch.resources(script, spec.resources)
+        if script
+        else spec.resources.to_resources(default_ranks)
+    )
     run = replace(run, allocation=run.allocation or account.allocation)
     if account.cluster.needs_allocation and not run.allocation:
         raise ResourceError(

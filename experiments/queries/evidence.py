@@ -34,6 +34,7 @@ def findings(run: Run) -> list[RunFinding]:
     # Silence is measured up to the last look at the files, so an outage is not taken for a stall.
     now = attempt.scanned_at or timezone.now()
     setup_times = [attempt.seen_at, *(stream.grew_at for stream in job_logs if stream.attempt_id)]
+    ranks = Site.from_json(run.experiment.site).run.ranks  # those of a script share one log
     evidence = RunEvidence(
         now=now.timestamp(),
         finished=run.finished,
@@ -41,7 +42,7 @@ def findings(run: Run) -> list[RunFinding]:
         reason=run.reason,
         message=run.message,
         exit_code=run.exit_code,
-        expected_ranks=min(Site.from_json(run.experiment.site).run.ranks, logs.MAX_RANKS),
+        expected_ranks=1 if run.experiment.spec.script else min(ranks, logs.MAX_RANKS),
         first_failed_rank=attempt.failed_rank,
         job_log="\n".join(collapse(filestore.log_tail(stream)) for stream in job_logs),
         ranks=tuple(_rank(attempt, s, streams) for s in streams if s.kind == Stream.Kind.LOG),

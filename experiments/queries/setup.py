@@ -31,6 +31,7 @@ def _settings(experiment: Experiment) -> dict[str, Any]:
     ranking = spec.objective
     return {
         "Command": spec.command,
+        "Script": spec.script and spec.script.text,
         "CANDLE model": _candle_model(experiment),
         "CANDLE model name": spec.candle and spec.candle.model_name,
         "CANDLE framework": spec.candle and spec.candle.framework,

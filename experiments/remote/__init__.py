@@ -5,6 +5,7 @@ from importlib.resources import files
 
 # Copied into each experiment's `bin/`. The others are sent with the command that uses them.
 INSTALLED = (
+    "batch.sh",
     "candle_runner.py",
     "code.sh",
     "command.sh",
@@ -18,6 +19,7 @@ INSTALLED = (
     "slot.sh",
     "snapshot.sh",
     "timeline.py",
+    "watch.sh",
 )
 
 

@@ -57,7 +57,7 @@ qboard_forward() { # SIGNAL
   qboard_interrupted=yes
   # USR1 and USR2 are warnings to the program. The others mean that it is being ended.
   [[ $1 == USR* ]] || qboard_signal=${qboard_signal:-$1}
-  [[ -z $qboard_child ]] || qboard_signal_tree "$1" "$qboard_child"
+  [[ -z $qboard_child ]] || "${qboard_signal_child:-qboard_signal_tree}" "$1" "$qboard_child"
 }
 
 qboard_catch_signals() {

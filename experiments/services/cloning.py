@@ -9,7 +9,9 @@ from typing import Any
 from django.contrib.auth.models import User
 
 from experiments.models import Experiment, Project, Run
+from experiments.planning import planned_runs
 from experiments.spec import Spec, SpecError
+from experiments.spec.batch.script import ARRAY_INDEX
 from experiments.spec.limits import MAX_NAME, MAX_RUNS
 from experiments.spec.placeholders import placeholders
 
@@ -47,6 +49,8 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
             document["code"]["ref"] = experiment.commit
         if spec.code and spec.code.path and experiment.directory:
             document["code"]["frozen_by"] = experiment.pk
+    elif spec.script and spec.plan_parameters == [ARRAY_INDEX] and _is_whole_array(experiment):
+        pass  # the script gives these runs again
     elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
         document["plan"] = [_plan_row(spec, run) for run in experiment.runs.only(*_RUN_FIELDS)]
     return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
@@ -69,7 +73,7 @@ def check_original(user: User, spec: Spec) -> Experiment | None:
 def _document_without_defaults(spec: Spec) -> dict[str, Any]:
     document = spec.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
     document.pop("plan_parameters", None)
-    if spec.resources.nodes == 1:
+    if spec.resources.nodes == 1 and not spec.script:
         document.get("resources", {}).pop("nodes", None)
     if spec.resources.memory and not spec.resources.memory % 1024:
         document["resources"]["memory"] = f"{spec.resources.memory // 1024}G"
@@ -83,6 +87,11 @@ def _document_without_defaults(spec: Spec) -> dict[str, Any]:
     if document.get("notify") == []:
         document["notify"] = False
     return {key: value for key, value in document.items() if value != {}}
+
+
+def _is_whole_array(experiment: Experiment) -> bool:
+    runs = [(run.label, run.params) for run in experiment.runs.only(*_RUN_FIELDS)]
+    return runs == planned_runs(experiment.spec)
 
 
 def _chosen_runs(experiment: Experiment, ids: Collection[int]) -> list[Run]:
@@ -106,7 +115,7 @@ def _plan_row(spec: Spec, run: Run) -> Row:
         raise SpecError.at("run", "A plan cannot set the parameter id, which this search varies.")
     params = run.params
     # A parameter that the search left inactive was empty text in the command, as null is.
-    named = placeholders(spec.command or "") if spec.search else ()
+    named = placeholders(spec.as_command().command or "") if spec.search else ()
     return {"id": run.label} | {it: params.get(it) for it in varied if it in params or it in named}
 
 

@@ -62,7 +62,7 @@ def check_document(template: Template, user: User) -> None:
 
 def _parse_with_placeholders(document: dict[str, Any]) -> tuple[Spec, set[str]]:
     given = set(map(plain_key, document))
-    missing = {"name", "cluster", *(() if "candle" in given else ["command"])} - given
+    missing = {"name", "cluster", *(() if given & {"candle", "script"} else ["command"])} - given
     return parse(dict.fromkeys(missing, "later") | document), given
 
 

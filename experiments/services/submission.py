@@ -14,12 +14,13 @@ from clusters.connections.workers import wake
 from clusters.models import Account, Cluster
 from clusters.resources import ResourceError
 from experiments.files import uploads
-from experiments.jobscript import rendering, site
+from experiments.jobscript import batch, rendering, site
 from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, variables
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
 from experiments.services import cloning
 from experiments.spec import PlannedRun, Spec, SpecError, credentials, parse, spec_warnings
+from experiments.spec.batch.advice import refuse_submitting_command
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ def _parse(document: Mapping[str, Any]) -> Spec:
 
 def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     variables.require_values(spec.env)
+    refuse_submitting_command(spec.command or "")
     account, project = find_account(user, spec.cluster), find_project(user, spec.project)
     cloning.check_original(user, spec)
     # Earlier results replace the initial design, so the search proposes from the start.
@@ -107,7 +109,7 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
         name=spec.name,
         document=document,
         site=resolve_site(spec, account, budget or len(runs)),
-        warnings=spec_warnings(spec),
+        warnings=[*batch.warnings(spec.script, account.cluster.scheduler), *spec_warnings(spec)],
         budget=budget,
         result_metric=(spec.objective.metric or "") if spec.candle else "",
     )

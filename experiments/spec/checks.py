@@ -47,14 +47,20 @@ def with_checks(command: str) -> str:
         handled = writer.handled_functions
     if not writer.insertions:
         return command
-    pieces, at = [f"{_LOAD}; qboard_begin {_own_signals(command)} || exit; "], 0
-    for position, text in sorted(writer.insertions, key=lambda insertion: insertion[0]):
+    begin = f"{_LOAD}; qboard_begin {own_signals(command)} || exit; "
+    return begin + with_insertions(command, writer.insertions)
+
+
+def with_insertions(command: str, insertions: list[tuple[int, str]]) -> str:
+    """Those at one position keep their order."""
+    pieces, at = [], 0
+    for position, text in sorted(insertions, key=lambda insertion: insertion[0]):
         pieces += [command[at:position], text]
         at = position
     return "".join(pieces) + command[at:]
 
 
-def _own_signals(command: str) -> str:
+def own_signals(command: str) -> str:
     """The signals that `wait` may report because the command itself sends or traps them."""
     names = ["HUP", "INT", "TERM", "USR1", "USR2"] * bool(re.search(r"kill|\btrap ", command))
     names += ["KILL"] * bool(re.search(r"kill\w* +-(s +)?(9|(SIG)?KILL)\b", command))

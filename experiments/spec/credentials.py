@@ -1,4 +1,4 @@
-"""Moves credentials that were typed into `command` or `setup` to `env`, which is encrypted.
+"""Moves credentials typed into `command`, `setup` or `script` to `env`, which is encrypted.
 
 Each is replaced by a reference to its variable, so the shell gives the program the same text.
 """
@@ -10,6 +10,8 @@ from string import ascii_letters, digits
 from typing import Any
 
 from experiments.masking import HIDDEN, shapes
+from experiments.spec.batch.script import BatchScript, read_script
+from experiments.spec.errors import SpecError
 from experiments.spec.fields import plain_key
 from experiments.spec.placeholders import REFERENCE
 from experiments.spec.quoting import PLACEHOLDER_MARK, QuotingError, find_quoting
@@ -29,7 +31,25 @@ def move_to_env(document: Mapping[str, Any]) -> dict[str, Any]:
             text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
             if (replaced := _replace(text, env)) != text:
                 moved |= {key: replaced, env_key: env}
+        elif plain_key(key) == "script" and value:
+            script = read_script(value)
+            if (replaced := _replace_in_script(script, env)) != script.text:
+                moved |= {key: {"filename": script.filename, "text": replaced}, env_key: env}
     return moved
+
+
+def _replace_in_script(script: BatchScript, env: dict[str, Any]) -> str:
+    if not script.is_shell:
+        if _replace(script.text, {}) != script.text:
+            cause = "holds a credential, which the whole project would see. Give it under env"
+            raise SpecError.at("script", f"{script.filename} {cause}")
+        return script.text
+    # A directive such as --export=TOKEN=... is a comment, where no variable can stand.
+    for option in script.header.passed:
+        for name, value in re.findall(r"(\w+)=([^\s,=\"']+)(?![^\s,\"'])", option.typed):
+            if _replace(f"{name}={value}", {}) != f"{name}={value}":
+                env.setdefault(name, value)
+    return _replace(script.text, env)
 
 
 def _replace(text: str, env: dict[str, Any]) -> str:

@@ -2,22 +2,24 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from clusters.text import decode, shown
 from clusters.yaml_reader import read_yaml
 from experiments.spec.attachments import attach, read_file
+from experiments.spec.batch.script import is_batch_script, is_script_text
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import plain_key
 
 # Here a number is text as it was typed: `ref: 1.10` and `allocation: 0042` lose no digit.
 _TEXT = {
     *("name", "cluster", "project", "code", "command", "environment", "modules", "env", "setup"),
+    "script",
     *("launcher_args", "tags", "plan.id", "objective.metric", "metrics.patterns"),
     *("candle.dir", "candle.script", "candle.model_name"),
     *("resources.queue", "resources.allocation", "resources.hosts", "resources.directives"),
 }
-_FILES = ("plan", "search.space", "search.warm_start")
+_FILES = ("script", "plan", "search.space", "search.warm_start")
 
 
 def loads(data: bytes | str) -> dict[str, Any]:
@@ -34,20 +36,29 @@ def loads(data: bytes | str) -> dict[str, Any]:
 
 def load(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read an experiment file, and take in the files that it names."""
+    return with_files(read_document(Path(path)), Path(path).parent)
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """An experiment file, or the one that a batch script stands for."""
     try:
-        data = read_file(Path(path))
+        text = decode(read_file(path))
     except ValueError as error:
         raise SpecError.at("", str(error)) from None
-    return with_files(loads(data), Path(path).parent)
+    return {"script": f"./{path.name}"} if is_batch_script(path.name, text) else loads(text)
 
 
 def with_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Replace the names of files, which are relative to `folder`, with the files."""
     problems = []
+    name = _find(document, "script")[0].get("script")
+    if _is_file_name(name) and not _find(document, "code")[0].get("code"):
+        home = os.path.dirname(os.path.expanduser(name.strip())) or "."
+        document["code"] = {"upload": home} if (folder / home).is_dir() else None
     for field in (*_FILES, "code.upload"):
         section, key = _find(document, field)
         name = section.get(key)
-        if not isinstance(name, str) or not name.strip():
+        if not _is_file_name(name):
             continue
         if field == "search.warm_start" and name.strip().isdecimal():
             continue
@@ -59,6 +70,10 @@ def with_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
     if problems:
         raise SpecError(problems)
     return document
+
+
+def _is_file_name(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and bool(value.strip()) and not is_script_text(value)
 
 
 def _code(path: Path) -> str:

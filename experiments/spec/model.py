@@ -7,12 +7,22 @@ every other problem. A key that failed on its own is absent from `info.data`.
 import json
 import re
 import shlex
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from clusters.launchers import NAMES as LAUNCHERS
 from clusters.text import shown
+from experiments.spec.batch import rules
+from experiments.spec.batch.script import ARRAY_INDEX, BatchScript, read_script
 from experiments.spec.code import Code
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import (
@@ -97,6 +107,7 @@ class Spec(Section):
     )
     search: Search | None = None
     candle: Candle | None = None
+    script: BatchScript | None = None
     command: Script | None = Field(default=None, validate_default=True)
     pack: Pack | None = None
     max_concurrent: Count | None = None
@@ -112,6 +123,39 @@ class Spec(Section):
     def to_document(self) -> dict[str, Any]:
         """Plain JSON that `parse` reads back as this very spec."""
         return self.model_dump(mode="json", exclude_none=True)
+
+    def as_command(self) -> Self:
+        """With a batch script's text as the command, for what deals with placeholders."""
+        if self.script is None:
+            return self
+        varied = [name for name in self.plan_parameters if name != ARRAY_INDEX]
+        params = {name: value for name, value in self.params.items() if name != ARRAY_INDEX}
+        names = [*params, *varied, *(self.search.space if self.search else ())]
+        plain = ": $QBOARD_PARAMS" if "QBOARD_PARAMS" in self.script.text else ":"
+        command = self.script.template(names) or plain
+        return self.model_copy(
+            update={"command": command, "params": params, "plan_parameters": varied}
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_script(cls, value: object) -> object:
+        return rules.with_default_name(value) if isinstance(value, dict) else value
+
+    @model_validator(mode="after")
+    def _take_array(self) -> Self:
+        if self.script and (array := self.script.header.array):
+            object.__setattr__(self, "max_concurrent", self.max_concurrent or array.throttle)
+            if not (self.search or ARRAY_INDEX in (*self.params, *self.plan_parameters)):
+                object.__setattr__(self, "plan_parameters", [*self.plan_parameters, ARRAY_INDEX])
+        return self
+
+    @field_serializer("resources", mode="wrap")
+    def _write_resources(self, given: RunResources, write: SerializerFunctionWrapHandler) -> Any:
+        """For a script, `nodes: 1` replaces its own request, and so is not the same as no key."""
+        if self.script is None:
+            return write(given)
+        return given.model_dump(mode="json", include=given.model_fields_set)
 
     @field_validator("version", mode="plain")
     @classmethod
@@ -168,15 +212,38 @@ class Spec(Section):
         _check_copies(info.data.get("params", {}), search.budget)
         return search
 
+    @field_validator("script", mode="plain")
+    @classmethod
+    def _read_script(cls, value: object, info: ValidationInfo) -> BatchScript:
+        script, given = read_script(value), info.data
+        if given.get("launcher", "plain") != "plain" or given.get("launcher_args"):
+            raise ValueError("runs once, with its own srun or mpirun. Leave out the launcher")
+        if given.keys() >= {"params", "plan", "plan_parameters", "search"}:
+            space = given["search"].space if given["search"] else {}
+            names = [*given["params"], *given["plan_parameters"], *space]
+            rules.check_array(script, given["params"], given["plan"], given["search"])
+            _require_in_plan(
+                script.check_placeholders([it for it in names if it != ARRAY_INDEX]), given
+            )
+        return script
+
+    @field_serializer("script")
+    def _write_script(self, script: BatchScript | None) -> Any:
+        return script and script.model_dump()
+
     @field_validator("command")
     @classmethod
     def _check_command(cls, command: str | None, info: ValidationInfo) -> str | None:
         given = info.data
+        if given.get("script", True):  # which is absent if it has failed
+            if "script" in given and (command or given.get("candle")):
+                raise ValueError("give only one of command, script and candle")
+            return command
         if "candle" in given and (command is None) == (given["candle"] is None):
             raise ValueError(
                 "give either command or candle, not both"
                 if command
-                else "is required, unless candle names a model"
+                else "is required, unless script names a batch script or candle a model"
             )
         if command is None:
             return None
@@ -185,9 +252,7 @@ class Spec(Section):
             return command
         space = given["search"].space if given["search"] else {}
         check_command(command, [*given["params"], *given["plan_parameters"], *space])
-        for name in placeholders(command):
-            if name in given["plan_parameters"] and name not in given["params"]:
-                _require_in_every_run(name, given["plan"] or [])
+        _require_in_plan(placeholders(command), given)
         return command
 
     @field_validator("metrics")
@@ -201,6 +266,8 @@ class Spec(Section):
     @field_validator("pack")
     @classmethod
     def _pack_fits_one_run(cls, pack: Pack, info: ValidationInfo) -> Pack:
+        if info.data.get("script"):
+            raise ValueError("cannot hold a batch script, which takes its whole job to be its own")
         if (run := info.data.get("resources")) is None:
             return pack
         problems = []
@@ -223,6 +290,12 @@ def _check_copies(params: Params, runs: int) -> None:
             f"{runs:,} copies of params, one for each run, pass {MAX_SHARED_BYTES >> 20} MB. "
             "Move the big values into a file of the code"
         )
+
+
+def _require_in_plan(names: list[str], given: dict[str, Any]) -> None:
+    for name in names:
+        if name in given["plan_parameters"] and name not in given["params"]:
+            _require_in_every_run(name, given["plan"] or [])
 
 
 def _require_in_every_run(name: str, plan: list[PlannedRun]) -> None:

@@ -19,7 +19,7 @@ from experiments.spec.quoting import PLACEHOLDER_MARK, Quoting, QuotingError, fi
 ARGS = "args"
 LABEL = "id"
 
-_PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?>(?: [\w./-]++)*)) *+\}\}")
+PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?>(?: [\w./-]++)*)) *+\}\}")
 _SIMPLE = re.compile(r"[\w./+-]{1,200}", re.ASCII)
 _KEYWORD = re.compile(
     "if|then|else|elif|fi|case|esac|for|select|while|until|do|done|in|function|time|coproc"
@@ -101,10 +101,10 @@ def _read(command: str) -> tuple[str, tuple[_Placeholder, ...]]:
     """The text before the first placeholder, and each placeholder with the text after it."""
     if PLACEHOLDER_MARK in command:
         raise SpecError.at("command", unstorable(PLACEHOLDER_MARK))
-    names = [found[1] for found in _PLACEHOLDER.finditer(command) if found[1]]
+    names = [found[1] for found in PLACEHOLDER.finditer(command) if found[1]]
     if len(names) > MAX_PLACEHOLDERS:
         raise SpecError.at("command", f"has more than {MAX_PLACEHOLDERS:,} placeholders")
-    marked = _PLACEHOLDER.sub(lambda found: PLACEHOLDER_MARK if found[1] else "{{", command)
+    marked = PLACEHOLDER.sub(lambda found: PLACEHOLDER_MARK if found[1] else "{{", command)
     try:
         text, quotings = find_quoting(marked)
     except QuotingError as refusal:

@@ -7,6 +7,7 @@ from experiments.spec.quoting import HERE, QuotingError, Scanner
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
 _REDIRECTION = re.compile(r"\d*(&>>?|<<<|>>|[<>]&|<>|>\||[<>](?!\())")
+_OUTPUT = re.compile(r"[1&]?>[>|]?")
 _KEYWORD = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\]|-p)(?=[\s;&|()<>]|\Z)")
 _PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _CLOSERS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
@@ -19,6 +20,8 @@ class Command:
     start: int
     end: int = 0
     words: list[str] = field(default_factory=list)
+    word_ends: list[int] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)  # the files that take its standard output
     bodies: list[list["AndOrList"]] = field(default_factory=list)
     conditions: list[list["AndOrList"]] = field(default_factory=list)
     is_subshell: bool = False
@@ -97,7 +100,7 @@ class _Parser(Scanner):
         command.end = self.at
         while True:
             self._skip_blanks()
-            if self._redirection():
+            if self._redirection(command):
                 pass
             elif is_compound or not (word := self._word()):
                 break
@@ -106,6 +109,7 @@ class _Parser(Scanner):
                 is_compound = True
             else:
                 command.words.append(word)
+                command.word_ends.append(self.at)
             command.end = self.at
         if not command.start < command.end <= len(self.text):
             raise QuotingError(self.at, "a command is missing")
@@ -193,7 +197,7 @@ class _Parser(Scanner):
         self._expect(closer)
         return lists
 
-    def _redirection(self) -> bool:
+    def _redirection(self, command: Command) -> bool:
         operator = _REDIRECTION.match(self.text, self.at)
         if operator is None:
             return False
@@ -203,7 +207,8 @@ class _Parser(Scanner):
         else:
             self.at = operator.end()
             self._skip_blanks()
-            self._word()
+            if (target := self._word()) != "/dev/null" and _OUTPUT.fullmatch(operator[0]):
+                command.outputs.append(target)
         return True
 
     def _word(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from clusters.text import shown
+from experiments.spec.batch import advice
 from experiments.spec.directions import measure
 from experiments.spec.limits import MAX_PROBLEMS
 from experiments.spec.model import Spec
@@ -17,6 +18,7 @@ _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']
 
 def spec_warnings(spec: Spec) -> list[str]:
     sources = (
+        _batch_warnings,
         _command_warnings,
         _plan_warnings,
         _search_warnings,
@@ -26,7 +28,15 @@ def spec_warnings(spec: Spec) -> list[str]:
     return list(islice(chain.from_iterable(source(spec) for source in sources), MAX_PROBLEMS))
 
 
+def _batch_warnings(spec: Spec) -> Iterator[str]:
+    command = spec.as_command().command or ""
+    return (
+        advice.about_script(spec.script, command) if spec.script else advice.about_command(command)
+    )
+
+
 def _command_warnings(spec: Spec) -> Iterator[str]:
+    spec = spec.as_command()
     if spec.command is None:
         return
     used = placeholders(spec.command)
@@ -100,7 +110,7 @@ def about_the_objective(spec: Spec) -> Iterator[str]:
 
 
 def _other_warnings(spec: Spec) -> Iterator[str]:
-    if spec.launcher == "plain" and spec.resources.nodes > 1:
+    if spec.launcher == "plain" and not spec.script and spec.resources.nodes > 1:
         yield (
             f"The plain launcher is for one node, and resources.nodes is {spec.resources.nodes}. "
             "The portal needs another launcher, such as mpirun or srun."

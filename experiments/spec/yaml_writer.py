@@ -11,6 +11,15 @@ __all__ = ["dumps", "flow", "quoted"]
 
 def dumps(document: Mapping[str, Any]) -> str:
     """Text that `experiments.spec.loads` reads back as the document."""
-    order = ["name", "cluster", "project", "code", "command", "candle", *Spec.model_fields]
+    order = [
+        "name",
+        "cluster",
+        "project",
+        "code",
+        "command",
+        "script",
+        "candle",
+        *Spec.model_fields,
+    ]
     keys = sorted(document, key=lambda key: [*order, key].index(key))
     return dump({key: document[key] for key in keys}) if document else ""

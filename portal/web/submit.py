@@ -69,7 +69,9 @@ def preview(request: HttpRequest) -> HttpResponse:
 @require_POST
 def table(request: HttpRequest) -> HttpResponse:
     """The part of the form that a chosen file has filled."""
-    name = next((it for it in ("space", "warm_start") if f"{it}_file" in request.FILES), "plan")
+    name = next(
+        (it for it in ("space", "warm_start", "script") if f"{it}_file" in request.FILES), "plan"
+    )
     return render(request, f"form/{name}.html", {"form": _bound_form(request)})
 
 

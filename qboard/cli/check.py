@@ -20,12 +20,15 @@ _RUNS_SHOWN = 20
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print the runs and the space as JSON.")
 def command(file: Path, as_json: bool) -> None:
-    """Validate an experiment file, and show the runs that it stands for."""
+    """Validate an experiment file or a batch script, and show the runs that it stands for."""
     from experiments.planning import planned_runs
     from experiments.spec import SpecError, load, parse, spec_warnings
+    from experiments.spec.batch.advice import refuse_submitting_command
 
     try:
-        spec = parse(load(file))
+        document = load(file)
+        spec = parse({"cluster": "any cluster"} | document if "script" in document else document)
+        refuse_submitting_command(spec.command or "")
         runs = planned_runs(spec)
     except SpecError as error:
         for problem in error.problems:
@@ -45,8 +48,10 @@ def _describe(spec: Spec, runs: list[PlannedRun]) -> None:
     show(f"{spec.name} is valid: {total:,} run{'s' * (total != 1)} on {spec.cluster}.")
     if spec.objective.metric:
         show(f"Runs are ranked by {spec.objective.metric}, {spec.objective.goal}imised.")
-    if walltime := spec.resources.walltime:
-        hours = total * spec.resources.nodes * walltime / 3600
+    asked = spec.script.header if spec.script else spec.resources
+    if walltime := spec.resources.walltime or asked.walltime:
+        nodes = spec.resources.nodes if "nodes" in spec.resources.model_fields_set else asked.nodes
+        hours = total * nodes * walltime / 3600
         show(f"The runs ask for {hours:,.2f} node-hours in all.")
     for run in runs[:_RUNS_SHOWN]:
         show(f"  {run.label}  {json.dumps(run.params, ensure_ascii=False)}")

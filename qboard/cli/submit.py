@@ -1,4 +1,4 @@
-"""`qboard submit`: send an experiment file, and its code, to a portal."""
+"""`qboard submit`: send an experiment file or a batch script, and its code, to a portal."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +22,7 @@ def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tu
 
 @click.command("submit")
 @click.argument("file", type=click.Path(path_type=Path))
+@click.option("--cluster", metavar="NAME", help="Where it runs. A batch script needs this.")
 @click.option(
     "--set",
     "pairs",
@@ -34,14 +35,20 @@ def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tu
 @click.option("--wait", is_flag=True, help="Follow it to the end; exit 0 only if it succeeds.")
 @json_option
 def command(
-    file: Path, pairs: list[tuple[str, str]], dry_run: bool, wait: bool, as_json: bool
+    file: Path,
+    cluster: str | None,
+    pairs: list[tuple[str, str]],
+    dry_run: bool,
+    wait: bool,
+    as_json: bool,
 ) -> None:
-    """Submit an experiment file."""
+    """Submit an experiment file, or a batch script with its folder."""
     from qboard.documents import log, typed_value
 
     log.disabled = True  # the answer has the same warnings
     with connected() as client:
         overrides = {key: typed_value(key, value) for key, value in pairs}
+        overrides |= {"cluster": cluster} if cluster else {}
         with _naming(file):
             answer = (client.preview if dry_run else client.submit)(file, overrides)
         for warning in answer["warnings"]:

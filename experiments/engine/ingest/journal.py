@@ -58,6 +58,8 @@ def apply(job: Job, data: bytes) -> None:
             if kind in ("begin", "end"):
                 job.charge_if_later(_moment(found))
             if kind == "begin":
+                if job.experiment.spec.script:  # which may leave their number to the scheduler
+                    job.nodes = len(found["hosts"].split()) or job.nodes
                 _begin(attempt, _moment(found), found["hosts"].split())
             elif kind == "rank":
                 attempt.rank_exits[found["rank"]] = int(found["code"])

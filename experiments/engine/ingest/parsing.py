@@ -7,11 +7,12 @@ from typing import Any
 
 from experiments import objective
 from experiments.engine.ingest import curves
+from experiments.jobscript import batch
 from experiments.models import Stream
 from experiments.readers import kinds
 from experiments.readers.kinds import KINDS, ReadOptions, State
 from experiments.readers.points import Reading
-from experiments.readers.printed.labels import ANY_RANKS, possible_ranks
+from experiments.readers.printed.labels import ANY_RANKS, PossibleRanks, possible_ranks
 
 
 def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
@@ -40,6 +41,8 @@ def read(stream: Stream, data: bytes, state: State, *, now: float, final: bool) 
 
     count = resources["nodes"] * resources["ranks_per_node"]
     ranks = possible_ranks(spec.command or "", stream.rank or 0, count)
+    if spec.script:
+        ranks = PossibleRanks(are_labelled=batch.labels_ranks(spec, resources))
     options = ReadOptions(
         stream.path,
         now,

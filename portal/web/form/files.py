@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.datastructures import MultiValueDict
 
+from clusters.text import decode
 from experiments.files import uploads
 from experiments.models import Upload
 from experiments.spec import SpecError, attach, bundle
@@ -28,6 +29,14 @@ def read_into(
                 input_errors.append(InputError(name, cause))
             else:
                 from_document.fill(values, name, attach(file.name or name, file.read()))
+    for file in files.getlist("script_file")[:1]:
+        try:
+            values["script"], values["script_name"] = (
+                decode(file.read(MAX_FILE_BYTES + 1)),
+                file.name or "",
+            )
+        except ValueError as error:
+            input_errors.append(InputError("script", f"{file.name}: {error}"))
     if (code := files.getlist("files")) and is_active("code.upload", values):
         try:
             values["upload"] = str(_store(user, code).pk)

@@ -8,6 +8,7 @@ from typing import Any
 from clusters.text import decode
 from experiments.spec import yaml_writer
 from experiments.spec.attachments import attachment
+from experiments.spec.batch.script import is_script_text
 from experiments.spec.fields import plain_key
 from experiments.spec.plans import read_plan
 from experiments.spec.spaces import read_space, read_space_file
@@ -26,6 +27,8 @@ Leaves = dict[tuple[str, ...], Any]
 
 def write(document: Document) -> Values:
     left = dict(_leaves(document, ()))
+    if is_script_text(left.get(("script",))):
+        left["script", "text"] = left.pop(("script",))
     values = Values({name: [choice] for name, choice in _choices(left).items()})
     for name, given in INPUTS.items():
         if not is_active(given.key, values):
@@ -108,7 +111,7 @@ def _choices(left: Leaves) -> dict[str, str]:
     tops = {path[0] for path in left}
     found: dict[str, list[str]] = {
         "source": [it for it in ("upload", "git", "path") if ("code", it) in left],
-        "program": [it for it in ("command", "candle") if it in tops],
+        "program": [it for it in ("command", "script", "candle") if it in tops],
         "kind": [it for it in ("search", "plan") if it in tops],
     }
     return DEFAULTS | {group: choices[0] for group, choices in found.items() if choices}

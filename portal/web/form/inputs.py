@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clusters import launchers
+from experiments.spec.batch.script import UNNAMED
 from experiments.spec.search import METHODS
 from experiments.spec.sections import WARNING_SIGNALS, Continuation
 from portal.web.form.input_types import (
     AMOUNT,
+    BATCH_SCRIPT,
     COMMAS,
     FLAG,
     FLAGS,
@@ -53,7 +55,10 @@ def _flag(key: str, label: str, hint: str = "", *, on: bool = False) -> Input:
 # Radio buttons. The first choice is the default.
 GROUPS = {
     "source": ("Code", {"upload": "Upload", "git": "Git", "path": "On the cluster"}),
-    "program": ("Program", {"command": "Command", "candle": "CANDLE model"}),
+    "program": (
+        "Program",
+        {"command": "Command", "script": "Batch script", "candle": "CANDLE model"},
+    ),
     "kind": ("Runs", {"single": "One run", "plan": "A plan", "search": "A search"}),
     "notify": ("Notify me", {"profile": "As in my profile", "chosen": "Only of", "never": "Never"}),
 }
@@ -90,6 +95,15 @@ INPUTS = {
         "python train.py --lr {{lr}}",
         "Bash, run by every rank. {{lr}} is one parameter; {{args}} is --name value for each.",
     ),
+    "script": Input(
+        "script.text",
+        "Script",
+        BATCH_SCRIPT,
+        "#!/bin/bash\n#SBATCH --time=1:00:00\nsrun python train.py",
+        "As you give it to sbatch or qsub. Its directives ask for the resources, unless you "
+        "replace them below.",
+    ),
+    "script_name": Input("script.filename", "Its file name", LINE, UNNAMED),
     "candle_script": Input(
         "candle.script", "Module", WORD, "e.g. mnist_mlp", "With initialize_parameters() and run()."
     ),
@@ -187,6 +201,7 @@ _CONDITIONS = {
     "code.path.": ("source", "path"),
     "code.frozen_by.": ("source", "path"),
     "command.": ("program", "command"),
+    "script.": ("program", "script"),
     "candle.": ("program", "candle"),
     "plan.": ("kind", "plan"),
     "search.": ("kind", "search"),

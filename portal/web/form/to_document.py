@@ -48,6 +48,7 @@ def missing(values: Values, document: Document) -> list[InputError]:
     needed = [
         ("code.git", "code", InputError("git", "This is required")),
         ("code.path", "code", InputError("path", "This is required")),
+        ("script", "script.text", InputError("script", "Paste the script, or choose its file")),
         ("candle", "candle", InputError("candle_script", "This is required")),
         ("plan", "plan", InputError("plan", "Fill in a row, or choose a file")),
         ("search", "search.space", InputError("space", "Fill in a row, or choose a file")),

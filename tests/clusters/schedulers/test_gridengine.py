@@ -37,7 +37,7 @@ def test_every_resource_has_its_directive():
         directives=("-R y",),
     )
     assert " ".join(lines[len(ALWAYS) :]) == (
-        "-q gpu.q -P lab -pe mpi 6 -l gpu=2 -l h_vmem=334M -l h_rt=01:30:00 -l hostname=n1|n2 "
+        "-q gpu.q -P lab -l h_rt=01:30:00 -pe mpi 6 -l gpu=2 -l h_vmem=334M -l hostname=n1|n2 "
         "-R y -l scratch"
     )
 

@@ -1,0 +1,1 @@
+"""A user's batch script, as the `script` of an experiment file."""

@@ -1,0 +1,177 @@
+"""Adds calls of `remote/watch.sh` to a bash script, each on the line that it is about.
+
+Unlike the checks of a `command`, they change nothing about what runs: a script goes on after a
+crash to copy its results back, and may read `$?`. They only note how each program ended, and make
+sure that its output reaches the log with its rank.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+from clusters.shell import quote
+from experiments.spec.batch.programs import Kind, base_name, is_launcher, kind_of, name_index
+from experiments.spec.checks import MAX_SHOWN, own_signals, with_insertions
+from experiments.spec.syntax import AndOrList, Command, Pipeline, parse_command
+
+_STATUS = re.compile(r"\$\?|\$\{\?\}|PIPESTATUS")
+_LEAVES_LOOP = re.compile(r"\b(?:break|exit 0)\b")
+_LEAVES_INPUT = re.compile(r"head\b|[ef]?grep .*-\w*[qm]")
+_LOG_NAME = re.compile(r"log|\.(?:out|txt|o)\b", re.IGNORECASE)
+_OWN_OUTPUT_FLAG = re.compile(r"--?(?:u?lu?|label|tag-output|prepend-rank|o|output(?:[=-].*)?)")
+
+
+class Watched(NamedTuple):
+    text: str
+    labels_ranks: bool
+
+
+@lru_cache(maxsize=32)
+def watched(script: str, *, has_ranks: bool) -> Watched:
+    """`has_ranks` if the job has several tasks. Raises `QuotingError` for what it cannot follow."""
+    lists = parse_command(script)
+    writer = _Writer(script, has_ranks)
+    writer.body(lists, _Context())
+    if not writer.insertions:
+        return Watched(script, False)
+    load = f'source "$QBOARD_BIN/watch.sh" {own_signals(script)}; '
+    insertions = [(lists[0].pipelines[0].start, load), *writer.insertions]
+    return Watched(with_insertions(script, insertions), writer.labels_ranks)
+
+
+@dataclass(frozen=True)
+class _Context:
+    is_handled: bool = False  # the script acts on a failure here
+    is_retry: bool = False  # this may run because an earlier program failed
+    is_parsed: bool = False  # another command reads the output
+
+
+@dataclass
+class _Writer:
+    text: str
+    has_ranks: bool
+    insertions: list[tuple[int, str]] = field(default_factory=list)
+    functions: set[str] = field(default_factory=set)
+    labels_ranks: bool = False
+
+    def body(self, lists: list[AndOrList], place: _Context) -> None:
+        for one, following in zip_longest(lists, lists[1:]):
+            is_read = following and _STATUS.search(self._first_line(following))
+            operators = [pipeline.operator for pipeline in one.pipelines]
+            for index, pipeline in enumerate(one.pipelines):
+                is_handled = is_read or pipeline.is_negated or "||" in operators[index:]
+                here = replace(
+                    place,
+                    is_handled=place.is_handled or bool(is_handled),
+                    is_retry=place.is_retry or "||" in operators[:index],
+                )
+                self._pipeline(pipeline, here, one)
+
+    def _first_line(self, one: AndOrList) -> str:
+        line = self.text[one.pipelines[0].start : one.pipelines[-1].end].partition("\n")[0]
+        return "" if line.startswith(("echo", "printf")) else line
+
+    def _pipeline(self, pipeline: Pipeline, place: _Context, one: AndOrList) -> None:
+        for index, command in enumerate(pipeline.commands):
+            readers = [it.words for it in pipeline.commands[index + 1 :]]
+            files = [word for words in readers for word in words[1:] if word[0] != "-"]
+            is_parsed = (
+                place.is_parsed
+                or any(words[:1] != ["tee"] for words in readers)
+                or self._is_read(
+                    "grep|awk|sed|cut|sort|wc|python", files + command.outputs, command
+                )
+            )
+            may_be_cut = any(_LEAVES_INPUT.match(" ".join(words)) for words in readers)
+            here = replace(place, is_parsed=is_parsed, is_handled=place.is_handled or may_be_cut)
+            if command.bodies:
+                self._compound(command, here)
+            elif (kind := kind_of(command.words)) and command.words[0] not in self.functions:
+                if kind is not Kind.HELPER and not is_parsed:
+                    self._label_ranks(command)
+                is_alone = len(one.pipelines) == len(pipeline.commands) == 1
+                self._program(command, kind, here, one.after_ampersand, is_alone=is_alone)
+
+    def _is_read(self, readers: str, files: list[str], writer: Command) -> bool:
+        """Whether one of these programs is later given one of the files."""
+        lines = (
+            re.findall(rf"\b(?:{readers})[\d.]* [^\n>]*", self.text[writer.end :]) if files else []
+        )
+        return any(file.strip("\"'") in line for file in files for line in lines)
+
+    def _compound(self, command: Command, place: _Context) -> None:
+        text = self.text[command.start : command.end]
+        if name := command.defines:
+            self.functions.add(name)
+            call = rf"(?:\$\(|`) *{re.escape(name)}\b|\b{re.escape(name)}\b[^\n(|]*\|(?!\|| *tee)"
+            place = _Context(is_parsed=bool(re.search(call, self.text)))
+        is_loop = text.startswith(("for", "while", "until"))
+        if is_loop and (_LEAVES_LOOP.search(text) or re.match(r"until|while +!", text)):
+            place = replace(place, is_handled=True, is_retry=True)
+        for condition in command.conditions:
+            self.body(condition, replace(place, is_handled=True))
+        for lists in command.bodies:
+            self.body(lists, replace(place, is_retry=place.is_retry or text.startswith("if")))
+
+    def _program(
+        self,
+        command: Command,
+        kind: Kind,
+        place: _Context,
+        ampersand: int | None,
+        *,
+        is_alone: bool,
+    ) -> None:
+        part = " ".join(self.text[command.start : command.end].replace("\\\n", "").split())
+        flags = kind + "H" * place.is_handled + "R" * place.is_retry
+        about = f"{flags} {quote(part[:MAX_SHOWN])}"
+        if ampersand is not None and is_alone:  # left so that `$!` stays the program's id
+            self.insertions.append((ampersand, f" {{ qboard_started {about}; }} 2>/dev/null;"))
+            return
+        if "exec" in command.words[: name_index(command.words)]:
+            return
+        self.insertions.append((command.start, "{ "))
+        if kind in (Kind.TRAINING, Kind.PROGRAM) and ampersand is None:
+            self._show_output(command)
+        # Under `set -e` the note must still be made. An unknown name may be a function, inside
+        # which && would switch `set -e` off.
+        guard = "" if kind is Kind.UNKNOWN else " && { :; } 2>/dev/null"
+        self.insertions.append(
+            (command.end, f'{guard}; {{ qboard_ran {about} "$?"; }} 2>/dev/null; }}')
+        )
+
+    def _show_output(self, command: Command) -> None:
+        """The run's log also gets what a program writes to a log file of its own."""
+        is_log = "2>&1" in self.text[command.start : command.end] or any(
+            map(_LOG_NAME.search, command.outputs)
+        )
+        starts = (
+            end - len(word)
+            for word, end in zip(command.words, command.word_ends, strict=True)
+            if not re.match(r"\w+=", word)
+        )
+        start = next(starts, None)
+        if start is None or self.text.startswith("eval ", start):
+            return
+        if command.outputs and is_log and not self._is_read("cat", command.outputs, command):
+            self.insertions.append((start, "qboard_shown "))
+
+    def _label_ranks(self, command: Command) -> None:
+        index = name_index(command.words)
+        if index == len(command.words) or not is_launcher(launcher := command.words[index]):
+            return
+        flags = []
+        for word in command.words[index + 1 :]:
+            if not re.match(r"""[-\d$"']""", word) and kind_of([word]) is not Kind.UNKNOWN:
+                break  # the program, which has flags of its own
+            flags.append(word)
+        if any(map(_OWN_OUTPUT_FLAG.fullmatch, flags)):
+            self.labels_ranks |= self.has_ranks
+        elif base_name(launcher).startswith("mpi"):
+            self.insertions.append((command.word_ends[index], f" $(qboard_label_flag {launcher})"))
+            self.labels_ranks |= self.has_ranks
+        elif base_name(launcher) == "srun" and self.has_ranks:
+            self.insertions.append((command.word_ends[index], " --label"))
+            self.labels_ranks = True
