@@ -68,11 +68,13 @@ qboard_first_failure() { # PROGRAMS_FILE
       lines[count] = substr($0, length($1) + 2); next }
     { any_ran = 1 }
     kind ~ /[tpu]/ { work_done = 1 }
+    kind == "t" { trained = 1 }
     $1 ~ /R/ { while (count && is_handled[count] && (kind == "t" || kinds[count] != "t" && kind ~ /[pu]/)) count-- }
     END {
       for (i = 1; i <= count; i++) {
         is_optional = kinds[i] == "i" || is_handled[i] && kinds[i] != "t"
-        if (is_optional && work_done || kinds[i] == "u" && codes[i] == 127 && any_ran) continue
+        if (is_optional && work_done) continue
+        if (kinds[i] == "u" && (trained || codes[i] == 127 && any_ran)) continue
         print lines[i]
         exit
       }
@@ -85,6 +87,7 @@ qboard_launch_script() { # COMMAND...
   trap : HUP INT TERM USR1 USR2 XCPU
   QBOARD_PLAIN_RANK=0 "$@"
   code=$?
+  [[ $qboard_script != *qboard_follow* ]] || sleep 0.5 # for the last lines of the script's own log
   read -r failed text < <(qboard_first_failure "$meta/programs")
   [[ $failed && ($code == 0 || $code == "$failed") ]] || return "$code"
   printf '%s\n' "$text" >"$meta/ranks/0.part"

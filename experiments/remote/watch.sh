@@ -50,17 +50,20 @@ wait() {
   return "$code"
 }
 
-# Runs a program whose output goes to a file, and copies what it adds there to the run's log.
+# While that process lives, copies what is added to the file that is its output to the run's log.
+qboard_follow() { # PID
+  local file=/proc/$1/fd/1 size
+  [[ -f $file ]] || return 0
+  size=$(stat -Lc %s "$file") || return 0
+  # Without inotify, which misses what other hosts write
+  (tail -f ---disable-inotify -s 0.1 --pid="$1" -c "+$((size + 1))" /dev/fd/3 \
+    3<"$file" >>"${QBOARD_METRICS%.jsonl}.log" &) || :
+}
+
 qboard_shown() { # PROGRAM ARGUMENT...
   local code=0
   (
-    {
-      pid=$BASHPID
-      if [[ -f /proc/$pid/fd/1 ]] && size=$(stat -Lc %s "/proc/$pid/fd/1"); then
-        (tail -f ---disable-inotify -s 0.1 --pid="$pid" -c "+$((size + 1))" /dev/fd/3 \
-          3<"/proc/$pid/fd/1" >>"${QBOARD_METRICS%.jsonl}.log" &)
-      fi
-    } 2>/dev/null
+    { qboard_follow "$BASHPID"; } 2>/dev/null
     exec "$@"
   ) || code=$?
   { sleep 0.3; return "$code"; } 2>/dev/null # for the last lines, before the next program's

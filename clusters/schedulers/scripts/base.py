@@ -21,7 +21,10 @@ ARRAY_INDEX = '"$QBOARD_ARRAY_INDEX"'
 CODE = '"$PWD"'
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
-_PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
+_PLAIN_NAMES = {
+    "queue": re.compile(r"\w[\w.+-]*", re.ASCII),
+    "allocation": re.compile(r"\w[\w.+@/:-]*", re.ASCII),
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Header:
     def take_name(self, key: str, option: Option) -> None:
         """The queue or the allocation. A list or a pattern is left to the scheduler."""
         self._drop(key)
-        is_plain = _PLAIN_NAME.fullmatch(option.value)
+        is_plain = _PLAIN_NAMES[key].fullmatch(option.value)
         setattr(self, key, option.value if is_plain else "")
         if not is_plain:
             self.pass_on(option, key)

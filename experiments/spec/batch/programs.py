@@ -29,6 +29,7 @@ _HOUSEKEEPING = re.compile(
     |kill|pkill|pgrep|killall|ip|ifconfig|ibstat|ibv_\w+|getent|nslookup|ss|netstat|lsof|lfs|ldd
     |ls(cpu|pci|blk|topo|mem|b_release)|numactl|nvidia-\w+|(rocm|amd|xpu)-smi|rocminfo|nvcc|gpustat
     |dcgmi|ompi_info|scontrol|squeue|sinfo|sacct|sstat|seff|scancel|sshare|qstat|qdel|qacct|qhost
+    |clear|reset|tput|stty|split|shasum|pigz|bzip2|xz|zstd|ssh-\w+|sbatch|qsub|qmod|qrls|qalter
     |pbsnodes|\w*(quota|jobinfo|jobstats)\w*""",
     re.VERBOSE,
 )
@@ -37,10 +38,11 @@ _WRAPPER = re.compile(r"exec|time|timeout|env|nohup|nice|stdbuf|command|numactl|
 _RUNNER = re.compile(
     r"(python|pypy|ipython)[\d.]*|Rscript|R|julia|matlab|octave|java|perl|node|(ba|da|z|k|t?c)?sh"
     r"|torchrun|horovodrun|deepspeed|accelerate|apptainer|singularity|docker|podman|shifter|enroot"
-    r"|conda|mamba|micromamba|uv|poetry|pixi|jupyter|papermill|eval|make|xargs|parallel|ssh|wandb"
+    r"|conda|mamba|micromamba|uv|poetry|pixi|jupyter|papermill|make|xargs|parallel|ssh|wandb"
 )
 _RUNS_ANOTHER = re.compile(r"(conda|(micro)?mamba|uv|poetry|mlflow) run|wandb agent|ray job")
 _PROBE = re.compile(r"\S+ (--version|-V|-m (pip|venv|ensurepip|torch\.utils\.collect_env))( |\Z)")
+_INLINE = re.compile(r"\S+ (-\w+ )*-(l?c|e) ")
 _TRAINING = re.compile(r"train|fine_?-?tun|(?<![a-z])(fit|main)(?![a-z])", re.IGNORECASE)
 _HELPING = re.compile(
     r"plot|visuali|eval|test|predict|infer|prep|download|upload|convert|notify|report|summar|check"
@@ -77,6 +79,9 @@ def kind_of(words: list[str]) -> Kind | None:
         kind = kind_of(inner[1].split()) if inner else None
         return kind if kind is Kind.TRAINING else None
     name, text = base_name(rest[0]), " ".join([base_name(rest[0]), *rest[1:]])
+    if name == "eval":  # also how conda and others are set up
+        code = " ".join(rest[1:]).strip("\"'")
+        return None if re.match(r"\$\(|`|\S*conda_setup", code) else kind_of(code.split())
     if is_launcher(name):
         started = next((it for it in rest[1:] if not re.match(r"[-\d]", it)), "")
         if _HOUSEKEEPING.fullmatch(base_name(started)) and not _RUNNER.search(text[len(name) :]):
@@ -86,7 +91,7 @@ def kind_of(words: list[str]) -> Kind | None:
     elif _HOUSEKEEPING.fullmatch(name) and not _RUNS_ANOTHER.match(text):
         if not rest[0].startswith("./"):
             return None
-    elif name == "false" or (_RUNNER.fullmatch(name) and {"-c", "-e"} & set(rest[1:3])):
+    elif name == "false" or (_RUNNER.fullmatch(name) and _INLINE.match(text)):
         is_training = _TRAINING.search(text) or re.search("loss|epoch", text)
         return Kind.TRAINING if is_training else Kind.INLINE
     # The file that is run says more than its arguments: prepare.py --split train does not train.

@@ -8,7 +8,7 @@ sure that its output reaches the log with its rank.
 import re
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from clusters.shell import quote
@@ -19,6 +19,7 @@ from experiments.spec.syntax import AndOrList, Command, Pipeline, parse_command
 _STATUS = re.compile(r"\$\?|\$\{\?\}|PIPESTATUS")
 _LEAVES_LOOP = re.compile(r"\b(?:break|exit 0)\b")
 _LEAVES_INPUT = re.compile(r"head\b|[ef]?grep .*-\w*[qm]")
+_ECHO = re.compile(r"(?m)^\s*(?:echo|#).*")
 _LOG_NAME = re.compile(r"log|\.(?:out|txt|o)\b", re.IGNORECASE)
 _OWN_OUTPUT_FLAG = re.compile(r"--?(?:u?lu?|label|tag-output|prepend-rank|o|output(?:[=-].*)?)")
 
@@ -46,6 +47,7 @@ class _Context:
     is_handled: bool = False  # the script acts on a failure here
     is_retry: bool = False  # this may run because an earlier program failed
     is_parsed: bool = False  # another command reads the output
+    has_log_file: bool = False  # the output goes to a log of the script's own
 
 
 @dataclass
@@ -86,7 +88,10 @@ class _Writer:
             )
             may_be_cut = any(_LEAVES_INPUT.match(" ".join(words)) for words in readers)
             here = replace(place, is_parsed=is_parsed, is_handled=place.is_handled or may_be_cut)
-            if command.bodies:
+            here = replace(here, has_log_file=place.has_log_file or self._has_log_file(command))
+            if command.words == ["exec"] and here.has_log_file:
+                self.insertions.append((command.end, " && { qboard_follow $$; } 2>/dev/null"))
+            elif command.bodies:
                 self._compound(command, here)
             elif (kind := kind_of(command.words)) and command.words[0] not in self.functions:
                 if kind is not Kind.HELPER and not is_parsed:
@@ -133,45 +138,54 @@ class _Writer:
         if "exec" in command.words[: name_index(command.words)]:
             return
         self.insertions.append((command.start, "{ "))
-        if kind in (Kind.TRAINING, Kind.PROGRAM) and ampersand is None:
+        if kind in (Kind.TRAINING, Kind.PROGRAM) and place.has_log_file and ampersand is None:
             self._show_output(command)
         # Under `set -e` the note must still be made. An unknown name may be a function, inside
-        # which && would switch `set -e` off.
-        guard = "" if kind is Kind.UNKNOWN else " && { :; } 2>/dev/null"
+        # which && would switch `set -e` off, as it would inside `eval`.
+        guard = "" if kind is Kind.UNKNOWN or "eval" in command.words else " && { :; } 2>/dev/null"
         self.insertions.append(
             (command.end, f'{guard}; {{ qboard_ran {about} "$?"; }} 2>/dev/null; }}')
         )
 
+    def _has_log_file(self, command: Command) -> bool:
+        """One that the script later prints reaches the run's log by itself."""
+        files = [file for file in command.outputs if not file.startswith(">(")]
+        is_joined = re.search(r"2>&1\Z|&>", self.text[command.start : command.end])
+        is_log = files and (is_joined or any(map(_LOG_NAME.search, files)))
+        return bool(is_log) and not self._is_read("cat", files, command)
+
     def _show_output(self, command: Command) -> None:
-        """The run's log also gets what a program writes to a log file of its own."""
-        is_log = "2>&1" in self.text[command.start : command.end] or any(
-            map(_LOG_NAME.search, command.outputs)
-        )
-        starts = (
-            end - len(word)
-            for word, end in zip(command.words, command.word_ends, strict=True)
-            if not re.match(r"\w+=", word)
-        )
-        start = next(starts, None)
-        if start is None or self.text.startswith("eval ", start):
-            return
-        if command.outputs and is_log and not self._is_read("cat", command.outputs, command):
-            self.insertions.append((start, "qboard_shown "))
+        for word, end in zip(command.words, command.word_ends, strict=True):
+            if not re.match(r"\w+=", word):
+                if word != "eval":
+                    self.insertions.append((end - len(word), "qboard_shown "))
+                return
 
     def _label_ranks(self, command: Command) -> None:
         index = name_index(command.words)
-        if index == len(command.words) or not is_launcher(launcher := command.words[index]):
+        if index == len(command.words):
             return
-        flags = []
-        for word in command.words[index + 1 :]:
-            if not re.match(r"""[-\d$"']""", word) and kind_of([word]) is not Kind.UNKNOWN:
-                break  # the program, which has flags of its own
-            flags.append(word)
+        launcher, end = command.words[index], command.word_ends[index]
+        arguments = command.words[index + 1 :]
+        if variable := re.fullmatch(r"\$\{?(\w+)\}?", launcher):  # as in CMD="srun ..."; $CMD
+            given = list(re.finditer(rf'\b{variable[1]}="([\w./]+)([^"]*)"', self.text[:end]))
+            if not given or len(re.findall(rf"\$\{{?{variable[1]}\b", _ECHO.sub("", self.text))) > 1:
+                return
+            launcher, end = given[-1][1], given[-1].end(1)
+            arguments = [*given[-1][2].split(), *arguments]
+        if not is_launcher(launcher):
+            return
+        flags = takewhile(_may_be_for_launcher, arguments)
         if any(map(_OWN_OUTPUT_FLAG.fullmatch, flags)):
             self.labels_ranks |= self.has_ranks
         elif base_name(launcher).startswith("mpi"):
-            self.insertions.append((command.word_ends[index], f" $(qboard_label_flag {launcher})"))
+            self.insertions.append((end, f" $(qboard_label_flag {launcher})"))
             self.labels_ranks |= self.has_ranks
         elif base_name(launcher) == "srun" and self.has_ranks:
-            self.insertions.append((command.word_ends[index], " --label"))
+            self.insertions.append((end, " --label"))
             self.labels_ranks = True
+
+
+def _may_be_for_launcher(word: str) -> bool:
+    """False for the program's name, after which the flags are its own."""
+    return bool(re.match(r"""[-\d$"'\\]|\w+=""", word)) or kind_of([word]) is Kind.UNKNOWN

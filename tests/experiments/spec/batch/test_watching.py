@@ -7,6 +7,7 @@ import pytest
 
 from experiments import remote
 from experiments.spec.batch.watching import watched
+from tests.services import wait_for
 
 # It exits with its last argument, if that is a number.
 PROGRAM = '#!/bin/bash\necho "${0##*/} ran"\n[[ ${!#} == *[!0-9]* ]] || exit "${!#}"\n'
@@ -53,6 +54,8 @@ def failure(bash, script):
         "for try in 1 2; do python train.py 3 && break; done",
         "go() { python train.py $1; }; go 3; go 0",
         "CMD='python train.py 3'; $CMD",
+        "eval 'python run.py 3'",
+        "python run.py -c config 3; python run.py",
         "last=$(python train.py 3 | tail -1; exit 3)",
         "python train.py 3 <<END\ntext\nEND",
         "python train.py 3 & python train.py 0 & wait",
@@ -77,6 +80,7 @@ def test_a_trainer_that_is_not_installed_is_noted(bash):
         "module purge 1; nvidia-smi; /usr/bin/nvidia-smi -L; nvcc --version; source nothing",
         "grep -q x /dev/null; [ -d x ] && echo no; mkdir .; rm x; cp x y; which x; ls *.pt",
         "conda activate x; pip list | grep torch; git rev-parse HEAD; python --version 1",
+        'TERM= clear; eval "$(echo false)"; eval "cp x y"; lmp 1; python train.py',
         "srun nvidia-smi 9; srun -n1 hostname 1",
         "site-banner; python train.py; site-usage",
         "python -c 'import torch' 1; python run.py",
@@ -110,12 +114,20 @@ def test_output_for_a_log_file_also_reaches_the_runs_log(bash, tmp_path):
     assert (tmp_path / "rank.log").read_text() == "python ran\n"
 
 
+def test_so_does_that_of_a_loop_and_of_the_whole_script(bash, tmp_path):
+    failure(bash, "for n in 1 2; do python train.py; done >a.log; exec &>b.log; echo all")
+    wait_for(lambda: "after" in (tmp_path / "rank.log").read_text(), "the last line")
+    assert (tmp_path / "rank.log").read_text() == "python ran\npython ran\nall\nafter 0 0 2\n"
+
+
 @pytest.mark.parametrize(
     ("script", "is_labelled"),
     [
         ("srun python train.py --output x", True),
         ("exec srun -n 2 python train.py", True),
         ("srun python train.py | tee log &", True),
+        ('RUN="srun -n 2"; ip=$($RUN hostname); $RUN python train.py', False),
+        ('CMD="srun -n 2"\necho $CMD\n${CMD} python train.py', True),
         ("ip=$(srun -N1 python address.py)", False),
         ("srun python hosts.py | sort", False),
         ("srun python run.py >out; grep '^loss' out", False),
