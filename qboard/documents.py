@@ -73,7 +73,7 @@ def typed_value(key: str, text: str) -> Any:
     try:
         value: Any = loads("\n".join(lines) + " " + text.replace("\n", "\n" + " " * len(parts)))
     except SpecError as error:
-        if is_nested and key not in ("command", "setup", "script"):
+        if is_nested and key not in ("command", "setup", "script", "script_args"):
             cause = re.sub(r"^line \d+: ", "", str(error))
             raise Invalid(f"{key}: {text!r} is not a YAML list or mapping: {cause}") from None
         return text

@@ -14,7 +14,6 @@ from experiments.spec import RunResources, Spec, command_for
 from experiments.spec.batch import advice
 from experiments.spec.batch.script import ARRAY_INDEX, BatchScript
 from experiments.spec.batch.watching import Watched, watched
-from experiments.spec.placeholders import render_command
 from experiments.spec.quoting import QuotingError
 
 LIBRARY = 'source "$QBOARD_BIN/batch.sh" || exit'
@@ -104,9 +103,7 @@ def labels_ranks(spec: Spec, run: Mapping[str, Any]) -> bool:
 
 def functions(spec: Spec, script: BatchScript, run: Resources, params: Mapping[str, object]) -> str:
     """What the job script defines in place of a launcher."""
-    plain = spec.as_command()
-    own = {name: value for name, value in params.items() if name != ARRAY_INDEX}
-    text = command_for(plain, own) if "{{" in (plain.command or "") else script.text
+    text = _filled(spec, spec.script_template, params) if spec.script_template else script.text
     text = _watched(script, text, run.ranks > 1).text
     path = _path(script)
     return (
@@ -118,7 +115,7 @@ def functions(spec: Spec, script: BatchScript, run: Resources, params: Mapping[s
     )
 
 
-def command(job: BatchJob, run: Resources, params: Mapping[str, object]) -> str:
+def command(spec: Spec, job: BatchJob, run: Resources, params: Mapping[str, object]) -> str:
     """Gives the script the variables, the directory and the files that its scheduler would."""
     script, scheduler, header, dialect = job.script, job.scheduler, job.header, job.dialect
     program, *flags = script.interpreter(header)
@@ -141,7 +138,13 @@ def command(job: BatchJob, run: Resources, params: Mapping[str, object]) -> str:
     if program == "bash" and (header.is_login or any(map(_LOGIN_FLAG.fullmatch, flags))):
         lines.append("export QBOARD_PATH=$PATH")
         start += ["-l", "-c", _AFTER_PROFILE]
-    return render_command("\n".join([*lines, "exec "]), params) + f"{join(start)} {_path(script)}"
+    lines.append(f"exec {join(start)} {_path(script)} {spec.script_args}")
+    return _filled(spec, "\n".join(lines), params)
+
+
+def _filled(spec: Spec, text: str, params: Mapping[str, object]) -> str:
+    own = {name: value for name, value in params.items() if name != ARRAY_INDEX}
+    return command_for(spec.as_command(text), own)
 
 
 def _redirections(header: Header) -> list[str]:

@@ -78,7 +78,7 @@ def script(
     start = f"qboard_start {site.resources.walltime or NO_WALLTIME} {_max_starts(spec, task)}"
     if spec.pack is None:
         job = spec.script and batch.read(spec.script, site.scheduler, site.options)
-        line = task_line(spec, task, batch.command(job, site.run, task.params) if job else "")
+        line = task_line(spec, task, batch.command(spec, job, site.run, task.params) if job else "")
         return "\n\n".join([*parts, f"{start}\n{line}\n"])
     run = site.run
     stays_on_its_node = spec.launcher in ("plain", "torchrun") and run.nodes == 1

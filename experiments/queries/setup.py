@@ -32,6 +32,7 @@ def _settings(experiment: Experiment) -> dict[str, Any]:
     return {
         "Command": spec.command,
         "Script": spec.script and spec.script.text,
+        "Script's arguments": spec.script_args,
         "CANDLE model": _candle_model(experiment),
         "CANDLE model name": spec.candle and spec.candle.model_name,
         "CANDLE framework": spec.candle and spec.candle.framework,

@@ -45,7 +45,7 @@ while [[ $1 == -* ]]; do shift; done
 SGE_TASK_ID=undefined exec "$real" -inherit -nostdin -V "$1" "$(export -p | grep " SGE_TASK_" |
   sed "s/^declare -x/export/; s/$/;/" | tr -d "\n")" "${@:2}"'
   export OMPI_MCA_plm_rsh_disable_qrsh=1 OMPI_MCA_plm_rsh_no_tree_spawn=1
-  export {OMPI_MCA_plm_rsh_agent,HYDRA_LAUNCHER_EXEC}=$QBOARD_ATTEMPT_DIR/bin/start-on-host
+  export {OMPI_MCA_plm_rsh_agent,HYDRA_LAUNCHER_EXEC}="$QBOARD_ATTEMPT_DIR/bin/start-on-host"
 }
 
 # A signal for the batch shell, as with `--signal=B:USR1`, is for the script's shell alone. The

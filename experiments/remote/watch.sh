@@ -38,7 +38,7 @@ wait() {
       code=0
       builtin wait "$pid" || code=$?
       if ((code > 128)) && kill -0 "$pid"; then return "$code"; fi # a trap has run
-      ((code == 127)) && kill -0 "$pid" || qboard_ended "$pid" "$code"
+      if ((code != 127)) || ! kill -0 "$pid"; then qboard_ended "$pid" "$code"; fi # not disowned
     done
   } 2>/dev/null
   [[ ${1-} == -* ]] || { builtin wait "$@"; return; }
@@ -57,7 +57,7 @@ qboard_follow() { # PID
   size=$(stat -Lc %s "$file") || return 0
   # Without inotify, which misses what other hosts write
   (tail -f ---disable-inotify -s 0.1 --pid="$1" -c "+$((size + 1))" /dev/fd/3 \
-    3<"$file" >>"${QBOARD_METRICS%.jsonl}.log" &) || :
+    >>"${QBOARD_METRICS%.jsonl}.log" &) 3<"$file" || :
 }
 
 qboard_shown() { # PROGRAM ARGUMENT...

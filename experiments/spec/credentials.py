@@ -16,7 +16,7 @@ from experiments.spec.fields import plain_key
 from experiments.spec.placeholders import REFERENCE
 from experiments.spec.quoting import PLACEHOLDER_MARK, QuotingError, find_quoting
 
-_SHELL_TEXT = ("command", "setup")
+_SHELL_TEXT = ("command", "setup", "script_args")
 _PREFIX_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
 _LITERAL = re.compile(r"[\w.+/=:@%,-]+", re.ASCII)  # means the same under any quoting
 

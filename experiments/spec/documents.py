@@ -14,7 +14,7 @@ from experiments.spec.fields import plain_key
 # Here a number is text as it was typed: `ref: 1.10` and `allocation: 0042` lose no digit.
 _TEXT = {
     *("name", "cluster", "project", "code", "command", "environment", "modules", "env", "setup"),
-    "script",
+    *("script", "script_args"),
     *("launcher_args", "tags", "plan.id", "objective.metric", "metrics.patterns"),
     *("candle.dir", "candle.script", "candle.model_name"),
     *("resources.queue", "resources.allocation", "resources.hosts", "resources.directives"),

@@ -108,6 +108,7 @@ class Spec(Section):
     search: Search | None = None
     candle: Candle | None = None
     script: BatchScript | None = None
+    script_args: Line = ""  # bash words
     command: Script | None = Field(default=None, validate_default=True)
     pack: Pack | None = None
     max_concurrent: Count | None = None
@@ -124,17 +125,25 @@ class Spec(Section):
         """Plain JSON that `parse` reads back as this very spec."""
         return self.model_dump(mode="json", exclude_none=True)
 
-    def as_command(self) -> Self:
-        """With a batch script's text as the command, for what deals with placeholders."""
+    @property
+    def script_template(self) -> str:
+        """Empty unless there is a batch script with placeholders."""
+        names = [*self.params, *self.plan_parameters, *(self.search.space if self.search else ())]
+        return (
+            self.script.template([it for it in names if it != ARRAY_INDEX]) if self.script else ""
+        )
+
+    def as_command(self, text: str | None = None) -> Self:
+        """For what deals with placeholders: a batch script, or else `text`, is its command."""
         if self.script is None:
             return self
+        if text is None:
+            reads_file = " $QBOARD_PARAMS" * ("QBOARD_PARAMS" in self.script.text)
+            text = f"{self.script_template}\n:{reads_file} {self.script_args}"
         varied = [name for name in self.plan_parameters if name != ARRAY_INDEX]
         params = {name: value for name, value in self.params.items() if name != ARRAY_INDEX}
-        names = [*params, *varied, *(self.search.space if self.search else ())]
-        plain = ": $QBOARD_PARAMS" if "QBOARD_PARAMS" in self.script.text else ":"
-        command = self.script.template(names) or plain
         return self.model_copy(
-            update={"command": command, "params": params, "plan_parameters": varied}
+            update={"command": text, "params": params, "plan_parameters": varied}
         )
 
     @model_validator(mode="before")
@@ -226,6 +235,17 @@ class Spec(Section):
                 script.check_placeholders([it for it in names if it != ARRAY_INDEX]), given
             )
         return script
+
+    @field_validator("script_args")
+    @classmethod
+    def _check_script_args(cls, words: str, info: ValidationInfo) -> str:
+        if (given := info.data).get("script", True) is None:
+            raise ValueError("goes with script only")
+        if given.keys() >= {"params", "plan", "plan_parameters", "search"}:
+            space = given["search"].space if given["search"] else {}
+            rules.check_arguments(words, [*given["params"], *given["plan_parameters"], *space])
+            _require_in_plan(placeholders(words), given)
+        return words
 
     @field_serializer("script")
     def _write_script(self, script: BatchScript | None) -> Any:

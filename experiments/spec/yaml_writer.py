@@ -18,6 +18,7 @@ def dumps(document: Mapping[str, Any]) -> str:
         "code",
         "command",
         "script",
+        "script_args",
         "candle",
         *Spec.model_fields,
     ]

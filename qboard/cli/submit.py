@@ -1,5 +1,6 @@
 """`qboard submit`: send an experiment file or a batch script, and its code, to a portal."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tu
 
 @click.command("submit")
 @click.argument("file", type=click.Path(path_type=Path))
+@click.argument("arguments", nargs=-1)
 @click.option("--cluster", metavar="NAME", help="Where it runs. A batch script needs this.")
 @click.option(
     "--set",
@@ -36,19 +38,26 @@ def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tu
 @json_option
 def command(
     file: Path,
+    arguments: tuple[str, ...],
     cluster: str | None,
     pairs: list[tuple[str, str]],
     dry_run: bool,
     wait: bool,
     as_json: bool,
 ) -> None:
-    """Submit an experiment file, or a batch script with its folder."""
+    """Submit an experiment file, or a batch script with its folder.
+
+    ARGUMENTS go to the script. Put -- before them if one starts with a dash.
+    """
     from qboard.documents import log, typed_value
 
     log.disabled = True  # the answer has the same warnings
     with connected() as client:
         overrides = {key: typed_value(key, value) for key, value in pairs}
         overrides |= {"cluster": cluster} if cluster else {}
+        if arguments:
+            words = (it if it == "{{args}}" else shlex.quote(it) for it in arguments)
+            overrides["script_args"] = " ".join(words)
         with _naming(file):
             answer = (client.preview if dry_run else client.submit)(file, overrides)
         for warning in answer["warnings"]:

@@ -4,10 +4,13 @@ from typing import Any
 
 from clusters.text import shown
 from experiments.spec.batch.script import ARRAY_INDEX, BatchScript, read_script
+from experiments.spec.errors import SpecError
 from experiments.spec.fields import plain_key
 from experiments.spec.limits import MAX_NAME, MAX_RUNS
+from experiments.spec.placeholders import check_command
 from experiments.spec.plans import PlannedRun
 from experiments.spec.search import Search
+from experiments.spec.syntax import parse_command
 from experiments.spec.values import Params
 
 
@@ -20,6 +23,16 @@ def with_default_name(document: dict[str, Any]) -> dict[str, Any]:
     except ValueError:  # which is reported for `script`
         name = "script"
     return {key: it for key, it in document.items() if plain_key(key) != "name"} | {"name": name}
+
+
+def check_arguments(words: str, parameters: list[str]) -> None:
+    try:
+        check_command(words, [name for name in parameters if name != ARRAY_INDEX])
+    except SpecError as error:
+        raise ValueError(error.problems[0].message) from None
+    command = parse_command(f": {words}")[0].pipelines[0].commands[0]
+    if command.word_ends[-1] != len(words) + 2:
+        raise ValueError("must be only arguments. Put quotes around any ; & | # < or >")
 
 
 def check_array(

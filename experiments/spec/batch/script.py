@@ -91,7 +91,9 @@ def read_script(value: object) -> BatchScript:
     file = attachment({"filename": UNNAMED} | value if isinstance(value, dict) else value)
     if file is None:
         raise ValueError("expected a file's name, or the script's text")
-    filename = one_line(re.split(r"[/\\]", file.filename)[-1] or UNNAMED)
+    # The name is also that of a file on the cluster, and stands in text with placeholders.
+    name = re.sub("[{}]", "_", re.split(r"[/\\]", file.filename)[-1].strip())
+    filename = one_line(name.encode()[-200:].decode(errors="ignore") or UNNAMED)
     with errors_with_filename(filename):
         text = decode(file.content)
         if len(text) > MAX_TEXT:

@@ -169,7 +169,10 @@ class _Writer:
         arguments = command.words[index + 1 :]
         if variable := re.fullmatch(r"\$\{?(\w+)\}?", launcher):  # as in CMD="srun ..."; $CMD
             given = list(re.finditer(rf'\b{variable[1]}="([\w./]+)([^"]*)"', self.text[:end]))
-            if not given or len(re.findall(rf"\$\{{?{variable[1]}\b", _ECHO.sub("", self.text))) > 1:
+            if (
+                not given
+                or len(re.findall(rf"\$\{{?{variable[1]}\b", _ECHO.sub("", self.text))) > 1
+            ):
                 return
             launcher, end = given[-1][1], given[-1].end(1)
             arguments = [*given[-1][2].split(), *arguments]

@@ -103,6 +103,7 @@ INPUTS = {
         "As you give it to sbatch or qsub. Its directives ask for the resources, unless you "
         "replace them below.",
     ),
+    "script_args": Input("script_args", "Its arguments", LINE, "e.g. --lr {{lr}}"),
     "script_name": Input("script.filename", "Its file name", LINE, UNNAMED),
     "candle_script": Input(
         "candle.script", "Module", WORD, "e.g. mnist_mlp", "With initialize_parameters() and run()."
@@ -201,6 +202,7 @@ _CONDITIONS = {
     "code.path.": ("source", "path"),
     "code.frozen_by.": ("source", "path"),
     "command.": ("program", "command"),
+    "script_args.": ("program", "script"),
     "script.": ("program", "script"),
     "candle.": ("program", "candle"),
     "plan.": ("kind", "plan"),

@@ -48,7 +48,7 @@ def test_every_resource_has_its_directive_and_the_sites_come_last():
     assert " ".join(adapter.directives(request)).replace("#SBATCH ", "") == (
         "--job-name=qb-1 --chdir=/scratch/j --output=/scratch/j/scheduler.log --open-mode=append "
         "--partition=long --account=lab --nodes=2 --ntasks-per-node=4 --cpus-per-task=8 "
-        "--gres=gpu:a100:4 --mem=2048M --time=100:01:01 --nodelist=n1,n2 "
+        "--gres=gpu:a100:4 --mem=2048M --nodelist=n1,n2 --time=100:01:01 "
         "--exclusive --constraint=gpu"
     )
 

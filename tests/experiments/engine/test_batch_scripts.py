@@ -115,12 +115,13 @@ def test_a_signal_for_the_batch_shell_reaches_only_the_script(submit, drive, con
 trap 'echo warned' USR1
 bash -c 'scancel -b -s USR1 $SLURM_JOB_ID; sleep 2; echo "loss={{lr}} $TOOL"' &
 wait; wait
-echo '{{own}}' $(shopt -q login_shell && echo login)
+echo '{{own}}' "$2" $4 $(shopt -q login_shell && echo login)
 """
-    experiment = submit(script=script, cluster="slurm", params={"lr": 0.5}, setup="export TOOL=x")
+    keys = {"params": {"lr": 0.5}, "script_args": "a 'b  c' {{args}}", "setup": "export TOOL=x"}
+    experiment = submit(script=script, cluster="slurm", **keys)
     drive()
     run = experiment.runs.get()
-    assert (run.state, logs(run)) == ("succeeded", ["warned\nloss=0.5 x\n{{own}} login\n"])
+    assert (run.state, logs(run)) == ("succeeded", ["warned\nloss=0.5 x\n{{own}} b  c 0.5 login\n"])
 
 
 @pytest.fixture

@@ -43,6 +43,8 @@ def test_an_array_becomes_runs_also_of_a_plan():
         (ARRAY, {"search": SEARCH}, "a search needs one run for each point"),
         (ARRAY, {"params": {"array_index": "x"}}, "needs a whole number"),
         (ARRAY, {"launcher": "srun"}, "Leave out the launcher"),
+        (ARRAY, {"script_args": "a; b"}, "only arguments"),
+        (ARRAY, {"script_args": "{{lr}}"}, "not a parameter"),
         (ARRAY, {"command": "true"}, "only one of"),
         (ARRAY, {"pack": {"nodes": 1, "walltime": "1h"}}, "cannot hold a batch script"),
         ("#!/bin/sh\npython a.py {{rl}}", {"params": {"lr": 1}}, "rl}} is not a parameter"),
