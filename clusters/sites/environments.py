@@ -5,7 +5,7 @@ import shlex
 from django.db import transaction
 
 from clusters.models import Account, BaseEnvironment, PersonalEnvironment
-from clusters.shell import path as path
+from clusters.shell import path
 
 # `conda activate` needs conda's shell function, which a job's shell does not have.
 _WITH_CONDA = """\

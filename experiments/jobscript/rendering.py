@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from clusters import launchers, schedulers
 from clusters.launchers.base import Launch
 from clusters.schedulers.base import JobRequest
-from clusters.shell import join, quote
-from clusters.sites import environments
+from clusters.shell import join, path, quote
 from experiments.jobscript import batch, layout, metrics_search
 from experiments.jobscript.site import Site
 from experiments.spec import Spec, command_for
@@ -131,7 +130,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
         if spec.timeline.mark_cycles:
             variables["HOROVOD_TIMELINE_MARK_CYCLES"] = "1"
     if site.container:
-        variables["QBOARD_CONTAINER"] = environments.path(site.container)
+        variables["QBOARD_CONTAINER"] = path(site.container)
         variables["QBOARD_CONTAINER_GPUS"] = "1" if site.run.gpus_per_node else ""
     if site.runs_per_node > 1:
         variables["OMP_NUM_THREADS"] = str(site.run.cpus_per_rank)
