@@ -4,7 +4,8 @@ from celery import shared_task
 from django.core.management import call_command
 from django.db import close_old_connections
 
-from experiments.files import downloads, uploads
+from experiments.files import code_copies, downloads, uploads
+from experiments.models.provenance import Record
 from experiments.services import deletion, retention
 from portal.api import idempotency
 
@@ -14,6 +15,8 @@ def housekeeping() -> None:
     close_old_connections()
     downloads.remove_old()
     uploads.remove_unused()
+    code_copies.remove_unused()
+    Record.objects.filter(uses=None).delete()
     idempotency.remove_old()
     deletion.sweep()
     call_command("clearsessions")

@@ -11,7 +11,7 @@ from qboard.errors import Invalid, PortalError
 
 
 def listing(api: Connection, run: int, match: str) -> list[Json]:
-    result = _wait_for_request(api, api.post(f"runs/{run}/files/", {"match": match}))["result"]
+    result = wait_for_request(api, api.post(f"runs/{run}/files/", {"match": match}))["result"]
     if not result["complete"]:
         polling.log.warning("Only %d of the run's files are listed.", len(result["files"]))
     return list(result["files"])
@@ -19,7 +19,7 @@ def listing(api: Connection, run: int, match: str) -> list[Json]:
 
 def fetch(api: Connection, run: int, path: str, directory: Path) -> Path:
     target = place(directory, path)
-    request = _wait_for_request(api, api.post(f"runs/{run}/downloads/", {"path": path}))
+    request = wait_for_request(api, api.post(f"runs/{run}/downloads/", {"path": path}))
     if rsync := request["result"].get("rsync"):
         raise PortalError(f"{path} is too big for the portal. Copy it with: {rsync}")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def save(pieces: Iterable[bytes], target: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _wait_for_request(api: Connection, request: Json) -> Json:
+def wait_for_request(api: Connection, request: Json) -> Json:
     asked = False
     for now in polling.answers(partial(api.get, f"requests/{request['id']}/")):
         if now["finished"]:

@@ -30,6 +30,7 @@ class Stream(models.Model):
         LINES = "lines"  # QBOARD_METRICS
         EVENTS = "events"
         TIMELINE = "timeline"  # the summary, which is replaced rather than appended to
+        PROVENANCE = "provenance"  # see `remote/provenance.sh`
 
     LOGS = (Kind.JOB_LOG, Kind.LAUNCH_LOG, Kind.LOG)
 

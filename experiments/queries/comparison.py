@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -9,12 +10,14 @@ from django.db.models import Q
 
 from experiments.metrics import recorded_settings
 from experiments.models import Experiment, Run
-from experiments.queries import setup
+from experiments.queries import code_diffs, provenance, setup
 from experiments.queries.parameter_columns import format_value
+from experiments.readers.provenance import package_key
 from experiments.spec.spaces.definitions import identity
 
 MAX_RUNS = 100
 CANDIDATES = 12
+NOT_RECORDED = "not recorded"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Comparison:
     setup: list[Difference]
     recorded_settings: list[Difference]
     same_recorded_settings: int
+    environment: list[Difference]
+    packages: list[Difference]
+    same_packages: int
+    without_packages: list[Run]  # no Python was seen in them
+
+    @cached_property
+    def code(self) -> list[code_diffs.CodeDiff]:
+        return code_diffs.against_first(self.runs)
 
 
 def visible(user: User, ids: Iterable[int]) -> list[Run]:
@@ -49,6 +60,8 @@ def compare(runs: Sequence[Run]) -> Comparison:
     by_run = recorded_settings.of_runs([run.pk for run in runs])
     recorded = _differences([by_run.get(run.pk, {}) for run in runs])
     recorded_names = {name for row in by_run.values() for name in row}
+    found = provenance.of_runs(runs)
+    packages, same_packages = _packages([found[run.pk] for run in runs])
     return Comparison(
         runs=runs,
         parameters=parameters,
@@ -56,6 +69,10 @@ def compare(runs: Sequence[Run]) -> Comparison:
         setup=_differences([setups[run.experiment_id] for run in runs]),
         recorded_settings=recorded,
         same_recorded_settings=len(recorded_names) - len(recorded),
+        environment=_known_differences([found[run.pk].summary() for run in runs]),
+        packages=packages,
+        same_packages=same_packages,
+        without_packages=[run for run in runs if not found[run.pk].pythons],
     )
 
 
@@ -70,6 +87,29 @@ def candidates(user: User, text: str, chosen: Sequence[Run]) -> list[Run]:
 
 def is_id(text: str) -> bool:
     return text.isascii() and text.isdecimal() and len(text) < 19
+
+
+def _packages(found: Sequence[provenance.Environment]) -> tuple[list[Difference], int]:
+    """Those that differ, and how many do not."""
+    names = {package_key(name): name for it in found for name in it.packages}
+    rows = [
+        {names[package_key(name)]: version for name, version in it.packages.items()}
+        if it.pythons
+        else None
+        for it in found
+    ]
+    changed = sorted(_known_differences(rows), key=lambda it: package_key(it.name))
+    return changed, len(names) - len(changed) if len(rows) - rows.count(None) > 1 else 0
+
+
+def _known_differences(rows: Sequence[Mapping[str, str] | None]) -> list[Difference]:
+    """A run of which nothing is recorded differs from none."""
+    known = [row for row in rows if row is not None]
+    return [
+        Difference(name, [NOT_RECORDED if row is None else row.get(name) for row in rows])
+        for name in dict.fromkeys(name for row in known for name in row)
+        if len({row.get(name) for row in known}) > 1
+    ]
 
 
 def _differences(rows: Sequence[Mapping[str, Any]]) -> list[Difference]:

@@ -55,6 +55,21 @@ copy() {
   done
 }
 
+# If the directory is in a git checkout, writes the file `checkout`. NULs separate its fields: the
+# commit, the branch, the remote, the untracked files and the diff. It may hold secrets.
+record_checkout() (
+  umask 077
+  # shellcheck disable=SC2016
+  (cd "$origin" && timeout 20 bash --norc -c '
+    git() { command git -c core.fsmonitor= -c core.quotepath=off "$@"; }
+    commit=$(git rev-parse -q --verify HEAD) || exit
+    [[ -e .git || $(git ls-files | head -c1) ]] || exit # a repository above it ignores it
+    printf "%s\0" "$commit" "$(git symbolic-ref -q --short HEAD)" "$(git config remote.origin.url)" \
+      "$(git ls-files -z --others --exclude-standard | tr "\0" "\n")"
+    git diff-index -p --relative HEAD -- | head -c 2000000
+    ((PIPESTATUS[0] == 0 || PIPESTATUS[0] == 141))') >checkout || rm -f checkout
+) 2>/dev/null
+
 # The first of the directories that still holds the wanted code.
 copy_wanted() { # DIRECTORY...
   local said
@@ -102,7 +117,7 @@ case $kind in
   upload) tar -xzf - -C "$draft" --no-same-owner --warning=no-timestamp ;;
   parts) exec <upload.tgz; rm upload.tgz; tar -xzf - -C "$draft" --no-same-owner --warning=no-timestamp ;;
   git) clone ;;
-  path) if [[ $wanted ]]; then copy_wanted "${@:4}"; else copy; fi ;;
+  path) if [[ $wanted ]]; then copy_wanted "${@:4}"; else copy; record_checkout || :; fi ;;
   snapshot) copy_snapshot ;;
 esac
 check_size "$draft"

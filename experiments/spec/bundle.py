@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import IO
 
 from clusters.text import shown
+from experiments.spec import checkouts, packed_checkouts
 from experiments.spec.archives import DAMAGE, SUFFIXES, list_archive
+from experiments.spec.checkouts import Checkout
 from experiments.spec.errors import SpecError
 from experiments.spec.folders import Folder, local_member
 from experiments.spec.gitignore import IGNORE_FILE, MAX_IGNORE_BYTES, IgnoreRules, in_order
@@ -55,9 +57,10 @@ def pack_directory(path: str | os.PathLike[str], out: IO[bytes]) -> BundleInfo:
             with source.open("rb") as archive:
                 return repack_archive(archive, source.name, out, drop_top=True)
         if source.is_file():
-            return _write([local_member(source, source.name)], out)
+            members = [local_member(source, source.name)]
+            return _write(members, out, checkouts.of_path(source, members))
         folder = Folder(source)
-        info = _write(folder.members, out)
+        info = _write(folder.members, out, checkouts.of_path(source, folder.members))
         return replace(info, left_out=in_order(folder.left_out), warnings=folder.warnings)
 
 
@@ -75,7 +78,7 @@ def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> Bundle
         ]
         if not all(member.name for member in members):
             raise ValueError("a file has no name")
-        return _write_unignored(_strip_top_folder(members), out)
+        return _write_unignored(_strip_top_folder(members), out, None)
 
 
 def repack_archive(
@@ -91,8 +94,8 @@ def repack_archive(
             return repack_archive(copy, filename, out, drop_top=drop_top, as_is=as_is)
     with _readable_errors(filename):
         members = [it for it in list_archive(archive) if it.name.split("/")[0] != "__MACOSX"]
-        members = _strip_top_folder(members) if drop_top else members
-        return (_write if as_is else _write_unignored)(members, out)
+        members, checkout = checkouts.take_from(_strip_top_folder(members) if drop_top else members)
+        return (_write if as_is else _write_unignored)(members, out, checkout)
 
 
 @contextmanager
@@ -129,7 +132,9 @@ def _strip_top_folder(members: list[Member]) -> list[Member]:
     ]
 
 
-def _write_unignored(members: list[Member], out: IO[bytes]) -> BundleInfo:
+def _write_unignored(
+    members: list[Member], out: IO[bytes], checkout: Checkout | None
+) -> BundleInfo:
     ignores = IgnoreRules()
     files = [member for member in members if member.kind is MemberType.FILE]
     excludes = [("", it) for it in files if it.name == _EXCLUDE_FILE][:1]
@@ -148,10 +153,11 @@ def _write_unignored(members: list[Member], out: IO[bytes]) -> BundleInfo:
             ignored.append(member.name + "/" * is_folder)
         else:
             kept.append(member)
-    return replace(_write(kept, out), left_out=ignores.left_out(ignored))
+    checkout = checkout or packed_checkouts.of_members(members, kept)
+    return replace(_write(kept, out, checkout), left_out=ignores.left_out(ignored))
 
 
-def _write(members: list[Member], out: IO[bytes]) -> BundleInfo:
+def _write(members: list[Member], out: IO[bytes], checkout: Checkout | None) -> BundleInfo:
     check_members(members)
     members = [with_unix_line_ends(member) for member in members]
     now = int(time.time())
@@ -159,7 +165,7 @@ def _write(members: list[Member], out: IO[bytes]) -> BundleInfo:
         gzip.GzipFile("", "wb", 6, out) as compressed,
         tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as tar,
     ):
-        for member in members:
+        for member in [checkout.as_member(), *members] if checkout else members:
             info = _header(member)
             info.mtime = now
             with member.open() as content:

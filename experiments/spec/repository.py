@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clusters.text import shown
 
-_LIST = ["-c", "core.fsmonitor=", "ls-files", "-zt", "--cached", "--others", "--exclude-standard"]
+_LIST = ["ls-files", "-zt", "--cached", "--others", "--exclude-standard"]
 # A hook's variables would point git at the hook's repository, whatever the folder.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _SECONDS = 300
@@ -24,7 +24,8 @@ class GitFiles:
 
     def __init__(self, top: Path) -> None:
         self._top = top
-        listed = {it[2:].rstrip("/"): it[:1] for it in _list_files(top).split("\0")}
+        lines = os.fsdecode(run_git(top, *_LIST)).split("\0")
+        listed = {it[2:].rstrip("/"): it[:1] for it in lines}
         self.names = listed.keys() - {"", "."}
         self.untracked = {name for name, tag in listed.items() if tag == "?"}
         self._spellings: dict[str, set[str]] = defaultdict(set)
@@ -59,12 +60,11 @@ def global_ignore_file() -> Path:
     return Path(os.path.expanduser(named[-1].strip())) if named else folder / "ignore"
 
 
-def _list_files(folder: Path) -> str:
+def run_git(folder: Path, *arguments: str) -> bytes:
     env = {name: it for name, it in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     try:
-        done = subprocess.run(
-            ["git", "-C", folder, *_LIST], env=env, capture_output=True, timeout=_SECONDS
-        )
+        command = ["git", "-C", str(folder), "-c", "core.fsmonitor=", *arguments]
+        done = subprocess.run(command, env=env, capture_output=True, timeout=_SECONDS)
     except FileNotFoundError:
         raise GitUnavailable("it is not installed") from None
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -72,7 +72,7 @@ def _list_files(folder: Path) -> str:
     if done.returncode:
         said = os.fsdecode(done.stderr).strip().partition("\n")[0]
         raise GitUnavailable(f"it says {shown(said)}")
-    return os.fsdecode(done.stdout)
+    return done.stdout
 
 
 def _case_folded(name: str) -> str:

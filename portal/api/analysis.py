@@ -65,6 +65,13 @@ class DifferenceSerializer(serializers.Serializer[Any]):
     values = serializers.ListField(child=serializers.CharField(allow_null=True))
 
 
+class CodeDiffSerializer(serializers.Serializer[Any]):
+    old = serializers.IntegerField(source="old.pk", help_text="The first run.")
+    new = serializers.IntegerField(source="new.pk", help_text="The first with this other code.")
+    diff = serializers.CharField(allow_null=True, help_text="As git writes it.")
+    problem = serializers.CharField(help_text="Why `diff` is null.")
+
+
 class ComparisonSerializer(serializers.Serializer[Any]):
     runs = RunSerializer(many=True)
     parameters = DifferenceSerializer(many=True)
@@ -72,6 +79,10 @@ class ComparisonSerializer(serializers.Serializer[Any]):
     setup = DifferenceSerializer(many=True)
     recorded_settings = DifferenceSerializer(many=True, help_text="Those that trackers recorded.")
     same_recorded_settings = serializers.IntegerField()
+    environment = DifferenceSerializer(many=True, help_text="Python, modules, image and GPUs.")
+    packages = DifferenceSerializer(many=True, help_text="Null where it is not installed.")
+    same_packages = serializers.IntegerField()
+    code = CodeDiffSerializer(many=True, help_text="For each code that is not the first run's.")
 
 
 class AnalysisView(BaseChartView):
@@ -88,7 +99,7 @@ class ComparisonView(BaseChartView):
         responses=ComparisonSerializer,
     )
     def get(self, request: Request) -> Response:
-        """The parameters, resources, command and code in which runs differ."""
+        """The parameters, resources, command, code and packages in which runs differ."""
         runs = self.runs(validated(ComparisonQuerySerializer, request.query_params)["run"])
         found = comparison.compare(runs)
         return Response(ComparisonSerializer(found, context={"request": request}).data)

@@ -42,6 +42,7 @@ def compare_page(request: HttpRequest) -> HttpResponse:
         "limit": comparison.MAX_RUNS,
         "overlay": reverse("api:overlay", query={"run": [run.pk for run in runs]}),
         "ids": ",".join(str(run.pk) for run in runs),
+        "is_poll": is_poll,
         "is_live": not all(run.finished for run in runs),
     }
     return render(request, "compare/page.html", context)

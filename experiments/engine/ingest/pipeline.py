@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from clusters.models import Usage
 from experiments import masking
-from experiments.engine.ingest import curves, journal, parsing, read_budget, storing
+from experiments.engine.ingest import curves, journal, parsing, provenance, read_budget, storing
 from experiments.engine.lease import Cycle
 from experiments.metrics import chunks, recorded_settings
 from experiments.models import Attempt, Job, Stream
@@ -110,6 +110,8 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
                 cycle.with_new_points.add(piece.stream.job.experiment_id)
             if piece.stream.kind == Kind.TIMELINE and piece.data:
                 _save_timeline(piece.stream, piece.data)
+            if piece.stream.kind == Kind.PROVENANCE and piece.data:
+                provenance.save(piece.stream, piece.data)
             if piece.more:
                 cycle.schedule_next()
         chunks.save_all(Stream, [piece.stream for piece, _ in readings])

@@ -46,7 +46,9 @@ def plan(changed: Sequence[Stream], sizes: Mapping[int, int]) -> list[tuple[Stre
 
 def is_read_whole(stream: Stream) -> bool:
     kind = KINDS.get(stream.kind)
-    return kind.writing is Writing.SNAPSHOT if kind else stream.kind == Kind.TIMELINE
+    if kind is None:
+        return stream.kind in (Kind.TIMELINE, Kind.PROVENANCE)
+    return kind.writing is Writing.SNAPSHOT
 
 
 def may_be_data(stream: Stream) -> bool:

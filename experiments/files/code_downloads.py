@@ -1,0 +1,45 @@
+"""Downloads of frozen code, which the pages and the API share."""
+
+import tempfile
+from io import BytesIO
+from typing import IO
+
+from django.contrib.auth.models import User
+from django.http import FileResponse, Http404
+
+from experiments.errors import ActionError
+from experiments.files import frozen_code
+from experiments.models import Experiment
+
+
+def is_submitter(user: User, experiment: Experiment) -> bool:
+    """Only they get its code with the credentials that are in it."""
+    return Experiment.objects.restrict(user, "operate").filter(pk=experiment.pk).exists()
+
+
+def file(user: User, experiment: Experiment, path: str) -> FileResponse:
+    found = (frozen_code.listing(experiment) or {}).get(path)
+    if found is None:
+        raise Http404
+    if found.why_unreadable:
+        raise ActionError(found.why_unreadable)
+    data = frozen_code.read(experiment, [path])[path]
+    data = data if is_submitter(user, experiment) else frozen_code.masked(experiment, data)
+    name = "".join(it if it.isprintable() else "_" for it in path.rpartition("/")[2])
+    return _attachment(BytesIO(data), name)
+
+
+def archive(user: User, experiment: Experiment) -> FileResponse:
+    out = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        frozen_code.write_archive(experiment, out, is_exact=is_submitter(user, experiment))
+    except BaseException:
+        out.close()
+        raise
+    out.seek(0)
+    return _attachment(out, f"experiment-{experiment.pk}-code.tar.gz")
+
+
+def _attachment(data: IO[bytes], name: str) -> FileResponse:
+    kind = "application/octet-stream"
+    return FileResponse(data, as_attachment=True, filename=name, content_type=kind)
