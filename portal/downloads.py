@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 
 from experiments.files import logs
 from experiments.models import Run, Stream
-from experiments.queries.node_hours import table
+from experiments.queries.node_hours import table, used_table
 
 
 def log(run: Run, pk: int) -> StreamingHttpResponse:
@@ -28,5 +28,5 @@ def node_hours(user: User, period: dict[str, Any]) -> HttpResponse:
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": 'attachment; filename="node-hours.csv"'},
     )
-    csv.writer(response).writerows(table(user, period))
+    csv.writer(response).writerows((used_table if period.get("usage") else table)(user, period))
     return response

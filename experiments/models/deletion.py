@@ -49,6 +49,7 @@ class DeletedJob(models.Model):
     token = models.CharField(max_length=12)
     started_at = models.DateTimeField(null=True)
     node_seconds = models.FloatField()
+    hours = models.JSONField(default=list)  # used and requested: see `metrics.accounting`
 
     def __str__(self) -> str:
         return self.token

@@ -15,6 +15,7 @@ class Occasion(models.TextChoices):
     FAILURE = "failure", "An experiment, or the first of its runs, fails"
     NAN = "nan", "A loss becomes NaN or infinite"
     SILENCE = "silence", "A run or one of its ranks goes silent"
+    IDLE_GPU = "idle_gpu", "A GPU sits idle"
     SIGN_IN = "sign_in", "Work waits for you to sign in to a cluster"
 
 

@@ -31,6 +31,7 @@ class Stream(models.Model):
         EVENTS = "events"
         TIMELINE = "timeline"  # the summary, which is replaced rather than appended to
         PROVENANCE = "provenance"  # see `remote/provenance.sh`
+        USAGE = "usage"  # one node's samples
 
     LOGS = (Kind.JOB_LOG, Kind.LAUNCH_LOG, Kind.LOG)
 

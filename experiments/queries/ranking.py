@@ -9,12 +9,13 @@ from django.db.models.expressions import Case, Func, Value, When
 from django.db.models.functions import Length
 
 from experiments.models import Experiment, Run
-from experiments.queries import values
+from experiments.queries import run_usage, values
 from experiments.queries.run_filters import METRIC, PARAMETER, FilterError, column
 
 FIELDS = ("id", "label", "state", "started_at", "finished_at")
 ORDERINGS = (
-    f"objective (best first), duration, {', '.join(FIELDS)}, {PARAMETER}NAME or {METRIC}TAG, "
+    f"objective (best first), duration, {', '.join(FIELDS)}, {PARAMETER}NAME, {METRIC}TAG or "
+    f"{run_usage.COLUMN}NAME ({', '.join(run_usage.TOTALS)}), "
     "with - before it for the reverse"
 )
 BATCH = 500
@@ -83,6 +84,8 @@ def _keys(key: str) -> list[Any]:
     if key.startswith(PARAMETER):
         name = key.removeprefix(PARAMETER)
         return [values.ParameterNumber(name), values.ParameterText(name)]
+    if (name := key.removeprefix(run_usage.COLUMN)) in run_usage.TOTALS:
+        return [run_usage.total(name)]
     if key == "duration":
         return [Run.seconds_expression()]
     if key == "label":  # run-2 before run-10

@@ -11,7 +11,8 @@ from django.db.models.functions import Cast, Coalesce
 from experiments.models import Experiment, Series
 from experiments.objective import choice
 from experiments.objective.choice import Fit
-from experiments.queries import values
+from experiments.queries import run_usage, values
+from experiments.spec.units import read_duration, read_memory
 
 PARAMETER, METRIC = "params.", "metrics."
 MAX_TERMS = 12
@@ -73,6 +74,8 @@ def column(name: str, experiment: Experiment | None) -> str:
 
 
 def _condition(name: str, operator: str, text: str, experiment: Experiment | None) -> Q:
+    if _is_usage(name, experiment):
+        return _on_usage(name.removeprefix(run_usage.COLUMN), operator, text)
     is_bare = name != "objective" and not name.startswith((PARAMETER, METRIC))
     if is_bare and (experiment is None or name in values.parameter_names(experiment)):
         name = PARAMETER + name
@@ -93,6 +96,30 @@ def _condition(name: str, operator: str, text: str, experiment: Experiment | Non
     if experiment and _is_the_objective(name, experiment):  # which a run lacks until it ends
         return by_objective | (Q(objective_text="") & by_last)
     return by_last
+
+
+def _is_usage(name: str, experiment: Experiment | None) -> bool:
+    """A parameter or a metric of the same name comes first."""
+    if name.removeprefix(run_usage.COLUMN) not in run_usage.TOTALS:
+        return False
+    if experiment is None:
+        return True
+    is_metric = values.curves().filter(experiment=experiment, name=name).exists()
+    return not (is_metric or name in values.parameter_names(experiment))
+
+
+def _on_usage(name: str, operator: str, text: str) -> Q:
+    """The amount may have a unit: 4G, 2h or 50%."""
+    try:
+        if (number := _number(text.removesuffix("%"))) is not None:
+            bound = float(number)
+        elif name.endswith("_percent"):
+            raise ValueError(f"it needs a number, not {text}")
+        else:
+            bound = read_memory(text) << 20 if name.endswith("_bytes") else read_duration(text)
+    except ValueError as error:
+        raise FilterError(f"{name}{operator}: {error}.") from None
+    return _compare(run_usage.total(name), operator, Value(float(bound)))
 
 
 def _is_the_objective(name: str, experiment: Experiment) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     SerializationInfo,
     SerializerFunctionWrapHandler,
@@ -170,11 +171,20 @@ def _path_word(path: str) -> str:
     return '"' + re.sub(r"^~(?=/|$)", "$HOME", escaped) + '"'
 
 
+def _idle_time(value: object) -> object:
+    """`true` is a time in which nearly any program has loaded its data."""
+    typed = str(value).strip().lower()
+    if typed in ("true", "yes", "on"):
+        return "30m"
+    return None if typed in ("false", "no", "off") else value
+
+
 class Metrics(Section):
     logs: Flag = True
     patterns: Annotated[list[Text], Field(max_length=20), listed(lines)] = []
     paths: Annotated[list[Line], Field(max_length=20), listed(lines)] = []
     stop_on_nan: Flag = False
+    stop_on_idle_gpu: Annotated[Walltime | None, BeforeValidator(_idle_time)] = None
 
     def path_words(self) -> list[str]:
         """Each path as one bash word, in which only ~, variables and placeholders are special."""

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from experiments.models import Experiment
+from experiments.queries import right_sizing
 from experiments.services import cloning
 from portal.api.base import BaseAPIView, validated
 from portal.users.authentication import is_read_only
@@ -26,6 +27,9 @@ class CloneQuerySerializer(serializers.Serializer[Any]):
         required=False,
         help_text="Repeat each run this many times with new seeds. With no `run`, that is a "
         "search's best run, or every run of a plan.",
+    )
+    right_size = serializers.BooleanField(
+        default=False, help_text="Ask for the memory, walltime and CPUs that its runs needed."
     )
 
 
@@ -45,6 +49,8 @@ class CloneView(BaseAPIView):
         experiment = get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
         asked = validated(CloneQuerySerializer, request.query_params)
         clone = cloning.clone(experiment, self.user, asked.get("run", ()), asked.get("seeds", 0))
+        if asked["right_size"]:
+            right_sizing.apply(clone.document, experiment, asked.get("run", ()))
         if is_read_only(request):
             clone.withheld_env.extend(clone.document.pop("env", {}))
         return Response(CloneSerializer(clone).data)

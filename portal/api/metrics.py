@@ -11,7 +11,10 @@ from rest_framework import serializers
 
 from experiments.files import filestore
 from experiments.metrics import records, scalars
+from experiments.metrics.downsampling import downsample
 from experiments.models import Run, Series
+from experiments.queries import run_usage
+from experiments.readers.points import Points, ordered
 from portal.api.filters import MAX_INTEGER
 
 _SERIES_FIELDS = ("id", "tag", "source", "node", "rank", "count")
@@ -32,6 +35,9 @@ class MetricsQuerySerializer(serializers.Serializer[Any]):
     points = serializers.IntegerField(
         min_value=0, max_value=MAX_INTEGER, default=1000, help_text="For each series; 0 is all."
     )
+    system = serializers.BooleanField(
+        default=False, help_text="Add the `system/` series. A `tag` that names one does so too."
+    )
 
     def get_fields(self) -> dict[str, Any]:
         return super().get_fields() | {  # `from` cannot be an attribute's name
@@ -43,6 +49,7 @@ class MetricsQuerySerializer(serializers.Serializer[Any]):
 
 
 class SeriesSerializer(serializers.ModelSerializer[Series]):
+    id = serializers.IntegerField(allow_null=True, help_text="Null for a `system/` series.")
     steps = serializers.ListField(child=serializers.IntegerField())
     times = serializers.ListField(child=serializers.FloatField())
     values = serializers.ListField(child=NumberField())
@@ -95,17 +102,27 @@ def as_json(run: Run, query: dict[str, Any]) -> bytes:
     if ids := query.get("series"):
         many = many.filter(pk__in=ids)
     found = [
-        {name: getattr(series, name) for name in _SERIES_FIELDS}
-        | {
-            "steps": np.ascontiguousarray(points["step"]),
-            "times": _numbers(points["time"]),
-            "values": _numbers(points["value"]),
-        }
+        {name: getattr(series, name) for name in _SERIES_FIELDS} | _arrays(points)
         for series, points in scalars.read(
             many, query["points"], query.get("from"), query.get("to")
         )
     ]
+    if query["system"] or any(tag.startswith(run_usage.TAG) for tag in tags):
+        for it in run_usage.series(run, run.node_usage.all()):
+            if not tags or it.tag in tags:
+                about = None, it.tag, it.node, it.node, None, len(it.points)
+                points = ordered(it.points, query.get("from"), query.get("to"))
+                arrays = _arrays(downsample(points, query["points"]))
+                found.append(dict(zip(_SERIES_FIELDS, about, strict=True)) | arrays)
     return orjson.dumps({"series": found}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _arrays(points: Points) -> dict[str, object]:
+    return {
+        "steps": np.ascontiguousarray(points["step"]),
+        "times": _numbers(points["time"]),
+        "values": _numbers(points["value"]),
+    }
 
 
 def _numbers(values: NDArray[np.float64]) -> object:

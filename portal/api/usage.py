@@ -43,6 +43,9 @@ class PeriodQuerySerializer(serializers.Serializer[Any]):
     since = serializers.DateField(default=None)
     until = serializers.DateField(default=None)
     cluster = ClusterNameField(default=None)
+    usage = serializers.BooleanField(
+        default=False, help_text="Add the hours of CPUs, memory and GPUs, requested and used."
+    )
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         if given["since"] and given["until"] and given["since"] > given["until"]:

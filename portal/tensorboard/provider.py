@@ -9,8 +9,12 @@ from tensorboard import errors
 from tensorboard.data import provider
 
 from experiments.metrics import records, scalars, tensors
+from experiments.metrics.downsampling import downsample as thin
 from experiments.metrics.records import RecordLocation, RecordSeries
 from experiments.models import Series, Stream
+from experiments.queries.run_usage import TAG as SYSTEM
+from experiments.readers.points import Points
+from portal.tensorboard import system
 from portal.tensorboard.selection import current
 
 T = TypeVar("T")
@@ -36,10 +40,14 @@ class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
         for series, shown in scalars.distinct_tags(many):
             yield selection.name(series.run_id, series.source), shown, series
 
+    def other_runs(self) -> Iterable[str]:
+        return ()
+
     def list_runs(self, ctx: object = None, **_: object) -> list[Any]:
         selection = current()
         sources = scalars.shown(selection.runs).order_by().values_list("run", "source").distinct()
         names = {selection.name(*source) for source in sources} | selection.streams.keys()
+        names.update(self.other_runs())
         # TensorBoard sorts by start time, and would put rank10 before rank2.
         ordered = sorted(names, key=lambda name: re.sub("[0-9]+", lambda n: n[0].zfill(20), name))
         return [provider.Run(name, name, place) for place, name in enumerate(ordered)]
@@ -89,6 +97,23 @@ class ScalarProvider(provider.DataProvider):  # type: ignore[misc]
 class StoreProvider(ScalarProvider):
     def experiment_metadata(self, ctx: object = None, **_: object) -> Any:
         return provider.ExperimentMetadata(data_location=current().title)
+
+    def other_runs(self) -> Iterable[str]:
+        return system.names().values()
+
+    def list_scalars(self, ctx: object = None, **query: Any) -> ByRunAndTag:  # type: ignore[override]
+        found = super().list_scalars(ctx, **query)
+        for name, tag, points in _system_curves(**query):
+            about = provider.ScalarTimeSeries(**describe(*points[-1].item()[:2]))
+            found.setdefault(name, {}).setdefault(tag, about)
+        return found
+
+    def read_scalars(self, ctx: object = None, **query: Any) -> ByRunAndTag:  # type: ignore[override]
+        found = super().read_scalars(ctx, **query)
+        for name, tag, points in _system_curves(**query):
+            data = [provider.ScalarDatum(*it) for it in thin(points, query["downsample"]).tolist()]
+            found.setdefault(name, {}).setdefault(tag, data)
+        return found
 
     def list_plugins(self, ctx: object = None, **_: object) -> set[str]:
         # Scalars count before the first point too, or the page would stay on "No dashboards".
@@ -159,6 +184,18 @@ def describe(step: int, time: float, description: str = "", content: bytes = b""
 def _matches_filter(wanted: Any, part: str, name: str) -> bool:
     names = getattr(wanted, part, None)
     return names is None or name in names
+
+
+def _system_curves(
+    plugin_name: str, run_tag_filter: Any = None, **_: object
+) -> TaggedItems[Points]:
+    tags = getattr(run_tag_filter, "tags", None) or [SYSTEM]
+    if plugin_name == "scalars" and any(tag.startswith(SYSTEM) for tag in tags):
+        for name, tag, points in system.curves():
+            if _matches_filter(run_tag_filter, "runs", name) and _matches_filter(
+                run_tag_filter, "tags", tag
+            ):
+                yield name, tag, points
 
 
 def _summaries(

@@ -11,18 +11,21 @@ from django.http import QueryDict
 
 from experiments.models import Experiment, Run
 from experiments.objective import choice
-from experiments.queries import values
+from experiments.queries import run_usage, values
 from experiments.queries.run_filters import METRIC, PARAMETER, FilterError
 from experiments.queries.runs import RunQuery
 from experiments.queries.state_counts import StateCounts
 from experiments.readers import tag_aliases
 from portal.templatetags.pages import brief, duration, literal, number
+from portal.templatetags.usage import amount
 
 PAGE_SIZE = 50
 PARAMETERS, METRICS = 8, 3  # columns that are shown unless others are chosen
 MAX_COLUMNS = 60
 MAX_CELL, MAX_REMARK, MAX_TITLE = 40, 90, 500  # characters
 SAMPLE = 200  # runs that are read, beside the page's own, to learn which parameters vary
+USAGE = run_usage.COLUMN
+USAGE_TITLES = {USAGE + name: title for name, (title, _) in run_usage.TOTALS.items()}
 
 
 @dataclass(frozen=True)
@@ -79,9 +82,11 @@ def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCoun
     keys = _shown_columns(query_dict, query, _default_columns(experiment, varied, tags))
     metrics = [it.removeprefix(METRIC) for it in keys if it.startswith(METRIC)]
     last = values.last_values(experiment, ids, metrics)
+    used = run_usage.totals(ids) if any(it in USAGE_TITLES for it in keys) else {}
     found = [
         {PARAMETER + name: it for name, it in own.items()}
         | {METRIC + tag: it for tag, it in last[pk].items()}
+        | {USAGE + name: it for name, it in used.get(pk, {}).items() if it is not None}
         for pk, own in zip(ids, params, strict=True)
     ]
     shown = {key: all(_is_number(it.get(key, 0)) for it in found) for key in keys}
@@ -94,6 +99,7 @@ def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCoun
         (title, _column_choices(prefix, names, keys))
         for title, prefix, names in (("Parameters", PARAMETER, varied), ("Metrics", METRIC, tags))
     ]
+    choices.append(("Use", [(key, title, key in keys) for key, title in USAGE_TITLES.items()]))
     headings, reasons = _headings(query, experiment, shown), _reasons(query, state_counts)
     return Table(query, problem, page, headings, rows, choices, varied, tags, reasons)
 
@@ -103,7 +109,9 @@ def _row(run: Run, place: int | None, by_column: dict[str, Any], shown: dict[str
     cells = [Cell("number objective", number(run.objective), run.objective_text)]
     for key, is_number in shown.items():
         classes = "number" if is_number else "short"
-        if key in by_column:
+        if key in by_column and key in USAGE_TITLES:
+            cells.append(Cell(classes, amount(key, by_column[key]), literal(by_column[key])))
+        elif key in by_column:
             cells.append(_cell(classes, brief(by_column[key]), literal(by_column[key]), MAX_CELL))
         else:
             cells.append(Cell(f"{classes} muted", "\N{EN DASH}"))
@@ -171,7 +179,7 @@ def _default_columns(experiment: Experiment, varied: list[str], tags: list[str])
 def _shown_columns(query_dict: QueryDict, query: RunQuery, defaults: list[str]) -> list[str]:
     asked = [it.replace("\0", "") for it in query_dict.getlist("column")][:MAX_COLUMNS] or defaults
     keys = dict.fromkeys([*asked, query.ordering.removeprefix("-")])
-    return [key for key in keys if key.startswith((PARAMETER, METRIC))]
+    return [key for key in keys if key.startswith((PARAMETER, METRIC)) or key in USAGE_TITLES]
 
 
 def _column_choices(prefix: str, names: list[str], keys: list[str]) -> list[tuple[str, str, bool]]:
@@ -186,7 +194,10 @@ def _headings(query: RunQuery, experiment: Experiment, shown: dict[str, bool]) -
         _column(query, "label", "Run"),
         _column(query, "state", "State"),
         replace(objective, goal=goal) if metric else objective,
-        *(_column(query, key, key.partition(".")[2], shown[key]) for key in shown),
+        *(
+            _column(query, key, USAGE_TITLES.get(key) or key.partition(".")[2], shown[key])
+            for key in shown
+        ),
         _column(query, "duration", "Time", True),
     ]
 

@@ -10,7 +10,15 @@ from django.utils import timezone
 
 from clusters.models import Usage
 from experiments import masking
-from experiments.engine.ingest import curves, journal, parsing, provenance, read_budget, storing
+from experiments.engine.ingest import (
+    curves,
+    journal,
+    node_usage,
+    parsing,
+    provenance,
+    read_budget,
+    storing,
+)
 from experiments.engine.lease import Cycle
 from experiments.metrics import chunks, recorded_settings
 from experiments.models import Attempt, Job, Stream
@@ -112,6 +120,8 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
                 _save_timeline(piece.stream, piece.data)
             if piece.stream.kind == Kind.PROVENANCE and piece.data:
                 provenance.save(piece.stream, piece.data)
+            if piece.stream.kind == Kind.USAGE and reading.records:
+                node_usage.save(piece.stream, reading.records)
             if piece.more:
                 cycle.schedule_next()
         chunks.save_all(Stream, [piece.stream for piece, _ in readings])
@@ -155,6 +165,9 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
     if piece.data is not None and digest(known) != fingerprint:
         if stream.kind == Kind.JOURNAL:
             return None
+        if stream.kind == Kind.USAGE:  # a second reading would count twice
+            stream.is_done = True
+            return Reading(0, {})
         cycle.schedule_next()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
