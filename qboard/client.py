@@ -169,6 +169,12 @@ class Client:
         """Give failed, lost and cancelled runs another attempt."""
         return self._act("rerun", experiment, runs)
 
+    def continue_run(self, run: Id, overrides: Mapping[str, Any] | None = None) -> Json:
+        """Train a finished run further. Gives the new experiment. `overrides` has dotted keys."""
+        from qboard.documents import as_json
+
+        return self._api.post(f"runs/{_pk(run)}/continue/", {"set": as_json(overrides or {})})
+
     def extend(self, experiment: Id, runs: int) -> Json:
         """Let a search make that many more runs."""
         body = {"runs": operator.index(runs)}

@@ -13,12 +13,12 @@ from experiments.spec import SpecError, loads, parse
 from experiments.spec.batch import advice
 from experiments.spec.bundle import pack_directory
 from experiments.spec.documents import read_document, with_files
+from experiments.spec.dotted_keys import set_dotted_key
 from experiments.spec.fields import plain_key
 from experiments.spec.gitignore import describe_left_out
 from qboard.errors import Invalid
 
 _UPLOAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_OWN_NAMES = ("params", "env", "space")  # below these, the user chooses the keys
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,12 @@ def prepare(
     `notes` gets what was left out of it."""
     with _as_invalid():
         if isinstance(source, Mapping):
-            document, folder = _as_json(source), Path()
+            document, folder = as_json(source), Path()
         else:
             path = Path(source).expanduser()
             document, folder = read_document(path), path.parent
-        for key, value in _as_json(overrides).items():
-            _set_dotted_key(document, key, value)
+        for key, value in as_json(overrides).items():
+            set_dotted_key(document, key, value)
         # A clone names code that the portal has already.
         section = document["code"] if isinstance(document.get("code"), dict) else {}
         stored = section.pop("upload") if _UPLOAD_ID.fullmatch(str(section.get("upload"))) else ""
@@ -82,29 +82,7 @@ def typed_value(key: str, text: str) -> Any:
     return value
 
 
-def _set_dotted_key(document: dict[str, Any], key: str, value: Any) -> None:
-    parts, section, free = key.split("."), document, False
-    if not all(parts):
-        raise Invalid(f"{key!r} is not a key such as params.lr or resources.nodes.")
-    for depth, part in enumerate(parts):
-        rest = ".".join(parts[depth:])
-        if rest in section:  # a parameter's name may have dots of its own
-            section[rest] = value
-            return
-        spelt = (it for it in section if not free and plain_key(it) == plain_key(part))
-        name = next(spelt, part)
-        if rest == part:
-            section[name] = value
-            return
-        if section.get(name) is None:
-            section[name] = {}
-        if not isinstance(section[name], dict):
-            above = ".".join(parts[: depth + 1])
-            raise Invalid(f"{key}: cannot be set, as {above} is not a mapping.")
-        section, free = section[name], free or plain_key(name) in _OWN_NAMES
-
-
-def _as_json(value: Mapping[str, Any]) -> Any:
+def as_json(value: Mapping[str, Any]) -> Any:
     """A copy, in which paths and numpy's numbers have become plain values."""
 
     def plain(other: Any) -> Any:

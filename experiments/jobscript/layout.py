@@ -16,6 +16,7 @@ LAUNCH_LOG = ".qboard/launch.log"
 TIMELINE = ".qboard/timeline.json"
 TIMELINE_SUMMARY = ".qboard/timeline-summary.json"
 
+_RESUMED = re.compile(r"\A\.qboard/\d+/", re.A)
 _RANK_FILE = re.compile(r"\.qboard/ranks/(\d{1,7})@([\w.-]{1,255})@(\d{1,9})\.(log|jsonl)", re.A)
 _EVENT_WRITER = re.compile(r"tfevents\.\d+\.([\w.-]{1,255}?)(?:\.(\d{1,9})\.\d+(?:\.v2)?)?", re.A)
 
@@ -48,7 +49,17 @@ def kept_link(job: str, path: str) -> str:
 
 def kept_rank_file(experiment: str, run: int, attempt: int, path: str) -> str:
     """Where a rank's file really is. Its path in the run's directory leads through a link."""
-    return f"{experiment}/attempts/{run}.{attempt}/{path.removeprefix('.qboard/')}"
+    return f"{experiment}/attempts/{run}.{attempt}/{own_file(path).removeprefix('.qboard/')}"
+
+
+def kept_copy(experiment: str, run: int, attempt: int, path: str) -> str:
+    """Where the next attempt keeps a metrics file as this attempt left it."""
+    return f"{experiment}/attempts/{run}.{attempt}/kept/{path}"
+
+
+def own_file(path: str) -> str:
+    """In an earlier attempt's directory, an attempt's own files are in `.qboard/<attempt>`."""
+    return _RESUMED.sub(".qboard/", path)
 
 
 def link_name(label: str, number: int) -> str:
@@ -66,7 +77,7 @@ class RankFile:
 
 
 def rank_file(path: str) -> RankFile | None:
-    found = _RANK_FILE.fullmatch(path)
+    found = _RANK_FILE.fullmatch(own_file(path))
     return RankFile(int(found[1]), found[2], int(found[3]), found[4] == "log") if found else None
 
 

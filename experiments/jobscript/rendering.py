@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clusters import launchers, schedulers
 from clusters.launchers.base import Launch
@@ -27,6 +27,7 @@ class Task:
     label: str
     params: Mapping[str, object]
     max_starts: int | None = None  # of its job, if earlier attempts have used some up
+    variables: Mapping[str, str] = field(default_factory=dict)  # for `remote/resume.sh`
 
 
 def request(site: Site, directory: str, token: str) -> JobRequest:
@@ -47,7 +48,8 @@ def task_line(spec: Spec, task: Task, script_start: str = "") -> str:
     folders = metrics_search.folder_commands(spec, task.params)
     if checked != command or folders:
         words += map(quote, [checked, *folders])
-    return " \\\n  ".join(words)
+    variables = "".join(f"{name}={quote(value)}\n" for name, value in task.variables.items())
+    return variables + " \\\n  ".join(words)
 
 
 def private_variables(spec: Spec) -> str:
@@ -126,7 +128,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
         variables["QBOARD_WARNING"] = quote(f"{lead_time} {spec.continuation.signal}")
         variables["QBOARD_STOP_FILE"] = "${QBOARD_PARAMS%/*}/stop"
     if spec.timeline:
-        variables["HOROVOD_TIMELINE"] = f"$QBOARD_RUN_DIR/{layout.TIMELINE}"
+        variables["HOROVOD_TIMELINE"] = "$QBOARD_LINKS_DIR/timeline.json"
         if spec.timeline.mark_cycles:
             variables["HOROVOD_TIMELINE_MARK_CYCLES"] = "1"
     if site.container:

@@ -34,6 +34,7 @@ class EventKind(StrEnum):
     RESUME = "resume"
     EXTEND = "extend"
     RERUN = "rerun"
+    CONTINUED = "continued"
     RENAMED = "renamed"
     NOTES_EDITED = "notes_edited"
     NOTES_REMOVED = "notes_removed"

@@ -38,6 +38,11 @@ class Run(models.Model):
     retries = models.PositiveIntegerField(default=0)  # how many of the file's `retries` are used
     continuations = models.PositiveIntegerField(default=0)  # past a walltime, or after a requeue
     requeues = models.PositiveIntegerField(default=0)  # counted here if it has no `continuation`
+    # The attempt of its latest rerun. That starts in a new directory, and later ones resume there.
+    first_attempt = models.PositiveIntegerField(default=1)
+    # The finished run that it trains further, and the directory whose files it starts with
+    continues = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
+    continued_directory = models.TextField(blank=True)
     # It had ended when its experiment was last extended or rerun, so it causes no new notice.
     predates_reopening = models.BooleanField(default=False)
     is_paused = models.BooleanField(default=False)  # it gets no job until it is resumed

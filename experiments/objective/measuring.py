@@ -149,7 +149,7 @@ def _pick(rule: Rule, series: Series, fitting: Sequence[Series]) -> float:
         and one.attempt < series.attempt
         and one.first_step < series.first_step
     )
-    parts = [series, *earlier] if series.attempt > 1 else [series]
+    parts = [series, *earlier]
     ends = [one.low if rule.goal == "min" else one.high for one in parts]
     finite = [it for it in ends if it is not None]
     return (min if rule.goal == "min" else max)(finite, default=math.nan)

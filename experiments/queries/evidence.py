@@ -18,6 +18,7 @@ from experiments.files import filestore, logs
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Run, Series, Stream
 from experiments.models.states import RunState
+from experiments.queries import restarts
 from experiments.readers.terminal import collapse
 
 RANKS_WITH_LONG_TAIL = 16  # higher ranks get a short tail, unless they failed first
@@ -65,7 +66,7 @@ def findings(run: Run) -> list[RunFinding]:
         ),
         setup_output_at=max((time.timestamp() for time in setup_times if time), default=None),
     )
-    return diagnose(evidence)
+    return [*diagnose(evidence), *restarts.findings(run, attempt.number)]
 
 
 def possibly_silent(runs: QuerySet[Run]) -> QuerySet[Run]:

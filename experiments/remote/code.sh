@@ -57,10 +57,11 @@ qboard_describe_damage() { # NAMES
   ((${#names[@]} == 1)) && echo "$shown is missing or changed." || echo "$shown are missing or changed."
 }
 
-# Fills the current directory.
+# Fills the current directory. An earlier attempt's files there stay as they are.
 qboard_copy_code() {
   local top=$QBOARD_EXPERIMENT_DIR damaged copy
   [[ ! -e $top/no-code ]] || return 0
+  [[ ! -e .qboard/code-files.later ]] || qboard_return_code # for an attempt that was killed
   # Code that was frozen before there were checksums is taken as it is now.
   [[ -e $top/checksums || -e $top/bin/code.sh ]] || qboard_record_code "$top"
   if damaged=$(qboard_check_code "$top"); then
@@ -104,9 +105,14 @@ qboard_check_copy() { # COPY
 
 qboard_move_copy_here() { # COPY
   local list=$PWD/.qboard/code-files pause
-  find "$1" ! -perm -u+w \( -type d -o -type f \) -exec chmod u+w {} + &&
+  [[ -z ${qboard_previous-} ]] || : >"$list.since" # older files are the earlier attempts' output
+  find "$1" ! -perm -u+w \( -type d -o -type f \) -exec chmod u+w {} + || return
+  if [[ ${qboard_previous-} ]]; then
+    qboard_retry_if_full qboard_renew_code "$1" "$list" || return
+  else
     find "$1" -mindepth 1 -maxdepth 1 -exec mv -t . {} + && rmdir "$1" &&
-    qboard_retry_if_full qboard_list_code "$list" || return
+      qboard_retry_if_full qboard_list_code "$list" || return
+  fi
   # The file system's clock may tick as seldom as once a second. Whatever the run does to a file
   # must get a later time than the list has.
   for pause in 0.003 0.01 0.1 0.2 0.3 0.5 1; do
@@ -114,6 +120,22 @@ qboard_move_copy_here() { # COPY
     [[ -z $(find "$list.later" -newer "$list") ]] || break
     sleep "$pause"
   done
+}
+
+# Puts real files in place of the links to the frozen code. Where there is no list, the directory
+# was never filled or has been cleaned, so missing files are added too.
+qboard_renew_code() { # COPY LIST
+  local name renewed=$2.renewed
+  while IFS= read -rd '' name; do
+    if [[ -f $1/$name && ! -L $1/$name && $name -ef $QBOARD_EXPERIMENT_DIR/code/$name ]] ||
+      [[ ! -e $2 && ! -e $name && ! -L $name ]]; then printf '%s\0' "$name"; fi
+  done < <(find "$1" -mindepth 1 \( ! -type d -o -empty \) -printf './%P\0') >"$renewed" || return
+  (
+    here=(--remove-destination --parents -t "$PWD")
+    cd "$1" || exit
+    xargs -0r cp -al "${here[@]}" <"$renewed" 2>/dev/null || xargs -0r cp -a "${here[@]}" <"$renewed"
+  ) && rm -rf "$1" || return
+  xargs -0r sh -c 'find "$@" -maxdepth 0 -type f -printf "$0"' "$QBOARD_FILE_STATE" <"$renewed" >"$2"
 }
 
 QBOARD_FILE_STATE='%i,%s,%T@,%C@ %p\0'

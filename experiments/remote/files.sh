@@ -10,7 +10,7 @@ declare -A exporters=()
 stat_files() { # SECONDS
   local list
   list=$(cat)
-  sed -n 's|\(.*\)/$|\1/.qboard\n\1/.qboard/ranks/|p' <<<"$list" |
+  grep '/$' <<<"$list" | print_links |
     xargs -rd '\n' sh -c 'find "$@" -maxdepth 1 -type f ! -path "$0" \
     \( -name "*@*" -o -name launch.log -o -name timeline-summary.json \) -printf "%s %p\n"' \
     $'*\n*' 2>/dev/null | head -n 100000
@@ -20,6 +20,17 @@ stat_files() { # SECONDS
   grep -v '/$' <<<"$list" | xargs -rd '\n' sh -c \
     'find "$@" -maxdepth 0 -type f -printf "%s %p\n"' sh 2>/dev/null
   return 0
+}
+
+# For each attempt's directory, prints where its own files are linked: see record.sh.
+print_links() {
+  local directory links
+  while IFS= read -r directory; do
+    directory=${directory%/}
+    links=$directory/.qboard
+    [[ ! -L $directory ]] || links+=/${directory##*/}
+    printf '%s\n' "$links" "$links/ranks/"
+  done
 }
 
 # Sets meta to the directory of the attempt's own files.
@@ -59,7 +70,8 @@ print_folders() { # RUN_DIR
 add_exporter() { exporters[$1]=$2; } # NAME PYTHON_TEXT
 
 # Appends a database's new rows to TARGET. TARGET.time is from before the last export that succeeded.
-export_rows() { # EXPORTER SINCE SOURCE TARGET IS_LAST
+export_rows() { # EXPORTER SINCE SOURCE TARGET IS_LAST KEPT_COPY
+  [[ ! -e $6 ]] || set -- "${@:1:2}" "$6" "${@:4}"
   if [[ -e $3 && ($5 || ! $4.time -nt $3 || -e $3-wal) ]]; then
     ((SECONDS < deadline)) && : >"$4.next" || return
     # shellcheck disable=SC2094
@@ -71,13 +83,19 @@ export_rows() { # EXPORTER SINCE SOURCE TARGET IS_LAST
 
 # For each line OFFSET COUNT PATH, prints those bytes, then MARK and whether they could be read.
 # Each is followed by a line that is empty, or has a second name of the file, to be read once
-# PATH is gone. That is made as a hard link if need be.
+# PATH is gone. That is made as a hard link if need be. It may follow a line `kept COPY`, which says
+# where a later attempt keeps the file as it was. That copy is read if it exists.
 fetch() { # MARK
-  local offset count path link
-  while IFS= read -r path && IFS= read -r link; do
+  local offset count path link kept
+  while IFS= read -r path; do
+    kept=''
+    if [[ $path == 'kept '* ]]; then kept=${path#kept } && IFS= read -r path; fi
+    IFS= read -r link || return 0
     offset=${path%% *} path=${path#* }
     count=${path%% *} path=${path#* }
-    if [[ $link && ! $path -ef $link ]]; then
+    if [[ -e $kept ]]; then
+      path=$kept
+    elif [[ $link && ! $path -ef $link ]]; then
       if [[ -e $path ]]; then ln -fT -- "$path" "$link" 2>/dev/null; else path=$link; fi
     fi
     if dd if="$path" bs=1M iflag=skip_bytes,count_bytes,nofollow,nonblock skip="$offset" \

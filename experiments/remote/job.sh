@@ -22,6 +22,12 @@ source "$QBOARD_BIN/signals.sh"
 source "$QBOARD_BIN/code.sh"
 # shellcheck source=experiments/remote/search.sh
 source "$QBOARD_BIN/search.sh"
+# shellcheck source=experiments/remote/resume.sh
+source "$QBOARD_BIN/resume.sh"
+# shellcheck source=experiments/remote/conda.sh
+source "$QBOARD_BIN/conda.sh"
+# shellcheck source=experiments/remote/definitions.sh
+source "$QBOARD_BIN/definitions.sh"
 
 QBOARD_DISK_WAIT=600 # seconds for which a full disk may hold up a job
 
@@ -121,6 +127,7 @@ qboard_stage() { printf '%s\n' "$*" >"$QBOARD_ATTEMPT_DIR/stage"; }
 qboard_module() { # NAME
   local said=$QBOARD_ATTEMPT_DIR/module.log init code
   qboard_stage module "$1"
+  qboard_list_definitions
   for init in /etc/profile.d/{modules,lmod,z00_lmod}.sh; do
     # shellcheck source=/dev/null
     command -v module >/dev/null || [[ ! -r $init ]] || source "$init"
@@ -139,6 +146,9 @@ qboard_setup() { # BASH_TEXT
   local qboard_text=$1 qboard_depth=${#BASH_SOURCE[@]}
   set --
   qboard_stage setup
+  qboard_list_definitions
+  qboard_offer_conda "$qboard_text"
+  qboard_offer_activate
   trap 'qboard_code=$?
     if ((${#BASH_SOURCE[@]} == qboard_depth)); then
       [[ $BASH_COMMAND == *qboard_text* ]] || qboard_stage setup "$BASH_COMMAND"
@@ -146,6 +156,7 @@ qboard_setup() { # BASH_TEXT
     fi' ERR
   eval "$qboard_text"
   trap - ERR
+  qboard_withdraw_conda
   qboard_plain_shell
 }
 
@@ -165,20 +176,22 @@ qboard_save_environment() {
 }
 
 qboard_set_up_and_launch() {
-  local code summariser=''
-  qboard_stage setup "copying the code"
-  cd "$QBOARD_RUN_DIR" && qboard_copy_code || exit
+  local code summariser='' qboard_definitions=''
+  qboard_prepare_directory || exit
   export CANDLE_OUTPUT_DIR=$QBOARD_CHECKPOINT_DIR # or candle_lib gives all runs the same checkpoints
   qboard_environment
+  [[ -z ${qboard_old_variables-} ]] || qboard_definitions=$(qboard_print_definitions 2>/dev/null)
+  qboard_offer_activate
   qboard_stage setup "listing the files that are already there"
   qboard_retry_if_full qboard_list_earlier_files "${qboard_folder_commands[@]}" || exit
   qboard_stage setup "saving the environment"
   export QBOARD_WORKING_DIR=$PWD
-  local meta=$QBOARD_ATTEMPT_DIR links=$QBOARD_RUN_DIR/.qboard mask
+  local meta=$QBOARD_ATTEMPT_DIR links=$QBOARD_LINKS_DIR mask
   mask=$(umask)
   umask 077
   qboard_save_environment 2>/dev/null >"$meta/environment" ||
     qboard_retry_if_full qboard_write "$meta/environment" "$(qboard_save_environment)" || exit
+  qboard_retry_if_full qboard_save_definitions "$qboard_definitions" || exit
   umask "$mask"
   : >"$meta/stage"
   if [[ ${HOROVOD_TIMELINE-} == "$links/timeline.json" ]]; then
@@ -198,7 +211,7 @@ qboard_set_up_and_launch() {
 }
 
 qboard_run_logged() { # COMMAND...
-  "$@" >>"$QBOARD_RUN_DIR/.qboard/launch.log" 2>&1 </dev/null &
+  "$@" >>"$QBOARD_LINKS_DIR/launch.log" 2>&1 </dev/null &
   qboard_wait $!
 }
 
@@ -217,14 +230,16 @@ qboard_run() { # RUN ATTEMPT LABEL LINK_NAME PARAMS_JSON COMMAND [CHECKED_COMMAN
     meta=$QBOARD_EXPERIMENT_DIR/attempts/$1.$attempt
     mkdir "${parents[@]}" "$root/$attempt"{,/.qboard} "$meta"{,/ranks} 2>/dev/null
   do
-    if [[ ! -e $meta/hosts && ! -e $root/$attempt/.qboard/ranks ]]; then
+    if ! qboard_has_begun "$1" "$attempt"; then
       qboard_retry_if_full mkdir -p "$root"/{checkpoints,"$attempt/.qboard"} "$meta/ranks" && break
       echo "qboard: cannot make $root/$attempt." >&2
       return 1
     fi
-    [[ ! -e $meta/finished && ! -e $root/$attempt/.qboard/finished ]] || return 0 # or in layout 1
+    [[ ! -e $meta/finished ]] || return 0
+    [[ -L $root/$attempt || ! -e $root/$attempt/.qboard/finished ]] || return 0 # in layout 1
     attempt=$((attempt + 1)) parents=()
   done
+  qboard_retry_if_full qboard_choose_directory "$1" "$attempt" || return
   export QBOARD_RUN_DIR=$root/$attempt QBOARD_CHECKPOINT_DIR=$root/checkpoints QBOARD_RUN_LABEL=$3
   export QBOARD_ATTEMPT_DIR=$meta QBOARD_PARAMS=$meta/params.json QBOARD_HOSTFILE=$meta/hosts
   qboard_now

@@ -8,19 +8,24 @@ refuse() {
 }
 
 enter() { # EXPERIMENT_DIR FOLDER
-  local top
+  local top home
+  # A resumed attempt's directory is a link to an earlier one's.
+  if [[ $2 =~ ^([0-9]+)/([0-9]+)(/.*)?$ ]] && home=$(readlink -- "$1/${BASH_REMATCH[1]}/${BASH_REMATCH[2]}") &&
+    [[ $home != *[!0-9]* ]]; then set -- "$1" "${BASH_REMATCH[1]}/$home${BASH_REMATCH[3]}"; fi
   { cd -P -- "$1" && top=$PWD && cd -P -- "./$2"; } 2>/dev/null || refuse "its directory is gone"
   [[ $PWD == "$top${2:+/$2}" ]] || refuse "its path holds a link"
 }
 
 # Prints `SIZE TIME PATH\0` for each. Code that the run has not changed is left out: it is
 # read-only once the attempt has ended, and until then no newer than the list of its files.
+# What earlier attempts have left there is older than the copy of the code.
 list_files() { # TEXT_IN_PATH MOST_BYTES
-  local list changed=()
+  local list changed=() older
   for list in ./[0-9]*/.qboard/code-files; do
-    [[ ! -f $list ]] || changed+=(\( ! -path "${list%/.qboard/*}/*" -o -cnewer "$list" \))
+    [[ -f $list.since ]] && older=(-o ! -cnewer "$list.since") || older=()
+    [[ ! -f $list ]] || changed+=(\( ! -path "${list%/.qboard/*}/*" -o -cnewer "$list" "${older[@]}" \))
   done
-  timeout 60 find . -path './*/.qboard/*' ! -name timeline.json -prune -o \
+  timeout 60 find . -path './*/.qboard/*' ! -name timeline.json ! -regex '.*/.qboard/[0-9]+' -prune -o \
     -type f -perm -u+w "${changed[@]}" -ipath "./*$1*" -printf '%s %T@ %P\0' 2>/dev/null |
     head -c "$2"
   ((PIPESTATUS[0] != 124)) || printf 'cut'

@@ -12,6 +12,8 @@ source "$QBOARD_BIN/signals.sh"
 source "$QBOARD_BIN/record.sh"
 # shellcheck source=experiments/remote/relay.sh
 source "$QBOARD_BIN/relay.sh"
+# shellcheck source=experiments/remote/provenance.sh
+source "$QBOARD_BIN/provenance.sh"
 qboard_catch_signals
 { printf qboard-rank >/proc/self/comm; } 2>/dev/null
 
@@ -58,6 +60,7 @@ fi
 # Bash's own notice of a killed child quotes this script, and would be taken for the run's error.
 exec {errors}>&2 2>/dev/null
 exec {output}<> <(:) {report}<> <(:)
+qboard_prepare_provenance
 (
   exec 2>&"$errors" {errors}>&-
   # The process id ties the event files that the program writes to this rank.
@@ -67,17 +70,22 @@ exec {output}<> <(:) {report}<> <(:)
   read -rt "$QBOARD_RELAY_WAIT" -u "$report" _ || exit # until the relay is safe from signals
   exec >"/dev/fd/$output" 2>&1 {output}>&- {report}>&- </dev/null
   if [[ ${QBOARD_MODEL_LOG-} && $rank == 0 ]]; then
-    ln -sfn ".qboard/ranks/${stem##*/}.log" "$QBOARD_RUN_DIR/model.log"
+    ln -sfn "${QBOARD_LINKS_DIR#"$QBOARD_START_DIR/"}/ranks/${stem##*/}.log" "$QBOARD_START_DIR/model.log"
   fi
   cd "$QBOARD_WORKING_DIR" || exit
   IFS= read -rd '' command <"$meta/command"
+  qboard_hook_python
   if [[ ${QBOARD_CONTAINER-} ]]; then
     # A site may have containers start with a clean environment.
     [[ $command != *QBOARD_BIN* ]] || printf -v command 'QBOARD_BIN=%q; %s' "$QBOARD_BIN" "$command"
+    # The image's own conda is meant, and not that of the host.
+    [[ ! -e $meta/definitions ]] || printf -v command 'source %q; unset -f conda; %s' "$meta/definitions" "$command"
     exec "$(command -v apptainer || command -v singularity || echo apptainer)" exec \
       ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" "$QBOARD_CONTAINER" \
       bash --norc -c "$command"
   fi
+  [[ ! -e $meta/definitions ]] || export QBOARD_DEFINITIONS=$meta/definitions
+  [[ ! -e $meta/startup ]] || export QBOARD_BASH_ENV=${BASH_ENV-} BASH_ENV=$meta/startup
   exec "$BASH" --norc -c "$command"
 ) &
 program=$! watcher='' timer='' linker=''
@@ -89,6 +97,7 @@ stem=$meta/ranks/$rank@$QBOARD_HOST@$program
 relay=$!
 disown
 exec {output}>&-
+qboard_start_provenance "$program"
 
 # A run that has cleaned its directory stays visible to the portal.
 if ((rank == 0)); then
@@ -137,6 +146,7 @@ qboard_wait "$program"
 code=$?
 ((code == 0)) || ln -sn "$rank $code" "$meta/first-failure"
 for helper in $timer $linker; do kill -KILL "$helper"; done
+qboard_finish_provenance
 
 # The markers are empty, so that they fit on a full disk. Failing that, the exit code reports the loss.
 lost=''

@@ -2,28 +2,31 @@
 # An attempt's own files, and its exit record. Sourced by job.sh and rank.sh.
 #
 # They are kept in QBOARD_ATTEMPT_DIR, outside the run's directory, which is the program's to clean
-# or to delete. The portal reads the ranks' files through a link in `.qboard`.
+# or to delete. The portal reads the ranks' files through a link in QBOARD_LINKS_DIR: `.qboard`,
+# or `.qboard/<attempt>` in the directory of an earlier attempt.
 
-# Make the links in `.qboard`, or make them again after the program has removed them.
+# Make the links, or make them again after the program has removed them.
 qboard_link_attempt() {
-  local links=$QBOARD_RUN_DIR/.qboard
+  local links=$QBOARD_LINKS_DIR top=../../..
+  [[ -e $QBOARD_RUN_DIR || $links == */.qboard ]] || ln -sfT "${QBOARD_START_DIR##*/}" "$QBOARD_RUN_DIR"
   [[ ! $links/ranks -ef $QBOARD_ATTEMPT_DIR/ranks ]] || return 0
   [[ -d $links ]] || mkdir -p "$links" || return
   [[ ! -e $links/ranks ]] || rm -rf "$links/ranks"
-  ln -sf "../../../attempts/${QBOARD_ATTEMPT_DIR##*/}"/{ranks,params.json} "$links/"
+  [[ $links == */.qboard ]] || top+=/..
+  ln -sf "$top/attempts/${QBOARD_ATTEMPT_DIR##*/}"/{ranks,params.json} "$links/"
 }
 
 # Prints SIZE PATH for each file of the attempt that the portal reads.
 # The portal's own last search finds those that others may have written to as well.
 qboard_list_output() {
-  local size earlier path
+  local size earlier path links=${QBOARD_LINKS_DIR#"$QBOARD_START_DIR/"}
   while read -r size earlier _ path; do
     [[ $earlier != 0 || $path != "${QBOARD_RUN_DIR%/*}"/* ]] ||
       printf '%s %s\n' "$size" "${path#"$QBOARD_RUN_DIR/"}"
   done < <(qboard_new_files 600 "$QBOARD_RUN_DIR" "$QBOARD_ATTEMPT_DIR")
   cd "$QBOARD_RUN_DIR" || return
-  exec find .qboard/ranks/ .qboard/{launch.log,timeline-summary.json} -maxdepth 1 -type f \
-    \( -name '*@*' -o ! -path '.qboard/ranks/*' \) ! -name $'*\n*' -printf '%s %p\n'
+  exec find "$links"/{ranks/,launch.log,timeline-summary.json} -maxdepth 1 -type f \
+    \( -name '*@*' -o ! -path "$links/ranks/*" \) ! -name $'*\n*' -printf '%s %p\n'
 }
 
 qboard_record() { # RUN ATTEMPT EXIT_CODE
@@ -69,6 +72,7 @@ qboard_record() { # RUN ATTEMPT EXIT_CODE
   for file in "${files[@]}"; do qboard_note file "$1" "$2" "$file"; done
   qboard_now
   qboard_note end "$1" "$2" "$qboard_time" "$code" "${qboard_signal:--}" "$failed" "${failure:--}" "${detail:0:300}"
-  : >"$meta/environment" # it may hold secrets
+  : >"$meta/environment" # these may hold secrets
+  [[ ! -e $meta/definitions ]] || : >"$meta/definitions"
   return "$code"
 }

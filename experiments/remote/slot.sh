@@ -33,7 +33,7 @@ qboard_run_logged() { # COMMAND...
   local group code
   trap : PIPE # the scheduler may have killed the reaper
   set -m
-  "$@" >>"$QBOARD_RUN_DIR/.qboard/launch.log" 2>&1 </dev/null 8>&- &
+  "$@" >>"$QBOARD_LINKS_DIR/launch.log" 2>&1 </dev/null 8>&- &
   group=$!
   set +m
   echo "$group live" >&8 2>/dev/null

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from clusters.connections.workers import wake
 from experiments.errors import ActionError
-from experiments.models import Event, EventKind, Experiment, Run
+from experiments.models import Attempt, Event, EventKind, Experiment, Run
 from experiments.models.notice import Notice
 from experiments.models.states import FINAL, LIVE, RERUNNABLE, ExperimentState, Reason, RunState
 from experiments.services import transitions
@@ -141,6 +142,7 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
             # Rerunning chosen runs of a stopped search must not restart the rest of its budget.
             experiment.budget = min(experiment.budget, experiment.runs.count())
         _reopen(experiment)
+        latest = Attempt.objects.filter(run=OuterRef("pk")).order_by("-number")
         runs.update(
             exit_code=None,
             stop_reason="",
@@ -152,6 +154,7 @@ def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None
             requeues=0,
             predates_reopening=False,
             is_paused=False,
+            first_attempt=Coalesce(Subquery(latest.values("number")[:1]), 0) + 1,
         )
         transitions.move_all(experiment, runs, RunState.WAITING, "", "", user=user)
         Event.record(experiment, EventKind.RERUN, user=user)

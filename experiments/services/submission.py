@@ -18,8 +18,8 @@ from experiments.jobscript import batch, rendering, site
 from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, variables
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
-from experiments.services import cloning
-from experiments.spec import PlannedRun, Spec, SpecError, credentials, parse, spec_warnings
+from experiments.services import cloning, code_warnings
+from experiments.spec import PlannedRun, Spec, SpecError, credentials, parse
 from experiments.spec.batch.advice import refuse_submitting_command
 
 
@@ -109,7 +109,10 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
         name=spec.name,
         document=document,
         site=resolve_site(spec, account, budget or len(runs)),
-        warnings=[*batch.warnings(spec.script, account.cluster.scheduler), *spec_warnings(spec)],
+        warnings=[
+            *batch.warnings(spec.script, account.cluster.scheduler),
+            *code_warnings.for_spec(user, spec),
+        ],
         budget=budget,
         result_metric=(spec.objective.metric or "") if spec.candle else "",
     )

@@ -23,7 +23,7 @@ def command_for(spec: Spec, params: Mapping[str, object]) -> str:
     """The bash text that each rank of a run executes."""
     if spec.candle:
         return _candle_command(spec.candle, spec.objective)
-    return render_command(spec.command or "", params)
+    return render_command(spec.command or "", params, spec.args)
 
 
 def _candle_command(candle: Candle, objective: Objective) -> str:

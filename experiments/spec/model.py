@@ -21,6 +21,7 @@ from pydantic import (
 
 from clusters.launchers import NAMES as LAUNCHERS
 from clusters.text import shown
+from experiments.spec.arguments import DEFAULT_STYLE, STYLES
 from experiments.spec.batch import rules
 from experiments.spec.batch.script import ARRAY_INDEX, BatchScript, read_script
 from experiments.spec.code import Code
@@ -110,6 +111,7 @@ class Spec(Section):
     script: BatchScript | None = None
     script_args: Line = ""  # bash words
     command: Script | None = Field(default=None, validate_default=True)
+    args: Annotated[str, choice(tuple(STYLES))] = DEFAULT_STYLE
     pack: Pack | None = None
     max_concurrent: Count | None = None
     max_node_hours: Annotated[float, Field(gt=0), NUMBER] | None = None

@@ -4,7 +4,6 @@ A simple value is written in place. Any other is assigned to a variable ahead of
 the placeholder becomes a reference to it: bash never parses what a variable holds.
 """
 
-import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from functools import lru_cache
 
 from clusters.shell import quote
 from clusters.text import line_at, nearest, unstorable
+from experiments.spec.arguments import DEFAULT_STYLE, argument_words, written
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.limits import MAX_PLACEHOLDERS
 from experiments.spec.quoting import PLACEHOLDER_MARK, Quoting, QuotingError, find_quoting
@@ -21,6 +21,8 @@ LABEL = "id"
 
 PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{ *+(\w[\w./-]*+(?>(?: [\w./-]++)*)) *+\}\}")
 _SIMPLE = re.compile(r"[\w./+-]{1,200}", re.ASCII)
+# Also --lr=0.1 and model.lr=0.1, which bash cannot take for an assignment as it could lr=0.1
+_SIMPLE_ARGUMENT = re.compile(r"(?!\w+\+?=)[\w./+=-]{1,200}", re.ASCII)
 _KEYWORD = re.compile(
     "if|then|else|elif|fi|case|esac|for|select|while|until|do|done|in|function|time|coproc"
 )
@@ -44,12 +46,14 @@ class _Placeholder:
     text_after: str
 
 
-def render_command(command: str, params: Mapping[str, object]) -> str:
+def render_command(command: str, params: Mapping[str, object], style: str = DEFAULT_STYLE) -> str:
     """Bash text for one run. A parameter that is absent from `params` is empty text."""
     variables: dict[str, str] = {}
 
-    def fill(value: str, quoting: Quoting, in_place: bool) -> str:
-        if in_place and _SIMPLE.fullmatch(value) and not _KEYWORD.fullmatch(value):
+    def fill(
+        value: str, quoting: Quoting, in_place: bool, simple: re.Pattern[str] = _SIMPLE
+    ) -> str:
+        if in_place and simple.fullmatch(value) and not _KEYWORD.fullmatch(value):
             return value
         return REFERENCE[quoting] % variables.setdefault(value, f"qboard_{len(variables) + 1}")
 
@@ -58,11 +62,12 @@ def render_command(command: str, params: Mapping[str, object]) -> str:
         if hole.quoting is Quoting.COMMENT:
             text += f"{{{{{hole.name}}}}}"
         elif hole.name == ARGS:
-            text += " ".join(fill(word, Quoting.BARE, True) for word in _arguments(params))
+            words = argument_words(params, style)
+            text += " ".join(fill(word, Quoting.BARE, True, _SIMPLE_ARGUMENT) for word in words)
         elif hole.name == LABEL and LABEL not in params:
             text += REFERENCE[hole.quoting] % "QBOARD_RUN_LABEL"
         else:
-            text += fill(_written(params.get(hole.name)), hole.quoting, hole.takes_simple_value)
+            text += fill(written(params.get(hole.name)), hole.quoting, hole.takes_simple_value)
         text += hole.text_after
     return "".join(f"{name}={quote(value)}\n" for value, name in variables.items()) + text
 
@@ -83,17 +88,6 @@ def check_command(command: str, parameters: Collection[str]) -> None:
         problems.append(Problem("command", cause))
     if problems:
         raise SpecError(problems)
-
-
-def _written(value: object) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def _arguments(params: Mapping[str, object]) -> list[str]:
-    active = {name: value for name, value in params.items() if value is not None}
-    return [word for name, value in active.items() for word in (f"--{name}", _written(value))]
 
 
 @lru_cache(maxsize=32)

@@ -13,12 +13,16 @@ from experiments.spec.placeholders import ARGS, placeholders
 from experiments.spec.search import METHODS
 from experiments.spec.spaces import grid_size
 
+PARAMS_FILE = "QBOARD_PARAMS"
+
 _SECOND_SHELL = re.compile(r"""\b(eval|(ba|z|da)?sh +-\w*c) +("[^"]{0,500}|'[^']{0,500})?\{\{""")
 
 
-def spec_warnings(spec: Spec) -> list[str]:
+def spec_warnings(spec: Spec, *, reads_params_file: bool = False) -> list[str]:
+    """`reads_params_file` says that the code is known to use $QBOARD_PARAMS."""
     sources = (
         _batch_warnings,
+        *(() if reads_params_file else (_unused_parameters,)),
         _command_warnings,
         _plan_warnings,
         _search_warnings,
@@ -35,18 +39,27 @@ def _batch_warnings(spec: Spec) -> Iterator[str]:
     )
 
 
+def _unused_parameters(spec: Spec) -> Iterator[str]:
+    if not (text := spec.as_command().command):
+        return
+    used = placeholders(text)
+    if ARGS in used or PARAMS_FILE in text + spec.setup:
+        return
+    varied, space = set(_varied_parameters(spec)), spec.search.space if spec.search else {}
+    names = dict.fromkeys([*space, *spec.plan_parameters, *spec.params])
+    for name in sorted((it for it in names if it not in used), key=lambda it: it not in varied):
+        fact = "varies between runs" if name in varied else "would be shown as a parameter"
+        yield (
+            f"{name} {fact} but reaches the command nowhere. Add "
+            f"{{{{{name}}}}} or {{{{args}}}}, unless the script reads $QBOARD_PARAMS."
+        )
+
+
 def _command_warnings(spec: Spec) -> Iterator[str]:
     spec = spec.as_command()
     if spec.command is None:
         return
     used = placeholders(spec.command)
-    if ARGS not in used and "QBOARD_PARAMS" not in spec.command:
-        for name in _varied_parameters(spec):
-            if name not in used:
-                yield (
-                    f"{name} varies between runs but reaches the command nowhere. Add "
-                    f"{{{{{name}}}}} or {{{{args}}}}, unless the script reads $QBOARD_PARAMS."
-                )
     for name, dimension in spec.search.space.items() if spec.search else ():
         if name in used and "requires" in dimension and name not in spec.params:
             yield (

@@ -75,7 +75,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
-            *("objective_metric", "objective_goal", "paused", "notes", "seconds"),
+            *("objective_metric", "objective_goal", "paused", "notes", "seconds", "continues"),
         ]
 
 

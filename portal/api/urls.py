@@ -35,6 +35,7 @@ from portal.api import (
 )
 from portal.api.base import ID
 from portal.api.bulk_actions import BulkActionViewSet
+from portal.api.continuing import ContinueViewSet
 from portal.api.exports import ExperimentExportViewSet, RunExportViewSet
 from portal.api.files import RunFileViewSet
 from portal.api.notifications import NoticeViewSet, SubscriptionView
@@ -94,6 +95,9 @@ _experiments = [
     ),
 ]
 _runs = [
+    re_path(
+        f"{_RUN}/continue/$", ContinueViewSet.as_view({"post": "continue_run"}), name="run-continue"
+    ),
     path("runs/<int:pk>/charts/", charts.RunChartsView.as_view(), name="run-charts"),
     path("runs/<int:pk>/charts/points/", charts.RunChartPointsView.as_view(), name="run-points"),
     re_path(f"{_RUN}/export/$", RunExportViewSet.as_view({"get": "export"}), name="run-export"),

@@ -14,7 +14,7 @@ from experiments.metrics.searched import where_looked
 from experiments.models import Attempt, Event, Run, Stream
 from experiments.models.states import RERUNNABLE
 from experiments.queries import evidence
-from experiments.services import actions, picked_numbers
+from experiments.services import actions, continuing, picked_numbers
 from portal.users.current import current_user
 from portal.web import logs, timeline
 from portal.web.access import find_run, may
@@ -62,12 +62,13 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         # logs.js fetches further text itself, so a poll of the page leaves the text out.
         "log_text": logs.last_window(log) if log and "HX-Request" not in request.headers else None,
         "timeline_charts": attempt and attempt.timeline and timeline.charts(attempt.timeline),
-        "timeline_path": attempt and f"{attempt.number}/{layout.TIMELINE}",
+        "timeline_path": attempt and attempt.timeline and _timeline_path(attempt),
         "has_files": may_operate and run.started_at and not experiment.account.cluster.is_uploads,
         "attempts": attempts,
         "may_edit": may_edit,
         "events": _events(run, attempts),
         "may_cancel": not (run.finished or run.stop_reason) and may_edit,
+        "may_continue": may_operate and not continuing.refusal(run),
         "may_rerun": may_operate and run.state in RERUNNABLE,
     }
     return render(request, "run/page.html", context)
@@ -88,6 +89,12 @@ def rerun(request: HttpRequest, pk: int) -> HttpResponse:
     except ActionError as error:
         messages.error(request, str(error))
     return redirect(run)
+
+
+def _timeline_path(attempt: Attempt) -> str:
+    summary = attempt.streams.filter(kind=Stream.Kind.TIMELINE).first()
+    path = summary.path.replace("-summary", "") if summary else layout.TIMELINE
+    return f"{attempt.number}/{path}"
 
 
 def _has_curves(run: Run) -> bool:

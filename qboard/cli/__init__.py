@@ -22,6 +22,7 @@ SECTIONS = {
         "pause": "Start no more runs of an experiment, or hold a run.",
         "resume": "End a pause.",
         "rerun": "Give failed runs another attempt.",
+        "continue": "Train a finished run further.",
         "extend": "Let a search make more runs.",
         "compare": "Show how runs differ.",
         "best": "Show the best run of an experiment.",

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from experiments import objective
 from experiments.diagnosis import is_loss
-from experiments.metrics import chunks, deduplication, sources, store
+from experiments.metrics import chunks, deduplication, earlier_curves, sources, store
 from experiments.models import Attempt, Series, Stream
 from experiments.models.states import Reason
 from experiments.readers.collector import MAX_STEP
@@ -30,7 +30,11 @@ def save(batch: Mapping[Attempt, _Readings]) -> int:
         return 0
     known: dict[int, _Known] = {attempt.run_id: {} for attempt in attempts}
     for one in Series.objects.filter(run__in=known):
-        known[one.run_id][one.kind, one.origin, one.tag] = one
+        if not earlier_curves.is_set_aside(one):
+            known[one.run_id][one.kind, one.origin, one.tag] = one
+    for attempt in attempts:
+        _inherit(attempt, batch[attempt], known[attempt.run_id])
+        _set_aside_restarted(attempt, batch[attempt], known[attempt.run_id])
     stored, due = _append({attempt: batch[attempt] for attempt in attempts}, known)
     for attempt in attempts:
         _check_series(attempt, list(known[attempt.run_id].values()), due, ended=attempt in ended)
@@ -58,6 +62,33 @@ def _save_warnings_and_result(attempt: Attempt, readings: _Readings) -> None:
         if stream.rank == 0 or not run.printed_result:
             run.printed_result = text
             run.save(update_fields=["printed_result"])
+
+
+def _inherit(attempt: Attempt, readings: _Readings, known: _Known) -> None:
+    if attempt.run.continued_directory:
+        tags = {key.tag for _, reading in readings for key in reading.points}
+        if new := tags - {tag for *_, tag in known}:
+            copies = earlier_curves.inherit(attempt.run, new)
+            known.update({(one.kind, one.origin, one.tag): one for one in copies})
+
+
+def _set_aside_restarted(attempt: Attempt, readings: _Readings, known: _Known) -> None:
+    """So that an attempt that should have resumed, and has not, replaces no curve."""
+    if attempt.number == 1 and not attempt.run.continued_directory:
+        return
+    for stream, reading in readings:
+        for key, points in reading.points.items():
+            name = KINDS[stream.kind].series_kind, sources.source_of(stream, key).origin, key.tag
+            series = known.get(name)
+            if (
+                series
+                and series.attempt < attempt.number
+                and len(points)
+                and key not in reading.counted
+                and earlier_curves.starts_over(series, points)
+                and resumes_previous_attempt(attempt)
+            ):
+                earlier_curves.set_aside(known.pop(name))
 
 
 def _check_series(
@@ -88,9 +119,14 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
     following = set(filter(resumes_previous_attempt, counting))
     additions, before = [], {}
     snapshots: set[Series] = set()
+    late: dict[Series, Series] = {}
     # Of several snapshots of a series, the longest is taken.
     found.sort(key=lambda it: -len(it[3]) if _is_snapshot(it[1]) else 0)
-    for attempt, stream, series, points, counted in found:
+    for attempt, stream, current, points, counted in found:
+        is_late = attempt.run.first_attempt <= number < current.attempt and not counted
+        if is_late and current not in late:
+            late[current] = earlier_curves.for_late_points(current, points, number)
+        series = late.get(current, current)
         series.counted = counted
         if counted and attempt in following:
             points = _offset_steps(attempt, stream, series, points)
@@ -128,9 +164,9 @@ def _not_yet_stored(series: Series, snapshot: Points, attempt: int) -> tuple[Poi
 
 
 def resumes_previous_attempt(attempt: Attempt) -> bool:
-    """It takes up where the attempt before left off, unlike a rerun."""
-    if attempt.number == 1:
-        return False
+    """It takes up where the attempt before left off, or a continued run. A rerun does not."""
+    if attempt.number in (1, attempt.run.first_attempt):
+        return bool(attempt.run.continued_directory)
     return attempt.run.attempts.filter(number=attempt.number - 1, outcome__in=_UNFINISHED).exists()
 
 

@@ -170,9 +170,9 @@ def _late_ranks(
 def _own_stream(attempt: Attempt, path: str) -> Stream | None:
     """For a file that the job's scripts have put at a fixed place."""
     stream = Stream(job=attempt.job, attempt=attempt, path=path)
-    if path == layout.LAUNCH_LOG:
+    if layout.own_file(path) == layout.LAUNCH_LOG:
         stream.kind = Stream.Kind.LAUNCH_LOG
-    elif path == layout.TIMELINE_SUMMARY:
+    elif layout.own_file(path) == layout.TIMELINE_SUMMARY:
         stream.kind = Stream.Kind.TIMELINE
     elif file := layout.rank_file(path):
         stream.kind = Stream.Kind.LOG if file.is_log else Stream.Kind.LINES

@@ -29,6 +29,7 @@ class Export(NamedTuple):
     source: str
     target: str
     is_last: bool  # it is run even if the source seems unchanged, as NFS shows changes late
+    kept: str = ""  # a copy of the source that is read instead, if a later attempt has made it
 
 
 @dataclass
@@ -52,10 +53,7 @@ def take(
     with_folders: Iterable[Attempt],
 ) -> FileStats:
     calls = [
-        *(
-            ["export_rows", it.program, f"{it.since:.3f}", it.source, it.target, "y" * it.is_last]
-            for it in exports
-        ),
+        *map(_export_call, exports),
         *(["print_time", path] for path in timed),
         # Last, so that no attempt that had written a file by then is left out.
         *(["print_folders", attempt.directory] for attempt in with_folders),
@@ -72,6 +70,11 @@ def take(
     listing = "".join(f"{path}\n" for path in (*paths, *(f"{it.directory}/" for it in scanned)))
     result = cycle.run("\n".join(script), stdin=[listing.encode()], timeout=TIMEOUT)
     return _parse(decode_output(result.stdout))
+
+
+def _export_call(export: Export) -> list[str]:
+    program, since, source, target, is_last, kept = export
+    return ["export_rows", program, f"{since:.3f}", source, target, "y" * is_last, kept]
 
 
 def _parse(answer: str) -> FileStats:

@@ -64,10 +64,12 @@ def first_state(stream: Stream) -> dict[str, Any]:
     resumes = curves.resumes_previous_attempt(attempt)
     if not (resumes or kind.resumes_within_attempt):
         return {}
-    alike = Stream.objects.filter(
-        attempt__run=attempt.run_id, kind=stream.kind, origin=stream.origin, offset__gt=0
-    )
-    earlier = alike.filter(attempt__number__lt=attempt.number) if resumes else alike.none()
+    alike = Stream.objects.filter(kind=stream.kind, origin=stream.origin, offset__gt=0)
+    if attempt.number == attempt.run.first_attempt:
+        earlier = alike.filter(attempt__run=attempt.run.continues_id or 0)
+    else:
+        earlier = alike.filter(attempt__run=attempt.run_id, attempt__number__lt=attempt.number)
+    earlier = earlier if resumes else alike.none()
     if kind.resumes_within_attempt:
         earlier |= alike.filter(attempt=attempt, pk__lt=stream.pk)
     elif stream.tracker_run:  # one file for each metric

@@ -74,13 +74,14 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
         job, file_kind = layout.job_directory(root, token), KINDS.get(kind)
         is_shared = is_own and path.startswith("/") and not path.startswith(f"{root}/{run}/")
         shared_path, link, export = path if is_shared else "", "", None
-        path = posixpath.join(directory, path)
+        name, path = path, posixpath.join(directory, path)
         if file_kind and file_kind.exporter:
             target, since = (
                 layout.export_file(job, attempt_id, path),
                 0 if tracking == Job.Tracking.NONE else (started_at or now).timestamp(),
             )
-            export = Export(file_kind.exporter, since, path, target, is_last=bool(is_read))
+            copy = layout.kept_copy(root, run, attempt, name)
+            export = Export(file_kind.exporter, since, path, target, bool(is_read), copy)
             path = target
         elif file_kind and file_kind.is_kept_by_link and is_read and is_own:
             link = layout.kept_link(job, path)

@@ -188,4 +188,9 @@ def _read_request(stream: Stream, path: str, count: int) -> str:
     elif attempt and attempt.end_seen_at and layout.rank_file(stream.path):
         run = attempt.run.number
         link = layout.kept_rank_file(experiment.directory, run, attempt.number, stream.path)
-    return f"{stream.read_from} {count} {path}\n{link}\n"
+    request = f"{stream.read_from} {count} {path}\n{link}\n"
+    kind = KINDS.get(stream.kind)
+    if not (attempt and stream.job.has_journal and kind and kind.globs and not kind.exporter):
+        return request
+    copy = layout.kept_copy(experiment.directory, attempt.run.number, attempt.number, stream.path)
+    return f"kept {copy}\n{request}"

@@ -15,6 +15,7 @@ from clusters.models import Cluster
 from clusters.resources import ResourceError
 from experiments.engine import retry_policy
 from experiments.engine.lease import Cycle
+from experiments.engine.run_tasks import task_of
 from experiments.jobscript import rendering
 from experiments.jobscript.layout import JOB_LOG, JOURNAL
 from experiments.jobscript.site import Site
@@ -145,7 +146,7 @@ def _dispatch_next_run(cycle: Cycle, candidate: Candidate, load: CurrentLoad) ->
             cycle.schedule_next(cycle.cluster.file_interval)
         return False
     starts = max(retry_policy.starts_left(run, experiment.spec), 1)
-    task = rendering.Task(run.number, next_attempt(run), run.label, run.params, starts)
+    task = task_of(run, next_attempt(run), starts)
     job = new_job(experiment)
     try:
         job.script = rendering.script(

@@ -8,6 +8,7 @@ from clusters.shell import decode_output, quote
 from experiments import remote
 from experiments.engine import job_updates
 from experiments.engine.lease import Cycle
+from experiments.engine.run_tasks import task_of
 from experiments.jobscript import rendering
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Job
@@ -84,7 +85,7 @@ def _assign_runs(cycle: Cycle, job: Job) -> None:
 def _spool_entry(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
     """The input of `deliver` for this attempt. If that cannot be written, fail the run."""
     run = attempt.run
-    task = rendering.Task(run.number, attempt.number, run.label, run.params)
+    task = task_of(run, attempt.number)
     try:
         return f"{attempt.task}\0{rendering.task_line(job.experiment.spec, task)}\0".encode()
     except Exception as error:  # the same parameters would fail again in every cycle

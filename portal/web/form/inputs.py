@@ -93,7 +93,18 @@ INPUTS = {
         "Command",
         SCRIPT,
         "python train.py --lr {{lr}}",
-        "Bash, run by every rank. {{lr}} is one parameter; {{args}} is --name value for each.",
+        "Bash, run by every rank. {{lr}} is one parameter; {{args}} is all of them.",
+    ),
+    "args": Input(
+        "args",
+        "Style of {{args}}",
+        LINE,
+        choices={
+            "pairs": "pairs: --lr 0.1 --amp true",
+            "flags": "flags: --amp --layers 64 32",
+            "equals": "equals: --lr=0.1 --amp=True",
+            "hydra": "hydra: model.lr=0.1",
+        },
     ),
     "script": Input(
         "script.text",

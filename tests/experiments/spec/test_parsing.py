@@ -185,7 +185,7 @@ def test_a_grid_is_planned_whole():
 @pytest.mark.parametrize(
     ("keys", "warning"),
     [
-        ({"command": "run", "plan": [{"a": 1, "b": 1}, {"a": 2, "b": 1}]}, "a varies"),
+        ({"command": "run {{b}}", "plan": [{"a": 1, "b": 1}, {"a": 2, "b": 1}]}, "a varies"),
         ({"command": "run # {{x}}", "search": {"space": SPACE}}, "x varies"),
         ({"plan": [{"a": 1}, {"a": "n/a"}]}, 'is the text "n/a" in run run-2'),
         ({"plan": [{"LR": 1}], "params": {"lr": 2}}, "letter case"),

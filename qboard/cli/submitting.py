@@ -1,0 +1,55 @@
+"""What the commands that make an experiment share."""
+
+from typing import Any
+
+import click
+
+from qboard import Client
+from qboard.cli import watching
+from qboard.cli.session import FAILED
+from qboard.cli.terminal import objective, settings, show, show_json, show_message
+
+
+def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    for text in given:
+        if "=" not in text[1:]:
+            raise click.BadParameter(f"{text!r} is not KEY=VALUE, such as params.lr=0.01.")
+    return [(key.strip(), value) for key, _, value in (text.partition("=") for text in given)]
+
+
+set_option = click.option(
+    "--set",
+    "pairs",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="Change a value of the experiment file, as in params.lr=0.01. Repeatable.",
+)
+wait_option = click.option(
+    "--wait", is_flag=True, help="Follow it to the end; exit 0 only if it succeeds."
+)
+
+
+def show_warnings(answer: dict[str, Any]) -> None:
+    for warning in answer["warnings"]:
+        show_message(f"Warning: {warning}")
+
+
+def report(client: Client, experiment: dict[str, Any], *, wait: bool, as_json: bool) -> None:
+    say = show_message if as_json else show
+    say(f"Submitted experiment {experiment['id']}: {experiment['url']}")
+    if wait:
+        experiment = watching.watch_until_finished(client, experiment)
+    if as_json:
+        show_json(experiment)
+    elif wait:
+        _show_outcome(experiment)
+    if wait and experiment["state"] != "succeeded":
+        raise click.exceptions.Exit(FAILED)
+
+
+def _show_outcome(experiment: dict[str, Any]) -> None:
+    show(f"Experiment {experiment['id']}: {experiment['state']}.")
+    if best := experiment["best_run"]:
+        about = [f"{best['id']} ({best['label']})", f"objective {objective(best)}"]
+        show(f"Best run: {', '.join(filter(None, [*about, settings(best['params'])]))}")
