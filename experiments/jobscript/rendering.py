@@ -121,6 +121,8 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
         "QBOARD_RANKS": str(site.run.ranks),
         "QBOARD_RANK_VARIABLES": quote(" ".join(launchers.get(spec.launcher).rank_variables)),
     }
+    if site.run.gpus_per_node:
+        variables["QBOARD_GPUS_PER_NODE"] = str(site.run.gpus_per_node)
     if spec.candle:
         variables["QBOARD_MODEL_LOG"] = "1"
     if spec.continuation and site.run.walltime:

@@ -57,6 +57,9 @@ if [[ ${QBOARD_SHARE-} ]]; then
   fi
 fi
 
+# shellcheck source=experiments/remote/usage.sh
+source "$QBOARD_BIN/usage.sh" # it needs QBOARD_HOST
+
 # Bash's own notice of a killed child quotes this script, and would be taken for the run's error.
 exec {errors}>&2 2>/dev/null
 exec {output}<> <(:) {report}<> <(:)
@@ -98,6 +101,7 @@ relay=$!
 disown
 exec {output}>&-
 qboard_start_provenance "$program"
+qboard_start_usage "$program"
 
 # A run that has cleaned its directory stays visible to the portal.
 if ((rank == 0)); then
@@ -145,6 +149,7 @@ fi
 qboard_wait "$program"
 code=$?
 ((code == 0)) || ln -sn "$rank $code" "$meta/first-failure"
+qboard_end_usage
 for helper in $timer $linker; do kill -KILL "$helper"; done
 qboard_finish_provenance
 
@@ -158,4 +163,4 @@ if [[ $lost ]] && ! { mkdir -p "$meta/ranks" && : >"$meta/ranks/$rank.$lost"; };
   ((code)) || code=74 # EX_IOERR
 fi
 echo "$rank $code ${qboard_signal:--}" >"$meta/ranks/$rank.exit"
-exit "$code"
+qboard_exit_with_usage "$code"

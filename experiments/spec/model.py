@@ -59,7 +59,7 @@ from experiments.spec.sections import (
 from experiments.spec.units import write_duration
 from experiments.spec.values import Params, read_params
 
-OCCASIONS = ("finish", "failure", "nan", "silence")  # for a notification
+OCCASIONS = ("finish", "failure", "nan", "silence", "idle_gpu")  # for a notification
 
 _Occasion = Annotated[str, choice(OCCASIONS)]
 _BLANK_IF_NULL = BeforeValidator(lambda value: "" if value is None else value)

@@ -21,6 +21,7 @@ from portal.api import logs, metrics
 from portal.api.base import ID, BaseViewSet, PageURLField, validated
 from portal.api.filters import RunFilter
 from portal.api.picked_numbers import PatternPreviewMixin
+from portal.api.run_usage import UsageTotalsField
 from portal.api.timelines import TimelineMixin
 from portal.api.updates import RunUpdateMixin
 
@@ -64,6 +65,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         source="ranked_by.metric", allow_null=True, help_text=METRIC_HELP
     )
     objective_goal = serializers.ChoiceField(["min", "max"], source="ranked_by.goal")
+    usage = UsageTotalsField()
 
     def to_representation(self, run: Run) -> dict[str, Any]:
         add_ranked_by([run])
@@ -75,7 +77,8 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         fields = [
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
-            *("objective_metric", "objective_goal", "paused", "notes", "seconds", "continues"),
+            *("objective_metric", "objective_goal", "paused", "notes", "seconds", "usage"),
+            "continues",
         ]
 
 

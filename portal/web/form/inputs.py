@@ -62,7 +62,13 @@ GROUPS = {
     "kind": ("Runs", {"single": "One run", "plan": "A plan", "search": "A search"}),
     "notify": ("Notify me", {"profile": "As in my profile", "chosen": "Only of", "never": "Never"}),
 }
-OCCASIONS = {"finish": "the end", "failure": "a failure", "nan": "NaN", "silence": "silence"}
+OCCASIONS = {
+    "finish": "the end",
+    "failure": "a failure",
+    "nan": "NaN",
+    "silence": "silence",
+    "idle_gpu": "an idle GPU",
+}
 
 # Flags that turn on a section of further settings.
 SWITCHES = ("early_stopping", "continuation", "timeline")
@@ -186,6 +192,9 @@ INPUTS = {
     "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, f"{_CONTINUATION.warning}s"),
     "logs": _flag("metrics.logs", "Read printed metrics", on=True),
     "stop_on_nan": _flag("metrics.stop_on_nan", "Stop on NaN"),
+    "stop_on_idle_gpu": Input(
+        "metrics.stop_on_idle_gpu", "Stop if the GPUs idle for", AMOUNT, "never", "Such as 30m."
+    ),
     "tensorboard": _flag("tensorboard", "Gather curves", on=True),
     "timeline": _flag("timeline", "Horovod timeline"),
     "mark_cycles": _flag("timeline.mark_cycles", "Mark its cycles"),
