@@ -19,7 +19,7 @@ def find_reruns(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("experiments", "0014_provenance")]
+    dependencies = [("experiments", "0015_usage")]
 
     operations = [
         migrations.AddField(
