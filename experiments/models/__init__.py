@@ -11,6 +11,7 @@ from experiments.models.run import Run
 from experiments.models.series import Chunk, RankResult, Series
 from experiments.models.stream import MetricsFolder, PendingReread, Stream
 from experiments.models.template import Template
+from experiments.models.usage import NodeUsage
 
 __all__ = [
     "Attempt",
@@ -25,6 +26,7 @@ __all__ = [
     "Job",
     "Membership",
     "MetricsFolder",
+    "NodeUsage",
     "PendingReread",
     "Profile",
     "Project",

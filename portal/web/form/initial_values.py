@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404
 
 from clusters.text import shown
 from experiments.models import Experiment, Project, Template
+from experiments.queries import right_sizing
 from experiments.services import cloning
 from experiments.spec import SpecError
 from portal.users.current import current_user
@@ -52,6 +53,8 @@ def _cloned(request: HttpRequest, original: Experiment) -> Values:
     if seeds and not (seeds.isdecimal() and len(seeds) < 10 and int(seeds)):
         raise SpecError.at("seeds", f"{shown(seeds)} is not a number of seeds.")
     clone = cloning.clone(original, current_user(request), runs, int(seeds or 0))
+    if request.GET.get("right_size") == "true":
+        right_sizing.apply(clone.document, original, runs)
     values = from_document.write(clone.document)
     if clone.withheld_env:
         values["withheld"] = " ".join(clone.withheld_env)
