@@ -1,4 +1,4 @@
-from experiments.models import api, notice
+from experiments.models import api, notice, provenance
 from experiments.models.attached import EarlierFile, SeenJob
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.event import Event, EventKind
@@ -41,4 +41,5 @@ __all__ = [
     "Upload",
     "api",
     "notice",
+    "provenance",
 ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper, Q
 
-from experiments.engine.ingest import node_usage, shared_folders
+from experiments.engine.ingest import node_usage, provenance, shared_folders
 from experiments.files import logs
 from experiments.jobscript import layout
 from experiments.metrics import sources
@@ -176,6 +176,8 @@ def _own_stream(attempt: Attempt, path: str) -> Stream | None:
         stream.kind = Stream.Kind.TIMELINE
     elif host := node_usage.host_of(path):
         stream.kind, stream.host = Stream.Kind.USAGE, host
+    elif provenance.FILE.fullmatch(path):
+        stream.kind = Stream.Kind.PROVENANCE
     elif file := layout.rank_file(path):
         stream.kind = Stream.Kind.LOG if file.is_log else Stream.Kind.LINES
         stream.rank, stream.host, stream.pid = file.rank, file.host, file.pid

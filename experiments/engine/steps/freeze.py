@@ -5,6 +5,7 @@ Before a rerun, the same step checks that code, and restores it if a purge has d
 
 import json
 import re
+from dataclasses import replace
 
 from django.db.models import Q
 
@@ -13,7 +14,7 @@ from clusters.errors import CommandInterrupted
 from clusters.shell import Result, decode_output, join
 from experiments import remote
 from experiments.engine.lease import Cycle
-from experiments.files import uploads
+from experiments.files import code_copies, uploads
 from experiments.jobscript import rendering
 from experiments.models import Event, EventKind, Experiment, variables
 from experiments.models.states import Reason, RunState
@@ -69,7 +70,12 @@ def _freeze(cycle: Cycle, experiment: Experiment) -> None:
     except SpecError as error:
         _fail(cycle, experiment, Reason.CODE, str(error))
         return
-    _apply_result(cycle, experiment, _run(cycle, experiment, script, small_upload, login=True))
+    script += f"\n{code_copies.send_command(experiment)}"
+    result = _run(cycle, experiment, script, small_upload, login=True)
+    report, _, copy = result.stdout.partition(b"\0")
+    _apply_result(cycle, experiment, replace(result, stdout=report))
+    if copy and experiment.code_hash:
+        code_copies.keep_sent(experiment, copy)
 
 
 def _send_next_part(cycle: Cycle, experiment: Experiment, size: int) -> bool:
@@ -112,7 +118,8 @@ def _run(
     directory = experiment.expected_directory
     script = "\n".join([remote.source("freeze.sh"), f"enter {shell.path(directory)}", script])
     login = login or directory.startswith("$")
-    return cycle.run(script, stdin=[data], login=login, timeout=TIMEOUT, cap=2**20)
+    cap = code_copies.MAX_SENT_BYTES
+    return cycle.run(script, stdin=[data], login=login, timeout=TIMEOUT, cap=cap)
 
 
 def _install_commands(experiment: Experiment) -> str:
