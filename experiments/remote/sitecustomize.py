@@ -56,12 +56,12 @@ def read_metadata(path):
     if not os.path.isfile(path):
         path = os.path.join(path, inside[path.rpartition(".")[2]])
     try:
-        with io.open(path, "rb") as file:
-            lines = file.read(4096).splitlines()
+        with io.open(path, "rb", buffering=0) as file:
+            text = "\n" + str(file.read(4096).decode("ascii", "ignore"))
     except EnvironmentError:
         return {}
-    fields = [line.decode("ascii", "ignore").partition(":") for line in reversed(lines)]
-    return {str(key): str(value.strip()) for key, _, value in fields}
+    found = {key: text.partition("\n" + key + ":")[2] for key in ("Name", "Version")}
+    return {key: rest.partition("\n")[0].strip() for key, rest in found.items() if rest}
 
 
 def packages(paths):

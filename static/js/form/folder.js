@@ -9,6 +9,8 @@
   const note = document.getElementById("folder-note");
   const errors = form.querySelector("[data-errors=files]");
   const BLOCK = 512;
+  const MAX_GIT_BYTES = 32 * 2 ** 20;
+  const MAX_GIT_FILES = 10000;
   const encode = (text) => new TextEncoder().encode(text);
   const padding = (size) => new Uint8Array((BLOCK - (size % BLOCK)) % BLOCK);
   let packing = null;
@@ -57,15 +59,25 @@
     return { kept: paths.map((path) => files.get(path)), leftOut };
   }
 
+  // From these the portal reads the commit and what is uncommitted. It keeps none of them.
+  function gitFiles(files) {
+    const named = (pattern) => [...files].filter(([path]) => pattern.test(path)).map(([, it]) => it);
+    const objects = named(/^\.git\/objects\//);
+    const size = objects.reduce((sum, file) => sum + file.size, 0);
+    const isSmall = size <= MAX_GIT_BYTES && objects.length <= MAX_GIT_FILES;
+    return [...named(/^\.git\/(HEAD$|packed-refs$|refs\/heads\/)/), ...(isSmall ? objects : [])];
+  }
+
   async function pack(chosen) {
     const transfer = new DataTransfer();
     form.elements.files.value = errors.textContent = "";
     note.textContent = "Reading the folder…";
     try {
       const below = (file) => file.webkitRelativePath.split("/").slice(1).join("/");
-      const { kept, leftOut } = await selectFiles(new Map(chosen.map((file) => [below(file), file])));
+      const files = new Map(chosen.map((file) => [below(file), file]));
+      const { kept, leftOut } = await selectFiles(files);
       const parts = [];
-      for (const file of kept) parts.push(...(await entry(file)));
+      for (const file of [...kept, ...gitFiles(files)]) parts.push(...(await entry(file)));
       const top = kept[0].webkitRelativePath.split("/")[0];
       transfer.items.add(new File([...parts, new Uint8Array(2 * BLOCK)], `${top}.tar`));
       form.elements.files.files = transfer.files;
