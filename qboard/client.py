@@ -80,6 +80,26 @@ class Client:
             document = prepare(source, _on_cluster(cluster, overrides), code, notes)
         return with_warnings(self._api.post("experiments/preview/", document), notes)
 
+    def attach(
+        self,
+        job: str | int,
+        cluster: str,
+        *,
+        name: str = "",
+        project: str = "",
+        directory: str = "",
+    ) -> Json:
+        """The experiment that follows a job or an array that you sent by hand."""
+        body = {"name": name, "project": project, "directory": directory}
+        request = self._api.post("attach/", {"job": str(job), "cluster": cluster, **body})
+        done = accounts.follow(self._api, request, ask_user)
+        return self.experiment(done["result"]["experiment"])
+
+    def attachable_jobs(self, cluster: str) -> list[Json]:
+        """Your jobs there that qboard did not send, newest first."""
+        request = self._api.post("attach/jobs/", {"cluster": cluster})
+        return list(accounts.follow(self._api, request, ask_user)["result"]["jobs"])
+
     def import_runs(
         self, source: importing.Folders, *, name: str | None = None, project: str | None = None
     ) -> Json:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from clusters.errors import ClusterError, CommandInterrupted, Unreachable
 from clusters.models import Account
 from experiments.engine import lease
+from experiments.engine.attached import files as attached_files
 from experiments.engine.lease import Cycle, LeaseLost
 from experiments.engine.steps import (
     cancel,
@@ -52,6 +53,7 @@ CLUSTER_STEPS: tuple[Step, ...] = (
     submit.submit,
     spool.feed,
     poll.poll,
+    attached_files.scan,
     read_imports.read_imports,
     _collect,
 )

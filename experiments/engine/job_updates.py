@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.db.models import F
 from django.utils import timezone
 
+from clusters.schedulers import JobState, JobStatus
+from experiments import masking
 from experiments.engine import timing
 from experiments.models import Attempt, Event, EventKind, Job, Run
 from experiments.models.states import JobPhase, Reason, RunState
@@ -101,3 +104,26 @@ def requeue(job: Job) -> None:
     job.started_at = job.ended_at = job.seen_at = job.counted_to = None
     job.signal = ""
     job.save()
+
+
+def record_status(job: Job, status: JobStatus, now: datetime) -> None:
+    comment = masking.message(status.comment, job.experiment).replace("\0", "")[:2000]
+    if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
+        return
+    if status.state != job.state:
+        Event.record(job, EventKind(f"job {status.state}"), comment)
+    job.state, job.cause, job.comment = status.state, status.cause or "", comment
+    job.exit_code = status.exit_code if _fits_column(status.exit_code) else None
+    answer = masking.message(status.raw, job.experiment)
+    job.answer = answer.replace("\0", "")[:20_000] or job.answer
+    job.left_at = (job.left_at or now) if job.has_left else None
+    if status.state in (JobState.QUEUED, JobState.HELD):
+        reason = Reason.HELD if status.state == JobState.HELD else Reason.PENDING
+        move_unstarted_runs(job, RunState.QUEUED, reason, comment)
+    elif status.state == JobState.RUNNING:
+        move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
+    job.save()
+
+
+def _fits_column(code: int | None) -> bool:
+    return code is not None and abs(code) < 2**31

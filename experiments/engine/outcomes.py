@@ -38,11 +38,11 @@ def decide(attempt: Attempt, read_at: datetime | None, grace: timedelta) -> Outc
         return _exited(attempt)
     is_complete = is_journal_complete(job, read_at, grace)
     if attempt.run.stop_reason and (has_record or is_complete or _is_known_ended(job)):
-        return _stopped(attempt)
+        return stopped(attempt)
     if job.is_packed:
         return _cut_off(attempt) if is_complete or attempt.end_seen_at else None
     if job.cause:
-        return _killed(job.cause, job.comment)
+        return killed(job.cause, job.comment)
     if has_record and (is_complete or job.state == JobState.ENDED):
         return _signalled(attempt)
     return _without_record(attempt) if is_complete else None
@@ -70,9 +70,9 @@ def is_journal_complete(job: Job, read_at: datetime | None, grace: timedelta) ->
 def _exited(attempt: Attempt) -> Outcome:
     match attempt.failure:
         case "stopped":
-            return _stopped(attempt)
+            return stopped(attempt)
         case "walltime":
-            return _killed(Cause.WALLTIME, "")
+            return killed(Cause.WALLTIME, "")
         case "warned":  # it stopped early on request, so exit code 0 does not mean finished
             return _out_of_time(attempt, "It stopped when it was warned of its walltime.")
         case "module":
@@ -129,7 +129,7 @@ def _error_despite_success(attempt: Attempt) -> str:
 
 def _out_of_time(attempt: Attempt, message: str) -> Outcome:
     if attempt.run.stop_reason:
-        return _stopped(attempt)
+        return stopped(attempt)
     return Outcome(RunState.FAILED, Cause.WALLTIME, message)
 
 
@@ -146,14 +146,14 @@ def _root_error(attempt: Attempt) -> str:
     return line
 
 
-def _stopped(attempt: Attempt) -> Outcome:
+def stopped(attempt: Attempt) -> Outcome:
     run = attempt.run
     by_rule = attempt.started_at and run.stop_reason not in ("", Reason.CANCELLED)
     state = RunState.STOPPED if by_rule else RunState.CANCELLED
     return Outcome(state, run.stop_reason or Reason.CANCELLED, run.stop_message)
 
 
-def _killed(cause: str, comment: str) -> Outcome:
+def killed(cause: str, comment: str) -> Outcome:
     return Outcome(RunState.FAILED, cause, f"{_CAUSE_MESSAGES[Cause(cause)]} {comment}".strip())
 
 
@@ -169,7 +169,7 @@ def _signalled(attempt: Attempt) -> Outcome:
     start, end = attempt.job.started_at, attempt.ended_at
     # Some schedulers keep no history, so recognise a walltime kill by the time that the job ran.
     if walltime and start and end and (end - start).total_seconds() >= walltime * 0.99:
-        return _killed(Cause.WALLTIME, "")
+        return killed(Cause.WALLTIME, "")
     message = f"It was ended by SIG{attempt.signal}. {_error_line(attempt)}"
     return Outcome(RunState.FAILED, Reason.SIGNAL, message.strip())
 

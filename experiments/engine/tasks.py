@@ -17,6 +17,7 @@ from clusters.models import Account, Worker
 from clusters.worker import requests
 from experiments.engine import cycle, lease
 from experiments.engine.account_queue import AccountQueue
+from experiments.engine.attached import requests as _attach_handlers  # noqa: F401
 
 HEARTBEAT_SECONDS = 5
 RESEND_SECONDS = 5  # before a wake-up is repeated; it is more often queued than lost

@@ -10,6 +10,7 @@ from experiments.files.segments import Gap
 from experiments.models import Run, Stream
 
 MAX_RANKS = 1024  # whose logs and metrics are followed while they run
+STDERR = "stderr"  # the origin of an attached job's second log
 
 
 def of_run(run: Run) -> QuerySet[Stream]:

@@ -29,12 +29,17 @@ def distinct(series: Sequence[_Curve]) -> list[_Curve]:
     """One curve for each writer of the latest attempt. Of copies, the first given is kept."""
     latest = max((one.attempt for one in series), default=0)
     forms: dict[int | None, tuple[str, str]] = {}  # by rank, the kind and name that were taken
+    logs: dict[int | None, str] = {}  # by rank, the origin of the log that was taken
     taken = []
     for one in series:
         if one.attempt != latest:
             continue
         # A curve of no known rank may be a copy of any rank's.
         if forms and (None in forms) != (one.rank is None):
+            continue
+        # A rank may print one number to standard output and, rounded, to standard error.
+        is_of_log = one.kind == Series.Kind.PRINTED and one.rank is not None
+        if is_of_log and logs.setdefault(one.rank, one.origin) != one.origin:
             continue
         if forms.setdefault(one.rank, (one.kind, one.name)) == (one.kind, one.name):
             taken.append(one)

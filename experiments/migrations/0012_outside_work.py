@@ -29,6 +29,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="job",
+            name="is_stdout_newer",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="job",
             name="log_paths",
             field=models.JSONField(default=list),
         ),
@@ -89,8 +94,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("scheduler_id", models.CharField(max_length=200)),
-                ("number", models.CharField(max_length=20)),
-                ("task", models.PositiveIntegerField(null=True)),
+                ("name", models.TextField()),
                 ("task_number", models.CharField(blank=True, max_length=20)),
                 ("directory", models.TextField()),
                 ("log_paths", models.JSONField(default=list)),

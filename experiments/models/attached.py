@@ -9,14 +9,13 @@ from experiments.models.experiment import Experiment
 class SeenJob(models.Model):
     """One start of a job that the user sent by hand, attached or not.
 
-    These tell which jobs can have written a file. They are kept while the account has an attached
-    job that is not closed. Times are by the cluster's clock.
+    These tell which jobs can have written a file. One is dropped once it has ended before every
+    attached job that is still followed. Times are by the cluster's clock.
     """
 
     account = models.ForeignKey(Account, models.CASCADE, related_name="+")
     scheduler_id = models.CharField(max_length=200)
-    number = models.CharField(max_length=20)  # of the job, or of a task's array
-    task = models.PositiveIntegerField(null=True)
+    name = models.TextField()
     task_number = models.CharField(max_length=20, blank=True)  # Slurm numbers each task as a job
     directory = models.TextField()
     log_paths = models.JSONField(default=list)

@@ -1,5 +1,6 @@
 """Scheduler jobs, and the runs inside them."""
 
+import re
 import secrets
 from datetime import datetime
 from typing import ClassVar
@@ -60,6 +61,7 @@ class Job(models.Model):
     given_name = models.TextField(blank=True)
     work_directory = models.TextField(blank=True)  # absolute; empty if it is not known
     log_paths = models.JSONField(default=list)  # absolute: standard output, then standard error
+    is_stdout_newer = models.BooleanField(default=False)  # than its standard error
     # With the id, these two tell it from a later job that gets the same id.
     submitted_at = models.DateTimeField(null=True)  # by the cluster's clock
     restarts = models.PositiveIntegerField(default=0)
@@ -111,6 +113,14 @@ class Job(models.Model):
     @property
     def name(self) -> str:
         return self.given_name or layout.job_name(self.token)
+
+    @staticmethod
+    def token_in(name: str) -> str:
+        """Empty unless it is the name of a job that qboard sent."""
+        token = name[-12:]
+        return (
+            token if re.fullmatch("[0-9a-f]{12}", token) and name == layout.job_name(token) else ""
+        )
 
     @property
     def has_journal(self) -> bool:

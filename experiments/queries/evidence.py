@@ -36,6 +36,9 @@ def findings(run: Run) -> list[RunFinding]:
     now = attempt.scanned_at or timezone.now()
     setup_times = [attempt.seen_at, *(stream.grew_at for stream in job_logs if stream.attempt_id)]
     ranks = Site.from_json(run.experiment.site).run.ranks  # those of a script share one log
+    if not attempt.job.has_journal:  # all ranks share its logs, which may appear only at its end
+        ranks, setup_times = 1, []
+        streams = [s for s in streams if not 0 < s.earlier_bytes >= s.stored]  # others' output
     evidence = RunEvidence(
         now=now.timestamp(),
         finished=run.finished,

@@ -29,6 +29,16 @@ def describe(experiments: Sequence[Experiment]) -> dict[int, dict[str, Any]]:
 def _settings(experiment: Experiment) -> dict[str, Any]:
     spec, site, size = experiment.spec, experiment.site, experiment.site["run"]
     ranking = spec.objective
+    ranked_by = f"{experiment.ranked_by} (pick: {ranking.pick}, across: {ranking.across})"
+    if not experiment.is_submitted:
+        unknown = f"not known for experiment {experiment.pk}, which was {experiment.origin}"
+        cluster = experiment.account.cluster.name
+        return {
+            "Command": unknown,
+            "Cluster": cluster,
+            "Queue": size["queue"],
+            "Ranked by": ranked_by,
+        }
     return {
         "Command": spec.command,
         "Script": spec.script and spec.script.text,
@@ -54,7 +64,7 @@ def _settings(experiment: Experiment) -> dict[str, Any]:
         "Modules": " ".join([*site["modules"], *spec.modules]),
         "Setup": spec.setup,
         "Launcher": " ".join([spec.launcher, *site["launcher_args"], *spec.launcher_args]),
-        "Ranked by": f"{experiment.ranked_by} (pick: {ranking.pick}, across: {ranking.across})",
+        "Ranked by": ranked_by,
     }
 
 

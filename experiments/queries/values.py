@@ -113,7 +113,9 @@ def mean(name: str) -> Subquery:
     others = curves().filter(run=OuterRef("run"), name=name)
     # `writers.distinct` in SQL: leave out earlier attempts, and copies of another curve.
     same_rank = others.alias(kind_order=_KIND_ORDER).filter(
-        rank=OuterRef("rank"), kind_order__lt=OuterRef("own_kind_order")
+        Q(kind_order__lt=OuterRef("own_kind_order"))
+        | Q(kind=Series.Kind.PRINTED, origin__lt=OuterRef("origin")) & Q(kind=OuterRef("kind")),
+        rank=OuterRef("rank"),
     )
     taken = (
         curves()
@@ -144,7 +146,8 @@ def last_values(
     found = curves().filter(run__in=run_ids).order_by(*_PREFERENCE)
     found = found if only is None else found.filter(name__in=only)
     alike = defaultdict(list)
-    for one in found.values_list("run", "name", "kind", "rank", "attempt", "last_text", named=True):
+    fields = "run", "name", "kind", "origin", "rank", "attempt", "last_text"
+    for one in found.values_list(*fields, named=True):
         alike[one.run, one.name].append(one)
     values: defaultdict[int, dict[str, float]] = defaultdict(dict)
     is_first = experiment.spec.objective.across == "first"

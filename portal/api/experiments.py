@@ -52,7 +52,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
             *("id", "url", "name", "state", "finished", "reason", "message", "warnings"),
             *("project", "cluster", "user", "commit", "created_at", "finished_at"),
             *("run_counts", "budget", "best_run", "notes", "tags", "archived", "archived_at"),
-            *("objective_metric", "objective_goal"),
+            *("objective_metric", "objective_goal", "origin"),
         ]
 
     def get_tags(self, experiment: Experiment) -> list[str]:

@@ -9,6 +9,7 @@ from experiments.queries.runs import ACTIONS
 from portal.api import (
     accounts,
     analysis,
+    attach,
     charts,
     clones,
     cluster_parts,
@@ -67,6 +68,8 @@ router.register("projects", projects.ProjectViewSet, "project")
 
 _experiments = [
     path("overview/", overview.OverviewView.as_view(), name="overview"),
+    path("attach/", attach.AttachView.as_view(), name="attach"),
+    path("attach/jobs/", attach.AttachableJobsView.as_view(), name="attachable-jobs"),
     path("uploads/", uploads.UploadView.as_view(), name="uploads"),
     path("imports/", imports.ClusterImportView.as_view(), name="imports"),
     path("imports/archive/", imports.ArchiveImportView.as_view(), name="imports-archive"),

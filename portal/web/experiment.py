@@ -42,7 +42,7 @@ def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
         "stated_goal": experiment.spec.objective.model_dump(exclude_defaults=True).get("goal"),
         "table": table,
         "page": table.page,
-        "rerunnable": state_counts.among(RERUNNABLE),
+        "rerunnable": state_counts.among(RERUNNABLE) if experiment.is_submitted else 0,
         "may_edit": may_operate or may(request, experiment, "edit"),
         "may_operate": may_operate,
     }

@@ -10,7 +10,7 @@ from django.template.defaultfilters import filesizeformat
 from django.views.decorators.http import require_safe
 
 from experiments.files import filestore, log_search
-from experiments.files.logs import cap_note, of_run
+from experiments.files.logs import STDERR, cap_note, of_run
 from experiments.files.segments import Gap
 from experiments.models import Attempt, Run, Stream
 from experiments.readers.terminal import collapse
@@ -60,6 +60,7 @@ def choose(
     rank = attempt.failed_rank if rank_at_fault is None else rank_at_fault
     own = _of_attempt(streams, attempt)
     at_fault = [it for it in own if rank is not None and it.rank == rank]
+    at_fault.sort(key=lambda it: not (it.origin == STDERR and it.stored))
     return next(iter([*at_fault, *(it for it in own if it.stored), *own, *streams[-1:]]), None)
 
 
@@ -148,6 +149,8 @@ def _of_attempt(streams: Sequence[Stream], attempt: Attempt) -> list[Stream]:
 
 
 def _title(stream: Stream) -> str:
+    if stream.kind == Stream.Kind.LOG and stream.attempt and not stream.attempt.job.has_journal:
+        return stream.path.rpartition("/")[2]
     if stream.kind == Stream.Kind.LOG:
         return f"Rank {stream.rank} on {stream.host}"
     return "Set-up and launcher" if stream.kind == Stream.Kind.LAUNCH_LOG else "Scheduler's log"

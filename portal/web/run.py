@@ -69,7 +69,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "events": _events(run, attempts),
         "may_cancel": not (run.finished or run.stop_reason) and may_edit,
         "may_continue": may_operate and not continuing.refusal(run),
-        "may_rerun": may_operate and run.state in RERUNNABLE,
+        "may_rerun": may_operate and experiment.is_submitted and run.state in RERUNNABLE,
     }
     return render(request, "run/page.html", context)
 

@@ -14,6 +14,7 @@ SECTIONS = {
         "login": "Keep an API token for a portal.",
         "logout": "Forget it.",
         "submit": "Submit an experiment file.",
+        "attach": "Follow a job that you sent by hand.",
         "import": "Make runs of folders of earlier results.",
         "ls": "List experiments, or the runs of one.",
         "status": "Show an experiment, a run, or what is unfinished.",

@@ -1,7 +1,7 @@
 """Stop jobs and runs that were asked to stop.
 
-A job gets a cancel marker, so that it runs nothing if it starts later, and the scheduler is asked
-to end it. One run of a packed job gets a stop file, and the job goes on.
+A submitted job gets a cancel marker, so that it runs nothing if it starts later, and the scheduler
+is asked to end it. One run of a packed job gets a stop file, and the job goes on.
 """
 
 from collections.abc import Sequence
@@ -11,11 +11,13 @@ from django.db.models import Q
 from django.utils import timezone
 
 from clusters.models import Usage
-from clusters.schedulers import JobState
+from clusters.schedulers import JobState, SchedulerUnavailable
 from clusters.shell import decode_output, join
 from experiments import remote
 from experiments.engine import job_updates
+from experiments.engine.attached import status as attached_status
 from experiments.engine.lease import Cycle
+from experiments.engine.steps import poll
 from experiments.models import Attempt, Event, EventKind, Job
 from experiments.models.states import JobPhase, Reason, RunState
 
@@ -24,6 +26,25 @@ RESEND_AFTER = timedelta(seconds=60)
 
 def cancel(cycle: Cycle) -> None:
     _flag_jobs_to_cancel(cycle)
+    _cancel_submitted(cycle)
+    _cancel_attached(cycle)
+
+
+def _cancel_attached(cycle: Cycle) -> None:
+    """They get no marker, as they would not look for it."""
+    wanted = cycle.jobs().filter(cancel_wanted=True, tracking=Job.Tracking.SCHEDULER, left_at=None)
+    due = Q(cancel_sent_at=None) | Q(cancel_sent_at__lt=timezone.now() - RESEND_AFTER)
+    if cycle.lease.exclude(poll_problem="").exists():  # wait until a poll is answered
+        return
+    for jobs in job_updates.by_scheduler(wanted.filter(due)):
+        try:
+            attached_status.cancel(cycle, jobs)
+        except SchedulerUnavailable as error:
+            with cycle.write():
+                cycle.lease.update(poll_problem=poll.problem_text(error))
+
+
+def _cancel_submitted(cycle: Cycle) -> None:
     jobs = list(cycle.jobs().filter(cancel_wanted=True, tracking=Job.Tracking.JOURNAL))
     unmarked = [job for job in jobs if not job.is_marked]
     to_end = [job for job in jobs if _may_ask_scheduler(cycle, job, timezone.now())]

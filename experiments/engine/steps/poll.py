@@ -1,7 +1,8 @@
 """Ask the scheduler one question about all of an account's jobs. A failed poll changes nothing.
 
-The question is the most overdue of three: the status of accepted jobs, the history of jobs that are
-no longer listed, and the ids of jobs whose submission got no answer.
+The question is the most overdue one: the status of accepted jobs, the history of jobs that are no
+longer listed, or the ids of jobs whose submission got no answer. Attached jobs have their own forms
+of the first two.
 """
 
 from collections import defaultdict
@@ -19,8 +20,9 @@ from clusters.schedulers import JobState, JobStatus, SchedulerUnavailable
 from clusters.shell import Result
 from experiments import masking
 from experiments.engine import clocks, job_updates
+from experiments.engine.attached import status as attached_status
 from experiments.engine.lease import Cycle
-from experiments.models import Event, EventKind, Job, Run
+from experiments.models import Job, Run
 from experiments.models.states import JobPhase, Reason, RunState
 
 Question = Callable[[Cycle, list[Job], datetime], None]
@@ -35,7 +37,7 @@ def poll(cycle: Cycle) -> None:
     recently = now - timedelta(seconds=cycle.cluster.poll_interval)
     if cycle.lease.filter(polled_at__gt=recently).exists():
         return
-    chosen = _most_overdue(list(cycle.jobs().filter(tracking=Job.Tracking.JOURNAL)))
+    chosen = _most_overdue(list(cycle.jobs()))
     if chosen is None:
         return
     pool.connect(cycle.account)  # first, so that without a connection nothing counts as asked
@@ -46,31 +48,40 @@ def poll(cycle: Cycle) -> None:
         question(cycle, jobs, now)
         problem = ""
     except (SchedulerUnavailable, CommandInterrupted) as error:
-        problem = masking.text(f"The scheduler does not answer: {error}").replace("\0", "")[:2000]
+        problem = problem_text(error)
     with cycle.write():
         # After a failure, which may have been a long hang, wait a whole interval from now.
         field = "polled_at" if problem else "answered_at"
         cycle.lease.update(poll_problem=problem, **{field: timezone.now()})
 
 
+def problem_text(error: Exception) -> str:
+    return masking.text(f"The scheduler does not answer: {error}").replace("\0", "")[:2000]
+
+
 def _most_overdue(jobs: list[Job]) -> tuple[Question, list[Job]] | None:
-    accepted = [job for job in jobs if job.phase == JobPhase.ACCEPTED]
+    accepted = [job for job in jobs if job.phase == JobPhase.ACCEPTED and job.has_journal]
+    attached = [job for job in jobs if job.tracking == Job.Tracking.SCHEDULER]
     questions: dict[Question, list[Job]] = {
         _ask_history: [job for job in accepted if job.state == JobState.GONE],
         _ask_by_name: [job for job in jobs if job.phase == JobPhase.UNKNOWN],
         _ask_status: [job for job in accepted if job.state != JobState.ENDED],
+        attached_status.ask_history: [job for job in attached if job.state == JobState.GONE],
+        attached_status.ask_status: [job for job in attached if job.state != JobState.ENDED],
     }
 
     def last_asked(choice: tuple[Question, list[Job]]) -> datetime:
-        return min(
-            (job.history_asked_at if choice[0] is _ask_history else job.asked_at) or job.created_at
-            for job in choice[1]
-        )
+        return min(getattr(job, _asked_field(choice[0])) or job.created_at for job in choice[1])
 
     choices = [
         (one, group) for one in questions for group in job_updates.by_scheduler(questions[one])
     ]
     return min(choices, key=last_asked, default=None)
+
+
+def _asked_field(question: Question) -> str:
+    is_history = question in (_ask_history, attached_status.ask_history)
+    return "history_asked_at" if is_history else "asked_at"
 
 
 def _reserve_poll(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
@@ -79,7 +90,6 @@ def _reserve_poll(cycle: Cycle, question: Question, jobs: list[Job], now: dateti
     The jobs count as asked from now, so a question that fails does not go ahead of the others
     again.
     """
-    field = "history_asked_at" if question is _ask_history else "asked_at"
     gap = timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
     with cycle.write():
         set_back = Q(next_poll_at__gt=timezone.now() + gap + CLOCK_TOLERANCE)
@@ -87,7 +97,7 @@ def _reserve_poll(cycle: Cycle, question: Question, jobs: list[Job], now: dateti
         if not free.filter(pk=cycle.cluster.pk).update(next_poll_at=now + gap):
             return False
         cycle.lease.update(polled_at=now)
-        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{field: now})
+        Job.objects.filter(pk__in=[job.pk for job in jobs]).update(**{_asked_field(question): now})
         Usage.add(cycle.cluster, scheduler_calls=1)
     return True
 
@@ -110,7 +120,9 @@ def _ask_status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
             for job in checked:
                 status = found[job.scheduler_id]
                 is_same_job = status.name in (None, job.name)  # else the id has been reused
-                _record_status(job, status if is_same_job else JobStatus(JobState.GONE), now)
+                job_updates.record_status(
+                    job, status if is_same_job else JobStatus(JobState.GONE), now
+                )
             Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
             running = {job.pk for job in checked if job.state == JobState.RUNNING}
             _charge(jobs, running, times, now)
@@ -159,7 +171,7 @@ def _ask_history(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
         for job in jobs:
             status = found.get(job.scheduler_id)
             if status and status.state == JobState.ENDED and status.name in (None, job.name):
-                _record_status(job, status, now)
+                job_updates.record_status(job, status, now)
 
 
 def _ask_by_name(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
@@ -179,26 +191,3 @@ def _resubmit(job: Job) -> None:
     if job.unanswered >= MAX_UNANSWERED_TRIES:
         message = f"The scheduler did not take the job in {job.unanswered} tries. {job.comment}"
         job_updates.abandon(job, RunState.FAILED, Reason.REFUSED, message.strip())
-
-
-def _record_status(job: Job, status: JobStatus, now: datetime) -> None:
-    comment = masking.message(status.comment, job.experiment).replace("\0", "")[:2000]
-    if (status.state, status.cause or "", comment) == (job.state, job.cause, job.comment):
-        return
-    if status.state != job.state:
-        Event.record(job, EventKind(f"job {status.state}"), comment)
-    job.state, job.cause, job.comment = status.state, status.cause or "", comment
-    job.exit_code = status.exit_code if _fits_column(status.exit_code) else None
-    answer = masking.message(status.raw, job.experiment)
-    job.answer = answer.replace("\0", "")[:20_000] or job.answer
-    job.left_at = (job.left_at or now) if job.has_left else None
-    if status.state in (JobState.QUEUED, JobState.HELD):
-        reason = Reason.HELD if status.state == JobState.HELD else Reason.PENDING
-        job_updates.move_unstarted_runs(job, RunState.QUEUED, reason, comment)
-    elif status.state == JobState.RUNNING:
-        job_updates.move_unstarted_runs(job, RunState.QUEUED, Reason.PENDING, "")
-    job.save()
-
-
-def _fits_column(code: int | None) -> bool:
-    return code is not None and abs(code) < 2**31

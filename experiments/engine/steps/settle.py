@@ -6,6 +6,7 @@ from django.utils import timezone
 from clusters.schedulers import JobState
 from experiments import objective
 from experiments.engine import job_updates, outcomes, retry_policy
+from experiments.engine.attached import endings
 from experiments.engine.lease import Cycle
 from experiments.models import Attempt, Experiment, Job, Run, Stream
 from experiments.models.states import Outcome, Reason, RunState
@@ -46,7 +47,9 @@ def _settle_attempts(cycle: Cycle) -> None:
     unsettled_runs: list[int] = []
     for attempt in attempts.exclude(end_seen & HAS_UNREAD_OUTPUT):
         with cycle.isolate_errors(attempt) as work:
-            if outcome := outcomes.decide(attempt, cycle.read_at, cycle.grace):
+            is_attached = attempt.job.tracking == Job.Tracking.SCHEDULER
+            decide = endings.decide if is_attached else outcomes.decide
+            if outcome := decide(attempt, cycle.read_at, cycle.grace):
                 decided.append((attempt, outcome))
         if work.failed:
             unsettled_runs.append(attempt.run_id)

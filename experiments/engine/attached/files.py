@@ -1,0 +1,318 @@
+"""Find the logs and metrics files of attached jobs, and leave out what others have written."""
+
+import math
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from clusters.schedulers.listings import LogWriting, split_id
+from clusters.shell import join
+from experiments.engine.attached import attribution, earlier_files, status
+from experiments.engine.attached.attribution import Writer
+from experiments.engine.ingest import discovery, outside_files, watchlist
+from experiments.engine.ingest.discovery import FoundFile
+from experiments.engine.ingest.outside_files import Folder, Found, OutsideFile
+from experiments.engine.lease import Cycle
+from experiments.files import logs
+from experiments.models import Attempt, Job, Run, SeenJob, Series, Stream
+from experiments.readers import kinds
+from experiments.readers.kinds import KINDS, Writing
+
+LONGEST_PAUSE = 60
+LOG_WAIT = timedelta(seconds=60)  # NFS may show a new file this late
+LOG_MARGIN = 60  # seconds between a job's end and its log's last change, either way
+WHOLE_FILE = 2**62  # as `Stream.earlier_bytes`: none of it gives curves
+
+SHARED = (
+    "Other jobs ran in the same directory, so files that could be theirs are not read. Put the "
+    "job's id in the path, or attach it with the directory that is its own."
+)
+SHARED_LOG = "Other jobs write to the same log, so it gives no curves."
+OLDER_LOG = "Its log is older than the job, so what it held when first seen gives no curves."
+OLDER_FILE = (
+    "{} is older than the job, and may hold an earlier run's rows, so it is not read. Attach such "
+    "a job while it is still queued, or write to a new file."
+)
+TOO_LARGE = (
+    "Its directory is too large to search in full. Attach it with the directory that has its files."
+)
+NO_LOG = "Its log was not found."
+_PASSING = (SHARED, SHARED_LOG, TOO_LARGE, NO_LOG)  # each scan decides these anew
+
+# Logs of default names show jobs that the scheduler has already forgotten.
+_LOG_GLOBS = ("*/slurm-[0-9]*.out", "*.o[0-9]*")
+_LOG_NAME = re.compile(r"(?:/slurm-|\.o)(\d{1,18})(?:[_.-](\d{1,9}))?(?:\.out)?$")
+_APPENDS = re.compile(r"^#SBATCH.*--open-mode[= ]append", re.MULTILINE)
+
+
+@dataclass
+class _Scan:
+    """What one search has shown."""
+
+    found: Found
+    writers: list[Writer]
+    own: dict[int, Writer]  # by attempt
+    owners: dict[str, dict[str, set[Writer]]]  # by directory and path
+
+
+def scan(cycle: Cycle) -> None:
+    now = timezone.now()
+    attempts = watchlist.due_for_scan(cycle, now, Job.Tracking.SCHEDULER)
+    if not attempts:
+        return
+    seen = list(SeenJob.objects.filter(account=cycle.account))
+    found = _search(cycle, attempts, seen)
+    with cycle.write():
+        attempts = _still_there(attempts)
+        for attempt in (it for it in attempts if it.is_open and not it.started_at):
+            _start_by_log(attempt, found.named)
+    result = _attribute(attempts, seen, found)
+    earlier = earlier_files.unchanged_sizes(cycle, attempts, result.own, result.writers, found)
+    with cycle.write():
+        for attempt in _still_there(attempts):
+            with cycle.isolate_errors(attempt):
+                if attempt.pk in result.own:
+                    _follow(attempt, result, earlier[attempt.pk])
+                _schedule(cycle, attempt, found, now)
+    _make_room_for_exports(cycle, attempts)
+
+
+def _still_there(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """An attached experiment can be deleted at any time."""
+    ids = set(
+        Attempt.objects.filter(pk__in=[it.pk for it in attempts]).values_list("pk", flat=True)
+    )
+    return [it for it in attempts if it.pk in ids]
+
+
+def _search(cycle: Cycle, attempts: Sequence[Attempt], seen: Sequence[SeenJob]) -> Found:
+    since: dict[str, float] = {}
+    for attempt in (it for it in attempts if it.directory):
+        job = attempt.job
+        # An array's earlier tasks show how its files are named.
+        is_task = job.experiment.spec.plan_parameters
+        starts = [attempt.run.started_at, job.submitted_at if is_task else None]
+        start = min(filter(None, starts), default=job.submitted_at or job.created_at)
+        since[job.work_directory] = min(since.get(job.work_directory, math.inf), start.timestamp())
+    paths = {path for it in attempts for path in it.job.log_paths}
+    paths.update(path for it in seen if it.directory in since for path in it.log_paths)
+    starts_before = {directory: time - 1 for directory, time in since.items()}
+    return outside_files.search(cycle, starts_before, globs=_LOG_GLOBS, named=paths)
+
+
+def _start_by_log(attempt: Attempt, named: Mapping[str, OutsideFile]) -> None:
+    """A job can start and leave between two polls. Without accounting, only its log shows that."""
+    job = attempt.job
+    submitted = (job.submitted_at or job.created_at).timestamp()
+    for path in job.log_paths:
+        log = named.get(path)
+        if log and log.changed >= submitted and not job.cause and _names_job(path, job):
+            moment = datetime.fromtimestamp(max(log.born or 0, submitted), UTC)
+            status.start(attempt, moment, ())
+            job.charge_if_later(datetime.fromtimestamp(log.changed, UTC))
+            job.save(update_fields=["counted_to", "node_seconds"])
+            return
+
+
+def _names_job(path: str, job: Job) -> bool:
+    numbers = {int(it) for it in re.findall(r"\d{1,18}", path)}
+    return {int(it) for it in split_id(job.scheduler_id) if it is not None} <= numbers
+
+
+def _attribute(attempts: Sequence[Attempt], seen: Sequence[SeenJob], found: Found) -> _Scan:
+    others: dict[str, list[Writer]] = defaultdict(list)
+    for row in seen:
+        end = row.ended_at.timestamp() if row.ended_at else math.inf
+        writer = Writer(row.scheduler_id, row.directory, row.started_at.timestamp(), end, row.name)
+        details = {"hosts": tuple(row.hosts), "log_paths": tuple(row.log_paths)}
+        others[row.scheduler_id].append(replace(writer, task_number=row.task_number, **details))
+    own = {}
+    is_live_log = status.listing_of(attempts[0].job).log_writing is not LogWriting.COPIED
+    for attempt in (it for it in attempts if it.run.started_at):
+        job, start = attempt.job, attempt.run.started_at.timestamp()
+        starts = [it for it in others[job.scheduler_id] if it.start >= start]
+        others[job.scheduler_id] = [it for it in others[job.scheduler_id] if it not in starts]
+        writer = Writer(
+            id=job.scheduler_id,
+            directory=job.work_directory,
+            start=start,
+            end=_end(job, starts),
+            name=job.name,
+            task_number=starts[-1].task_number if starts else "",
+            hosts=tuple({*attempt.hosts, *(host for it in starts for host in it.hosts)}),
+            log_paths=tuple(job.log_paths),
+        )
+        own[attempt.pk] = _exact(writer, found) if is_live_log else writer
+    writers = [_exact(it, found) if is_live_log else it for its in others.values() for it in its]
+    writers = [*(it for it in writers if it.directory), *own.values()]
+    writers += _forgotten_jobs(found, writers)
+    owners = {}
+    for directory, folder in found.folders.items():
+        files = {path: folder.files[path] for path in outside_files.metrics_files(folder.files)}
+        owners[directory] = attribution.possible_writers(directory, files, writers)
+    return _Scan(found, writers, own, owners)
+
+
+def _end(job: Job, starts: Sequence[Writer]) -> float:
+    if job.ended_at:
+        return job.ended_at.timestamp()
+    if not job.has_left:
+        return math.inf
+    return starts[-1].end if starts else (job.alive_at or job.created_at).timestamp()
+
+
+def _exact(writer: Writer, found: Found) -> Writer:
+    """The scheduler makes the log just before the script starts, which dates that to a fraction."""
+    births = (found.named[path].born or 0 for path in writer.log_paths if path in found.named)
+    starts = [born for born in births if writer.start <= born < writer.start + 2]
+    return replace(writer, start=min(starts)) if starts else writer
+
+
+def _forgotten_jobs(found: Found, known: Sequence[Writer]) -> list[Writer]:
+    ids = {(it.number, it.task) for it in known} | {
+        (int(it.task_number or 0), None) for it in known
+    }
+    writers = {}
+    for folder in found.folders.values():
+        for path, log in folder.files.items():
+            name = _LOG_NAME.search(path)
+            if name and (int(name[1]), int(name[2]) if name[2] else None) not in ids:
+                job_id = "_".join(filter(None, name.groups()))
+                place, end = posixpath.dirname(path), log.changed + LOG_MARGIN
+                writers[path] = Writer(job_id, place, log.born or 0, end)
+    return list(writers.values())
+
+
+def _follow(attempt: Attempt, result: _Scan, earlier: Mapping[str, int]) -> None:
+    """`earlier` has the bytes that files are known to have held before the job."""
+    streams = list(attempt.streams.defer("reader_state", "tail", "settings"))
+    warnings = _follow_logs(attempt, result, earlier, streams)
+    if folder := result.found.folders.get(attempt.directory):
+        warnings += _follow_metrics(attempt, result, earlier, streams, folder)
+    run = attempt.run
+    run.refresh_from_db(fields=["warnings"])
+    if stale := set(_PASSING) & set(run.warnings) - set(warnings):
+        run.warnings = [it for it in run.warnings if it not in stale]
+        run.save(update_fields=["warnings"])
+    run.warn(warnings)
+
+
+def _follow_logs(
+    attempt: Attempt, result: _Scan, earlier: Mapping[str, int], streams: Sequence[Stream]
+) -> list[str]:
+    job, me, warnings = attempt.job, result.own[attempt.pk], []
+    known = {it.path: it for it in streams if it.kind == Stream.Kind.LOG}
+    writing = status.listing_of(job).log_writing
+    for path in job.log_paths:
+        log = result.found.named.get(path)
+        if log is None or log.changed < me.start:
+            continue
+        if path not in known:
+            origin = logs.STDERR if known else ""
+            is_older = log.born < me.start if log.born else not _names_job(path, job)
+            fields = {}
+            if is_older and path in earlier:
+                fields = {"offset": earlier[path], "seen": earlier[path]}
+            elif is_older and (writing is LogWriting.APPENDED or _APPENDS.search(job.script)):
+                fields = {"earlier_bytes": log.size}
+                warnings += [OLDER_LOG] * bool(log.size)
+            known[path] = outside_files.add_log(attempt, path, origin=origin, **fields)
+        is_late = writing is not LogWriting.COPIED and log.changed > me.end + LOG_MARGIN
+        if is_late or any(
+            it is not me and path in it.log_paths and it.start <= log.changed and it.end > me.start
+            for it in result.writers
+        ):
+            warnings.append(SHARED_LOG)
+            if known[path].earlier_bytes != WHOLE_FILE:
+                Stream.objects.filter(pk=known[path].pk).update(earlier_bytes=WHOLE_FILE)
+                attempt.run.series.filter(kind=Series.Kind.PRINTED).delete()
+                Run.objects.filter(pk=attempt.run_id).update(printed_result="")
+    if attempt.end_seen_at and not known:
+        warnings.append(NO_LOG)
+    times = [result.found.named[path].changed for path in known if path in result.found.named]
+    if attempt.end_seen_at and len(times) > 1:
+        Job.objects.filter(pk=job.pk).update(is_stdout_newer=times[0] > times[-1] + 1)
+    return warnings
+
+
+def _follow_metrics(
+    attempt: Attempt,
+    result: _Scan,
+    earlier: Mapping[str, int],
+    streams: Sequence[Stream],
+    folder: Folder,
+) -> list[str]:
+    me, owners = result.own[attempt.pk], result.owners[attempt.directory]
+    warnings = [TOO_LARGE] * folder.is_cut
+    followed = {it.path: it for it in streams if it.kind != Stream.Kind.LOG}
+    # A job that began after the last poll is not known yet, and so neither are its files.
+    known_until = (attempt.job.alive_at or attempt.job.created_at).timestamp()
+    files, lost = {}, []
+    for path, writers in owners.items():
+        name, file = posixpath.relpath(path, attempt.directory), folder.files[path]
+        if writers == {me} and (file.born or 0) <= known_until:
+            if name in followed or path in earlier or not _may_hold_earlier(path, me, folder):
+                files[name] = FoundFile(file.size, earlier.get(path, 0))
+            else:
+                warnings.append(OLDER_FILE.format(name))
+        elif name in followed and not _holds_no_metrics(followed[name]):
+            lost.append(followed[name])
+        if len(writers) > 1 and me in writers:
+            warnings.append(SHARED)
+    for stream in lost:
+        _drop(attempt, stream)
+        warnings.append(SHARED)
+    discovery.discover(attempt, files)
+    return warnings
+
+
+def _holds_no_metrics(stream: Stream) -> bool:
+    return Stream.objects.filter(pk=stream.pk, reader_state__has_key="rejected").exists()
+
+
+def _may_hold_earlier(path: str, me: Writer, folder: Folder) -> bool:
+    kind, file, parent = kinds.kind_of(path), folder.files[path], posixpath.dirname(path)
+    if kind is None or kind.exporter or kind.writing is Writing.SNAPSHOT:
+        return False  # its rows are chosen by time, or it is written whole
+    if file.born is not None:
+        return file.born < me.start
+    # A new file changes its folder. The job's own directory is changed by its log as well.
+    is_new = parent != me.directory and folder.subfolders.get(parent, file).changed >= me.start
+    return not (is_new or kind.has_one_writer)
+
+
+def _drop(attempt: Attempt, stream: Stream) -> None:
+    """Another job has written to it. Its start alone must not give the objective."""
+    attempt.streams.filter(kind=stream.kind, origin=stream.origin).delete()
+    attempt.run.series.filter(
+        Q(origin=stream.origin) | Q(origin__startswith=f"{stream.origin} ("),
+        kind=KINDS[stream.kind].series_kind,
+    ).delete()
+
+
+def _schedule(cycle: Cycle, attempt: Attempt, found: Found, now: datetime) -> None:
+    """An attempt is scanned less often the longer it has run."""
+    if attempt.directory and attempt.directory not in found.folders:
+        return  # its turn did not come
+    age = (now - (attempt.seen_at or now)).total_seconds()
+    due: datetime | None = now + timedelta(seconds=min(age // 20, LONGEST_PAUSE))
+    if attempt.end_seen_at:
+        paths = attempt.job.log_paths if attempt.started_at else []
+        awaits_log = paths and not found.named.keys() & set(paths)
+        due = now if awaits_log and now - attempt.end_seen_at < min(cycle.grace, LOG_WAIT) else None
+    Attempt.objects.filter(pk=attempt.pk).update(scanned_at=now, scan_at=due)
+
+
+def _make_room_for_exports(cycle: Cycle, attempts: Sequence[Attempt]) -> None:
+    """A database's rows are exported to qboard's own directory for the job."""
+    exported = [kind.name for kind in KINDS.values() if kind.exporter]
+    unread = Stream.objects.filter(attempt__in=attempts, kind__in=exported, seen=0)
+    jobs = set(unread.values_list("job", flat=True))
+    if directories := [it.job.directory for it in attempts if it.job_id in jobs]:
+        cycle.run(join(["mkdir", "-p", "-m", "700", "--", *directories]))
