@@ -29,7 +29,6 @@ _TIMED_OUT = 124
 # Only folders are made writable, as a file may be a hard link to one that must stay as it is.
 _SCRIPT = """\
 refuse() { echo "$1" >&2; exit 1; }
-[[ $parent != \\~/* ]] || parent=$HOME/${parent:2}
 [[ $parent == /* ]] || parent=./$parent
 [[ $frozen || -e $parent ]] || exit 0
 cd -P -- "$parent" 2>/dev/null || refuse "the work directory is missing or cannot be entered"
@@ -103,7 +102,12 @@ def remove(request: Request) -> dict[str, Any] | CallAgain:
     with locks.experiment(experiment):
         if why := deletion.refusal_reason(experiment):
             raise RequestError(why)
-    result = shell.run(requests.transport(request), _script(experiment), timeout=3 * SECONDS + 30)
+    result = shell.run(
+        requests.transport(request),
+        _script(experiment),
+        login=not experiment.directory,  # the work directory may start with a site's variable
+        timeout=3 * SECONDS + 30,
+    )
     calls = request.result.get("turns", 0) + 1
     if result.exit_code == _TIMED_OUT:
         if calls < MAX_CALLS:
@@ -131,7 +135,7 @@ def _script(experiment: Experiment) -> str:
             f"{experiment.expected_directory} is not a directory that the portal made."
         )
     frozen = "yes" if experiment.directory else ""
-    place = f"parent={shell.quote(parent + '/')} key={name} frozen={frozen} seconds={SECONDS}"
+    place = f"parent={shell.path(parent + '/')} key={name} frozen={frozen} seconds={SECONDS}"
     return f"{place}\n{_SCRIPT}"
 
 
