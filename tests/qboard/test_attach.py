@@ -124,7 +124,8 @@ def test_the_page_attaches_with_a_click_and_offers_only_what_can_be_done(client,
     address = f"/experiments/{experiment.pk}/delete/"
     assert "Its job goes on" in client.get(address).text
     client.post(address, {"files": "keep"})
-    assert not (Experiment.objects.exists() or (pbs.bin / "deleted").exists())
+    assert not Experiment.objects.exists()
+    assert not (pbs.bin / "deleted").exists()
     assert (pbs.folder / "sweep.e47.1").exists()
 
 

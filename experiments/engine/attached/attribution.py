@@ -9,12 +9,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from clusters.schedulers.listings import split_id
 from experiments.engine.ingest.outside_files import OutsideFile
 from experiments.jobscript import layout
-from experiments.readers import kinds
+from experiments.readers import kinds, tag_aliases
 
 # Schedulers round times down to a second, and a file server dates a file's last write on closing.
 ROUNDING = 1
@@ -150,14 +150,16 @@ def _has_one_writer(path: str) -> bool:
     return bool(kind and kind.has_one_writer)
 
 
-def _sort(path: str) -> str:
+@lru_cache(4096)
+def _sort(path: str) -> tuple[object, ...]:
     """What the files that one script makes in different jobs have in common."""
     if path.endswith(".wandb"):
-        return "wandb"
+        return ("wandb",)
     if layout.event_writer(path)[1] is not None:
-        return "events"
-    folder, found, _ = path.partition("tfevents")
-    return _VARYING.sub("0", folder) if found else _VARYING.sub("0", path.rpartition("/")[2])
+        return ("events",)
+    folder, _, name = path.rpartition("/")
+    phases = tag_aliases.PHASES.intersection(tag_aliases.split(folder.rpartition("/")[2]))
+    return folder.count("/"), *sorted(phases), _VARYING.sub("0", name.partition("tfevents")[0])
 
 
 def _named_in_paths(

@@ -255,7 +255,7 @@ def _follow_metrics(
     known_until = (attempt.job.alive_at or attempt.job.created_at).timestamp()
     files, lost = {}, []
     for path, writers in owners.items():
-        name, file = posixpath.relpath(path, attempt.directory), folder.files[path]
+        name, file = path.removeprefix(f"{attempt.directory}/"), folder.files[path]
         if writers == {me} and (file.born or 0) <= known_until:
             if name in followed or path in earlier or not _may_hold_earlier(path, me, folder):
                 files[name] = FoundFile(file.size, earlier.get(path, 0))

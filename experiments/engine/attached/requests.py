@@ -33,11 +33,8 @@ MAX_OFFERED = 500
 MAX_SCRIPT = 2**16
 
 _PLACES = """\
-absolute() {
-  case $1 in /*) echo "$1" ;; \\~ | \\~/*) echo "$HOME${1:1}" ;; *) echo "$HOME/$1" ;; esac
-}
-echo "$HOME"; absolute "$work"
-[[ -z $given ]] || { cd -- "$(absolute "$given")" && pwd; }"""
+cd && pwd && realpath -ms -- "$work" || exit
+[[ -z $given ]] || { CDPATH= cd -- "$given" && pwd; }"""
 
 
 class _Places(NamedTuple):
@@ -160,12 +157,11 @@ def _last_with_id(account: Account, job_id: str) -> Experiment:
 
 def _places(request: Request, given: str) -> _Places:
     assert request.account
-    variables = f"work={shell.quote(request.account.work_path)} given={shell.quote(given)}"
-    result = shell.run(requests.transport(request), f"{variables}\n{_PLACES}")
+    variables = f"work={shell.path(request.account.work_path)} given={shell.path(given)}"
+    result = shell.run(requests.transport(request), f"{variables}\n{_PLACES}", login=True)
     if result.exit_code:
-        raise RequestError(
-            f"There is no directory {given} on {request.cluster} that you can enter."
-        )
+        wanted = given or request.account.work_path
+        raise RequestError(f"There is no directory {wanted} on {request.cluster}: {result.complaint}")
     return _Places(*shell.decode_output(result.stdout).splitlines()[:3])
 
 

@@ -21,10 +21,10 @@ def writers(jobs):
     return of
 
 
-def test_a_file_is_its_only_job_s_and_no_later_one_s():
+def test_a_file_is_the_job_s_that_ran_at_its_last_change():
     of = writers([job("1", 100, 200), job("2", 300)])
     files = {"a.csv": (110, 200.9), "b.csv": (310, 320), "c.csv": (110, 320), "d.csv": (210, 220)}
-    assert of(files) == ["1", "2", "", ""]
+    assert of(files) == ["1", "2", "2", ""]
 
 
 def test_jobs_that_start_together_cannot_be_told_apart_by_counters_or_dates():
@@ -45,6 +45,7 @@ def test_a_later_job_gets_the_next_version_while_the_first_writes_on():
     of = writers([job("11", 100), job("12", 200)])
     files = {"logs/version_0/metrics.csv": (105, 300), "logs/version_1/metrics.csv": (205, 300)}
     assert of(files) == ["11", "12"]
+    assert of({"train/log.csv": (105, 300), "val/log.csv": (205, 300)})[1] == "11 12"
     # The first may have gone on to its next fold.
     assert of(files | {"logs/version_0/metrics.csv": (105, 204)})[1] == "11 12"
 
