@@ -161,7 +161,9 @@ def _places(request: Request, given: str) -> _Places:
     result = shell.run(requests.transport(request), f"{variables}\n{_PLACES}", login=True)
     if result.exit_code:
         wanted = given or request.account.work_path
-        raise RequestError(f"There is no directory {wanted} on {request.cluster}: {result.complaint}")
+        raise RequestError(
+            f"There is no directory {wanted} on {request.cluster}: {result.complaint}"
+        )
     return _Places(*shell.decode_output(result.stdout).splitlines()[:3])
 
 
