@@ -3,9 +3,7 @@
 import math
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q
@@ -13,8 +11,9 @@ from django.utils import timezone
 
 from clusters.schedulers.listings import LogWriting, split_id
 from clusters.shell import join
-from experiments.engine.attached import attribution, earlier_files, status
+from experiments.engine.attached import earlier_files, ownership, status
 from experiments.engine.attached.attribution import Writer
+from experiments.engine.attached.ownership import Ownership
 from experiments.engine.ingest import discovery, outside_files, watchlist
 from experiments.engine.ingest.discovery import FoundFile
 from experiments.engine.ingest.outside_files import Folder, Found, OutsideFile
@@ -26,7 +25,6 @@ from experiments.readers.kinds import KINDS, Writing
 
 LONGEST_PAUSE = 60
 LOG_WAIT = timedelta(seconds=60)  # NFS may show a new file this late
-LOG_MARGIN = 60  # seconds between a job's end and its log's last change, either way
 WHOLE_FILE = 2**62  # as `Stream.earlier_bytes`: none of it gives curves
 
 SHARED = (
@@ -45,20 +43,7 @@ TOO_LARGE = (
 NO_LOG = "Its log was not found."
 _PASSING = (SHARED, SHARED_LOG, TOO_LARGE, NO_LOG)  # each scan decides these anew
 
-# Logs of default names show jobs that the scheduler has already forgotten.
-_LOG_GLOBS = ("*/slurm-[0-9]*.out", "*.o[0-9]*")
-_LOG_NAME = re.compile(r"(?:/slurm-|\.o)(\d{1,18})(?:[_.-](\d{1,9}))?(?:\.out)?$")
 _APPENDS = re.compile(r"^#SBATCH.*--open-mode[= ]append", re.MULTILINE)
-
-
-@dataclass
-class _Scan:
-    """What one search has shown."""
-
-    found: Found
-    writers: list[Writer]
-    own: dict[int, Writer]  # by attempt
-    owners: dict[str, dict[str, set[Writer]]]  # by directory and path
 
 
 def scan(cycle: Cycle) -> None:
@@ -72,7 +57,9 @@ def scan(cycle: Cycle) -> None:
         attempts = _still_there(attempts)
         for attempt in (it for it in attempts if it.is_open and not it.started_at):
             _start_by_log(attempt, found.named)
-    result = _attribute(attempts, seen, found)
+    if not attempts:
+        return
+    result = ownership.work_out(attempts, seen, found)
     earlier = earlier_files.unchanged_sizes(cycle, attempts, result.own, result.writers, found)
     with cycle.write():
         for attempt in _still_there(attempts):
@@ -103,7 +90,7 @@ def _search(cycle: Cycle, attempts: Sequence[Attempt], seen: Sequence[SeenJob]) 
     paths = {path for it in attempts for path in it.job.log_paths}
     paths.update(path for it in seen if it.directory in since for path in it.log_paths)
     starts_before = {directory: time - 1 for directory, time in since.items()}
-    return outside_files.search(cycle, starts_before, globs=_LOG_GLOBS, named=paths)
+    return outside_files.search(cycle, starts_before, globs=ownership.LOG_GLOBS, named=paths)
 
 
 def _start_by_log(attempt: Attempt, named: Mapping[str, OutsideFile]) -> None:
@@ -125,71 +112,7 @@ def _names_job(path: str, job: Job) -> bool:
     return {int(it) for it in split_id(job.scheduler_id) if it is not None} <= numbers
 
 
-def _attribute(attempts: Sequence[Attempt], seen: Sequence[SeenJob], found: Found) -> _Scan:
-    others: dict[str, list[Writer]] = defaultdict(list)
-    for row in seen:
-        end = row.ended_at.timestamp() if row.ended_at else math.inf
-        writer = Writer(row.scheduler_id, row.directory, row.started_at.timestamp(), end, row.name)
-        details = {"hosts": tuple(row.hosts), "log_paths": tuple(row.log_paths)}
-        others[row.scheduler_id].append(replace(writer, task_number=row.task_number, **details))
-    own = {}
-    is_live_log = status.listing_of(attempts[0].job).log_writing is not LogWriting.COPIED
-    for attempt in (it for it in attempts if it.run.started_at):
-        job, start = attempt.job, attempt.run.started_at.timestamp()
-        starts = [it for it in others[job.scheduler_id] if it.start >= start]
-        others[job.scheduler_id] = [it for it in others[job.scheduler_id] if it not in starts]
-        writer = Writer(
-            id=job.scheduler_id,
-            directory=job.work_directory,
-            start=start,
-            end=_end(job, starts),
-            name=job.name,
-            task_number=starts[-1].task_number if starts else "",
-            hosts=tuple({*attempt.hosts, *(host for it in starts for host in it.hosts)}),
-            log_paths=tuple(job.log_paths),
-        )
-        own[attempt.pk] = _exact(writer, found) if is_live_log else writer
-    writers = [_exact(it, found) if is_live_log else it for its in others.values() for it in its]
-    writers = [*(it for it in writers if it.directory), *own.values()]
-    writers += _forgotten_jobs(found, writers)
-    owners = {}
-    for directory, folder in found.folders.items():
-        files = {path: folder.files[path] for path in outside_files.metrics_files(folder.files)}
-        owners[directory] = attribution.possible_writers(directory, files, writers)
-    return _Scan(found, writers, own, owners)
-
-
-def _end(job: Job, starts: Sequence[Writer]) -> float:
-    if job.ended_at:
-        return job.ended_at.timestamp()
-    if not job.has_left:
-        return math.inf
-    return starts[-1].end if starts else (job.alive_at or job.created_at).timestamp()
-
-
-def _exact(writer: Writer, found: Found) -> Writer:
-    """The scheduler makes the log just before the script starts, which dates that to a fraction."""
-    births = (found.named[path].born or 0 for path in writer.log_paths if path in found.named)
-    starts = [born for born in births if writer.start <= born < writer.start + 2]
-    return replace(writer, start=min(starts)) if starts else writer
-
-
-def _forgotten_jobs(found: Found, known: Sequence[Writer]) -> list[Writer]:
-    ids = {(it.number, it.task) for it in known} | {
-        (int(it.task_number or 0), None) for it in known
-    }
-    writers = {}
-    for folder in found.folders.values():
-        for path, log in folder.files.items():
-            name = _LOG_NAME.search(path)
-            if name and (int(name[1]), int(name[2]) if name[2] else None) not in ids:
-                job_id = "_".join(filter(None, name.groups()))
-                place, end = posixpath.dirname(path), log.changed + LOG_MARGIN
-                writers[path] = Writer(job_id, place, log.born or 0, end)
-    return list(writers.values())
-
-
-def _follow(attempt: Attempt, result: _Scan, earlier: Mapping[str, int]) -> None:
+def _follow(attempt: Attempt, result: Ownership, earlier: Mapping[str, int]) -> None:
     """`earlier` has the bytes that files are known to have held before the job."""
     streams = list(attempt.streams.defer("reader_state", "tail", "settings"))
     warnings = _follow_logs(attempt, result, earlier, streams)
@@ -204,7 +127,7 @@ def _follow(attempt: Attempt, result: _Scan, earlier: Mapping[str, int]) -> None
 
 
 def _follow_logs(
-    attempt: Attempt, result: _Scan, earlier: Mapping[str, int], streams: Sequence[Stream]
+    attempt: Attempt, result: Ownership, earlier: Mapping[str, int], streams: Sequence[Stream]
 ) -> list[str]:
     job, me, warnings = attempt.job, result.own[attempt.pk], []
     known = {it.path: it for it in streams if it.kind == Stream.Kind.LOG}
@@ -223,7 +146,7 @@ def _follow_logs(
                 fields = {"earlier_bytes": log.size}
                 warnings += [OLDER_LOG] * bool(log.size)
             known[path] = outside_files.add_log(attempt, path, origin=origin, **fields)
-        is_late = writing is not LogWriting.COPIED and log.changed > me.end + LOG_MARGIN
+        is_late = writing is not LogWriting.COPIED and log.changed > me.end + ownership.LOG_MARGIN
         if is_late or any(
             it is not me and path in it.log_paths and it.start <= log.changed and it.end > me.start
             for it in result.writers
@@ -243,7 +166,7 @@ def _follow_logs(
 
 def _follow_metrics(
     attempt: Attempt,
-    result: _Scan,
+    result: Ownership,
     earlier: Mapping[str, int],
     streams: Sequence[Stream],
     folder: Folder,

@@ -23,8 +23,7 @@ LOG_MARGIN = timedelta(seconds=60)
 
 
 class OwnJobs(NamedTuple):
-    live: list[ListedJob]  # as the scheduler lists them now
-    every: list[ListedJob]  # with those of the history, by time of submission
+    every: list[ListedJob]  # live ones and those of the history, by time of submission
     cluster_now: datetime
     clock_offset: timedelta
 
@@ -45,7 +44,7 @@ def own_jobs(account: Account, history: timedelta) -> OwnJobs:
                 merged = replace(job, directory=known.directory or job.directory, log_paths=paths)
                 every[job.id, job.submitted_at] = merged
     jobs = sorted(every.values(), key=lambda job: job.submitted_at or now)
-    return OwnJobs(live, jobs, now, now - times.read_at)
+    return OwnJobs(jobs, now, now - times.read_at)
 
 
 def by_submission(jobs: Sequence[ListedJob]) -> list[list[ListedJob]]:

@@ -74,10 +74,9 @@ def attach(request: Request) -> dict[str, Any]:
     roots = [places.given or places.home, places.work_path.rpartition("/")[0] or places.home]
     wanted = lookup.with_logs(account, wanted, roots)
     wanted = [replace(job, directory=places.given or job.directory) for job in wanted]
-    script, before = _script(account, wanted), _earlier_files(request, wanted)
+    script, before = _script(account, wanted), _earlier_files(request, wanted, own.cluster_now)
     with transaction.atomic():
         wake(account.pk)  # writes the lease's row, which locks out the cycle and other requests
-        Lease.objects.filter(account=account).update(clock_offset=own.clock_offset)
         known = _attached(account, every)
         experiment = known[0].experiment if known else _create(request, wanted[0], places)
         if known and places.given and places.given not in {job.work_directory for job in known}:
@@ -87,21 +86,15 @@ def attach(request: Request) -> dict[str, Any]:
             )
         ids = {listings.split_id(job.scheduler_id) for job in known}
         if new := [job for job in wanted if (job.number, job.task) not in ids]:
-            status.record(_add_runs(experiment, new, script), new, own.cluster_now)
-            seen_jobs.record(account, own.every)
-            experiment.earlier_files.all().delete()
-            EarlierFile.objects.bulk_create(
-                EarlierFile(
-                    experiment=experiment,
-                    path=path,
-                    size=size,
-                    checksum=it,
-                    seen_at=own.cluster_now,
-                )
-                for path, (size, it) in before.items()
-            )
             message = f"Job {asked['job']} on {account.cluster}."
             Event.record(experiment, EventKind.ATTACHED, message, user=request.user)
+            Lease.objects.filter(account=account).update(clock_offset=own.clock_offset)
+            status.record(_add_runs(experiment, new, script), new, own.cluster_now)
+            seen_jobs.record(account, own.every)
+            if not known:
+                EarlierFile.objects.bulk_create(
+                    EarlierFile(experiment=experiment, **fields) for fields in before
+                )
             transitions.update_state(experiment)
     return {"experiment": experiment.pk}
 
@@ -112,7 +105,7 @@ def _timestamp(moment: datetime | None) -> float:
 
 def _summary(account: Account, jobs: Sequence[ListedJob]) -> dict[str, Any]:
     first, known = jobs[0], _attached(account, jobs)
-    states = Counter(
+    states = Counter[JobState](
         JobState.ENDED if job.status.state is JobState.GONE else job.status.state for job in jobs
     )
     return {
@@ -175,13 +168,19 @@ def _script(account: Account, jobs: Sequence[ListedJob]) -> str:
     return "" if code else masking.text(shell.decode_output(stdout[:MAX_SCRIPT]))
 
 
-def _earlier_files(request: Request, jobs: Sequence[ListedJob]) -> dict[str, tuple[int, str]]:
+def _earlier_files(
+    request: Request, jobs: Sequence[ListedJob], now: datetime
+) -> list[dict[str, Any]]:
     waiting = [job for job in jobs if job.status.state in (JobState.QUEUED, JobState.HELD)]
     if not (waiting and waiting[0].directory):
-        return {}
+        return []
     log_paths = list(dict.fromkeys(path for job in waiting for path in job.log_paths))
     command = earlier_files.command(waiting[0].directory, log_paths)
-    return earlier_files.parse(shell.run(requests.transport(request), command).stdout)
+    found = earlier_files.parse(shell.run(requests.transport(request), command).stdout)
+    return [
+        {"path": path, "size": size, "checksum": checksum, "seen_at": now}
+        for path, (size, checksum) in found.items()
+    ]
 
 
 def _create(request: Request, job: ListedJob, places: _Places) -> Experiment:

@@ -62,6 +62,7 @@ def _attached(account: Account) -> QuerySet[Job]:
 
 
 def _new_row(account: Account, listed: ListedJob) -> SeenJob:
+    assert listed.started_at
     return SeenJob(
         account=account,
         scheduler_id=listed.id,

@@ -63,7 +63,8 @@ def search(
     script = [remote.source("outside.sh"), GLOB_VARIABLES, join(["describe_regular", *named])]
     script += [f"deadline=$((SECONDS + {SEARCH_SECONDS}))", *searches]
     answer = decode_output(cycle.run("\n".join(script), timeout=TIMEOUT).stdout)
-    folders, folder = {}, Folder()
+    folders: dict[str, Folder] = {}
+    folder = Folder()  # the named files come first
     found = Found(folders, folder.files)
     for line in answer.split("\n"):
         if line.startswith("in "):
