@@ -190,17 +190,16 @@ def _named_in_paths(
     by_task_number = _grouped(jobs, lambda job: int(job.task_number or job.number))
     arrays = list(_arrays(by_number))
     for members in families.values():
+        by_task = [it for it in arrays if fits(members, it) and _is_not_shifted(members, it)]
         # One task of a Slurm array has the array's number as its own, so others must confirm it.
         is_per_task = fits(members, by_task_number)
         is_fitting = is_per_task or fits(members, by_number)
         for value, paths in members.items():
-            if is_fitting or len(str(value)) >= LONG_NUMBER:
+            if by_task:
+                narrow(paths, [job for tasks in by_task for job in tasks[value]])
+            elif is_fitting or len(str(value)) >= LONG_NUMBER:
                 as_array = [] if is_per_task else by_number.get(value, [])
                 narrow(paths, as_array or by_task_number.get(value, []))
-        for tasks in arrays:
-            if fits(members, tasks) and _is_not_shifted(members, tasks):
-                for value, paths in members.items():
-                    narrow(paths, tasks[value])
     return named
 
 

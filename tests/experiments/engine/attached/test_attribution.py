@@ -87,3 +87,14 @@ def test_seeds_that_are_not_the_tasks_name_none(seeds):
     of = writers([job(f"5000_{task}", 100) for task in range(3)])
     found = of({f"seed{seed}/m.csv": (101, 150) for seed in seeds})
     assert set(found) == {"5000_0 5000_1 5000_2"}
+
+
+def test_numbers_that_fit_both_tasks_and_slurm_s_numbers_for_them_are_tasks():
+    of = writers([job(f"1_{task}", 100, task_number=it) for task, it in {1: "2", 2: "1"}.items()])
+    assert of({f"seed{task}/m.csv": (101, 150) for task in (1, 2)}) == ["1_1", "1_2"]
+
+
+def test_two_arrays_with_the_same_tasks_need_their_numbers_in_the_path():
+    of = writers([job(f"{array}_{task}", 100) for array in (5000, 6000) for task in (0, 1)])
+    assert of({f"seed{task}/m.csv": (101, 150) for task in (0, 1)})[0] == "5000_0 6000_0"
+    assert of({f"6000/{task}/m.csv": (101, 150) for task in (0, 1)}) == ["6000_0", "6000_1"]
