@@ -36,6 +36,13 @@ for name in SCRATCH WORK; do
 done
 if is_shared "/scratch/$USER"; then echo '/scratch/{user}/qboard'; fi"""
 
+# Prints what shows that the host belongs to a cluster, although no scheduler's command works.
+_FIND_SIGNS = """\
+ls -d /etc/slurm{,-llnl}/slurm.conf /etc/pbs.conf /var/spool/torque/server_name \\
+  /{opt,cm/shared/apps}/{slurm,pbs,pbspro,sge} "$SGE_ROOT"/*/common/act_qmaster 2>/dev/null
+module -t avail 2>&1 | grep -iE '^(slurm|sge|uge|gridengine|openpbs|pbs|pbspro|torque|cobalt)\\b' |
+  sed 's/^/the module /'"""
+
 
 def describe_cluster(account: Account, wanted: str) -> StepResult:
     """Store what the login node has. `wanted` names the scheduler, if somebody has chosen one."""
@@ -46,6 +53,8 @@ def describe_cluster(account: Account, wanted: str) -> StepResult:
         remedy = (
             "If it is down, try again later. If it needs a module, load that in ~/.bash_profile."
         )
+        if cluster.own_ssh:
+            remedy += " For a machine that has none, connect with --scheduler direct."
         return StepResult(StepStatus.FAILED, str(error), remedy)
     if adapter.name == cluster.scheduler:
         _adopt(cluster, queues)
@@ -54,7 +63,7 @@ def describe_cluster(account: Account, wanted: str) -> StepResult:
     if adapter.name == "direct":
         fields |= {"slots": _count_cpus(account), **_DIRECT_PACE}
     else:
-        fields |= {it: Cluster._meta.get_field(it).get_default() for it in ("slots", *_DIRECT_PACE)}
+        fields |= {it: getattr(Cluster(), it) for it in ("slots", *_DIRECT_PACE)}
     if not cluster.scheduler:
         fields["workdir"] = _find_scratch(account) or cluster.workdir
     with transaction.atomic():
@@ -76,7 +85,10 @@ def _find_scheduler(account: Account, wanted: str) -> tuple[Scheduler, list[Queu
             return adapter, adapter.parse_queues(*answer)
         except (SchedulerUnavailable, ClusterError) as error:
             problems.append(f"{adapter.title} does not list its queues: {error}")
-    if problems:  # jobs must not land on the login node because its scheduler is down
+    signs = b"" if problems else probes.run(account, _FIND_SIGNS, login=True).stdout[:300]
+    if found := ", ".join(shell.decode_output(signs).splitlines()):
+        problems.append(f"No scheduler's commands work in a login shell, but there is {found}.")
+    if problems:  # jobs must not land on a login node because its scheduler is out of reach
         raise SchedulerUnavailable("\n".join(problems))
     return schedulers.get("direct"), []
 

@@ -13,6 +13,7 @@ from clusters.sites import environments
 from portal.api.base import BaseViewSet
 from portal.api.errors import Conflict
 from portal.api.site_config import ConfigSerializer
+from portal.users.account_forms import without_credentials
 
 
 class PersonalEnvironmentSerializer(ConfigSerializer[PersonalEnvironment]):
@@ -21,6 +22,9 @@ class PersonalEnvironmentSerializer(ConfigSerializer[PersonalEnvironment]):
     class Meta:
         model = PersonalEnvironment
         fields = ["id", "cluster", *fields_of(PersonalEnvironment)]
+
+    def validate_setup(self, setup: str) -> str:
+        return without_credentials(setup)
 
 
 class PersonalEnvironmentFilter(filters.FilterSet):  # type: ignore[misc]

@@ -14,6 +14,7 @@ from clusters.models import Account, Cluster
 from clusters.models.validators import check_name
 from clusters.transports import keys
 from clusters.worker import requests
+from experiments import masking
 from portal.forms import MergingForm
 
 _KEY_TEXTAREA_ATTRS = {"rows": 4, "spellcheck": "false", "autocomplete": "off"}
@@ -23,6 +24,16 @@ def available_clusters(user: User) -> QuerySet[Cluster]:
     """The clusters on which this user could add an account."""
     clusters = Cluster.objects.exclude(accounts__user=user).exclude(scheduler="")
     return clusters if user.is_superuser else clusters.filter(transport=Cluster.Transport.SSH)
+
+
+def without_credentials(setup: str) -> str:
+    """Checks the set-up script of a user's own environment."""
+    if masking.text(setup) != setup:
+        raise forms.ValidationError(
+            "This holds a credential, which a project's members would see in the job script. "
+            "Set it in the experiment, or read it from a file on the cluster."
+        )
+    return setup
 
 
 class SettingsForm(MergingForm, forms.ModelForm[Account]):
@@ -46,8 +57,8 @@ class NewAccountForm(SettingsForm):
     cluster = forms.ModelChoiceField(Cluster.objects.none(), empty_label=None)
     field_order = ["cluster"]
 
-    def __init__(self, user: User, *args: Any) -> None:
-        super().__init__(*args, initial={"username": user.username.partition("@")[0]})
+    def __init__(self, user: User, data: Mapping[str, Any] | None = None) -> None:
+        super().__init__(data, initial={"username": user.username.partition("@")[0]})
         self.fields["cluster"].queryset = available_clusters(user)  # type: ignore[attr-defined]
 
 

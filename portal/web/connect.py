@@ -142,7 +142,7 @@ def _page(request: HttpRequest, account: Account, **bound_forms: object) -> Http
     if task and task.state == Request.State.ASKING and task.sealing_key == request.GET.get("shown"):
         return HttpResponse(status=204)  # drawing the question again would wipe what was typed
     account.refresh_from_db()  # at least as new as the task
-    context = {"account": account, "task": task, "is_guided": True}
+    context: dict[str, object] = {"account": account, "task": task, "is_guided": True}
     context |= {"settings_form": SettingsForm(instance=account), "job_form": FirstJobForm()}
     return render(request, "connect/page.html", context | _step(account, task) | bound_forms)
 

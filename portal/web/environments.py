@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from clusters.models import PersonalEnvironment
 from clusters.sites import environments
 from portal.forms import MergingForm
+from portal.users.account_forms import without_credentials
 from portal.users.current import current_user
 
 _CODE = {"rows": 3, "spellcheck": "false", "autocapitalize": "off"}
@@ -36,6 +37,9 @@ class EnvironmentForm(MergingForm, forms.ModelForm[PersonalEnvironment]):
         choice: Any = self.fields["account"]
         choice.empty_label = None
         choice.queryset = current_user(request).accounts.select_related("cluster")
+
+    def clean_setup(self) -> str:
+        return without_credentials(self.cleaned_data["setup"])
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

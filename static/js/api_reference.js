@@ -10,6 +10,7 @@
     domNode: place,
     url: place.dataset.schema,
     defaultModelsExpandDepth: -1,
+    filter: true, // a long list is drawn only near the window, so the browser cannot search it
     validatorUrl: null,
     requestInterceptor(request) {
       request.headers["X-CSRFToken"] = place.dataset.csrf;

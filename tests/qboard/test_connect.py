@@ -13,6 +13,7 @@ from tests.services import free_port, wait_for
 from tests.services.cluster import Cluster as Site
 from tests.services.gridengine import GridEngine
 from tests.services.portal import Portal
+from tests.services.slurm import NO_SLURM
 from tests.services.sshd import make_key
 
 pytestmark = pytest.mark.service
@@ -58,6 +59,7 @@ def test_two_commands_on_a_new_laptop_through_a_jump_host_with_a_second_factor(
     config, public = write_config(tmp_path, hpc=test_cluster, gate=totp_sshd)
     test_cluster.authorize(public)
     totp_sshd.authorize(public)
+    others = set(test_cluster.connections())
     first = laptop.qboard("connect", "hpc", "--ssh-config", config, input=f"{totp_sshd.code()}\n")
     assert "Next: qboard submit FILE --cluster hpc" in succeeds(first)
     assert "Slurm. Queues: batch (default), debug." in first.stderr
@@ -87,7 +89,9 @@ def test_two_commands_on_a_new_laptop_through_a_jump_host_with_a_second_factor(
 
     assert succeeds(laptop.qboard("stop")) == "The portal has stopped.\n"
     assert "qboard serve --detach" in laptop.qboard("ls").stderr
-    wait_for(lambda: not test_cluster.connections(), "the connection to end with the portal")
+    wait_for(
+        lambda: set(test_cluster.connections()) <= others, "the connection to end with the portal"
+    )
 
 
 @pytest.fixture
@@ -105,7 +109,7 @@ def test_grid_engine_and_scratch_are_found_with_a_key_that_only_the_agent_has(
 ):
     with Site() as site:
         engine = GridEngine(site)
-        (site.home / ".bash_profile").write_text(f"export SCRATCH={site.workdir}\n")
+        (site.home / ".bash_profile").write_text(f"{NO_SLURM}export SCRATCH={site.workdir}\n")
         config, public = write_config(tmp_path, hpc=site)
         site.authorize(public)
         monkeypatch.setenv("SSH_AUTH_SOCK", socket := f"{site.directory}/agent")
@@ -141,6 +145,7 @@ def test_grid_engine_and_scratch_are_found_with_a_key_that_only_the_agent_has(
 def test_a_failed_self_test_shows_until_one_passes(beside, tmp_path, sshd):
     config, public = write_config(tmp_path, box=sshd)
     sshd.authorize(public)
+    (sshd.home / ".bash_profile").write_text(NO_SLURM)
     failed = beside.connect("box", ssh_config=config, workdir="$NO_SUCH/qboard")
     assert (failed["passed"], failed["cluster"]["scheduler"]) == (False, "direct")
     assert "NO_SUCH: is not set" in failed["account"]["troubles"][0]["detail"]
@@ -152,6 +157,7 @@ def test_a_failed_self_test_shows_until_one_passes(beside, tmp_path, sshd):
 def test_on_a_shared_portal_the_users_ssh_installs_the_portals_key(web, worker, tmp_path, sshd):
     config, public = write_config(tmp_path, box=sshd)
     sshd.authorize(public)
+    (sshd.home / ".bash_profile").write_text(NO_SLURM)
     sshd.config.append(
         f"AuthorizedKeysFile {sshd.directory}/authorized_keys {sshd.home}/.ssh/authorized_keys"
     )

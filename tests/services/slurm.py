@@ -7,6 +7,9 @@ import pytest
 from tests.services import program, wait_for
 from tests.services.cluster import CPUS
 
+# For a profile. With no configuration, Slurm's commands would ask DNS for a controller.
+NO_SLURM = "export SLURM_CONF=/dev/null\n"
+
 _CONFIG = """\
 ClusterName=test
 SlurmctldHost=login

@@ -31,7 +31,7 @@ class SubmissionForm(forms.Form):
         self.user, self.values, self.fields = user, values, fields.build()
         self.input_errors: list[InputError] = []
         accounts = user.accounts.select_related("cluster").prefetch_related(
-            "cluster__queues", "cluster__environments"
+            "environments", "cluster__queues", "cluster__environments"
         )
         self.accounts = {it.cluster.name: it for it in accounts if not it.forbidden}
         self._offer_choices()

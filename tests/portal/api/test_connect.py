@@ -15,6 +15,7 @@ from portal.users import tokens
 from tests.clusters.pages import client_of, text_of
 
 OWN = "/api/v1/personal-environments/"
+TOKEN_LINE = "export HF_TOKEN=hf_" + "aB3dE5" * 6
 
 
 def send(user, method, route, body=None):
@@ -81,6 +82,8 @@ def test_an_own_environment_is_used_by_its_owner_alone(ada, root, mine):
     send(ada, "post", OWN, body | {"name": "torch", "modules": "own/1", "is_default": True})
     assert "own/1" in script(ada)
     assert "shared/1" in script(root, environment="torch")
+    leaky = send(ada, "patch", f"{OWN}{made['id']}/", {"setup": TOKEN_LINE})
+    assert "holds a credential" in leaky.json()["detail"]
     assert "already have" in send(ada, "post", OWN, body).json()["detail"]
     assert "no account on x" in send(ada, "post", OWN, body | {"cluster": "x"}).json()["detail"]
 
@@ -89,6 +92,8 @@ def test_environments_are_kept_on_a_page(ada_client, root, mine):
     form = {"account": mine.pk, "name": "mine", "modules": "module purge", "setup": "a\r\nb"}
     refused = ada_client.post(reverse("environments"), form)
     assert "Put commands in the set-up script" in text_of(refused)
+    leaky = ada_client.post(reverse("environments"), form | {"modules": "", "setup": TOKEN_LINE})
+    assert "holds a credential" in text_of(leaky)
     others = create_account(root, mine.cluster, "root")
     ada_client.post(reverse("environments"), form | {"modules": "", "account": others.pk})
     assert not others.environments.exists()

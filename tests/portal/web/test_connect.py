@@ -9,6 +9,7 @@ from clusters.models import Cluster
 from clusters.transports.keys import fingerprint
 from tests.clusters.pages import latest_request, post, text_of
 from tests.services import free_port, wait_for
+from tests.services.slurm import NO_SLURM
 
 pytestmark = pytest.mark.service
 
@@ -30,8 +31,9 @@ class Visitor:
     def run_the_command_shown(self):
         command = self.page.locator("pre.copy").first.inner_text()
         self.steps += 1
-        self.site.run(command)
-        self.site.authorize((self.site.home / ".ssh/authorized_keys").read_text())
+        # Other tests share this cluster's home.
+        installed = self.site.run(f"HOME=$(mktemp -d); {command} && cat ~/.ssh/authorized_keys")
+        self.site.authorize(installed.stdout)
 
 
 @pytest.mark.slow
@@ -87,6 +89,7 @@ def test_the_way_through_a_jump_host_after_a_mistake(root_client, worker, sshd, 
         latest_request()
         return text_of(root_client.get(reverse("account-connect", args=[account.pk])))
 
+    (sshd.home / ".bash_profile").write_text(NO_SLURM)
     assert "Add your login name" in text_of(add("127.0.0.1"))
     add(f"{sshd.user}@127.0.0.1:{free_port()}")
     assert latest_request().error

@@ -23,7 +23,7 @@ def names(response):
 def test_an_empty_home_leads_to_the_next_step(client, account, visit, outsider):
     assert "Run your first experiment" in client.get("/").text
     for page in ("/", "/experiments/new/"):
-        assert "Connect an account" in visit(outsider).get(page).text
+        assert "An administrator must add one" in visit(outsider).get(page).text
 
 
 def test_home_is_searched_filtered_and_paged_by_its_url(client, submit, visit, viewer, project):
@@ -152,4 +152,4 @@ def test_query_counts_do_not_grow(size, client, submit):
             assert client.get(url).status_code == 200
         return len(queries)
 
-    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [9, 19]
+    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [10, 19]
