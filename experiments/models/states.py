@@ -64,6 +64,7 @@ class Reason(TextChoices):
     CANCELLED = "cancelled"
     EARLY_STOP = "early_stop"
     NAN = "nan"
+    IDLE_GPU = "idle_gpu"
     BUDGET = "budget"
     HALTED = "halted"
     NO_OBJECTIVE = "no_objective"

@@ -12,6 +12,7 @@ from django.db import models, transaction
 
 from clusters.connections import workers
 from experiments.errors import ActionError
+from experiments.metrics import accounting
 from experiments.models import Experiment
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT
@@ -60,9 +61,17 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
         files_removed=files_removed,
         user=user,
     )
+    hours = dict(accounting.by_job(experiment.jobs.all()))
+    rows = experiment.jobs.values_list("pk", "token", CHARGED_AT, "node_seconds")
     jobs = [
-        DeletedJob(experiment=record, token=token, started_at=at, node_seconds=spent)
-        for token, at, spent in experiment.jobs.values_list("token", CHARGED_AT, "node_seconds")
+        DeletedJob(
+            experiment=record,
+            token=token,
+            started_at=at,
+            node_seconds=spent,
+            hours=hours.get(pk, []),
+        )
+        for pk, token, at, spent in rows
     ]
     DeletedJob.objects.bulk_create(jobs, 1000)
     delete_rows(Experiment.objects.filter(pk=experiment.pk))

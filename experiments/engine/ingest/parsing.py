@@ -17,7 +17,7 @@ from experiments.readers.printed.labels import ANY_RANKS, PossibleRanks, possibl
 
 def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
     """`data` starts at the stream's offset."""
-    if stream.kind == Stream.Kind.JOURNAL:
+    if stream.kind in (Stream.Kind.JOURNAL, Stream.Kind.USAGE):
         whole = data[: data.rfind(b"\n") + 1]
         return Reading(len(whole) or len(data) * (len(data) > 2**22), {}, records=whole)
     if stream.kind not in KINDS:
