@@ -18,11 +18,7 @@ from experiments.files import filestore, logs
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Run, Series, Stream
 from experiments.models.states import RunState
-<<<<<<< ours
-from experiments.queries import restarts
-=======
-from experiments.queries import run_usage
->>>>>>> theirs
+from experiments.queries import restarts, run_usage
 from experiments.readers.terminal import collapse
 
 RANKS_WITH_LONG_TAIL = 16  # higher ranks get a short tail, unless they failed first
@@ -73,11 +69,8 @@ def findings(run: Run) -> list[RunFinding]:
         ),
         setup_output_at=max((time.timestamp() for time in setup_times if time), default=None),
     )
-<<<<<<< ours
-    return [*diagnose(evidence), *restarts.findings(run, attempt.number)]
-=======
-    return [*diagnose(evidence), *run_usage.findings(run, attempt)]
->>>>>>> theirs
+    others = [*restarts.findings(run, attempt.number), *run_usage.findings(run, attempt)]
+    return [*diagnose(evidence), *others]
 
 
 def possibly_silent(runs: QuerySet[Run]) -> QuerySet[Run]:
