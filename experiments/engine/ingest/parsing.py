@@ -8,7 +8,7 @@ from typing import Any
 from experiments import objective
 from experiments.engine.ingest import curves
 from experiments.jobscript import batch
-from experiments.models import Stream
+from experiments.models import Job, Stream
 from experiments.readers import kinds
 from experiments.readers.kinds import KINDS, ReadOptions, State
 from experiments.readers.points import Reading
@@ -26,7 +26,7 @@ def parse(stream: Stream, data: bytes, *, final: bool) -> Reading:
         reading = read(stream, data, stream.reader_state, now=0, final=False)
         return Reading(len(data), kinds.without_curves(reading.state) | first_state(stream))
     state = stream.reader_state or first_state(stream)
-    reading = read(stream, data, state, now=time.time(), final=final)
+    reading = read(stream, data, state, now=_now(stream), final=final)
     return replace(reading, warnings=()) if kinds.is_rejected(reading.state) else reading
 
 
@@ -78,8 +78,18 @@ def first_state(stream: Stream) -> dict[str, Any]:
     return kind.resumed_state(state) if state else {}
 
 
+def _now(stream: Stream) -> float:
+    """The time of a point that has none. An imported one gets its folder's."""
+    attempt = stream.attempt
+    if stream.job.tracking == Job.Tracking.NONE and attempt and attempt.ended_at:
+        return attempt.ended_at.timestamp()
+    return time.time()
+
+
 def _ended_normally(stream: Stream, size: int) -> bool:
     attempt = stream.attempt
+    if stream.job.tracking == Job.Tracking.NONE:  # no exit code; a buffer cuts a file at a block
+        return size % 4096 != 0
     if not attempt or size < (stream.final_size or 0):
         return False
     return attempt.exit_code == 0 and not attempt.signal and not attempt.failure

@@ -108,7 +108,7 @@ def _finish(cycle: Cycle, attempt: Attempt, row: ImportedFolder) -> None:
     outcome = _outcome(row, streams, unread)
     with cycle.write():
         _record_dates(attempt, files)
-        _choose_among_logs(run)
+        _choose_curves(run)
         if not row.has_config:
             run.params_json = json.dumps(recorded_settings.of_run(run))
             run.save(update_fields=["params_json"])
@@ -139,6 +139,9 @@ def _outcome(row: ImportedFolder, streams: list[Stream], unread: list[str]) -> O
         if error := final_error(collapse(filestore.log_tail(log))):
             reason = "walltime" if "TIME LIMIT" in error else Reason.JOB_FAILED
             return Outcome(RunState.FAILED, reason, f"{log.path} ends in an error: {error}")
+    trackers = [it for it in streams if it.kind == "wandb"]
+    if trackers and (code := trackers[-1].reader_state.get("exit_code")):
+        return Outcome(RunState.FAILED, Reason.EXIT_CODE, f"W&B has recorded exit code {code}.")
     if row.failure:
         return Outcome(RunState.FAILED, Reason.JOB_FAILED, row.failure)
     if unread:
@@ -162,20 +165,22 @@ def _record_dates(attempt: Attempt, files: dict[str, ResultFile]) -> None:
     timing.update_time_spent(attempt.run)
 
 
-def _choose_among_logs(run: Run) -> None:
-    """Several logs of a run are not several ranks, so the objective must not be their mean.
+def _choose_curves(run: Run) -> None:
+    """Several logs, or several runs in one database, are not ranks whose mean is the objective.
 
-    A curve of no rank is preferred to ranks' curves, which are taken for its copies.
+    The longest printed curve counts, and the latest run's. The others stay, as attempt 0.
     """
-    printed = run.series.filter(kind=Series.Kind.PRINTED, node=None, count__gt=0)
-    by_name = defaultdict(list)
-    for one in printed.order_by("count", "pk"):
-        if not one.rank:
-            by_name[one.name].append(one)
-    for *others, longest in by_name.values():
+    printed = run.series.filter(kind=Series.Kind.PRINTED, node=None).order_by("count", "pk")
+    exported = run.series.filter(kind="mlflow_db").order_by("last_time", "pk")
+    alike = defaultdict(list)
+    for one in (*printed, *exported):
+        alike[one.kind, one.rank, one.name].append(one.pk)
+    for *others, chosen in alike.values():
         if others:
-            printed.filter(pk__in=[one.pk for one in others]).update(rank=0)
-            printed.filter(pk=longest.pk).update(rank=None)
+            run.series.filter(pk__in=others).update(attempt=0)
+            run.series.filter(pk=chosen).update(attempt=1)
+    if (count := len({one.origin for one in exported})) > 1:
+        run.warn([f"MLflow's database holds {count:,} runs. The objective is the latest one's."])
 
 
 def _close(attempt: Attempt, outcome: Outcome) -> None:

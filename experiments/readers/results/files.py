@@ -14,18 +14,18 @@ HYDRA_CONFIG = "*/.hydra/config.yaml"
 LIGHTNING_CONFIG = "*/hparams.yaml"
 MLFLOW_RECORD = f"{kinds.MLFLOW_RUN}/meta.yaml"
 CONFIG_GLOBS = (HYDRA_CONFIG, LIGHTNING_CONFIG, MLFLOW_RECORD)
-# PBS and Grid Engine name a job's logs NAME.oID and NAME.eID.
 LOG_GLOBS = (
-    *("*.out", "*.err", "*.log", "*.o[0-9]*", "*.e[0-9]*", "*.OU", "*.ER", "*.output", "*.error"),
+    *("*.out", "*.err", "*.log", "*.OU", "*.ER", "*.output", "*.error"),
     *("*stdout", "*stderr", "*stdout.txt", "*stderr.txt", "*/out.txt", "*/output.txt", "*log.txt"),
 )
-GLOBS = (*kinds.GLOBS, *kinds.BROAD_GLOBS, *LOG_GLOBS, *CONFIG_GLOBS)
+GLOBS = (*kinds.GLOBS, *kinds.BROAD_GLOBS, *LOG_GLOBS, "*.[oe][0-9]*", *CONFIG_GLOBS)
 SKIPPED_FOLDERS = (*kinds.SKIPPED_FOLDERS, ".trash", "__MACOSX", ".ipynb_checkpoints")
 
 MAX_LOGS = 256  # of one run
 MAX_BROAD_IN_FOLDER = 200  # a folder with more files of such names holds data
 
-_LOG = re.compile("|".join(map(translate, LOG_GLOBS)))
+# PBS and Grid Engine name a job's logs NAME.oID and NAME.eID, with the task of an array after it.
+_LOG = re.compile("|".join([*map(translate, LOG_GLOBS), r".*\.[oe]\d+(?:[.-]\d+)?$"]))
 _NO_LOG = re.compile(r"/(?:a\.out|debug(?:-internal|-core|-cli[^/]*)?\.log)$|tfevents")
 # The parts of a path that tell one execution of a script from the next.
 _EXECUTION = re.compile(

@@ -36,6 +36,7 @@ def read(
     found = wandb_log.records(data, state, curves.warn, final=final)
     run = _RunHistory(state, curves, now)
     settings: dict[str, Any] = {}
+    ending = {"exit_code": state["exit_code"]} if "exit_code" in state else {}
     for record in found.messages:
         if record.HasField("history"):
             run.add_history(record.history)
@@ -43,13 +44,15 @@ def read(
             run.add_summary(record.summary)
         elif record.HasField("metric"):
             run.define(record.metric)
+        elif record.HasField("exit"):
+            ending = {"exit_code": record.exit.code}
         elif record.telemetry.feature.set_step_log:
             run.has_explicit_steps = True
         else:
             for item in (*record.run.config.update, *record.config.update):
                 if not (name := _name(item)).startswith("_wandb"):
                     add_setting(settings, name, parse_json(item.value_json))
-    return curves.reading(found.consumed, found.state | run.state(), settings)
+    return curves.reading(found.consumed, found.state | run.state() | ending, settings)
 
 
 def continued_state(earlier: Mapping[str, Any]) -> dict[str, Any]:

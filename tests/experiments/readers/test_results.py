@@ -37,7 +37,7 @@ def found(paths, tops=("",), each=False, known=()):
         ),
         ("wandb/debug.log wandb/r1/run-a.wandb wandb/r2/run-b.wandb", ["wandb/r1", "wandb/r2"]),
         (f"{MLFLOW_A}/metrics/val/loss {MLFLOW_B}/params/lr", [MLFLOW_A, MLFLOW_B]),
-        ("a.out model.pt wandb/debug-internal.log", []),
+        ("a.out model.e10.pt lr1.e4/model.pt wandb/debug-internal.log", []),
     ],
 )
 def test_one_folder_is_searched_for_runs(paths, expected):
