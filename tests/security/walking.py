@@ -90,6 +90,7 @@ def _endings(name, rows):
         "home": ["", f"?q={search}&archived=all"],
         "compare": [f"?run={run}&q={search}"],
         "run-log-search": [f"?q={search}"],
+        "api:experiment-code-file": ["?path=train.py"],
         "api:run-search": [f"?q={search}"],
         "api:experiment-list": ["", f"?search={search}"],
     }.get(name, [""])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from django.contrib.auth.models import Group, User
 from django.core.files.base import ContentFile
@@ -13,11 +14,12 @@ from clusters.connections import accounts
 from clusters.models import Cluster, Request, Usage
 from clusters.transports import keys
 from clusters.worker import discovery, requests
-from experiments.files import downloads
+from experiments.files import downloads, uploads
 from experiments.models import Event, Project, Stream, Tag, Template
 from experiments.models.notice import Occasion
 from experiments.notifications import create, subscriptions
 from experiments.services import remote_deletion
+from experiments.spec.bundle import pack_files
 from portal.models import Identity
 from portal.users import tokens
 from tests.cast import member
@@ -103,6 +105,8 @@ def _experiments(account, project):
     spec = {"name": PRIVATE, "command": f"echo {PRIVATE}", "env": {"KEY": ENV}}
     experiment = experiments.add_experiment(account, project, search=jobs.SEARCH, **spec)
     jobs.change(experiment, state="paused", budget=5, directory="/work", notes=PRIVATE)
+    code = [("train.py", ContentFile(PRIVATE.encode()))]
+    jobs.change(experiment, upload=uploads.store(account.user, partial(pack_files, code)))
     Tag.objects.create(experiment=experiment, name=PRIVATE)
     create.notify_experiment(experiment, Occasion.FAILURE, "failed", PRIVATE)
     failed = experiments.add_run(experiment, f"{PRIVATE}-1", {"lr": 0.5}, 0.25, "failed")
