@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from qboard import accounts, arrays, connecting, importing, logins, logs, outputs, polling
 from qboard.accounts import Ask, OnStep, ask_user
+from qboard.code import download_code
 from qboard.connection import Connection, Json
 from qboard.errors import Invalid, Refused
 from qboard.mirror import Logdir
@@ -147,6 +148,10 @@ class Client:
         found = self._api.get(f"runs/{_pk(run)}/metrics/", tag=tag, points=points)
         return [arrays.series(it) for it in found["series"]]
 
+    def usage(self, run: Id, *, series: bool = True) -> Json:
+        """What the run used on each node, the `findings`, and a `suggestion` for next time."""
+        return self._api.get(f"runs/{_pk(run)}/usage/", series=series)
+
     def logs(
         self, run: Id, *, rank: int | None = None, attempt: int | None = None, follow: bool = False
     ) -> Iterator[logs.Line]:
@@ -160,6 +165,14 @@ class Client:
     def download(self, run: Id, path: str, directory: PathName = ".") -> Path:
         """Fetch a listed file to `directory/path`."""
         return outputs.fetch(self._api, _pk(run), path, Path(directory).expanduser())
+
+    def provenance(self, run: Id, *, attempt: int | None = None) -> Json:
+        """Its `code_hash`, `commit`, `diff`, `packages`, `modules`, `image`, `hosts` and `gpus`."""
+        return self._api.get(f"runs/{_pk(run)}/provenance/", attempt=attempt)
+
+    def download_code(self, experiment: Id, target: PathName = ".") -> Path:
+        """Save its frozen code as the gzip tar `target`, or in that directory."""
+        return download_code(self._api, _pk(experiment), Path(target).expanduser())
 
     def logdir(
         self, directory: PathName, *, experiment: Id | None = None, run: Id | None = None
@@ -206,7 +219,7 @@ class Client:
         return self.request("PATCH", f"experiments/{_pk(experiment)}/", {"objective": objective})
 
     def compare(self, runs: Iterable[Id]) -> Json:
-        """The `runs`, and the `parameters` and `setup` in which they differ."""
+        """The `runs`, and the `parameters`, `setup`, `packages` and `code` in which they differ."""
         return self._api.get("comparison/", run=[_pk(run) for run in runs])
 
     def connect(

@@ -25,7 +25,9 @@ from portal.api import (
     presets,
     profile,
     projects,
+    provenance,
     requests,
+    run_usage,
     runs,
     saved_templates,
     tokens,
@@ -101,6 +103,7 @@ _runs = [
     re_path(
         f"{_RUN}/continue/$", ContinueViewSet.as_view({"post": "continue_run"}), name="run-continue"
     ),
+    path("runs/<int:pk>/usage/", run_usage.RunUsageView.as_view(), name="run-usage"),
     path("runs/<int:pk>/charts/", charts.RunChartsView.as_view(), name="run-charts"),
     path("runs/<int:pk>/charts/points/", charts.RunChartPointsView.as_view(), name="run-points"),
     re_path(f"{_RUN}/export/$", RunExportViewSet.as_view({"get": "export"}), name="run-export"),
@@ -139,6 +142,7 @@ app_name = "api"
 urlpatterns = [
     *_experiments,
     *_runs,
+    *provenance.urlpatterns,
     *_comparisons,
     *_clusters,
     *_user,

@@ -11,6 +11,7 @@ from portal.web import (
     api_reference,
     attach,
     bulk_actions,
+    code,
     compare,
     connect,
     continuing,
@@ -78,6 +79,7 @@ urlpatterns = [
     path("experiments/<int:pk>/rename/", annotations.rename, name="experiment-rename"),
     path("experiments/<int:pk>/move/", annotations.move, name="experiment-move"),
     path("experiments/<int:pk>/delete/", deletion.delete_page, name="experiment-delete"),
+    *code.urlpatterns,
     # An experiment's table of runs
     *(
         path(

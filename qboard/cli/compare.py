@@ -25,7 +25,8 @@ def _show(comparison: dict[str, Any]) -> None:
     runs = comparison["runs"]
     rows = [[name.capitalize(), *(run[name] for run in runs)] for name in ("label", "experiment")]
     rows += [["State", *(run["state"] for run in runs)], ["Objective", *map(objective, runs)]]
-    for prefix, key in (("params.", "parameters"), ("", "setup")):
+    prefixes = {"parameters": "params.", "setup": "", "environment": "", "packages": "packages."}
+    for key, prefix in prefixes.items():
         rows += [
             [prefix + row["name"], *("-" if it is None else it for it in row["values"])]
             for row in comparison[key]
@@ -33,3 +34,6 @@ def _show(comparison: dict[str, Any]) -> None:
     show_table(["RUN", *(str(run["id"]) for run in runs)], rows)
     if same := comparison["same_parameters"]:
         show(f"{same:,} more {'parameter is' if same == 1 else 'parameters are'} the same in all.")
+    for code in comparison["code"]:
+        show(f"\nCode, from run {code['old']} to run {code['new']}:")
+        show((code["diff"] or code["problem"]).removesuffix("\n"))
