@@ -4,7 +4,7 @@
 # An attempt that follows an interrupted one starts where that one did, and <run>/<attempt> is a
 # link to there. A run's task may set these before it calls qboard_run:
 #   qboard_first_attempt  the attempt at which the run was last rerun; none resumes an earlier one
-#   qboard_has_diverged   that rerun followed a loss of NaN, so the checkpoints are of no use
+#   qboard_starts_clean   that rerun is to have an empty directory for checkpoints too
 #   qboard_continues      the directory of the finished attempt whose files the run starts with
 
 QBOARD_KEPT_BYTES=$((2 ** 28)) # of one attempt's metrics files; further ones get a hard link
@@ -69,7 +69,7 @@ qboard_set_checkpoints_aside() {
   local aside=$QBOARD_CHECKPOINT_DIR-before-$qboard_first_attempt
   [[ ! -e $aside ]] || return 0
   mv -T "$QBOARD_CHECKPOINT_DIR" "$aside" && mkdir "$QBOARD_CHECKPOINT_DIR" &&
-    echo "qboard: the run had diverged, so its checkpoints were moved to $aside."
+    echo "qboard: the earlier checkpoints were moved to $aside."
 }
 
 # Enters the attempt's directory, and fills it.
@@ -77,7 +77,7 @@ qboard_prepare_directory() {
   local copied=${QBOARD_ATTEMPT_DIR%.*}.${QBOARD_START_DIR##*/}/copied
   qboard_stage setup "keeping the files of the attempt before"
   [[ -z $qboard_previous ]] || qboard_retry_if_full qboard_keep_metrics_files "$qboard_previous" || return
-  [[ -z ${qboard_has_diverged-} ]] || qboard_set_checkpoints_aside || return
+  [[ $qboard_previous || -z ${qboard_starts_clean-} ]] || qboard_set_checkpoints_aside || return
   qboard_stage setup "copying the code"
   cd "$QBOARD_START_DIR" && qboard_copy_code || return
   [[ ${qboard_continues-} && ! -e $copied ]] || return 0

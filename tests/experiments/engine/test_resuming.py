@@ -128,6 +128,14 @@ def test_an_attempt_that_starts_over_is_diagnosed_and_hides_no_curve(submit, dri
     assert run.objective == 0.7
 
 
+def test_a_new_start_in_a_new_folder_is_diagnosed_too(submit, drive):
+    command = """if mkdir version_0; then code=75; else mkdir version_1; code=0; fi
+        printf 'step,loss\\n0,3\\n1,2\\n' >"version_$((code == 0))/metrics.csv"; exit $code"""
+    run = submit(command, **CONTINUED).runs.get()
+    drive()
+    assert codes(run) == ["restarted"]
+
+
 def test_a_history_that_is_written_again_is_no_new_start(submit, drive):
     command = """if mkdir once; then printf 'step,loss\\n0,3\\n1,2\\n' >log.csv; exit 75; fi
         printf 'step,loss,lr\\n0,3,1\\n1,2,1\\n2,1,1\\n' >log.csv"""
