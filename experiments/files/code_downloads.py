@@ -1,10 +1,9 @@
-"""Downloads of frozen code, which the pages and the API share."""
+"""Downloads of frozen code. Unless `is_exact`, credentials are masked."""
 
 import tempfile
 from io import BytesIO
 from typing import IO
 
-from django.contrib.auth.models import User
 from django.http import FileResponse, Http404
 
 from experiments.errors import ActionError
@@ -12,27 +11,22 @@ from experiments.files import frozen_code
 from experiments.models import Experiment
 
 
-def is_submitter(user: User, experiment: Experiment) -> bool:
-    """Only they get its code with the credentials that are in it."""
-    return Experiment.objects.restrict(user, "operate").filter(pk=experiment.pk).exists()
-
-
-def file(user: User, experiment: Experiment, path: str) -> FileResponse:
+def file(experiment: Experiment, path: str, *, is_exact: bool) -> FileResponse:
     found = (frozen_code.listing(experiment) or {}).get(path)
     if found is None:
         raise Http404
     if found.why_unreadable:
         raise ActionError(found.why_unreadable)
     data = frozen_code.read(experiment, [path])[path]
-    data = data if is_submitter(user, experiment) else frozen_code.masked(experiment, data)
+    data = data if is_exact else frozen_code.masked(experiment, data)
     name = "".join(it if it.isprintable() else "_" for it in path.rpartition("/")[2])
     return _attachment(BytesIO(data), name)
 
 
-def archive(user: User, experiment: Experiment) -> FileResponse:
+def archive(experiment: Experiment, *, is_exact: bool) -> FileResponse:
     out = tempfile.TemporaryFile()  # noqa: SIM115
     try:
-        frozen_code.write_archive(experiment, out, is_exact=is_submitter(user, experiment))
+        frozen_code.write_archive(experiment, out, is_exact=is_exact)
     except BaseException:
         out.close()
         raise

@@ -69,19 +69,21 @@ def _diff(
             readable.append(path)
             room -= size
     olds, news = _contents(old, before, readable), _contents(new, after, readable)
-    # A credential of one experiment may stand in the other's code too.
-    secrets = masking.secrets_of(old) | masking.secrets_of(new)
+    secrets = [masking.secrets_of(old), masking.secrets_of(new)]
+    # Never across users, who could otherwise test guesses at a teammate's secret.
+    if old.account.user_id == new.account.user_id:
+        secrets = [secrets[0] | secrets[1]] * 2
     parts, deadline = [], time.monotonic() + SECONDS
     for path in changed[:MAX_FILES]:
         if (path not in olds and path not in news) or time.monotonic() > deadline:
             parts.append(diffs.header(path) + diffs.TOO_BIG)
             continue
-        texts = [_masked(side.get(path), secrets) for side in (olds, news)]
+        texts = [_masked(olds.get(path), secrets[0]), _masked(news.get(path), secrets[1])]
         is_hidden = texts[0] == texts[1]
         parts.append(
             diffs.header(path) + _HIDDEN_CHANGE if is_hidden else diffs.of_file(path, *texts)
         )
-    return diffs.cleaned("".join(parts) + diffs.CUT * (len(changed) > MAX_FILES), secrets)
+    return diffs.cleaned("".join(parts) + diffs.CUT * (len(changed) > MAX_FILES))
 
 
 def _contents(

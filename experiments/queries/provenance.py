@@ -47,6 +47,10 @@ class Environment:
         return list(self.software.get("modules", ()))
 
     @property
+    def outside_scripts(self) -> list[str]:
+        return list(self.software.get("outside_scripts", ()))
+
+    @property
     def image(self) -> str | None:
         return (self.software.get("image") or {}).get("path")
 

@@ -22,6 +22,7 @@ def package_key(name: str) -> str:
 def read_software(text: str) -> dict[str, Any]:
     """Its `pythons` start with the one that ran longest. Nothing in it is particular to one run."""
     modules, image, pythons = "", None, {}
+    scripts: list[str] = []
     lines = _lines(text)
     for fields in lines:
         match fields:
@@ -29,9 +30,10 @@ def read_software(text: str) -> dict[str, Any]:
                 modules = loaded
             case ["image", path, *about]:
                 image = _image(path, *about[:2])
-            case ["python", key, executable, version, loaded, inside, *packages]:
+            case ["python", key, executable, version, loaded, inside, script, *packages]:
                 python = {"executable": executable[:_LONGEST], "version": version[:_LONGEST]}
                 pythons[key] = python | {"packages": _packages(packages)}, loaded, inside
+                scripts += [script[:_LONGEST]] if script else []
     seconds = _seconds_in_front(lines)
     ranked = [pythons[key] for key in sorted(pythons, key=lambda key: -seconds.get(key, 0))]
     if ranked:  # the command may have loaded modules itself, or started a container
@@ -42,6 +44,7 @@ def read_software(text: str) -> dict[str, Any]:
     return {
         "modules": [name[:_LONGEST] for name in modules.split(":") if name],
         "image": image,
+        "outside_scripts": sorted(set(scripts))[:MAX_PYTHONS],
         "pythons": list(distinct.values())[:MAX_PYTHONS],
     }
 

@@ -6,8 +6,8 @@
 #   software@0.provenance, by rank 0 and sitecustomize.py
 #     modules LOADEDMODULES
 #     image PATH BYTES TIME_OF_CHANGE
-#     python KEY EXECUTABLE VERSION LOADEDMODULES IMAGE PACKAGE...   once for each environment
-#     start TIME PID KEY, stop TIME PID                              for each Python process
+#     python KEY EXECUTABLE VERSION LOADEDMODULES IMAGE OUTSIDE_SCRIPT PACKAGE...   once for each KEY
+#     start TIME PID KEY, stop TIME PID, for each Python process
 #     end TIME
 #   gpus@HOST.provenance, by the first rank of each host that has a tool for GPUs
 #     visible CUDA_VISIBLE_DEVICES

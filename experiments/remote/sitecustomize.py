@@ -34,6 +34,17 @@ def is_tool(command):
     return bool(names) and names[0].split(".")[0].rstrip("0123456789") in TOOLS.split()
 
 
+def outside_script(command, target):
+    # type: (list[str], str) -> str
+    """The script that it runs, if that is neither in the experiment's directory nor installed."""
+    word = next((word for word in command[1:] if not word.startswith("-")), "")
+    if not (word.endswith(".py") and os.path.isfile(word)):
+        return ""
+    path, experiment = os.path.realpath(word), target.rpartition("/attempts/")[0]
+    is_inside = path.startswith(os.path.realpath(experiment) + "/")
+    return "" if is_inside or "-packages/" in path else path
+
+
 def metadata_paths():
     # type: () -> list[str]
     """In the order of sys.path. pip leaves names with a tilde after a failed removal."""
@@ -94,8 +105,8 @@ def append(target, data):
         file.write(data)
 
 
-def record_start(target, pid, moment):
-    # type: (str, str, str) -> bool
+def record_start(target, pid, moment, *command):
+    # type: (str, str, str, *str) -> bool
     """Returns whether the file had room."""
     with io.open(target, "rb") as file:
         known = file.read(MAX_BYTES)
@@ -104,6 +115,7 @@ def record_start(target, pid, moment):
     variable, paths = os.environ.get, metadata_paths()
     image = variable("APPTAINER_CONTAINER") or variable("SINGULARITY_CONTAINER") or ""
     about = [sys.executable, sys.version.split()[0], variable("LOADEDMODULES", ""), image]
+    about.append(outside_script(list(command), target))
     key = str(hash(tuple(bytearray(line(*about + paths)))))  # that of text would be salted
     is_known = line("python", key)[:-1] + b"\t" in known
     described = b"" if is_known else line("python", key, *about + packages(paths))
@@ -151,7 +163,7 @@ def record_own_process(position):
     leave_pythonpath(position)
     target = os.environ.pop("QBOARD_PROVENANCE")
     rank = next((os.environ[name] for name in RANK_VARIABLES if name in os.environ), "0")
-    if rank == "0" and record_start(target, str(os.getpid()), repr(time.time())):
+    if rank == "0" and record_start(target, str(os.getpid()), repr(time.time()), *command):
         import atexit
 
         atexit.register(quietly, record_stop, target, os.getpid())
@@ -172,4 +184,4 @@ def run_at_start():
 if __name__ == "sitecustomize":
     run_at_start()
 elif __name__ == "__main__" and not is_tool(sys.argv[4:]):
-    record_start(*sys.argv[1:4])
+    record_start(*sys.argv[1:])

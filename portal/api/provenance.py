@@ -17,6 +17,7 @@ from experiments.queries import provenance
 from portal.api.base import ID, BaseViewSet, validated
 from portal.api.requests import RequestSerializer, accepted
 from portal.api.timelines import AttemptQuerySerializer
+from portal.users.authentication import is_read_only
 
 _BYTES = {(200, "application/octet-stream"): OpenApiTypes.BINARY}
 
@@ -49,6 +50,11 @@ class ProvenanceSerializer(serializers.Serializer[Any]):
     branch = _text("checkout.branch")
     remote = _text("checkout.remote", "The URL of `origin`, without credentials.")
     diff = _text("checkout.diff", "What was not committed, untracked files included.")
+    outside_scripts = serializers.ListField(
+        source="environment.outside_scripts",
+        child=serializers.CharField(),
+        help_text="Python scripts that it ran, and that are no part of the frozen code.",
+    )
     python = PythonSerializer(
         source="environment.python", allow_null=True, help_text="The one that ran longest."
     )
@@ -110,13 +116,12 @@ class CodeViewSet(BaseViewSet[Experiment]):
         """The files of the experiment's frozen code."""
         experiment = self.get_object()
         files = frozen_code.listing(experiment)
-        is_own = code_downloads.is_submitter(self.user, experiment)
         found = {
             "code_hash": frozen_code.code_hash(experiment) or None,
             "files": list((files or {}).values()),
             "complete": files is not None and not any(it.is_missing for it in files.values()),
             "reason": frozen_code.why_no_listing(experiment) if files is None else "",
-            "fetchable": is_own and code_copies.can_fetch(experiment),
+            "fetchable": self._may_operate(experiment) and code_copies.can_fetch(experiment),
         }
         return Response(CodeSerializer(found).data)
 
@@ -129,12 +134,20 @@ class CodeViewSet(BaseViewSet[Experiment]):
     def file(self, request: Request, pk: str) -> HttpResponseBase:
         """One file. Credentials are masked for all but the submitter."""
         experiment, query = self.get_object(), validated(CodePathSerializer, request.query_params)
-        return code_downloads.file(self.user, experiment, query["path"])
+        return code_downloads.file(
+            experiment, query["path"], is_exact=self._may_operate(experiment)
+        )
 
     @extend_schema(responses=_BYTES)
     def archive(self, request: Request, pk: str) -> HttpResponseBase:
         """All of it as a gzip tar. Credentials are masked for all but the submitter."""
-        return code_downloads.archive(self.user, self.get_object())
+        experiment = self.get_object()
+        return code_downloads.archive(experiment, is_exact=self._may_operate(experiment))
+
+    def _may_operate(self, experiment: Experiment) -> bool:
+        """Also whether they get the code's credentials, as for `env` values."""
+        own = Experiment.objects.restrict(self.user, "operate").filter(pk=experiment.pk)
+        return not is_read_only(self.request) and own.exists()
 
 
 _CODE = f"^experiments/(?P<pk>{ID})/code/"

@@ -14,7 +14,6 @@ from experiments.errors import ActionError
 from experiments.files import code_copies, code_downloads, frozen_code
 from experiments.files.frozen_code import File
 from experiments.models import Experiment
-from portal.users.current import current_user
 from portal.web.access import find_experiment, may
 
 MAX_ENTRIES = 2000  # of one folder
@@ -57,11 +56,12 @@ def browse(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def download(request: HttpRequest, pk: int) -> HttpResponseBase:
     """The file `?path=`, or else all of it."""
-    experiment, user = find_experiment(request, pk), current_user(request)
+    experiment = find_experiment(request, pk)
+    is_own = may(request, experiment, "operate")
     try:
         if path := request.GET.get("path"):
-            return code_downloads.file(user, experiment, path)
-        return code_downloads.archive(user, experiment)
+            return code_downloads.file(experiment, path, is_exact=is_own)
+        return code_downloads.archive(experiment, is_exact=is_own)
     except ActionError as error:
         messages.error(request, str(error))
         return redirect("experiment-code", pk)

@@ -59,6 +59,7 @@ def _show(found: dict[str, Any]) -> None:
         "Branch": found["branch"],
         "Remote": found["remote"],
         "Uncommitted": found["diff"] and "yes (--diff prints the changes)",
+        "Not frozen": ", ".join(found["outside_scripts"]),
         "Python": python and f"{python['version']} ({python['executable']})",
         "Packages": python and f"{len(found['packages']):,} (--packages lists them)",
         "Modules": ", ".join(found["modules"]),

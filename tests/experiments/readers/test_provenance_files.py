@@ -40,6 +40,6 @@ def test_the_gpus_that_a_run_could_use(text, kinds):
     ],
 )
 def test_the_python_that_ran_longest_comes_first(events, first):
-    text = "".join(f"python\t{it}\t/{it}\t3.9\t{it}/1\t\t{it} 1\tbad\n" for it in "ab")
+    text = "".join(f"python\t{it}\t/{it}\t3.9\t{it}/1\t\t\t{it} 1\tbad\n" for it in "ab")
     found = read_software(text + events.replace(" ", "\t").replace("|", "\n") + "\npython\tcut")
     assert (found["pythons"][0]["packages"], found["modules"]) == ({first: "1"}, [f"{first}/1"])
