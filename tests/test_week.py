@@ -6,6 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.services import wait_for
 from tests.services.portal import Portal
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.xdist_group("week")]
@@ -166,8 +167,11 @@ def test_her_long_run_goes_on_as_one_curve_and_she_is_told(portal, page):
     ends(page, "succeeded")
     expect(page.locator("#attempt")).to_contain_text("2")
     expect(page.locator("#curves .scatterlayer .trace")).to_have_count(4)
-    steps = page.locator("#curves .js-plotly-plot").evaluate("plot => [...plot.data.at(-1).x]")
-    assert steps == list(range(1, 11))
+    plot = page.locator("#curves .js-plotly-plot")
+    wait_for(  # the chart asks for its points after the page has shown the state
+        lambda: plot.evaluate("plot => [...plot.data.at(-1).x]") == list(range(1, 11)),
+        "both attempts' steps in the chart",
+    )
 
     page.get_by_label("Search the logs of all ranks").fill("STEP 7 ")
     expect(page.locator("#log-hits mark")).to_have_count(4)

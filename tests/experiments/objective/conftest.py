@@ -1,0 +1,1 @@
+from tests.portal.web.conftest import client, visit  # noqa: F401
