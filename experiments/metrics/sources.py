@@ -42,7 +42,13 @@ def assign_source(
     if resources["nodes"] * resources["ranks_per_node"] == 1:
         return
     crowded = resources["ranks_per_node"] > 1
-    if log := _log_of_writer(stream, others, crowded=crowded):
+    if stream.attempt and stream.job.experiment.spec.script:  # whose one log holds all ranks
+        hosts = [host.partition(".")[0] for host in stream.attempt.hosts]
+        if len(hosts) == resources["nodes"] * resources["ranks_per_node"] and stream.host in hosts:
+            stream.rank = hosts.index(stream.host)
+            stream.origin = f"{of_rank(stream.rank)}/{stream.origin}"
+            return
+    elif log := _log_of_writer(stream, others, crowded=crowded):
         stream.rank, stream.host = log.rank, log.host
         stream.origin = f"{log.origin}/{stream.origin}"
         return

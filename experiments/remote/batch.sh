@@ -87,7 +87,7 @@ qboard_launch_script() { # COMMAND...
   trap : HUP INT TERM USR1 USR2 XCPU
   QBOARD_PLAIN_RANK=0 "$@"
   code=$?
-  [[ $qboard_script != *qboard_follow* ]] || sleep 0.5 # for the last lines of the script's own log
+  [[ $qboard_script != *qboard_*follow* ]] || sleep 0.5 # for the last lines of the script's own log
   read -r failed text < <(qboard_first_failure "$meta/programs")
   [[ $failed && ($code == 0 || $code == "$failed") ]] || return "$code"
   printf '%s\n' "$text" >"$meta/ranks/0.part"

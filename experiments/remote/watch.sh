@@ -60,12 +60,14 @@ qboard_follow() { # PID
     >>"${QBOARD_METRICS%.jsonl}.log" &) 3<"$file" || :
 }
 
+qboard_exec_followed() { # PROGRAM ARGUMENT...
+  { qboard_follow "$BASHPID"; } 2>/dev/null
+  exec "$@"
+}
+
 qboard_shown() { # PROGRAM ARGUMENT...
   local code=0
-  (
-    { qboard_follow "$BASHPID"; } 2>/dev/null
-    exec "$@"
-  ) || code=$?
+  (qboard_exec_followed "$@") || code=$?
   { sleep 0.3; return "$code"; } 2>/dev/null # for the last lines, before the next program's
 }
 

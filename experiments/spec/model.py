@@ -155,9 +155,10 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _take_array(self) -> Self:
-        if self.script and (array := self.script.header.array):
-            object.__setattr__(self, "max_concurrent", self.max_concurrent or array.throttle)
-            if not (self.search or ARRAY_INDEX in (*self.params, *self.plan_parameters)):
+        if header := self.script and self.script.header:
+            object.__setattr__(self, "max_concurrent", self.max_concurrent or header.max_concurrent)
+            is_chosen = self.search or ARRAY_INDEX in (*self.params, *self.plan_parameters)
+            if header.array and not is_chosen:
                 object.__setattr__(self, "plan_parameters", [*self.plan_parameters, ARRAY_INDEX])
         return self
 

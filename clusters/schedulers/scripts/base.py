@@ -41,6 +41,7 @@ class Header:
     allocation: str = ""
     walltime: int | None = None
     array: Array | None = None
+    is_singleton: bool = False
     passed: list[Option] = field(default_factory=list)  # on to the scheduler
     # Of the passed options, those that set a key of `resources`, by that key
     setters: dict[str, list[Option]] = field(default_factory=dict)
@@ -63,6 +64,10 @@ class Header:
     is_login: bool = False
     variables: dict[str, str] = field(default_factory=dict)  # the scheduler's, as bash words
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def max_concurrent(self) -> int | None:
+        return 1 if self.is_singleton else self.array.throttle if self.array else None
 
     def pass_on(self, option: Option, key: str = "") -> None:
         if "{{" in option.typed:

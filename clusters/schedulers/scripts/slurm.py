@@ -145,10 +145,11 @@ def _take(header: Header, option: Option) -> None:
                 f"{option.typed} is left out, as Slurm would send mail for each task of the array. "
                 "qboard can notify you instead."
             )
-        case "--dependency" if option.value == "singleton":
+        case "--dependency" if option.value == "singleton":  # which goes by the job's name
+            header.is_singleton = True
             header.notes.append(
-                f"{option.typed} holds back no job, as each of qboard's has a name of its own. "
-                "For one run at a time, set max_concurrent to 1."
+                f"With {option.typed}, this experiment runs one job at a time. It does not wait "
+                "for other jobs of the same name."
             )
         case "--gres":
             header.pass_on(option, "gpus_per_node" if option.value.startswith("gpu") else "")

@@ -72,11 +72,10 @@ def about_command(command: str) -> Iterator[str]:
 def about_script(script: BatchScript, template: str) -> Iterator[str]:
     name, header = script.filename, script.header
     yield from (f"{name}: {note}" for note in header.notes)
-    text = re.sub(r"(?m)^[ \t]*#.*", "", script.text)
+    text = _without_comments(script)
     if found := _SUBMITS.search(text):
         yield f"{name} calls {found[1]}. To follow the jobs that it queues, attach them."
-    places = [header.directory, *([] if _COPIES.search(text) else _CHANGES_DIRECTORY.findall(text))]
-    if outside := next(filter(_OUTSIDE.match, places), None):
+    if outside := outside_directory(script):
         yield (
             f"{name} changes to {outside}. Code that it runs from there is not the frozen copy, "
             "and metrics files that it writes there are read only if metrics.paths names their "
@@ -92,9 +91,16 @@ def about_script(script: BatchScript, template: str) -> Iterator[str]:
         )
 
 
+def outside_directory(script: BatchScript) -> str:
+    """One that it changes to without copying the code there, as it is written."""
+    text = _without_comments(script)
+    changes = [] if _COPIES.search(text) else _CHANGES_DIRECTORY.findall(text)
+    return next(filter(_OUTSIDE.match, [script.header.directory, *changes]), "")
+
+
 def first_directory(script: BatchScript) -> str:
     """Where its first `cd` leads, if that is a plain relative path."""
-    found = _CHANGES_DIRECTORY.search(re.sub(r"(?m)^[ \t]*#.*", "", script.text))
+    found = _CHANGES_DIRECTORY.search(_without_comments(script))
     is_made = found and re.search(rf"mkdir .*{re.escape(found[1])}", script.text)
     return found[1] if found and not is_made and re.fullmatch(r"\w[\w./-]*", found[1]) else ""
 
@@ -111,6 +117,10 @@ def _why_unwatched(script: BatchScript) -> str:
     except QuotingError as error:
         return f"has bash that qboard cannot follow on line {line_at(script.text, error.position)}"
     return ""
+
+
+def _without_comments(script: BatchScript) -> str:
+    return re.sub(r"(?m)^[ \t]*#.*", "", script.text)
 
 
 def _submitted_file(arguments: str) -> str:

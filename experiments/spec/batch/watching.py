@@ -35,6 +35,8 @@ def watched(script: str, *, has_ranks: bool) -> Watched:
     lists = parse_command(script)
     writer = _Writer(script, has_ranks)
     writer.body(lists, _Context())
+    if len(writer.logging_in_background) == 1:  # the lines of several would be mixed
+        writer.show_output(writer.logging_in_background[0], "qboard_exec_followed")
     if not writer.insertions:
         return Watched(script, False)
     load = f'source "$QBOARD_BIN/watch.sh" {own_signals(script)}; '
@@ -47,6 +49,8 @@ class _Context:
     is_handled: bool = False  # the script acts on a failure here
     is_retry: bool = False  # this may run because an earlier program failed
     is_parsed: bool = False  # another command reads the output
+    is_beside_others: bool = False  # inside a compound command in the background
+    is_repeated: bool = False  # in a loop or a function
     has_log_file: bool = False  # the output goes to a log of the script's own
 
 
@@ -57,6 +61,7 @@ class _Writer:
     insertions: list[tuple[int, str]] = field(default_factory=list)
     functions: set[str] = field(default_factory=set)
     labels_ranks: bool = False
+    logging_in_background: list[Command] = field(default_factory=list)
 
     def body(self, lists: list[AndOrList], place: _Context) -> None:
         for one, following in zip_longest(lists, lists[1:]):
@@ -89,10 +94,11 @@ class _Writer:
             may_be_cut = any(_LEAVES_INPUT.match(" ".join(words)) for words in readers)
             here = replace(place, is_parsed=is_parsed, is_handled=place.is_handled or may_be_cut)
             here = replace(here, has_log_file=place.has_log_file or self._has_log_file(command))
+            is_beside_others = place.is_beside_others or one.after_ampersand is not None
             if command.words == ["exec"] and here.has_log_file:
                 self.insertions.append((command.end, " && { qboard_follow $$; } 2>/dev/null"))
             elif command.bodies:
-                self._compound(command, here)
+                self._compound(command, replace(here, is_beside_others=is_beside_others))
             elif (kind := kind_of(command.words)) and command.words[0] not in self.functions:
                 if kind is not Kind.HELPER and not is_parsed:
                     self._label_ranks(command)
@@ -113,6 +119,7 @@ class _Writer:
             call = rf"(?:\$\(|`) *{re.escape(name)}\b|\b{re.escape(name)}\b[^\n(|]*\|(?!\|| *tee)"
             place = _Context(is_parsed=bool(re.search(call, self.text)))
         is_loop = text.startswith(("for", "while", "until"))
+        place = replace(place, is_repeated=place.is_repeated or is_loop or bool(name))
         if is_loop and (_LEAVES_LOOP.search(text) or re.match(r"until|while +!", text)):
             place = replace(place, is_handled=True, is_retry=True)
         for condition in command.conditions:
@@ -132,14 +139,16 @@ class _Writer:
         part = " ".join(self.text[command.start : command.end].replace("\\\n", "").split())
         flags = kind + "H" * place.is_handled + "R" * place.is_retry
         about = f"{flags} {quote(part[:MAX_SHOWN])}"
+        is_shown = kind in (Kind.TRAINING, Kind.PROGRAM) and place.has_log_file
         if ampersand is not None and is_alone:  # left so that `$!` stays the program's id
+            self.logging_in_background += [command] * is_shown * (1 + place.is_repeated)
             self.insertions.append((ampersand, f" {{ qboard_started {about}; }} 2>/dev/null;"))
             return
         if "exec" in command.words[: name_index(command.words)]:
             return
         self.insertions.append((command.start, "{ "))
-        if kind in (Kind.TRAINING, Kind.PROGRAM) and place.has_log_file and ampersand is None:
-            self._show_output(command)
+        if is_shown and ampersand is None and not place.is_beside_others:
+            self.show_output(command, "qboard_shown")
         # Under `set -e` the note must still be made. An unknown name may be a function, inside
         # which && would switch `set -e` off, as it would inside `eval`.
         guard = "" if kind is Kind.UNKNOWN or "eval" in command.words else " && { :; } 2>/dev/null"
@@ -154,11 +163,11 @@ class _Writer:
         is_log = files and (is_joined or any(map(_LOG_NAME.search, files)))
         return bool(is_log) and not self._is_read("cat", files, command)
 
-    def _show_output(self, command: Command) -> None:
+    def show_output(self, command: Command, function: str) -> None:
         for word, end in zip(command.words, command.word_ends, strict=True):
             if not re.match(r"\w+=", word):
-                if word != "eval":
-                    self.insertions.append((end - len(word), "qboard_shown "))
+                if word not in ("eval", "exec", "command"):
+                    self.insertions.append((end - len(word), f"{function} "))
                 return
 
     def _label_ranks(self, command: Command) -> None:

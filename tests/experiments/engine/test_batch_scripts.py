@@ -13,7 +13,7 @@ from experiments.queries import evidence
 from experiments.services import cloning, submission
 from experiments.spec import SpecError
 from tests.cast import logs
-from tests.experiments.engine.live_runs import EXAMPLES
+from tests.experiments.engine.live_runs import EXAMPLES, curves
 from tests.services import program, standins, wait_for
 
 TRAIN = """\
@@ -122,6 +122,22 @@ echo '{{own}}' "$2" $4 $(shopt -q login_shell && echo login)
     drive()
     run = experiment.runs.get()
     assert (run.state, logs(run)) == ("succeeded", ["warned\nloss=0.5 x\n{{own}} b  c 0.5 login\n"])
+
+
+@pytest.mark.service
+@pytest.mark.slow
+def test_each_horovod_rank_has_its_curve(submit, drive, connect, slurm, horovod):
+    connect(slurm)
+    script = (
+        f"#!/bin/bash\n#SBATCH -N2\nPATH={horovod}/bin:$PATH\nmpirun python train.py --steps 20"
+    )
+    files = {"train.py": (EXAMPLES / "horovod/train.py").read_text()}
+    experiment = submit(script=script, files=files, cluster="slurm", objective={"metric": "loss"})
+    drive()
+    run = experiment.runs.get()
+    shown = curves(run)
+    assert {source for source, _ in shown} == {"n1/rank-0/logs", "n2/rank-1/logs"}
+    assert run.objective == pytest.approx(shown["n1/rank-0/logs", "mean_loss"][-1][1], rel=1e-6)
 
 
 @pytest.fixture

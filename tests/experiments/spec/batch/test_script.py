@@ -33,6 +33,7 @@ def test_an_array_becomes_runs_also_of_a_plan():
     assert parse(alone.to_document()) == alone
     assert planned_runs(alone) == [("task-1", {"array_index": 1}), ("task-3", {"array_index": 3})]
     assert [run.label for run in planned_runs(planned)] == ["a-1", "a-3", "run-2"]
+    assert spec("#SBATCH -d singleton\ntrue").max_concurrent == 1
     one_task = spec(ARRAY, search=SEARCH, params={"array_index": 3})
     assert {run.params["array_index"] for run in planned_runs(one_task)} == {3}
 

@@ -18,6 +18,7 @@ def bash(tmp_path):
     for name in ("python", "srun", "lmp", "module", "sim"):
         (tmp_path / name).write_text(PROGRAM)
         (tmp_path / name).chmod(0o755)
+    (tmp_path / "rank.log").touch()
     environment = {
         "PATH": f"{tmp_path}:/usr/bin:/bin",
         "QBOARD_BIN": str(Path(remote.__file__).parent),
@@ -112,6 +113,16 @@ def test_output_for_a_log_file_also_reaches_the_runs_log(bash, tmp_path):
     assert failure(bash, script).startswith("3 ")
     assert (tmp_path / "a.log").read_text() == "old\npython ran\n"
     assert (tmp_path / "rank.log").read_text() == "python ran\n"
+
+
+def test_so_does_that_of_the_only_program_in_the_background(bash, tmp_path):
+    (tmp_path / "main.sh").write_text("echo $$")
+    done = bash(watched("bash main.sh >a.log & wait; echo $!", has_ranks=False).text)
+    assert wait_for((tmp_path / "rank.log").read_text, "its line") == done.stdout
+    for several in ("for n in 1 2; do %s & done", "for n in 1 2; do (%s) & done"):
+        text = watched(several % "python train.py >$n.log", has_ranks=False).text
+        assert "qboard_shown" not in text
+        assert "followed" not in text
 
 
 def test_so_does_that_of_a_loop_and_of_the_whole_script(bash, tmp_path):
