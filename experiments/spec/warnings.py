@@ -40,7 +40,8 @@ def _batch_warnings(spec: Spec) -> Iterator[str]:
 
 
 def _unused_parameters(spec: Spec) -> Iterator[str]:
-    if not (text := spec.as_command().command):
+    spec = spec.as_command()
+    if not (text := spec.command):
         return
     used = placeholders(text)
     if ARGS in used or PARAMS_FILE in text + spec.setup:
