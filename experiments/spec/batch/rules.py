@@ -57,7 +57,7 @@ def array_runs(script: BatchScript, runs: list[PlannedRun], *, is_plan: bool) ->
     """Each run once for each task of the array, unless it names its task."""
     if (array := script.header.array) is None:
         return runs
-    tasks = []
+    tasks: list[PlannedRun] = []
     for run in runs:
         stem = run.label[: MAX_NAME - 10] if is_plan else "task"
         each = (PlannedRun(f"{stem}-{n}", run.params | {ARRAY_INDEX: n}) for n in array.indices)
