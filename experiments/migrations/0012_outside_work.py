@@ -29,7 +29,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="job",
-            name="is_stdout_newer",
+            name="went_on_printing",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(

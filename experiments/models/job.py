@@ -61,7 +61,8 @@ class Job(models.Model):
     given_name = models.TextField(blank=True)
     work_directory = models.TextField(blank=True)  # absolute; empty if it is not known
     log_paths = models.JSONField(default=list)  # absolute: standard output, then standard error
-    is_stdout_newer = models.BooleanField(default=False)  # than its standard error
+    # It wrote to standard output for longer after its last error output than it had run before.
+    went_on_printing = models.BooleanField(default=False)
     # With the id, these two tell it from a later job that gets the same id.
     submitted_at = models.DateTimeField(null=True)  # by the cluster's clock
     restarts = models.PositiveIntegerField(default=0)

@@ -48,7 +48,7 @@ def _exited(attempt: Attempt, code: int) -> Outcome:
     errors = [it for it in map(ending_error, _log_ends(attempt)) if it]
     error = max(errors, key=lambda it: it.severity is not Severity.LOGGED, default=None)
     remark = f"{ERROR_DESPITE_SUCCESS} {error.line}" if error else ""
-    may_have_gone_on = attempt.job.is_stdout_newer and attempt.run.series.exists()
+    may_have_gone_on = attempt.job.went_on_printing and attempt.run.series.exists()
     if error and error.severity is not Severity.LOGGED and not may_have_gone_on:
         return Outcome(RunState.FAILED, Reason.JOB_FAILED, remark)
     if lost := completeness.lost_output(attempt):

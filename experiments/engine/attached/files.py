@@ -160,7 +160,8 @@ def _follow_logs(
         warnings.append(NO_LOG)
     times = [result.found.named[path].changed for path in known if path in result.found.named]
     if attempt.end_seen_at and len(times) > 1:
-        Job.objects.filter(pk=job.pk).update(is_stdout_newer=times[0] > times[-1] + 1)
+        went_on = times[0] - times[-1] > max(times[-1] - me.start, 1)
+        Job.objects.filter(pk=job.pk).update(went_on_printing=went_on)
     return warnings
 
 

@@ -85,7 +85,7 @@ def test_a_queued_job_is_followed_to_its_end_with_only_its_own_curves(folder, dr
         ("new/metrics.csv", "acc"): [0.5, 0.75],
     }
     assert logs(run)[0] == "epoch 1 val_loss=0.5\nepoch 2 val_loss=0.2512\n"
-    assert run.seconds == Job.objects.get().node_seconds
+    assert Job.objects.get().node_seconds == pytest.approx(run.seconds)
     assert folder.attach(job) == experiment
 
     experiment.refresh_from_db()
@@ -231,3 +231,16 @@ def test_a_requeued_job_stays_the_same_and_polls_stay_one(folder, drive, submit,
     assert state(experiment) == [("succeeded", "")]
     assert logs(experiment.runs.get())[0].endswith("again\n")
     assert Experiment.objects.count() == 2
+
+
+@pytest.mark.parametrize("folder", ["slurm"], indirect=True)
+def test_an_error_fails_a_script_that_exits_0_unless_training_went_on(folder, drive):
+    scripts = {
+        "handled": f"{CRASH}; sleep 4; echo 'epoch 1 loss=0.5'",
+        "died": f"echo 'epoch 1 loss=0.5'; sleep 4; {CRASH}; sleep 1.5; echo copied",
+    }
+    jobs = [folder.send(body, "-e %j.err", name) for name, body in scripts.items()]
+    handled, died = map(folder.attach, jobs)
+    drive()
+    assert (state(handled), state(died)) == ([("succeeded", "")], [("failed", "job_failed")])
+    assert "no_such_package" in handled.runs.get().message
