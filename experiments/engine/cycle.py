@@ -55,6 +55,7 @@ CLUSTER_STEPS: tuple[Step, ...] = (
     poll.poll,
     attached_files.scan,
     read_imports.read_imports,
+    read_uploads.read_uploads,
     _collect,
 )
 # In their place, for the stand-in cluster of uploaded results.

@@ -1,4 +1,4 @@
-"""Uploaded logs and metrics files, which wait in the file store until they have been read.
+"""Uploaded results, and the rows of imported databases, which wait in the file store to be read.
 
 Their names there are hashes, so no name from an upload becomes a path on the portal's disk.
 """
@@ -25,6 +25,11 @@ def stored_name(path: str) -> str:
 def keep(job: Job, path: str, staged: Path) -> None:
     _folder(job).mkdir(mode=0o700, parents=True, exist_ok=True)
     shutil.move(staged, location(job, path))
+
+
+def write(job: Job, path: str, content: bytes) -> None:
+    _folder(job).mkdir(mode=0o700, parents=True, exist_ok=True)
+    location(job, path).write_bytes(content)
 
 
 def remove(job: Job) -> None:

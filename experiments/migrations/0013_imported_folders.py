@@ -23,7 +23,7 @@ class Migration(migrations.Migration):
                 ("listing", models.JSONField(default=dict)),
                 ("unread", models.JSONField(default=list)),
                 ("has_config", models.BooleanField(default=False)),
-                ("failure", models.TextField(blank=True)),
+                ("mlflow_state", models.TextField(blank=True)),
                 (
                     "job",
                     models.OneToOneField(

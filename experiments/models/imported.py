@@ -14,7 +14,7 @@ class ImportedFolder(models.Model):
     listing = models.JSONField(default=dict)  # `files`, as it is stored
     unread = models.JSONField(default=list)  # each a `Chain` of the files that have no stream yet
     has_config = models.BooleanField(default=False)  # if not, a tracker gives the parameters
-    failure = models.TextField(blank=True)  # that a tracker has recorded
+    mlflow_state = models.TextField(blank=True)  # running, failed or killed
 
     def __str__(self) -> str:
         return self.job.work_directory

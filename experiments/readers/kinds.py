@@ -170,7 +170,7 @@ def _trainer_origin(path: str) -> Origin:
     return Origin(re.sub(r"(?<![^/])(?:tmp-)?checkpoint-\d+/", "", path))
 
 
-MLFLOW_RUN = "*/[0-9]*/" + "?" * 32
+_MLFLOW_RUN = "*/[0-9]*/" + "?" * 32
 
 # Where a metric is logged in several ways, the earlier row's curve is preferred.
 _ROWS = (
@@ -210,7 +210,7 @@ _ROWS = (
         "MLflow's file store",
         _read_mlflow_file,
         "mlflow",
-        globs=(f"{MLFLOW_RUN}/metrics/*", f"{MLFLOW_RUN}/params/*"),
+        globs=(f"{_MLFLOW_RUN}/metrics/*", f"{_MLFLOW_RUN}/params/*"),
         origin=_mlflow_origin,
         max_files=4096,
     ),

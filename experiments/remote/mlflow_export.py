@@ -6,6 +6,9 @@ Runs on the cluster, on Python 3.5 or later with the standard library alone. Eac
     ["param", CURSOR, run id, name, value]
 
 CURSOR is [the last metric's row id, the last parameter's]. MLflow only appends to both tables.
+With --runs, these come first, for the runs that are not deleted:
+
+    ["run", run id, status, milliseconds of its end or else its start]
 """
 
 import argparse
@@ -28,6 +31,10 @@ PARAMS = """
 SELECT params.rowid, run_uuid, key, value FROM params JOIN runs USING (run_uuid)
 WHERE params.rowid > ? AND max(coalesce(start_time, 0), coalesce(end_time, 0)) >= ?
 ORDER BY params.rowid LIMIT ?
+"""
+RUNS = """
+SELECT run_uuid, status, coalesce(end_time, start_time, 0) FROM runs
+WHERE lifecycle_stage IS NOT 'deleted'
 """
 METRICS = """
 SELECT rowid, run_uuid, key, value, step, timestamp, is_nan FROM metrics
@@ -87,6 +94,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("database")
     parser.add_argument("--since", type=float, default=0, help="epoch seconds: skip older rows")
+    parser.add_argument("--runs", action="store_true")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--after", type=int, nargs=2, default=[0, 0], help="a cursor")
     start.add_argument("--after-file", help="earlier output, to which this is being appended")
@@ -99,6 +107,8 @@ def main():
         uri += "&immutable=1" * is_closed_wal(options.database)
         database = sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, uri=True)
         database.text_factory = lambda data: data.decode("utf-8", "replace")
+        for row in database.execute(RUNS).fetchall() if options.runs else ():
+            print(json.dumps(["run", *row]))
         for line in export(database, cursor, int(options.since * 1000)):
             print(json.dumps(line, separators=(",", ":")))
     except (sqlite3.Error, OSError) as error:

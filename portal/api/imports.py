@@ -3,7 +3,7 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import parsers, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -52,10 +52,11 @@ class ClusterImportView(BaseAPIView):
 
 
 class ArchiveImportView(BaseAPIView):
-    parser_classes = [parsers.MultiPartParser]
     slow_actions = ("post",)  # a repeat finds nothing new
 
-    @extend_schema(request=ArchiveImportSerializer, responses=ImportedSerializer)
+    @extend_schema(
+        request={"multipart/form-data": ArchiveImportSerializer}, responses=ImportedSerializer
+    )
     def post(self, request: Request) -> Response:
         """Import the folders in a tar or zip."""
         given = validated(ArchiveImportSerializer, request.data)

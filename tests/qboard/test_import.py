@@ -120,6 +120,9 @@ def check_sweep_and_its_growth(imported, folder, source, owner, settings):
     pages = ["/", f"/experiments/{answer['id']}/export/", "/accounts/", "/metrics"]
     for url in (*pages, answer["url"], *(it.get_absolute_url() for it in now.values())):
         assert browser.get(url).status_code == 200, url
+    with qboard.Client() as client:
+        assert [it["label"] for it in client.runs(answer["id"], q="opt.lr>0.2")] == ["2 it's"]
+    assert b"params.opt.lr" in b"".join(browser.get(pages[1]).streaming_content)
     settings.KEEP_POINTS_DAYS = settings.KEEP_LOGS_DAYS = 30
     retention.apply()
     triggers.notify_finished()
@@ -151,12 +154,34 @@ def test_imported_runs_warm_start_a_search(imported, tmp_path, submit):
     assert [(it["opt.lr"], y) for it, y in search.prior] == [(0.001, 0.5), (0.1, 0.25), (0.5, None)]
 
 
-TWO_MLFLOW_RUNS = """
-CREATE TABLE runs (run_uuid, start_time, end_time);
-CREATE TABLE params (run_uuid, key, value);
-CREATE TABLE metrics (run_uuid, key, value, step, timestamp, is_nan);
-INSERT INTO metrics VALUES ('a', 'val_loss', 0.1, 1, 1000, 0), ('b', 'val_loss', 0.5, 1, 2000, 0);
-"""
+def add_mlflow_run(path, letter, status, lr, loss):
+    path.parent.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(f"""
+CREATE TABLE IF NOT EXISTS runs (run_uuid, status, start_time, end_time, lifecycle_stage);
+CREATE TABLE IF NOT EXISTS params (run_uuid, key, value);
+CREATE TABLE IF NOT EXISTS metrics (run_uuid, key, value, step, timestamp, is_nan);
+INSERT INTO runs VALUES ('{letter * 32}', '{status}', {THEN}000, NULL, 'active');
+INSERT INTO params VALUES ('{letter * 32}', 'opt/learning rate', '{lr}');
+INSERT INTO metrics VALUES ('{letter * 32}', 'val_loss', {loss}, 1, {THEN}000, 0);
+""")
+
+
+@pytest.mark.parametrize("place", ["", "local:"])
+def test_a_database_gives_a_run_for_each_of_its_runs(imported, account, tmp_path, place):
+    database = tmp_path / "project/mlflow.db"
+    add_mlflow_run(database, "a", "FINISHED", 1, 0.5)
+    add_mlflow_run(database, "b", "FAILED", 2, 0.1)
+    imported(f"{place}{database.parent}")
+    add_mlflow_run(database, "c", "RUNNING", 3, 0.75)
+    answer, runs = imported(f"{place}{database.parent}")
+    assert answer["imported"] == {"added": 1, "updated": 0}
+    assert [(it.params, it.state, it.objective, it.message[:31]) for it in runs.values()] == [
+        ({"opt/learning rate": 1}, "succeeded", 0.5, ""),
+        ({"opt/learning rate": 2}, "failed", None, "MLflow has recorded it as faile"),
+        ({"opt/learning rate": 3}, "succeeded", 0.75, "Its tracker has recorded no end"),
+    ]
+    assert answer["spec"]["plan_parameters"] == ["opt/learning rate"]
 
 
 def test_what_a_folder_shows_of_how_it_ended(imported, tmp_path):
@@ -171,22 +196,22 @@ def test_what_a_folder_shows_of_how_it_ended(imported, tmp_path):
         "two logs/eval.log": log(0.1),
         "two logs/train.log": log(0.9, 0.8),
         "two logs/hparams.yaml": "lr: [",
+        "resumed/hparams.yaml": "n" * 150 + ": 1\n'': 2\n' a': 3\n'b{{[': 4",
         f"{mlflow}/metrics/val_loss": "1700000000000 0.5 1\n",
         f"{mlflow}/meta.yaml": "status: 4\n",
     }
-    folder = write(tmp_path / "all", files | {"retried/mlflow.db": ""})
-    with closing(sqlite3.connect(folder / "retried/mlflow.db")) as database:
-        database.executescript(TWO_MLFLOW_RUNS)
+    folder = write(tmp_path / "all", files | {"damaged/mlflow.db": "text" * 99})
     _, runs = imported(f"{folder}/*")
     assert {label: (it.state, it.reason, it.objective) for label, it in runs.items()} == {
         "limit": ("failed", "walltime", None),
         "mlflow": ("failed", "job_failed", None),
-        "retried": ("succeeded", "", 0.5),
+        "damaged": ("failed", "output_lost", None),
         "resumed": ("succeeded", "", 0.6),
         "stderr": ("failed", "job_failed", None),
         "two logs": ("succeeded", "", 0.8),
     }
     assert list(curves(runs["resumed"]).values()) == [[(1, 0.9), (2, 0.8), (3, 0.7), (4, 0.6)]]
+    assert runs["two logs"].message.endswith("the longest curve counts: train.log.")
     assert runs["two logs"].warnings == ["hparams.yaml is not used: line 1 is not YAML."]
 
 
@@ -239,9 +264,10 @@ def test_the_page_takes_an_archive_or_a_pattern(account, owner, tmp_path, drive)
         drive()
         return reply.text
 
+    other = {"0/train.log": log(1), "0/.hydra/config.yaml": SWEEP["0/.hydra/config.yaml"]}
     assert "3 new runs, 0 updated." in upload(SWEEP, "a")
     assert "1 new run, 0 updated." in upload({"3/train.log": log(1)}, "a")
-    assert "1 new run, 0 updated." in upload({"0/train.log": log(1)}, "other")
+    assert "1 new run, 0 updated." in upload(other, "other")
     assert [it.runs.count() for it in Experiment.objects.all()] == [1, 4]
     assert "not a tar or zip" in browser.post(url, {"file": SimpleUploadedFile("a", b"text")}).text
 

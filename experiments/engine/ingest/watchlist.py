@@ -76,9 +76,11 @@ def files(cycle: Cycle, now: datetime) -> list[WatchedFile]:
         shared_path, link, export = path if is_shared else "", "", None
         name, path = path, posixpath.join(directory, path)
         if file_kind and file_kind.exporter:
+            if tracking == Job.Tracking.NONE:  # the import has put its rows into the file store
+                continue
             target, since = (
                 layout.export_file(job, attempt_id, path),
-                0 if tracking == Job.Tracking.NONE else (started_at or now).timestamp(),
+                (started_at or now).timestamp(),
             )
             copy = layout.kept_copy(root, run, attempt, name)
             export = Export(file_kind.exporter, since, path, target, bool(is_read), copy)

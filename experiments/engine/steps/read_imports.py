@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
-from clusters.shell import join
 from experiments import objective
 from experiments.diagnosis import final_error
 from experiments.engine import job_updates, timing
@@ -18,15 +17,18 @@ from experiments.engine.ingest import watchlist
 from experiments.engine.lease import Cycle
 from experiments.files import filestore, uploaded_results
 from experiments.metrics import recorded_settings
-from experiments.models import Attempt, ImportedFolder, Job, Run, Series, Stream
+from experiments.models import Attempt, Experiment, ImportedFolder, Job, Run, Series, Stream
 from experiments.models.states import Outcome, Reason, RunState
 from experiments.readers.kinds import KINDS
 from experiments.readers.results.files import Chain, ResultFile
 from experiments.readers.terminal import collapse
+from experiments.spec.limits import MAX_NAME, MAX_PARAMETERS
 
 MAX_AT_ONCE = 200  # folders, so that the account's jobs are followed meanwhile
 COPIED_AFTER = timedelta(days=1)  # a file that is this much younger than its points is a copy
 EARLIEST = datetime(2010, 1, 1, tzinfo=UTC)  # some scripts log a duration in place of the time
+
+NO_END = "Its tracker has recorded no end, so it may still be training, or have been killed."
 
 _WITH_OWN_TIMES = ("events", "wandb", "mlflow", "mlflow_db")
 
@@ -36,13 +38,6 @@ def read_imports(cycle: Cycle) -> None:
     if not attempts:
         return
     rows = ImportedFolder.objects.in_bulk([it.job_id for it in attempts], field_name="job_id")
-    exporting = [
-        it.job.directory
-        for it in attempts
-        if any(KINDS[Chain(*chain).kind].exporter for chain in rows[it.job_id].unread)
-    ]
-    if exporting and not cycle.cluster.is_uploads:
-        cycle.run(f"umask 077; {join(['mkdir', '-p', '--', *exporting])}")
     for attempt in attempts:
         row = rows[attempt.job_id]
         with cycle.isolate_errors(attempt):
@@ -104,21 +99,23 @@ def _finish(cycle: Cycle, attempt: Attempt, row: ImportedFolder) -> None:
     run, files = attempt.run, row.files
     run.experiment = attempt.job.experiment
     streams = list(attempt.streams.select_related("job"))
-    unread = [it.path for it in streams if not _was_read(it) and _size(files, it)]
+    unread = [it.path for it in streams if not it.seen and _size(files, it)]
     outcome = _outcome(row, streams, unread)
     with cycle.write():
         _record_dates(attempt, files)
-        _choose_curves(run)
+        choice = _choose_among_logs(run)
         if not row.has_config:
             run.params_json = json.dumps(recorded_settings.of_run(run))
             run.save(update_fields=["params_json"])
+        _list_parameters(run)
         if unread:  # so that another import tries them again
             paths = {it.remote_path for it in streams if it.path in unread}
             row.listing = {path: it for path, it in row.listing.items() if path not in paths}
             row.save(update_fields=["listing"])
         run.move(RunState.RUNNING, "", run.message)
         if outcome.state == RunState.SUCCEEDED:
-            outcome = Outcome(outcome.state, "", objective.record(run))
+            sentences = outcome.message, choice, objective.record(run)
+            outcome = Outcome(outcome.state, "", " ".join(filter(None, sentences)))
         _close(attempt, outcome)
     uploaded_results.remove(attempt.job)
     cycle.schedule_next()
@@ -126,11 +123,6 @@ def _finish(cycle: Cycle, attempt: Attempt, row: ImportedFolder) -> None:
 
 def _size(files: dict[str, ResultFile], stream: Stream) -> int:
     return files[stream.remote_path].size if stream.remote_path in files else 0
-
-
-def _was_read(stream: Stream) -> bool:
-    """A database may have no rows to export."""
-    return bool(stream.seen or KINDS[stream.kind].exporter)
 
 
 def _outcome(row: ImportedFolder, streams: list[Stream], unread: list[str]) -> Outcome:
@@ -142,12 +134,14 @@ def _outcome(row: ImportedFolder, streams: list[Stream], unread: list[str]) -> O
     trackers = [it for it in streams if it.kind == "wandb"]
     if trackers and (code := trackers[-1].reader_state.get("exit_code")):
         return Outcome(RunState.FAILED, Reason.EXIT_CODE, f"W&B has recorded exit code {code}.")
-    if row.failure:
-        return Outcome(RunState.FAILED, Reason.JOB_FAILED, row.failure)
+    if row.mlflow_state in ("failed", "killed"):
+        message = f"MLflow has recorded it as {row.mlflow_state}."
+        return Outcome(RunState.FAILED, Reason.JOB_FAILED, message)
     if unread:
         message = f"{unread[0]} could not be read, so its result is unknown. Import it again."
         return Outcome(RunState.FAILED, Reason.OUTPUT_LOST, message)
-    return Outcome(RunState.SUCCEEDED, "", "")
+    is_open = row.mlflow_state or (trackers and "exit_code" not in trackers[-1].reader_state)
+    return Outcome(RunState.SUCCEEDED, "", NO_END if is_open else "")
 
 
 def _record_dates(attempt: Attempt, files: dict[str, ResultFile]) -> None:
@@ -165,22 +159,35 @@ def _record_dates(attempt: Attempt, files: dict[str, ResultFile]) -> None:
     timing.update_time_spent(attempt.run)
 
 
-def _choose_curves(run: Run) -> None:
-    """Several logs, or several runs in one database, are not ranks whose mean is the objective.
+def _choose_among_logs(run: Run) -> str:
+    """Several logs are not ranks whose mean is the objective. The longest curve counts.
 
-    The longest printed curve counts, and the latest run's. The others stay, as attempt 0.
+    The others stay, as curves of an attempt before the first. Returns a remark on the choice.
     """
-    printed = run.series.filter(kind=Series.Kind.PRINTED, node=None).order_by("count", "pk")
-    exported = run.series.filter(kind="mlflow_db").order_by("last_time", "pk")
     alike = defaultdict(list)
-    for one in (*printed, *exported):
-        alike[one.kind, one.rank, one.name].append(one.pk)
-    for *others, chosen in alike.values():
+    for one in run.series.filter(kind=Series.Kind.PRINTED, node=None).order_by("count", "pk"):
+        alike[one.rank, one.name].append(one)
+    chosen = set()
+    for *others, longest in alike.values():
         if others:
-            run.series.filter(pk__in=others).update(attempt=0)
-            run.series.filter(pk=chosen).update(attempt=1)
-    if (count := len({one.origin for one in exported})) > 1:
-        run.warn([f"MLflow's database holds {count:,} runs. The objective is the latest one's."])
+            run.series.filter(pk__in=[one.pk for one in others]).update(attempt=0)
+            run.series.filter(pk=longest.pk).update(attempt=1)
+            chosen.add(longest.origin)
+    names = ", ".join(sorted(chosen))
+    return names and f"Where its logs print the same metric, the longest curve counts: {names}."
+
+
+def _list_parameters(run: Run) -> None:
+    """Tables, filters and exports take the names of parameters from the experiment."""
+    experiment = Experiment.objects.filter(pk=run.experiment_id)
+    document = experiment.get().document
+    before = document.get("plan_parameters", [])
+    usable = (
+        it for it in run.params if it.isprintable() and 0 < len(it.strip()) == len(it) <= MAX_NAME
+    )
+    names = list(dict.fromkeys([*before, *usable]))[:MAX_PARAMETERS]
+    if names != before:
+        experiment.update(document=document | {"plan_parameters": names})
 
 
 def _close(attempt: Attempt, outcome: Outcome) -> None:

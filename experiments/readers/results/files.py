@@ -12,7 +12,7 @@ from experiments.readers.kinds import KINDS, Writing
 
 HYDRA_CONFIG = "*/.hydra/config.yaml"
 LIGHTNING_CONFIG = "*/hparams.yaml"
-MLFLOW_RECORD = f"{kinds.MLFLOW_RUN}/meta.yaml"
+MLFLOW_RECORD = f"*/{'[0-9a-f]' * 32}/meta.yaml"
 CONFIG_GLOBS = (HYDRA_CONFIG, LIGHTNING_CONFIG, MLFLOW_RECORD)
 LOG_GLOBS = (
     *("*.out", "*.err", "*.log", "*.OU", "*.ER", "*.output", "*.error"),
@@ -30,6 +30,7 @@ _NO_LOG = re.compile(r"/(?:a\.out|debug(?:-internal|-core|-cli[^/]*)?\.log)$|tfe
 # The parts of a path that tell one execution of a script from the next.
 _EXECUTION = re.compile(
     r"(?<=/)version_\d+/|(?<=/)[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_[^/]*/"  # Lightning, PyTorch
+    r"|(?<=/)ml(?:flow|runs)\.(?:db|sqlite)/[0-9a-f]{32}/"  # a run of a database
     r"|(?<=/)(?:offline-)?run-\d{8}_\d{6}-[^/]+/"  # W&B
     r"|(?<=/)\d{4}-?\d\d-?\d\d[-_T]\d\d[-:]?\d\d[-:]?\d\d/"
 )
@@ -115,7 +116,7 @@ def chains(folder: str, files: Mapping[str, ResultFile]) -> list[Chain]:
             paths[:] = [max(reversed(paths), key=lambda it: files[it].size)]
         elif name == "events":  # their names start with a time
             paths.sort(key=lambda it: natural_order(posixpath.basename(it)))
-        elif name in ("wandb", "mlflow"):  # their ids are random
+        elif name in ("wandb", "mlflow", "mlflow_db"):  # their ids are random
             paths.sort(key=lambda it: files[it].changed)
         named = _RANK.search(source)
         rank = (int(named[1]) if named else 0) if name == "log" else None

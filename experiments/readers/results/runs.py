@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from types import MappingProxyType
 
 from experiments.readers.results import files
 
@@ -19,16 +20,25 @@ _PART = re.compile(
     r"|metrics|params"
 )
 # Folders that libraries and scripts make, for one run or for many
-_TOOLS = re.compile(r"wandb|mlruns|runs|(?:\w+_)?logs?|tb|tensorboard|csv|events|summaries")
+_TOOLS = re.compile(
+    r"wandb|mlruns|ml\w+\.(?:db|sqlite)|runs|(?:\w+_)?logs?|tb|tensorboard|csv|events|summaries"
+)
+_TRACKER_RUN = re.compile(r"/run-([^/]+)\.wandb$|/([0-9a-f]{32})/meta\.yaml$")
 _DATA = re.compile(r"data(?:sets?)?|predictions?|results?|outputs?|tables?")
 
 
 def find(
-    tops: Iterable[str], paths: Iterable[str], *, each: bool, known: Collection[str] = ()
+    tops: Iterable[str],
+    paths: Iterable[str],
+    *,
+    each: bool,
+    known: Collection[str] = (),
+    contents: Mapping[str, bytes] = MappingProxyType({}),
 ) -> dict[str, list[str]]:
     """The runs at or below `tops`, each with its files. Those in `known` stay runs.
 
-    With `each`, a pattern has matched the tops, so each is a run unless it holds Hydra's runs.
+    With `each`, a pattern has matched the tops, so each is a run unless it holds several trainings.
+    `contents` has Lightning's configs, which tell those from one training that was resumed.
     """
     outermost, inside = set(tops), defaultdict(list)
     for path in paths:
@@ -37,8 +47,7 @@ def find(
     runs = {}
     above_known = {parent for folder in known for parent in parents(folder)}
     for top, its in inside.items():
-        has_hydra = any(fnmatchcase(path, files.HYDRA_CONFIG) for path in its)
-        is_run = each and not has_hydra and top not in above_known
+        is_run = each and not _may_be_several(its, contents) and top not in above_known
         runs |= {top: its} if is_run else _split(top, its, known, is_top=not each)
     return {
         folder: runs[folder]
@@ -54,6 +63,15 @@ def parents(path: str) -> Iterator[str]:
 
 def common_parent(folders: Iterable[str]) -> str:
     return posixpath.commonpath([posixpath.dirname(it) for it in folders])
+
+
+def _may_be_several(paths: list[str], contents: Mapping[str, bytes]) -> bool:
+    tracker_runs = {found.groups() for path in paths if (found := _TRACKER_RUN.search(path))}
+    return (
+        any(fnmatchcase(path, files.HYDRA_CONFIG) for path in paths)
+        or len({contents[path] for path in paths if path in contents}) > 1
+        or any(len({ids[at] for ids in tracker_runs} - {None}) > 1 for at in (0, 1))
+    )
 
 
 def _is_record(path: str) -> bool:

@@ -1,6 +1,8 @@
 """Import the folders in an uploaded tar or zip. Nothing but its own bytes is read."""
 
 import hashlib
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Collection, Sequence
@@ -11,16 +13,18 @@ from django.contrib.auth.models import User
 
 from clusters.models import Account, Cluster
 from clusters.models.site import UPLOADS
+from experiments import remote
 from experiments.files import uploaded_results
 from experiments.models import Job
 from experiments.readers.results import configs, files
 from experiments.readers.results.files import ResultFile
 from experiments.services import outside
-from experiments.services.importing import folders
+from experiments.services.importing import databases, folders
 from experiments.spec import SpecError, archives
 from experiments.spec.members import Member, MemberType
 
 MAX_BYTES = 2 * 2**30  # of the files that are read
+EXPORT_SECONDS = 20  # a request waits for it
 BLOCK = 2**20
 _TOP = "upload"  # holds what lies at the top of an archive
 
@@ -62,12 +66,14 @@ def store(
         title = f"{machine}:{tops[0]}{', ...' * (len(tops) > 1)}" if machine else "The archive"
         if not listing:
             raise SpecError.at("file", f"{title} has {folders.NOTHING}.")
+        listing, exported = databases.expand(listing, lambda path: _export(staged(path)))
         source = folders.Source(
             title if machine else "an archive",
             list(tops),
             each,
             listing,
             read,
+            exported,
             work_path="/",
             machine=machine,
             has_own_paths=bool(machine),
@@ -116,6 +122,14 @@ def _unpack(member: Member, target: Path) -> ResultFile:
             left -= copy.write(data)
     changed = member.changed if 0 < member.changed < time.time() else time.time()
     return ResultFile(member.size, changed, checksum.hexdigest()[:16])
+
+
+def _export(database: Path) -> bytes | None:
+    command = [sys.executable, "-I", "-c", remote.source(databases.EXPORTER), "--runs", database]
+    try:
+        return subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=EXPORT_SECONDS)
+    except subprocess.SubprocessError:
+        return None
 
 
 def _start_of(path: Path) -> bytes:

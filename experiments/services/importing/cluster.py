@@ -18,7 +18,7 @@ from experiments.errors import ActionError
 from experiments.readers.results import configs, files
 from experiments.readers.results.files import ResultFile
 from experiments.services import outside, submission
-from experiments.services.importing import folders
+from experiments.services.importing import databases, folders
 from experiments.spec import SpecError
 
 KIND = "import"
@@ -68,11 +68,14 @@ def _list(request: Request) -> folders.Source:
         raise ActionError(f"No folder matches {title}. A relative path starts in your home there.")
     rows = filter(None, map(_FILE.fullmatch, lines))
     found = {row[3]: ResultFile(int(row[1]), float(row[2])) for row in rows}
+    wanted = {path: found[path] for path in files.wanted(sorted(found))}
+    listing, exported = databases.expand(wanted, partial(_export, request))
     return folders.Source(
         title,
         tops,
         each="literal" not in lines,
-        files={path: found[path] for path in files.wanted(sorted(found))},
+        files=listing,
+        exported=exported,
         read=partial(_read_configs, request),
         work_path=lines[0].removeprefix("work "),
     )
@@ -89,6 +92,13 @@ def _read_configs(request: Request, paths: Collection[str]) -> dict[str, bytes]:
     lines = _run(request, script, "".join(f"{path}\n" for path in paths)).splitlines()
     answers = zip(paths, lines, strict=True)
     return {path: base64.b64decode(line) for path, line in answers if line != b"-"}
+
+
+def _export(request: Request, path: str) -> bytes | None:
+    python = '"$(command -v python3 || echo /usr/libexec/platform-python)"'
+    words = shell.join(["-I", "-c", remote.source(databases.EXPORTER), "--runs", path])
+    text = _run(request, [f"timeout {databases.EXPORT_SECONDS} {python} {words} && echo done"])
+    return text if text.endswith(b"done\n") else None
 
 
 def _run(request: Request, script: list[str], stdin: str = "") -> bytes:

@@ -15,6 +15,7 @@ from django.utils import timezone
 from clusters.connections.workers import wake
 from clusters.models import Account
 from experiments.errors import ActionError
+from experiments.files import uploaded_results
 from experiments.metrics import recorded_settings
 from experiments.models import (
     Event,
@@ -27,7 +28,7 @@ from experiments.models import (
     Stream,
 )
 from experiments.models.states import ExperimentState, JobPhase, RunState
-from experiments.readers.kinds import KINDS
+from experiments.readers.kinds import KINDS, kind_of
 from experiments.readers.results import configs, files, runs
 from experiments.readers.results.files import Chain, ResultFile
 from experiments.services import outside, retention
@@ -37,7 +38,7 @@ from experiments.spec.limits import MAX_NAME
 MAX_FOLDERS = 10_000  # of one import
 MAX_ORIGIN = 200
 NOTHING = "no event files, metrics files, logs or configs"
-_MLFLOW_FAILURES = {4: "failed", 5: "killed"}  # by `status`
+_MLFLOW_STATES = {1: "running", 4: "failed", 5: "killed"}  # by `status`
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Source:
     each: bool  # see `runs.find`
     files: dict[str, ResultFile]
     read: Callable[[Collection[str]], Mapping[str, bytes]]  # the configs among them
+    exported: dict[str, bytes]  # see `databases.expand`
     work_path: str
     machine: str = ""
     has_own_paths: bool = True  # an archive's are relative, so other folders may have the same
@@ -66,7 +68,7 @@ class Imported(NamedTuple):
 
 class _Config(NamedTuple):
     params: dict[str, Any]
-    failure: str
+    mlflow_state: str
     warnings: list[str]
 
 
@@ -75,7 +77,8 @@ def record(account: Account, source: Source, name: str = "", project: str = "") 
     if not runs.find(source.tops, source.files, each=source.each):
         raise ActionError(f"{source.title} has {NOTHING}.")
     known = _known(_earlier_import(account, source, name, project))
-    found = runs.find(source.tops, source.files, each=source.each, known=known)
+    hparams = source.read([it for it in source.files if fnmatchcase(it, files.LIGHTNING_CONFIG)])
+    found = runs.find(source.tops, source.files, each=source.each, known=known, contents=hparams)
     if len(found) > MAX_FOLDERS:
         raise ActionError(f"{source.title} has more than {MAX_FOLDERS:,} runs. Import it in parts.")
     changed = {
@@ -83,7 +86,9 @@ def record(account: Account, source: Source, name: str = "", project: str = "") 
         for folder, paths in found.items()
         if folder not in known or _changed(known[folder], source.files, paths)
     }
-    contents = source.read([it for its in changed.values() for it in its if files.is_config(it)])
+    needed = {it for its in changed.values() for it in its if files.is_config(it)}
+    contents = {**hparams, **source.exported}
+    contents |= source.read(sorted(needed - contents.keys()))
     read = {folder: _read_configs(folder, its, contents) for folder, its in changed.items()}
     with transaction.atomic():
         wake(account.pk)  # locks out the cycle, and another import
@@ -129,17 +134,16 @@ def _earlier_import(account: Account, source: Source, name: str, project: str) -
     for pk, folder in places.values_list("pk", "job__work_directory"):
         if not tops.isdisjoint(runs.parents(f"{folder}/")):
             row = rows.get(pk=pk)
-            if source.has_own_paths or name or _shares_a_file(row, source.files):
+            if source.has_own_paths or name or _is_in(row, source.files):
                 return row.job.experiment
     return None
 
 
-def _shares_a_file(row: ImportedFolder, listing: Mapping[str, ResultFile]) -> bool:
-    return any(
-        file.size and file.is_same(listing[path])
-        for path, file in row.files.items()
-        if path in listing and not (files.is_config(path) or files.may_be_data(path))
-    )
+def _is_in(row: ImportedFolder, listing: Mapping[str, ResultFile]) -> bool:
+    """Whether all files of a run that has curves are there, unchanged."""
+    is_whole = all(path in listing and it.is_same(listing[path]) for path, it in row.files.items())
+    curves = Series.objects.filter(run__attempts__job=row.job_id)
+    return bool(row.listing) and is_whole and curves.exists()
 
 
 def _known(experiment: Experiment | None) -> dict[str, ImportedFolder]:
@@ -213,11 +217,13 @@ def _schedule(
         for chain in chains
     ]
     row.unread = [chain for chain in unread if chain.paths]
-    if source.keep:
-        for path in {path for chain in row.unread for path in chain.paths}:
+    for path in {path for chain in row.unread for path in chain.paths}:
+        if path in source.exported:
+            uploaded_results.write(job, path, source.exported[path])
+        elif source.keep and not _is_database(path):
             source.keep(job, path)
     row.listing = row.listing | listing
-    row.failure = config.failure
+    row.mlflow_state = config.mlflow_state
     if config.params:
         row.has_config = True
         run.params_json = json.dumps(config.params)
@@ -227,6 +233,10 @@ def _schedule(
     run.save()
     changed_at = datetime.fromtimestamp(max(file.changed for file in row.files.values()), UTC)
     job.attempts.update(is_open=True, end_seen_at=now, scan_at=now, ended_at=changed_at)
+
+
+def _is_database(path: str) -> bool:
+    return kind_of(path) is KINDS["mlflow_db"]
 
 
 def _only_gained_files(chain: Chain, was_read: set[tuple[str, str]], changed: set[str]) -> bool:
@@ -272,6 +282,5 @@ def _read_configs(
 
     params = latest(files.HYDRA_CONFIG) or latest(files.LIGHTNING_CONFIG)
     status = latest(files.MLFLOW_RECORD, lambda it: paths[it].changed).get("status")
-    word = _MLFLOW_FAILURES.get(status) if isinstance(status, int) else None
-    failure = f"MLflow has recorded it as {word}." if word else ""
-    return _Config(recorded_settings.masked(params), failure, warnings)
+    state = _MLFLOW_STATES.get(status, "") if isinstance(status, int) else ""
+    return _Config(recorded_settings.masked(params), state, warnings)

@@ -49,6 +49,13 @@ def test_a_patterns_match_is_one_run_unless_it_holds_hydras_runs():
     assert found(paths, ["a", "b"], each=True) == ["a", "b/0", "b/1"]
 
 
+def test_a_match_with_different_hyperparameters_holds_several_runs():
+    paths = ["/a/logs/version_0/hparams.yaml", "/a/logs/version_1/hparams.yaml"]
+    for texts, count in ((b"lr: 1", b"lr: 1"), 1), ((b"lr: 1", b"lr: 2"), 2):
+        contents = dict(zip(paths, texts, strict=True))
+        assert len(runs.find(["/a"], paths, each=True, contents=contents)) == count
+
+
 def test_a_run_stays_the_same_folder_when_its_neighbours_change():
     versions = "lightning_logs/version_0/hparams.yaml lightning_logs/version_1/hparams.yaml"
     assert found(f"train.log {versions}", known=[""]) == [""]
