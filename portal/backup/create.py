@@ -98,7 +98,8 @@ def _write_files(archive: zipfile.ZipFile, store: Path) -> int:
     count = 0
     for path in sorted(store.rglob("*")):
         name = path.relative_to(store)
-        if path.is_file() and name.parts[0] not in _SKIPPED_FOLDERS:
+        is_unmasked = name.match("streams/*/uploaded/*")  # an import's, until it has read them
+        if path.is_file() and name.parts[0] not in _SKIPPED_FOLDERS and not is_unmasked:
             with contextlib.suppress(FileNotFoundError):  # its experiment has just been deleted
                 member = f"files/{name.as_posix()}"
                 if (masked := _masked_old_log(path, name)) is None:

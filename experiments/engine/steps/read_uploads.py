@@ -22,6 +22,7 @@ def read_uploads(cycle: Cycle) -> None:
     for stream, count in read_budget.plan(streams, sizes):
         stream.tried_at = timezone.now()
         if stream.pk not in sizes:
+            stream.seen = 0  # as after a restore: its run must not pass for complete
             pieces.append(Piece(stream, None, final=True))
             continue
         with paths[stream].open("rb") as file:
