@@ -74,8 +74,8 @@ def first_state(stream: Stream) -> dict[str, Any]:
         earlier |= alike.filter(attempt=attempt, pk__lt=stream.pk)
     elif stream.tracker_run:  # one file for each metric
         earlier = earlier.filter(path__endswith=stream.path.rpartition(stream.tracker_run)[2])
-    state = earlier.values_list("reader_state", flat=True).last()
-    return kind.resumed_state(state) if state else {}
+    state, owner = earlier.values_list("reader_state", "attempt").last() or (None, None)
+    return kind.resumed_state(state) | {"is_later_attempt": owner != attempt.pk} if state else {}
 
 
 def _now(stream: Stream) -> float:

@@ -63,6 +63,7 @@ def continued_state(earlier: Mapping[str, Any]) -> dict[str, Any]:
     return restarts.resumed_state(earlier) | {
         "axes": earlier.get("axes", {}),
         "next_step": earlier.get("next_step", 0),
+        "epochs": earlier.get("epochs"),
     }
 
 
@@ -74,6 +75,8 @@ class _RunHistory:
         self._next_step: int = state.get("next_step", 0)
         self._shift: int | None = state.get("shift")  # added to W&B's own steps
         self._time: float | None = state.get("time")
+        self._epochs: list[float] | None = state.get("epochs")  # the first and the latest logged
+        self._is_later_attempt: bool = state.get("is_later_attempt", False)
         self.has_explicit_steps: bool = state.get("has_explicit_steps", False)
 
     def state(self) -> dict[str, Any]:
@@ -83,6 +86,8 @@ class _RunHistory:
             "next_step": self._next_step,
             "shift": self._shift,
             "time": self._time,
+            "epochs": self._epochs,
+            "is_later_attempt": self._is_later_attempt,
             "has_explicit_steps": self.has_explicit_steps,
         }
 
@@ -94,7 +99,10 @@ class _RunHistory:
         row = _numbers(history.item)
         own = as_step(history.step.num if history.HasField("step") else row.get(_OWN_STEP))
         if own is not None and self._shift is None:
-            self._shift = 0 if own or self.has_explicit_steps else self._next_step
+            is_true = own or self.has_explicit_steps or self._starts_over(row.get("epoch"))
+            self._shift = 0 if is_true else self._next_step
+        if (epoch := as_step(row.get("epoch"))) is not None:
+            self._epochs = [self._epochs[0] if self._epochs else epoch, epoch]
         own = self._next_step if own is None else own + (self._shift or 0)
         self._next_step, self._time = own + 1, as_time(row.get("_timestamp"), self._now)
         axes = set(self._axes.values())
@@ -102,6 +110,11 @@ class _RunHistory:
         for tag, value in row.items():
             if not (tag.startswith("_") or tag in axes or is_counter(tag)):
                 self._add(Key(tag), own, self._time, value)
+
+    def _starts_over(self, epoch: float | None) -> bool:
+        if not (self._is_later_attempt and self._epochs) or epoch is None:
+            return False
+        return epoch <= self._epochs[0] < self._epochs[1]
 
     def add_summary(self, summary: Any) -> None:
         """What a script sets has a `key`. What W&B derives from the history has a `nested_key`."""

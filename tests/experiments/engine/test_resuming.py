@@ -1,6 +1,7 @@
 """Later attempts in the directory of the one before, reruns in a new one, and continued runs."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -86,10 +87,11 @@ def test_each_attempt_goes_on_where_the_one_before_was(submit, drive, pack):
 
 
 def test_attempts_that_the_portal_missed_are_read_as_each_left_its_files(submit, drive):
-    """The job is requeued three times between two cycles, and each start rewrites `metrics.csv`."""
+    """The job is started three times between two cycles, and each start rewrites `metrics.csv`."""
     command = """echo x >>starts; n=$(wc -l <starts)
         printf 'step,score\\n%s,%s\\n' $n $n >metrics.csv
-        bash train.sh 6 || kill -TERM $PPID; [ $n = 3 ] || sleep 9"""
+        bash train.sh 6 || case $n in 1) kill -TERM $PPID;; 2) kill -KILL 0;; esac
+        [ $n = 3 ] || sleep 9; echo $n >>data"""
     experiment = submit(command, FILES)
     while not experiment.jobs.exclude(scheduler_id="").exists():
         turn(poll=False)
@@ -107,6 +109,25 @@ def test_attempts_that_the_portal_missed_are_read_as_each_left_its_files(submit,
     assert [it.outcome for it in run.attempts.all()] == ["requeued", "requeued", ""]
     assert by_tag(run) == whole(6) | {"score": [(1, 1), (2, 2), (3, 3)]}
     assert (run.state, run.warnings) == ("succeeded", [])
+    top = Path(experiment.directory)
+    assert [(top / it / "data").read_text() for it in ("code", "1/3")] == ["first\n", "first\n3\n"]
+
+
+def test_an_attempt_resumes_in_a_directory_of_layout_1(submit, drive, owner):
+    experiment = submit("bash train.sh 3; echo x >>data", FILES, **CONTINUED)
+    drive(experiment.jobs.exclude(scheduler_id="").exists)
+    actions.pause(experiment, owner)
+    run = experiment.runs.get()
+    drive(lambda: run.attempts.filter(outcome="continuation").exists())
+    top = Path(experiment.directory)
+    own = top / "1/1/.qboard"
+    shutil.rmtree(own)
+    (top / "attempts/1.1").rename(own)
+    (own / "finished").touch()
+    actions.resume(experiment, owner)
+    drive()
+    assert by_tag(run) == whole(3)
+    assert [(top / it / "data").read_text() for it in ("code", "1/2")] == ["first\n", "first\nx\n"]
 
 
 def test_an_attempt_that_starts_over_is_diagnosed_and_hides_no_curve(submit, drive):

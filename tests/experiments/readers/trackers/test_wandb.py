@@ -106,6 +106,17 @@ def test_a_resumed_run_goes_on_from_the_file_before():
     assert steps(run_file(explicit, logged(0, loss=1))) == [0]
 
 
+@pytest.mark.parametrize(
+    ("epoch", "is_later_attempt", "step"), [(1, True, 0), (2, True, 2), (1, False, 2)]
+)
+def test_a_later_attempt_at_the_first_epoch_is_not_counted_on(epoch, is_later_attempt, step):
+    before = run_file(logged(0, epoch=1, loss=3), logged(1, epoch=2, loss=2))
+    state = wandb.continued_state(poll(wandb.read, before).state)
+    state["is_later_attempt"] = is_later_attempt
+    after = wandb.read(run_file(logged(0, epoch=epoch, loss=1)), state, now=NOW, final=True)
+    assert [points["step"].tolist() for points in after.points.values()] == [[step]]
+
+
 @pytest.mark.parametrize("data", [PLAIN, AXES], ids=["plain", "axes"])
 @seeded
 @given(fractions=cuts)
