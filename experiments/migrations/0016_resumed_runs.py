@@ -1,11 +1,13 @@
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 from django.db.models import Max
 
 UNFINISHED = ("continuation", "retry", "requeued", "cut_off")
 
 
-def find_reruns(apps, schema_editor):
+def find_reruns(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """An attempt that follows one which ended for good was a rerun, or is about to be."""
     Run = apps.get_model("experiments", "Run")
     Attempt = apps.get_model("experiments", "Attempt")
