@@ -250,18 +250,22 @@ def test_ranks_files_and_curves_beyond_a_runs_caps_are_left_out_with_a_warning(
     ]
 
 
-@pytest.mark.parametrize(("outcome", "counted"), [("continuation", [1, 2, 3, 4]), ("", [1, 2])])
-def test_counted_steps_run_on_in_a_continuation_but_not_in_a_rerun(submit, drive, outcome, counted):
+TWO_PARTS = {"continuation": {"max_attempts": 2}, "resources": {"walltime": "5m"}}
+
+
+@pytest.mark.parametrize(("code", "counted"), [(75, [1, 2, 3, 4]), (1, [1, 2])])
+def test_counted_steps_run_on_in_a_continuation_but_not_in_a_rerun(submit, drive, code, counted):
     command = """for n in 1 2; do
         echo "{\\"reward\\": 0.$n}"; echo "{\\"epoch\\": $n, \\"error\\": 0.$n}"
     done >> "$QBOARD_METRICS"
-    for n in 1 2; do echo "loss: 0.$n"; echo "step $n accuracy: 0.$n"; done; exit 1"""
-    experiment = submit(command)
+    for n in 1 2; do echo "loss: 0.$n"; echo "step $n accuracy: 0.$n"; done; exit """
+    experiment = submit(f"{command}{code}", **TWO_PARTS)
     drive()
     run = experiment.runs.get()
-    run.attempts.update(outcome=outcome)
-    actions.rerun_failed(experiment, experiment.account.user, [run.pk])
-    drive()
+    if code == 1:
+        actions.rerun_failed(experiment, experiment.account.user, [run.pk])
+        drive()
+    assert run.attempts.count() == 2
     steps = {tag: [step for step, _ in pairs] for (_, tag), pairs in curves(run).items()}
     assert steps == {"reward": counted, "loss": counted, "error": [1, 2], "accuracy": [1, 2]}
 
@@ -285,11 +289,7 @@ def test_a_continuation_replaces_only_the_epoch_that_it_repeats(submit, drive):
     command = """echo >>"$QBOARD_CHECKPOINT_DIR/n"; n=$(wc -l <"$QBOARD_CHECKPOINT_DIR/n")
     for epoch in $n $((n + 1)); do for step in 1 2; do
         echo "epoch $epoch step $step loss $n.5"
-    done; done; exit 1"""
-    experiment = submit(command)
-    drive()
-    run = experiment.runs.get()
-    run.attempts.update(outcome="continuation")
-    actions.rerun_failed(experiment, experiment.account.user, [run.pk])
+    done; done; exit 75"""
+    run = submit(command, **TWO_PARTS).runs.get()
     drive()
     assert list(curves(run).values()) == [list(enumerate([1.5] * 2 + [2.5] * 4, 1))]
