@@ -28,11 +28,13 @@ NOT_HERE = {
     "docker compose": "tests/portal/server/test_shared_service.py runs its commands",
     "postgres://": "tests/portal/backup/test_backup.py moves a portal to PostgreSQL",
     "QBOARD_CONTRACT_": "it needs a site's cluster",
+    "qboard connect": "tests/qboard/test_connect.py connects to a real sshd",
     "examples/candle/": "tests/experiments/engine/test_candle.py submits both",
 }
 FILES = {
     "train.py": "print('loss=0.5')",
     "rates.csv": "lr\n0.1\n0.01\n",
+    "train.sbatch": "#!/bin/bash\n#SBATCH --time=10\npython train.py \"$@\"\n",
     "md.log": "T=1 E=-3.5\n",
     "cfg-sys-1.sh": "export PROCS=${PROCS:-4}\nexport WALLTIME=00:10:00\n",
     "cfg-prm-1.sh": "PARAM_SET_FILE=examples/candle/space.R\n",
@@ -108,6 +110,7 @@ def test_the_commands_run(page, run):
     for name in ("curl", "jq"):
         program(name, name)
     commands = script(page, "sh", "console").replace(".venv/bin/", "")
+    commands = commands.replace("--cluster hpc", "--cluster local")
     # The README's example is paced for watching.
     commands = commands.replace(
         "experiment.yaml --wait", "experiment.yaml --wait --set params.pause=0"
@@ -133,7 +136,8 @@ def test_whole_files_run_and_parts_of_files_are_valid(page, run, folder):
             assert "succeeded" in run(QBOARD, "submit", "file.yaml", "--wait")
         else:
             part = {"search": dict(loads(text))} if "space" in keys else dict(loads(text))
-            document = {"name": "a", "cluster": "b", "command": "train {{args}}"} | part
+            command = {} if "script" in keys else {"command": "train {{args}}"}
+            document = {"name": "a", "cluster": "b"} | command | part
             with_files(document, folder)
             assert parse(document).name
 
