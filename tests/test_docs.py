@@ -29,8 +29,8 @@ NOT_HERE = {
     "postgres://": "tests/portal/backup/test_backup.py moves a portal to PostgreSQL",
     "QBOARD_CONTRACT_": "it needs a site's cluster",
     "qboard connect": "tests/qboard/test_connect.py connects to a real sshd",
-    "qboard attach": "tests/qboard/test_attach.py attaches a job that it has sent",
-    "client.attach": "the same",
+    "qboard attach": "tests/qboard/test_attach.py runs it on a scheduler's recorded answers",
+    "client.attach": "tests/qboard/test_attach.py calls it through the command",
     "examples/candle/": "tests/experiments/engine/test_candle.py submits both",
 }
 FILES = {
