@@ -12,7 +12,7 @@ import yaml
 
 from experiments.diagnosis.causes import CAUSES
 from experiments.models.states import Reason
-from experiments.spec import loads, parse
+from experiments.spec import Spec, loads, parse
 from experiments.spec.documents import with_files
 from qboard import Client, cli
 from tests.services import program
@@ -205,10 +205,11 @@ def test_the_readme_leads_to_every_page():
     [
         ("cli", cli.main.list_commands(None)),
         ("python", [name for name in vars(Client) if not name.startswith("_")]),
+        ("experiments", list(Spec.model_fields)),
         ("runs", Reason.values),
         ("diagnoses", [cause.code for cause in CAUSES]),
     ],
-    ids=["commands", "client methods", "reasons", "causes"],
+    ids=["commands", "client methods", "keys", "reasons", "causes"],
 )
 def test_a_reference_page_is_complete(page, names):
     documented = {re.split(r"[ (]", it)[0] for it in quoted_in(f"docs/{page}.md")}
