@@ -111,8 +111,7 @@ def on_the_portal(test):
 def test_the_commands_run(page, run):
     for name in ("curl", "jq"):
         program(name, name)
-    commands = script(page, "sh", "console").replace(".venv/bin/", "")
-    commands = commands.replace("--cluster hpc", "--cluster local")
+    commands = script(page, "sh", "console").replace("--cluster hpc", "--cluster local")
     # The README's example is paced for watching.
     commands = commands.replace(
         "experiment.yaml --wait", "experiment.yaml --wait --set params.pause=0"
