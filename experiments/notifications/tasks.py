@@ -6,13 +6,14 @@ import threading
 from celery import shared_task
 from django.db import close_old_connections
 
-from experiments.notifications import delivery, triggers
+from experiments.notifications import delivery, idle_gpus, triggers
 
 STEPS = (
     triggers.notify_finished,
     triggers.notify_first_failures,
     triggers.notify_nans,
     triggers.notify_silences,
+    idle_gpus.notify_idle_gpus,
     triggers.notify_sign_ins,
     delivery.send_due,
 )
