@@ -66,6 +66,7 @@ def import_page(request: HttpRequest) -> HttpResponse:
     by_cluster: ImportForm = ClusterForm(user, initial=initial, auto_id="cluster_%s")
     by_archive: ImportForm = ArchiveForm(user, auto_id="archive_%s")
     if request.method == "POST":
+        form: ImportForm
         if "glob" in request.POST:
             form = by_cluster = ClusterForm(user, request.POST, auto_id="cluster_%s")
         else:

@@ -44,7 +44,7 @@ def find(
     for path in paths:
         if top := next((it for it in parents(path) if it in outermost), None):
             inside[top].append(path)
-    runs = {}
+    runs: dict[str, list[str]] = {}
     above_known = {parent for folder in known for parent in parents(folder)}
     for top, its in inside.items():
         is_run = each and not _may_be_several(its, contents) and top not in above_known

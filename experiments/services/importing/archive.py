@@ -125,7 +125,14 @@ def _unpack(member: Member, target: Path) -> ResultFile:
 
 
 def _export(database: Path) -> bytes | None:
-    command = [sys.executable, "-I", "-c", remote.source(databases.EXPORTER), "--runs", database]
+    command = [
+        sys.executable,
+        "-I",
+        "-c",
+        remote.source(databases.EXPORTER),
+        "--runs",
+        str(database),
+    ]
     try:
         return subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=EXPORT_SECONDS)
     except subprocess.SubprocessError:
