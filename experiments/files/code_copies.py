@@ -187,7 +187,7 @@ def _checkout(
     if not recorded:
         code = experiment.spec.code
         original = Experiment.objects.filter(pk=(code and code.frozen_by) or 0).first()
-        return frozen_code.checkout(experiment) or (original and frozen_code.checkout(original))
+        return frozen_code.checkout(experiment) or frozen_code.checkout(original or experiment)
     commit, branch, remote_url, names, diff = recorded.decode(errors="replace").split("\0", 4)
     untracked = set(names.split("\n")) & paths.keys()
     kept = [Member(path, it.kind, it.size, open=it.open) for path, it in files.items()]

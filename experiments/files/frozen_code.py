@@ -168,7 +168,7 @@ def _listing(archive: str) -> dict[str, File]:
         elif _is_own(info.name):
             continue
         elif file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             files.append(File(info.name, digest, info.size))
         elif info.issym():
             files.append(File(info.name, f"link {info.linkname}", 0, info.linkname))

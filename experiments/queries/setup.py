@@ -6,7 +6,7 @@ Two texts are equal only if the things that they describe are known to be equal.
 from collections.abc import Sequence
 from typing import Any
 
-from experiments.files import uploads
+from experiments.files import frozen_code
 from experiments.models import Experiment, variables
 from experiments.spec.units import write_duration
 
@@ -16,7 +16,9 @@ def describe(experiments: Sequence[Experiment]) -> dict[int, dict[str, Any]]:
     rows = {it.pk: _settings(it) for it in experiments}
     if len(experiments) > 1 and not _have_same_code(experiments):
         for it in experiments:
-            rows[it.pk] = {"Code": _code(it), "Commit": it.commit} | rows[it.pk]
+            checkout = frozen_code.checkout(it)
+            commit = checkout.commit if checkout else it.commit
+            rows[it.pk] = {"Code": _code(it), "Commit": commit} | rows[it.pk]
     for name in sorted({name for it in experiments for name in it.spec.env}):
         for pk, text in _variable(experiments, name).items():
             rows[pk][f"Variable {name}"] = text
@@ -80,7 +82,7 @@ def _content(experiment: Experiment) -> str:
     """Empty where it is not known."""
     if experiment.spec.code is None:
         return "none"
-    return uploads.content_hash(experiment.upload) if experiment.upload else experiment.code_hash
+    return frozen_code.code_hash(experiment)
 
 
 def _have_same_code(experiments: Sequence[Experiment]) -> bool:
