@@ -36,7 +36,7 @@ NOT_HERE = {
 FILES = {
     "train.py": "print('loss=0.5')",
     "rates.csv": "lr\n0.1\n0.01\n",
-    "train.sbatch": "#!/bin/bash\n#SBATCH --time=10\npython train.py \"$@\"\n",
+    "train.sbatch": '#!/bin/bash\n#SBATCH --time=10\npython train.py "$@"\n',
     "md.log": "T=1 E=-3.5\n",
     "cfg-sys-1.sh": "export PROCS=${PROCS:-4}\nexport WALLTIME=00:10:00\n",
     "cfg-prm-1.sh": "PARAM_SET_FILE=examples/candle/space.R\n",
@@ -195,7 +195,7 @@ def test_the_paths_that_developers_are_given_exist():
 
 
 def test_the_readme_leads_to_every_page():
-    linked = set(re.findall(r"\(docs/(\w+\.md)", (ROOT / "README.md").read_text()))
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
     assert linked == {page.name for page in ROOT.glob("docs/*.md")}
 
 
