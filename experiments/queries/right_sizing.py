@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Prefetch, Q
+from django.db.models import Exists, OuterRef, Q
 
 from clusters.resources import Resources
 from clusters.schedulers import Cause
 from experiments.diagnosis.pace import duration
 from experiments.diagnosis.usage import size
 from experiments.jobscript.site import Site
-from experiments.models import Attempt, Experiment, Run
+from experiments.models import Experiment, Run
 from experiments.models.states import RunState
 from experiments.models.usage import NodeUsage
 from experiments.readers.usage import NodeRecord
@@ -39,10 +39,11 @@ def suggest(experiment: Experiment, run_ids: Collection[int] = ()) -> Suggestion
     ended |= Q(state=RunState.FAILED, reason__in=(Cause.MEMORY, Cause.WALLTIME))
     chosen = experiment.runs.filter(pk__in=run_ids) if run_ids else experiment.runs.all()
     chosen = chosen.filter(ended, Exists(NodeUsage.objects.filter(run=OuterRef("pk"))))
-    attempts = Prefetch("attempts", Attempt.objects.exclude(started_at=None))
-    if not (runs := list(chosen.prefetch_related(attempts, "node_usage"))):
+    if not (runs := list(chosen.prefetch_related("node_usage"))):
         return None
     asked = Site.from_json(experiment.site).run
+    if not (runs := [it for it in runs if _is_whole(it, asked)]):
+        return None
     queue = experiment.account.cluster.queues.filter(name=asked.queue).first()
     rows = [row for run in runs for row in run.node_usage.all()]
     reasons = {run.reason for run in runs}
@@ -73,7 +74,16 @@ def apply(document: dict[str, Any], experiment: Experiment, run_ids: Collection[
     if not (suggestion := suggest(experiment, run_ids)):
         cause = "No run has been measured to its end, so it is not known what to ask for."
         raise SpecError.at("right_size", cause)
-    document["resources"] = document.get("resources", {}) | suggestion.resources
+    resources = suggestion.resources
+    # Only Slurm's directives for memory and CPUs can be replaced one by one.
+    if experiment.spec.script and experiment.site["scheduler"] not in ("slurm", "direct"):
+        resources = {key: it for key, it in resources.items() if key == "walltime"}
+    document["resources"] = document.get("resources", {}) | resources
+
+
+def _is_whole(run: Run, asked: Resources) -> bool:
+    """A node that was not sampled may have needed more."""
+    return len({row.host for row in run.node_usage.all()}) >= asked.nodes
 
 
 def _memory(
@@ -89,7 +99,8 @@ def _memory(
 
 
 def _walltime(runs: Iterable[Run], *, was_killed: bool) -> tuple[int, str]:
-    longest = max(it.seconds or 0 for run in runs for it in run.attempts.all())
+    """All attempts count, since the last may have resumed from a checkpoint."""
+    longest = max(run.seconds or 0 for run in runs)
     if was_killed:
         needed, why = 2 * longest + TIME_TO_START, f"It ran out of time after {duration(longest)}."
     else:

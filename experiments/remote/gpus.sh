@@ -183,6 +183,6 @@ sample_gpus() {
         written_at=$age
       fi
     fi
-    pause $((age / 5 < 100 ? 100 : age / 5 > 1000 ? 1000 : age / 5))
+    pause $((age / 4 < 100 ? 100 : age / 4 > 1000 ? 1000 : age / 4))
   done
 }

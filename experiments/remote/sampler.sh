@@ -11,9 +11,9 @@ source "${0%/*}/processes.sh"
 # shellcheck source=experiments/remote/gpus.sh
 source "${0%/*}/gpus.sh"
 
-# What the runs on a node may spend together, as a part of one core. It adds up to 0.45%.
-SAMPLES_COST=1000 WALKS_COST=700 GPUS_COST=500 # one in so many
-HEAD_START=25                                  # that each may spend at once
+# What the runs on a node may spend together, as a part of one core. It adds up to 0.3%.
+SAMPLES_COST=1200 WALKS_COST=2000 GPUS_COST=600 # one in so many
+HEAD_START=20                                   # that each may spend at once
 read -r _ shares _ <<<"${QBOARD_SHARE:-0 1}"
 
 note() { printf '\036%s\n' "$*" >>"$file"; }
@@ -111,7 +111,7 @@ sample_processes() {
 }
 
 # A launcher may wait until all have closed what it gave the rank.
-for descriptor in /proc/$$/fd/*; do
+for descriptor in "/proc/$$/fd"/*; do
   descriptor=${descriptor##*/}
   ((descriptor <= 2 || descriptor == 255)) || exec {descriptor}>&-
 done

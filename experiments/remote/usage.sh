@@ -47,11 +47,35 @@ qboard_usage_of_children() {
   qboard_used=("$cpu" "${got:-0}" "${put:-0}")
 }
 
+# A script that runs once and calls srun itself has no rank on its other nodes, so a job step stands
+# in for one on each. Since Slurm 22.05, an overlapping step takes nothing from the others.
+qboard_sample_other_nodes() {
+  local hosts
+  [[ ${QBOARD_PLAIN_RANK-} && ${SLURM_JOB_ID-} ]] && mapfile -t hosts <"$QBOARD_HOSTFILE" || return 0
+  ((${SLURM_JOB_NUM_NODES:-1} > 1 && ${#hosts[@]} > 1)) || return 0
+  exec {qboard_step_input}<> <(:) {qboard_step_ended}<> <(:)
+  (
+    trap '' HUP INT TERM XCPU USR1 USR2
+    unset QBOARD_PLAIN_RANK BASH_ENV "${!SLURM_GPU@}" "${!SLURM_TRES@}" "${!SLURM_NTASKS@}"
+    # shellcheck disable=SC2016
+    [[ $(srun --version) =~ ([0-9]+)\. ]] && ((BASH_REMATCH[1] >= 22)) &&
+      srun --overlap --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
+        --job-name=qboard-usage --mpi=none --cpu-bind=none --export=ALL "$BASH" --norc -c '
+        trap "" HUP INT TERM XCPU USR1 USR2
+        QBOARD_HOST=${SLURMD_NODENAME%%.*}
+        source "$QBOARD_BIN/usage.sh" && qboard_start_usage 0 && read -r _ && qboard_end_usage
+        exit 0'
+    echo >&"$qboard_step_ended"
+  ) <&"$qboard_step_input" >/dev/null &
+  disown $!
+}
+
 qboard_start_usage() { # PROGRAM_PID
   local ranks sampler name gpus=()
   for name in {CUDA,HIP,ROCR}_VISIBLE_DEVICES ZE_AFFINITY_MASK; do
     [[ -z ${!name+set} ]] || gpus+=("$name=${!name//[^A-Za-z0-9,.\/-]/}")
   done
+  qboard_sample_other_nodes
   qboard_usage_register + "$1" "${gpus[@]}" && ((ranks == 1)) || return 0
   qboard_usage_time
   qboard_usage_note begin "$qboard_time" || return 0
@@ -72,6 +96,7 @@ qboard_end_usage() {
   qboard_usage_time
   qboard_usage_note exit "$qboard_time" $((qboard_used[0] - before[0])) \
     $((qboard_used[1] - before[1])) $((qboard_used[2] - before[2]))
+  [[ -z ${qboard_step_input-} ]] || { echo >&"$qboard_step_input" && read -rt 1 -u "$qboard_step_ended"; }
   qboard_usage_register - && ((ranks == 0)) && [[ $sampler ]] || return 0
   read -r command <"/proc/$sampler/cmdline"
   [[ $command != *"$QBOARD_ATTEMPT_DIR"* ]] || kill -KILL -- "-$sampler"

@@ -101,14 +101,14 @@ class StoreProvider(ScalarProvider):
     def other_runs(self) -> Iterable[str]:
         return system.names().values()
 
-    def list_scalars(self, ctx: object = None, **query: Any) -> ByRunAndTag:  # type: ignore[override]
+    def list_scalars(self, ctx: object = None, **query: Any) -> ByRunAndTag:
         found = super().list_scalars(ctx, **query)
         for name, tag, points in _system_curves(**query):
             about = provider.ScalarTimeSeries(**describe(*points[-1].item()[:2]))
             found.setdefault(name, {}).setdefault(tag, about)
         return found
 
-    def read_scalars(self, ctx: object = None, **query: Any) -> ByRunAndTag:  # type: ignore[override]
+    def read_scalars(self, ctx: object = None, **query: Any) -> ByRunAndTag:
         found = super().read_scalars(ctx, **query)
         for name, tag, points in _system_curves(**query):
             data = [provider.ScalarDatum(*it) for it in thin(points, query["downsample"]).tolist()]

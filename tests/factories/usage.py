@@ -45,5 +45,4 @@ def add_run(experiment, seconds, state="succeeded", reason="", **nodes):
     for host, keys in nodes.items():
         stream = Stream(job=attempt.job, attempt=attempt, kind="usage", host=host)
         node_usage.save(stream, lines(seconds, **keys))
-    run.refresh_from_db()
-    return run
+    return jobs.change(run, finished_at=ended)
