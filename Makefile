@@ -1,5 +1,6 @@
 PYTHON ?= python3
 PORT ?= 8000
+COVERAGE ?= --cov
 BIN := .venv/bin
 READY := .venv/.installed
 # The tests start hundreds of processes, and each would compile the project again.
@@ -13,9 +14,9 @@ run: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	$(BIN)/pytest -n 4 --dist loadgroup --cov
+	$(BIN)/pytest -n 4 --dist loadgroup $(COVERAGE)
 
-# Needs no system service, and starts no portal.
+# Needs no system service, and leaves out the slow tests.
 quick: $(READY)
 	$(BIN)/pytest -n 3 -q -m "not service and not slow"
 

@@ -49,6 +49,8 @@ def pytest_collection_modifyitems(items):
         names = {*item.fixturenames, *(value for value in named or () if isinstance(value, str))}
         if names & on_cluster and item.get_closest_marker("service"):
             item.add_marker(pytest.mark.xdist_group("cluster"))
+        if "drive" in names:  # it runs real jobs
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():

@@ -81,6 +81,10 @@ qboard_wait() { # PID
     # Where one signal both ends the child and interrupts `wait`, bash 5.2 may forget the status.
     # It then gives -1, and the interrupted call has given what the child would have.
     ((status < 0)) || code=$status
+    # It also takes that child for running, so another `wait` would last as long as any other child.
+    if [[ $qboard_interrupted ]] && ! kill -0 "$1" 2>/dev/null; then
+      [[ $'\n'$(jobs -rp)$'\n' != *$'\n'$1$'\n'* ]] || break
+    fi
   done
   qboard_child=''
   return "$code"

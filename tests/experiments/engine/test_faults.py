@@ -138,7 +138,7 @@ def test_a_run_that_cannot_be_settled_holds_up_no_other_and_can_be_cancelled(
 
 def test_a_run_whose_script_cannot_be_written_fails_alone(submit, monkeypatch):
     experiment = submit("true", plan=[{"id": "bad"}, {"id": "good"}])
-    make_fail(monkeypatch, rendering, "task_line", lambda _, task: task.label == "bad")
+    make_fail(monkeypatch, rendering, "task_line", lambda _, task, *rest: task.label == "bad")
     cycle_until()
     assert [(run.state, "injected" in run.message) for run in experiment.runs.all()] == [
         ("failed", True),
@@ -262,6 +262,13 @@ def test_a_traced_set_up_shows_no_secret(submit, drive):
 
 
 def test_an_exit_status_survives_a_signal_to_the_whole_group():
-    waiting = "qboard_catch_signals; qboard_signal_tree() { :; }; sh -c 'kill 0' & qboard_wait $!"
+    waiting = """
+        trap '' TERM
+        sleep infinity & helper=$!  # outlives the program, as the usage sampler does
+        disown
+        qboard_catch_signals; qboard_signal_tree() { :; }
+        sh -c 'kill 0' & qboard_wait $!
+        code=$?; kill -KILL $helper; exit $code
+    """
     command = ["bash", "--norc", "-c", f"{remote.source('signals.sh')}\n{waiting}"]
     assert {subprocess.call(command, start_new_session=True) for _ in range(40)} == {143}

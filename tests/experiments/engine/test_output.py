@@ -3,7 +3,6 @@
 import ctypes
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -113,9 +112,8 @@ def test_a_log_that_is_cut_after_the_run_fails_it(unread, drive):
 
 
 def test_a_child_in_the_background_does_not_hold_up_the_run(submit, drive):
-    run = submit(f"sleep 600 & echo $!; {report(1, 0.5)}").runs.get()
-    drive()
-    os.kill(int(logs(run)[0].split()[0]), signal.SIGKILL)
+    run = submit(f"sleep 600 & {report(1, 0.5)}").runs.get()
+    drive()  # the child goes with the job
     run.refresh_from_db()
     assert (run.state, run.objective) == ("succeeded", 0.5)
 

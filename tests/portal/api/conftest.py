@@ -100,6 +100,7 @@ def world(account, project, owner, viewer, site):
         "clusters": site,
         "queues": site.queues.get(),
         "environments": site.environments.get(),
+        "personal-environments": login.environments.create(name="mine", modules="cuda"),
         "tokens": tokens.issue(owner, "spare")[0],
         "templates": Template.objects.create(user=owner, name="mine", document={}),
         "download": _downloaded(run),
