@@ -161,8 +161,8 @@ def _redirections(header: Header) -> list[str]:
 
 
 def _path(script: BatchScript) -> str:
-    """Beside the original, so that `dirname $0` leads to the code."""
-    return f'"$QBOARD_WORKING_DIR"/{quote(f".qboard-{script.filename}")}'
+    """In the run's own copy of the code, wherever the set-up has gone. `dirname $0` leads there."""
+    return f'"$QBOARD_START_DIR"/{quote(f".qboard-{script.filename}")}'
 
 
 def _watched(script: BatchScript, text: str, has_ranks: bool) -> Watched:

@@ -19,7 +19,7 @@ qboard_add_software() { local IFS=$'\t' && printf '%s\n' "${*//$'\n'/ }" >>"$qbo
 
 # Sets qboard_text to the command, the batch script and the first few shell scripts that they name.
 qboard_read_command() {
-  local files=("$QBOARD_ATTEMPT_DIR/command" "$QBOARD_WORKING_DIR"/.qboard-*) index text word words
+  local files=("$QBOARD_ATTEMPT_DIR/command" "$QBOARD_START_DIR"/.qboard-*) index text word words
   qboard_text=''
   for ((index = 0; index < ${#files[@]} && index < 12; index++)); do
     [[ -f ${files[index]} ]] || continue

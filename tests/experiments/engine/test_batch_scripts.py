@@ -193,6 +193,14 @@ def test_a_script_in_another_language_fails_by_its_log(submit, drive):
     assert (run.state, "NameError" in run.message) == ("failed", True)
 
 
+def test_the_script_is_not_written_where_the_set_up_goes(submit, drive, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    keys = {"setup": f"cd {own}", "params": {"lr": 0.5}}
+    run = submit(script='#!/bin/bash\necho "loss={{lr}} in ${PWD##*/}"', **keys).runs.get()
+    drive()
+    assert (logs(run), list(own.iterdir())) == (["loss=0.5 in own\n"], [])
+
+
 def test_the_experiment_file_replaces_directives_and_limits_hold(account, owner, submit):
     cluster = Cluster.objects.create(name="hpc", scheduler="slurm", transport="local")
     Queue.objects.create(cluster=cluster, name="q", is_default=True, max_nodes=2)
