@@ -21,7 +21,7 @@ from experiments.models import Experiment, Run, Series
 from experiments.models.notice import Notice
 from experiments.notifications import triggers
 from experiments.services import actions, deletion, retention
-from experiments.services.importing import archive
+from experiments.services.importing import archive, cluster
 from tests.cast import turn
 from tests.clusters.pages import client_of
 from tests.experiments.engine.live_runs import curves, event_file
@@ -179,9 +179,22 @@ def test_a_database_gives_a_run_for_each_of_its_runs(imported, account, tmp_path
     assert [(it.params, it.state, it.objective, it.message[:31]) for it in runs.values()] == [
         ({"opt/learning rate": 1}, "succeeded", 0.5, ""),
         ({"opt/learning rate": 2}, "failed", None, "MLflow has recorded it as faile"),
-        ({"opt/learning rate": 3}, "succeeded", 0.75, "Its tracker has recorded no end"),
+        ({"opt/learning rate": 3}, "lost", None, "Its tracker has recorded no end"),
     ]
     assert answer["spec"]["plan_parameters"] == ["opt/learning rate"]
+
+
+def test_a_run_that_is_still_training_ranks_once_it_has_ended(account, owner, tmp_path, drive):
+    def state_after_import(meanwhile):
+        requests.serve(cluster.start(owner, "local", str(folder)).pk)
+        write(folder, meanwhile)
+        drive()
+        run = Run.objects.get()
+        return run.state, run.objective, run.series.get().count
+
+    folder = write(tmp_path / "live", {"train.log": log(0.9)})
+    assert state_after_import({"train.log": log(0.9, 0.5)}) == ("lost", None, 2)
+    assert state_after_import({}) == ("succeeded", 0.5, 2)
 
 
 def test_what_a_folder_shows_of_how_it_ended(imported, tmp_path):
@@ -244,8 +257,8 @@ def test_rest_reads_nothing_from_the_portals_disk(account, outsider, tmp_path, d
     link = tarfile.TarInfo("a/train.log")
     link.type, link.linkname = tarfile.SYMTYPE, str(folder / "a/train.log")
     replies = [upload(link), upload(tarfile.TarInfo("../a.log")), upload(folders=str(folder))]
-    for cluster in ("local", "(upload)", ""):
-        body = {"cluster": cluster, "glob": f"{folder}/*"}
+    for name in ("local", "(upload)", ""):
+        body = {"cluster": name, "glob": f"{folder}/*"}
         replies.append(browser.post("/api/v1/imports/", body, "application/json"))
     assert [it.status_code for it in replies] == [400] * 6
     assert upload(tarfile.TarInfo(f"{folder}/a/train.log"[1:]), machine="here").status_code == 200

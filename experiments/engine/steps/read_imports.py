@@ -29,8 +29,10 @@ COPIED_AFTER = timedelta(days=1)  # a file that is this much younger than its po
 EARLIEST = datetime(2010, 1, 1, tzinfo=UTC)  # some scripts log a duration in place of the time
 
 NO_END = "Its tracker has recorded no end, so it may still be training, or have been killed."
+IMPORT_AGAIN = "Import it again when it has ended."
 
 _WITH_OWN_TIMES = ("events", "wandb", "mlflow", "mlflow_db")
+_ONLY_APPENDED = ("log", "events")
 
 
 def read_imports(cycle: Cycle) -> None:
@@ -114,7 +116,7 @@ def _finish(cycle: Cycle, attempt: Attempt, row: ImportedFolder) -> None:
             row.save(update_fields=["listing"])
         run.move(RunState.RUNNING, "", run.message)
         if outcome.state == RunState.SUCCEEDED:
-            sentences = outcome.message, choice, objective.record(run)
+            sentences = choice, objective.record(run)
             outcome = Outcome(outcome.state, "", " ".join(filter(None, sentences)))
         _close(attempt, outcome)
     uploaded_results.remove(attempt.job)
@@ -140,8 +142,14 @@ def _outcome(row: ImportedFolder, streams: list[Stream], unread: list[str]) -> O
     if unread:
         message = f"{unread[0]} could not be read, so its result is unknown. Import it again."
         return Outcome(RunState.FAILED, Reason.OUTPUT_LOST, message)
-    is_open = row.mlflow_state or (trackers and "exit_code" not in trackers[-1].reader_state)
-    return Outcome(RunState.SUCCEEDED, "", NO_END if is_open else "")
+    if row.mlflow_state or (trackers and "exit_code" not in trackers[-1].reader_state):
+        return Outcome(RunState.LOST, Reason.NO_RECORD, f"{NO_END} {IMPORT_AGAIN}")
+    files = row.files
+    for stream in streams:
+        if stream.kind in _ONLY_APPENDED and 0 < _size(files, stream) < stream.seen:
+            message = f"{stream.path} grew during the import, so it is still training."
+            return Outcome(RunState.LOST, Reason.NO_RECORD, f"{message} {IMPORT_AGAIN}")
+    return Outcome(RunState.SUCCEEDED, "", "")
 
 
 def _record_dates(attempt: Attempt, files: dict[str, ResultFile]) -> None:
