@@ -44,6 +44,7 @@ _RUNS_ANOTHER = re.compile(r"(conda|(micro)?mamba|uv|poetry|mlflow) run|wandb ag
 _PROBE = re.compile(r"\S+ (--version|-V|-m (pip|venv|ensurepip|torch\.utils\.collect_env))( |\Z)")
 _INLINE = re.compile(r"\S+ (-\w+ )*-(l?c|e) ")
 _TRAINING = re.compile(r"train|fine_?-?tun|(?<![a-z])(fit|main)(?![a-z])", re.IGNORECASE)
+_FROM_TRAINING_ON = re.compile(r"(?<![a-z])(pre)?(train|fine_?-?tun)(?!.*split).*", re.IGNORECASE)
 _HELPING = re.compile(
     r"plot|visuali|eval|test|predict|infer|prep|download|upload|convert|notify|report|summar|check"
     r"|setup|install|monitor|clean|collect|info",
@@ -98,7 +99,8 @@ def kind_of(words: list[str]) -> Kind | None:
     files = (base_name(word) for word in rest if _SOURCE_FILE.search(word))
     module = re.search(r" -m (\S+)", text)
     subject = next(files, "") or (module[1] if module else text)
-    if _HELPING.search(subject if subject != text else name):
+    # The first word says what it does: train_and_eval.py trains, and plot_training.py does not.
+    if _HELPING.search(_FROM_TRAINING_ON.sub("", subject if subject != text else name)):
         return Kind.HELPER
     if _TRAINING.search(subject):
         return Kind.TRAINING

@@ -65,6 +65,7 @@ def failure(bash, script):
         "python train.py 3 | cat & wait",
         "(cd . && python train.py 3) & sleep 0.1; wait",
         "python train.py; python evaluate.py 3",
+        "python tokenize.py; python train_and_eval.py 3 || echo failed",
     ],
 )
 def test_a_program_that_dies_is_noted(bash, script):
@@ -145,6 +146,10 @@ def test_so_does_that_of_a_loop_and_of_the_whole_script(bash, tmp_path):
         ("srun -o rank-%t.log python train.py", False),
         ("f() { srun python run.py; }; x=$(f)", False),
         ("srun hostname", False),
+        ("srun python train_eval.py", True),
+        ("srun python finetune_summarization.py", True),
+        ("srun python plot_training.py", False),
+        ("srun python train_test_split.py", False),
     ],
 )
 def test_ranks_are_labelled_unless_the_script_reads_their_output(script, is_labelled):
