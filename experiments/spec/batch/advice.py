@@ -14,6 +14,8 @@ from experiments.spec.placeholders import placeholders
 from experiments.spec.quoting import QuotingError
 from experiments.spec.syntax import parse_command
 
+_RUNS_SHELL_SCRIPT = re.compile(r"(?m)^[ \t]*+(?!source\b|\.\s)[^#\n]*?\.(?:ba)?sh(?![\w./-])")
+
 _START = r"(?m)(?:^|[;&|(`]|\bthen|\bdo)[ \t]*"
 _SUBMITS = re.compile(rf"{_START}(sbatch|qsub)[ \t]+([^\n;&|)]*)")
 _RUNS_FILE = re.compile(
@@ -106,7 +108,8 @@ def first_directory(script: BatchScript) -> str:
 
 
 def is_watched(script: BatchScript) -> bool:
-    return not _why_unwatched(script)
+    """Whether qboard sees the exit code of each program. It does not inside another script."""
+    return not _why_unwatched(script) and not _RUNS_SHELL_SCRIPT.search(script.text)
 
 
 def _why_unwatched(script: BatchScript) -> str:

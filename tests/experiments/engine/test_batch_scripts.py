@@ -218,3 +218,13 @@ def test_the_experiment_file_replaces_directives_and_limits_hold(account, owner,
     directives = [line[8:] for line in preview.script.splitlines() if line.startswith("#SBATCH")]
     assert directives[4:] == ["--partition=q", "--time=01:00:00", "-n 8", "-C a100", "--nodes=1"]
     assert (preview.runs, preview.node_hours, "plan" in clone) == (2, 2, False)
+
+
+def test_a_crash_inside_a_script_that_it_calls_fails_the_run(submit, drive):
+    files = {"run.sh": "python3 -c 'raise ValueError(\"no labels\")'\ntrue\n"}
+    script = {"name": "job.sh", "text": "#!/bin/bash\nbash run.sh\n"}
+    run = submit(files=files, script=script).runs.get()
+    drive()
+    run.refresh_from_db()
+    assert (run.state, run.reason) == ("failed", "exit_code")
+    assert "ValueError: no labels" in run.message

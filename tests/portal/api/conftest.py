@@ -1,7 +1,9 @@
 """One of everything that a route can name."""
 
+import io
 import re
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.core.files.base import ContentFile
@@ -14,9 +16,10 @@ from clusters.connections import accounts
 from clusters.models import Cluster, Environment, Queue, Usage
 from clusters.transports import keys
 from clusters.worker import discovery, requests
-from experiments.files import downloads
+from experiments.files import downloads, uploads
 from experiments.models import Event, Stream, Tag, Template
 from experiments.services import remote_deletion
+from experiments.spec.bundle import pack_files
 from portal.users import tokens
 from tests.factories.experiments import (
     add_events,
@@ -73,7 +76,9 @@ class World:
 @pytest.fixture
 def world(account, project, owner, viewer, site):
     search = {"method": "random", "space": SPACE, "max_budget": 5}
-    experiment = add_experiment(account, project, search=search)
+    upload = uploads.store(owner, partial(pack_files, [("train.py", io.BytesIO(b"pass\n"))]))
+    experiment = add_experiment(account, project, search=search, code={"upload": str(upload.id)})
+    experiment.upload = upload
     experiment.state, experiment.budget = "paused", 5
     experiment.directory = "/work"
     experiment.save()

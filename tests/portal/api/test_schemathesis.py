@@ -64,6 +64,7 @@ def known_good(world):
         "GET overlay/": {"query": {"run": [run.pk]}},
         "GET overlay/points/": {"query": {"line": [run.pk], "tag": "loss"}},
         "GET runs/{id}/charts/points/": {"query": {"line": [run.series.first().pk], "tag": "loss"}},
+        "GET experiments/{id}/code/file/": {"query": {"path": "train.py"}},
         "GET node-hours/": {"query": {"cluster": "site"}},
         "POST accounts/{id}/key/": {"body": {}},
         "POST requests/{id}/answer/": {"body": {"key": "09" * 32, "answers": ["1"]}},

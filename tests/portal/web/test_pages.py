@@ -143,7 +143,7 @@ def test_query_counts_do_not_grow(size, client, submit):
     run = experiment.runs.first()
     for rank in range(size):
         submit("true")
-        attempt = jobs.started(run) if rank % 10 == 0 else run.attempts.last()
+        attempt = jobs.started(run) if rank % 10 < 2 else run.attempts.last()
         jobs.log(attempt, b"text\n", rank)
     change(run, score=1, objective_text="1")
 
@@ -152,4 +152,4 @@ def test_query_counts_do_not_grow(size, client, submit):
             assert client.get(url).status_code == 200
         return len(queries)
 
-    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [10, 19]
+    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [10, 24]

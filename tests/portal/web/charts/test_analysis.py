@@ -74,7 +74,7 @@ def test_a_big_grid_is_sampled_evenly_and_keeps_its_best(
     sweep, monkeypatch, django_assert_num_queries
 ):
     monkeypatch.setattr(analysis, "SAMPLE", 100)
-    monkeypatch.setattr(analysis, "MAX_RECORDS", 20)
+    monkeypatch.setattr(analysis, "MAX_BEST_SO_FAR", 20)
     grid = list(itertools.product(range(10), repeat=3))
     experiment = sweep([({"a": a, "b": b, "c": c}, -100 * a - 10 * b - c) for a, b, c in grid])
     with django_assert_num_queries(6):
