@@ -57,11 +57,11 @@ def frame(api: Connection, experiment: int, query: Json) -> pd.DataFrame:
         advice = "Install it with `pip install pandas`, or take the records of `runs()`."
         raise ImportError(f"A DataFrame needs pandas. {advice}", name="pandas") from None
 
-    # The list of runs has the parameters' types, and only the export has the last metrics.
+    # The list of runs has the parameters' types, and the export has the last metrics and usage.
     export = io.BytesIO(b"".join(api.pieces(f"experiments/{experiment}/export/", **query)))
     metrics = pd.read_csv(
         export,
-        usecols=lambda name: name == "id" or name.startswith("metrics."),
+        usecols=lambda name: name == "id" or name.startswith(("metrics.", "usage.")),
         dtype=str,
         keep_default_na=False,
     )

@@ -15,7 +15,7 @@ from django.utils.text import slugify
 
 from experiments.metrics import store
 from experiments.models import Experiment, Run, Series
-from experiments.queries import values
+from experiments.queries import run_usage, values
 from experiments.queries.ranking import Ranking
 from experiments.queries.run_filters import METRIC, PARAMETER
 from experiments.readers.points import Points
@@ -82,11 +82,13 @@ def _runs(experiment: Experiment, ranked: Ranking) -> Iterator[str]:
                 "seconds",
                 "message",
                 "notes",
+                *(run_usage.COLUMN + name for name in run_usage.TOTALS),
             ]
         ]
     )
     for batch in ranked.batches():
-        last = values.last_values(experiment, [run.pk for run in batch])
+        ids = [run.pk for run in batch]
+        last, used = values.last_values(experiment, ids), run_usage.totals(ids)
         yield _lines(
             [
                 *(getattr(run, field) for field in _FIELDS),
@@ -94,6 +96,7 @@ def _runs(experiment: Experiment, ranked: Ranking) -> Iterator[str]:
                 *map(run.params.get, names),
                 *map(last[run.pk].get, tags),
                 *(run.started_at, run.finished_at, run.seconds, run.message, run.notes),
+                *used[run.pk].values(),
             ]
             for run in batch
         )

@@ -6,6 +6,7 @@ import pytest
 
 import qboard
 from experiments.models import Experiment, Run
+from tests.factories import usage
 from tests.factories.experiments import add_points
 
 
@@ -79,6 +80,9 @@ def test_a_dataframe_has_typed_parameters_and_last_metrics(client, sweep, monkey
     assert table["params.lr"].tolist() == [0.1, 0.001, 10]
     assert table.loc[slow.pk, "params.net"] == [8, 8]
     assert client.dataframe(sweep.pk, q="lr>99").empty
+    measured = usage.add_run(sweep, 60, n1={"cores": 4})
+    used = client.dataframe(sweep.pk)["usage.cpu_seconds"]
+    assert used.dropna().to_dict() == {measured.pk: 240}
 
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match="pip install pandas"):

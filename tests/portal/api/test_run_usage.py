@@ -78,6 +78,15 @@ def test_runs_are_shown_sorted_and_filtered_by_what_they_used(experiment, get):
     assert "lots" in str(get("runs/", q="peak_memory_bytes>lots"))
     rows = get("runs/", experiment=experiment.pk, ordering="id")["results"]
     assert [it["usage"]["cpu_seconds"] for it in rows] == [240, None, 60]
+    export = session_of(experiment.account.user).get(f"/experiments/{experiment.pk}/export/")
+    exported = csv.DictReader(export.getvalue().decode("utf-8-sig").splitlines())
+    assert {
+        int(it["id"]): (it["usage.cpu_seconds"], it["usage.peak_memory_bytes"]) for it in exported
+    } == {
+        small.pk: ("240.0", str(500 * MB)),
+        unknown.pk: ("", ""),
+        large.pk: ("60.0", str(5000 * MB)),
+    }
     assert get(f"runs/{unknown.pk}/usage/")["peak_memory_bytes"] is None
     query = {"column": "usage.cpu_percent", "ordering": "usage.peak_memory_bytes"}
     page = session_of(experiment.account.user).get(experiment.get_absolute_url(), query)
