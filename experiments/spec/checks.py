@@ -29,6 +29,8 @@ _TESTS = ("[", "[[", "test")  # a query before &&, and an assertion elsewhere
 _PARTIAL_READER = re.compile(r"head(?: |\Z)|[ef]?grep (?:.* )?-(?:[a-zA-Z]*[qm]|-quiet|-max-count)")
 _CANNOT_FAIL = ("exit", "return", "break", "continue", "set", "true", ":")
 _ASSIGNMENT = re.compile(r"\w+\+?=")
+_LOOP = re.compile(r"(?:for|while|until)\b")
+_BREAK = re.compile(r"break|\{.*[;\n]\s*break[;\s]+\}", re.DOTALL)
 _STATUS = re.compile(r"\$\?|\$\{\?\}|PIPESTATUS")
 
 
@@ -72,6 +74,7 @@ class _Context:
     is_handled: bool = False  # the command deals with a failure here
     is_used: bool = False  # the exit code matters to what follows, even if it is only a "no"
     is_last: bool = False  # a failure becomes the exit code of the whole command without a check
+    loop: Command | None = None  # the innermost around it
 
 
 @dataclass
@@ -80,17 +83,39 @@ class _Writer:
     handled_functions: set[str]
     insertions: list[tuple[int, str]] = field(default_factory=list)
     functions: dict[str, bool] = field(default_factory=dict)  # whether each ends with a query
+    tries: dict[int, str] = field(default_factory=dict)  # the part that a loop repeats, by start
     options: dict[str, bool] = field(default_factory=lambda: {"errexit": True, "pipefail": True})
 
     def body(self, lists: list[AndOrList], place: _Context) -> None:
         for one, following in zip_longest(lists, lists[1:]):
-            here = _Context(place.is_handled) if following else place
+            here = _Context(place.is_handled, loop=place.loop) if following else place
             if one.after_ampersand is not None:
                 self._background(one, one.after_ampersand)
             elif following and (reader := self._status_reader(following)):
                 self._and_or_list(one, _Context(True, True), keeps_status="PIPESTATUS" in reader)
+            elif place.loop and not place.is_handled and self._is_try(one):
+                self._try(one, place.loop)
             else:
                 self._and_or_list(one, here)
+
+    def _is_try(self, one: AndOrList) -> bool:
+        """As in `train && break`, where the loop tries again after a failure."""
+        *tried, last = one.pipelines
+        return (
+            {pipeline.operator for pipeline in tried} == {"&&"}
+            and bool(_BREAK.fullmatch(self.text[last.start : last.end]))
+            and self.options["errexit"]
+            and not self._has_query(one)
+        )
+
+    def _try(self, one: AndOrList, loop: Command) -> None:
+        """Keeps the exit code, so that the loop fails if its last try did."""
+        start, code = one.pipelines[0].start, f"qboard_try_{loop.start}"
+        self.tries[loop.start] = " ".join(self.text[start : one.pipelines[-2].end].split())
+        self.insertions.append((start, f"{{ {code}=0; "))
+        self._and_or_list(one, _Context(is_handled=True, is_used=True))
+        keep = f" || {{ {code}=$?; (exit ${code}) && :; }} 2>/dev/null; }}"
+        self.insertions.append((one.pipelines[-1].end, keep))
 
     def _background(self, one: AndOrList, after_ampersand: int) -> None:
         if not re.search(r"\bwait\b", self.text):
@@ -115,7 +140,7 @@ class _Writer:
         for index, pipeline in enumerate(one.pipelines):
             is_handled = place.is_handled or pipeline.is_negated or "||" in operators[index:]
             is_used = place.is_used or is_handled or bool(pipeline.operator)
-            here = _Context(is_handled, is_used, place.is_last)
+            here = _Context(is_handled, is_used, place.is_last, place.loop)
             self._pipeline(pipeline, here, keeps_status=keeps_status)
         if not (place.is_used or place.is_handled) and self._has_query(one) and self._is_strict():
             # Otherwise a query's exit code 1 would fail the loop or subshell that it ends.
@@ -165,8 +190,17 @@ class _Writer:
         place = replace(place, is_handled=place.is_handled and not is_forked, is_last=False)
         for condition in command.conditions:
             self.body(condition, _Context(is_handled=True, is_used=True))
+        if command.bodies and _LOOP.match(self.text, command.start):
+            place = replace(place, loop=command)
+        elif is_forked:
+            place = replace(place, loop=None)
         for lists in command.bodies:
             self.body(lists, place)
+        if part := self.tries.pop(command.start, ""):
+            code = f"qboard_try_{command.start}"
+            check = f'qboard_check {quote(part[:MAX_SHOWN])} p ${code} "$_"'
+            self.insertions.append((command.start, f"{{ {code}=0; "))
+            self.insertions.append((command.end, f"; {{ {check}; }} 2>/dev/null; }}"))
         if is_forked:
             self.options = options
 
