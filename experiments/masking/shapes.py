@@ -18,6 +18,11 @@ _SETTING = re.compile(
 _SOURCE_CODE = re.compile(
     rb"\{.*|\$[{(].*|\$[A-Z_]+|(?:args|self|cfg|config|os)\..*|[a-z_.]+[(\[](?:[\w.]*[)\]]+)?"
 )
+# Between a name and its quoted value in source code
+_IN_SOURCE = (
+    rb"""(?:: [\w.|\[\] ]{1,40} = | {1,32}= {0,8})(?=['"])"""  # with a type, or aligned
+    rb"""|(?<=['"]), (?:type=str, )?(?:default=)?(?=['"][\w-]{0,20}[a-zA-Z0-9]{16})"""  # a default
+)
 _UNBROKEN = re.compile(rb"[A-Za-z0-9+]{16,}")
 
 
@@ -88,7 +93,7 @@ def _labelled(pattern: bytes, is_secret: Callable[[bytes], object]) -> Shape:
 def _assigned(name: bytes, is_secret: Callable[[bytes], object], *, any_case: bool = True) -> Shape:
     """`name=value`, `"name": "value"` and the like."""
     value = rb"""\\?"([^"\r\n]{0,500})|'([^'\r\n]{0,500})|([^\s'"&,;\x1b]{0,%d})""" % LONGEST
-    pattern = rb"""%b(?:\\?['"]\]?)?(?:=| = |: {0,8})(?:%b)""" % (name, value)
+    pattern = rb"""%b(?:\\?['"]\]?)?(?:%b|=| = |: {0,8})(?:%b)""" % (name, _IN_SOURCE, value)
     return Shape(re.compile(pattern), is_secret, any_case)
 
 

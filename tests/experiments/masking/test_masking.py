@@ -39,6 +39,7 @@ PRINTED = [
     ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", f"{RANDOM}\n{HEX}=="),
 ]
 HARMLESS = [
+    """fields = ["password", "username"]; pad_token: str = "<pad>"; get("key", "val_loss")""",
     "step 5 loss=0.25 loss_per_token=0.123456789 ms/token: 12.5ms tokens=123456789",
     "eos_token='<|endoftext|>', pad_token: [PAD], hub_token=<HUB_TOKEN>, use_auth_token=None",
     "from huggingface_hub import hf_hub_download; task-classification0123456789 sk-learn",
@@ -81,6 +82,20 @@ def test_a_printed_credential_is_masked_wherever_a_poll_cuts_it(line, secret):
     assert secret not in said
     assert masking.HIDDEN in said
     assert masking.text(said) == said
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'api_key: str = "{}"',
+        "token: Optional[str] = '{}'",
+        'PASSWORD    = "{}"',
+        'os.environ.setdefault("WANDB_API_KEY", "{}")',
+        'parser.add_argument("--api-key", type=str, default="{}")',
+    ],
+)
+def test_a_credential_in_source_code_is_masked(line):
+    assert masking.text(line.format(HEX)) == line.format(masking.HIDDEN)
 
 
 @pytest.mark.parametrize("line", HARMLESS)
