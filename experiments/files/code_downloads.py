@@ -17,6 +17,8 @@ def file(experiment: Experiment, path: str, *, is_exact: bool) -> FileResponse:
         raise Http404
     if found.why_unreadable:
         raise ActionError(found.why_unreadable)
+    if not is_exact and frozen_code.is_compiled(path):
+        raise ActionError("Only the submitter gets compiled Python, which may hold credentials.")
     data = frozen_code.read(experiment, [path])[path]
     data = data if is_exact else frozen_code.masked(experiment, data)
     name = "".join(it if it.isprintable() else "_" for it in path.rpartition("/")[2])

@@ -109,6 +109,11 @@ def masked(experiment: Experiment, data: bytes) -> bytes:
     return masking.log(data, masking.secrets_of(experiment), final=True)
 
 
+def is_compiled(path: str) -> bool:
+    """Such a file repeats the credentials of its source, where they cannot be masked."""
+    return path.endswith(".pyc")
+
+
 def write_archive(experiment: Experiment, out: IO[bytes], *, is_exact: bool) -> None:
     """A gzip tar. Unless `is_exact`, credentials are masked, and files of them are left out."""
     files = listing(experiment)
@@ -121,7 +126,8 @@ def write_archive(experiment: Experiment, out: IO[bytes], *, is_exact: bool) -> 
         )
     with tarfile.open(fileobj=out, mode="w:gz", compresslevel=1, encoding="utf-8") as tar:
         for info, file in _members(_archive(experiment)) if files else ():
-            if _is_own(info.name) or (file and not is_exact and is_credential_file(info.name)):
+            is_private = is_credential_file(info.name) or is_compiled(info.name)
+            if _is_own(info.name) or (file and not is_exact and is_private):
                 continue
             if file and not is_exact and info.size <= MAX_MASKED_BYTES:
                 file = BytesIO(masked(experiment, file.read()))

@@ -116,6 +116,20 @@ def test_every_kind_of_code_has_its_commit_and_diff_and_no_secret(
     assert copies[made["path"].pk] == copies[again.pk]
 
 
+def test_compiled_python_goes_only_to_the_submitter(
+    project, owner, viewer, client, submit, tmp_path
+):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/train.pyc").write_text(f"\0{TOKEN}")
+    upload = str(sent_by_client(owner, tmp_path / "code").id)
+    experiment = submit("true", code={"upload": upload}, project=project.name)
+    code = f"/api/v1/experiments/{experiment.pk}/code/"
+    for user, status, names in ((viewer, 409, []), (owner, 200, ["train.pyc"])):
+        client.force_login(user)
+        assert client.get(f"{code}file/?path=train.pyc").status_code == status
+        assert list(unpacked(client.get(f"{code}archive/"))) == names
+
+
 def test_what_does_not_fit_is_fetched_by_the_submitter_and_a_copy_goes_with_its_experiment(
     submit, drive, owner, client, tmp_path, monkeypatch, settings
 ):
