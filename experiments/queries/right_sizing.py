@@ -63,6 +63,8 @@ def suggest(experiment: Experiment, run_ids: Collection[int] = ()) -> Suggestion
         found["walltime"] = write_duration(min(seconds, pack.walltime) if pack else seconds), why
     cores = max(_busy_cores(row.record) for row in rows)
     cpus = max(math.ceil(cores / asked.ranks_per_node - 0.15), 1)
+    if Cause.MEMORY in reasons:  # it may have died while one process was loading its data
+        cpus = max(cpus, asked.cpus_per_rank)
     if queue and queue.max_cpus_per_node:
         cpus = max(min(cpus, queue.max_cpus_per_node // asked.ranks_per_node), 1)
     found["cpus_per_rank"] = cpus, f"It kept {cores:.1f} of a node's {asked.cpus_per_node} busy."

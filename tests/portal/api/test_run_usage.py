@@ -114,7 +114,8 @@ def test_a_clone_can_ask_for_what_its_runs_needed(experiment, get):
     form = session.get(reverse("submit") + link.replace("&amp;", "&")).context["form"]
     assert form.values["memory"] == "4G"
     usage.add_run(experiment, 600, "failed", "memory", n1={"megabytes": 16000})
-    assert get(clone, right_size="true")["document"]["resources"]["memory"] == "32G"
+    resources = get(clone, right_size="true")["document"]["resources"]
+    assert (resources["memory"], resources["cpus_per_rank"]) == ("32G", 8)
 
 
 def test_an_idle_gpu_sends_one_notice_and_stops_only_a_run_that_asks(account, project, experiment):
