@@ -104,7 +104,7 @@ def read(experiment: Experiment, paths: Collection[str]) -> dict[str, bytes]:
 
 
 def masked(experiment: Experiment, data: bytes) -> bytes:
-    if len(data) > MAX_MASKED_BYTES or b"\0" in data:
+    if len(data) > MAX_MASKED_BYTES:
         return data
     return masking.log(data, masking.secrets_of(experiment), final=True)
 

@@ -222,7 +222,7 @@ def test_the_experiment_file_replaces_directives_and_limits_hold(account, owner,
 
 def test_a_crash_inside_a_script_that_it_calls_fails_the_run(submit, drive):
     files = {"run.sh": "python3 -c 'raise ValueError(\"no labels\")'\ntrue\n"}
-    script = {"name": "job.sh", "text": "#!/bin/bash\nbash run.sh\n"}
+    script = "#!/bin/bash\nbash run.sh\n"
     run = submit(files=files, script=script).runs.get()
     drive()
     run.refresh_from_db()
