@@ -95,7 +95,7 @@ def test_the_last_active_owner_stays(project, chief, client):
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("each_other", [False, True])
 def test_two_owners_who_go_at_once_leave_one(project, owner, chief, each_other, monkeypatch):
-    both_checked, check = threading.Barrier(2), projects._keep_an_owner
+    both_checked, check = threading.Barrier(2), projects._require_another_owner
 
     def linger(membership):
         """Without the lock, both would pass the check before either writes."""
@@ -114,7 +114,7 @@ def test_two_owners_who_go_at_once_leave_one(project, owner, chief, each_other, 
             connection.close()
         return True
 
-    monkeypatch.setattr(projects, "_keep_an_owner", linger)
+    monkeypatch.setattr(projects, "_require_another_owner", linger)
     people = [owner, chief]
     with ThreadPoolExecutor(2) as pool:
         assert sum(pool.map(remove, people, people[::-1] if each_other else people)) == 1
