@@ -20,7 +20,7 @@ from clusters.schedulers.base import (
 )
 from clusters.schedulers.checks import check_request, refuse_flags
 from clusters.schedulers.cobalt_records import (
-    Listing,
+    CobaltListing,
     Row,
     job_status,
     read_final_statuses,
@@ -200,7 +200,7 @@ def _split_attributes(directives: list[str]) -> tuple[dict[str, str], list[str]]
     return {item.partition("=")[0]: item for item in items if item}, list(filter(None, rest))
 
 
-def _listing(exit_code: int, stdout: bytes, stderr: bytes, key: str) -> Listing:
+def _listing(exit_code: int, stdout: bytes, stderr: bytes, key: str) -> CobaltListing:
     listing = read_listing(stdout, key)
     if exit_code != 0 or listing is None or (not listing.rows and b"error" in stderr.lower()):
         raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)

@@ -41,15 +41,15 @@ Row = dict[str, str]  # cells by their column's name in lower case; absent value
 
 
 @dataclass(frozen=True)
-class Listing:
+class CobaltListing:
     rows: list[Row]
     is_whole: bool  # whether a job that is not listed is certainly absent
 
 
-def read_listing(stdout: bytes, key: str) -> Listing | None:
+def read_listing(stdout: bytes, key: str) -> CobaltListing | None:
     """The rows that have a `key`, which is the first field of a block. None for any other form."""
     if not stdout.strip():
-        return Listing([], is_whole=True)
+        return CobaltListing([], is_whole=True)
     if table := re.search(rb"(?m)^(.+)\n=+\n", stdout):
         return _read_table(table[1], stdout[table.end() :], key)
     return _read_blocks(decode_output(stdout), key)
@@ -91,7 +91,7 @@ def _ending(log: str) -> JobStatus | None:
     return None
 
 
-def _read_table(header: bytes, body: bytes, key: str) -> Listing | None:
+def _read_table(header: bytes, body: bytes, key: str) -> CobaltListing | None:
     """Cells can be empty or hold spaces, so they are cut where the header's names start."""
     columns = list(re.finditer(rb"\S+", header))
     names = [decode_output(column[0]).lower() for column in columns]
@@ -109,10 +109,10 @@ def _read_table(header: bytes, body: bytes, key: str) -> Listing | None:
         cells = (decode_output(line[a:b]) for a, b in pairwise([*starts, len(line)]))
         rows.append(_row(list(zip(names, cells, strict=True))))
     rows = [row for row in rows if key in row]
-    return Listing(rows, not unfinished and len(rows) == sum(map(bool, lines)))
+    return CobaltListing(rows, not unfinished and len(rows) == sum(map(bool, lines)))
 
 
-def _read_blocks(text: str, key: str) -> Listing | None:
+def _read_blocks(text: str, key: str) -> CobaltListing | None:
     *blocks, unfinished = text.split("\n\n")
     rows = []
     for block in blocks:
@@ -122,7 +122,7 @@ def _read_blocks(text: str, key: str) -> Listing | None:
     rows = [row for row in rows if key in row]
     headings = len(re.findall(rf"(?im)^{key}:", text))
     is_whole = not unfinished.strip() and len(rows) == len(blocks) == headings
-    return Listing(rows, is_whole) if rows else None
+    return CobaltListing(rows, is_whole) if rows else None
 
 
 def _row(cells: list[tuple[str, str]]) -> Row:

@@ -17,7 +17,7 @@ from clusters.schedulers.base import (
     SchedulerUnavailable,
     Submission,
 )
-from clusters.schedulers.pbs_records import JOB_ID, JobIdIndex, Record, read_settings
+from clusters.schedulers.pbs_records import JOB_ID, JobIdIndex, PBSRecord, read_settings
 from clusters.schedulers.verdicts import SubmitPhrases
 from clusters.shell import Result, decode_output, join, quote
 
@@ -74,14 +74,14 @@ class Pbs(Scheduler):
     own_jobs_command: str  # prints the full records of at least the user's live jobs
 
     @abstractmethod
-    def records(self, stdout: bytes) -> list[Record]: ...
+    def records(self, stdout: bytes) -> list[PBSRecord]: ...
 
     @abstractmethod
-    def ending(self, record: Record) -> Ending:
+    def ending(self, record: PBSRecord) -> Ending:
         """The script's exit code and the scheduler's cause, for a job that has ended."""
 
     @abstractmethod
-    def jobs_per_user(self, settings: Record) -> int | None:
+    def jobs_per_user(self, settings: PBSRecord) -> int | None:
         """The limit that a queue or the server sets."""
 
     def submit_command(self, request: JobRequest) -> str:
@@ -159,14 +159,14 @@ class Pbs(Scheduler):
         queues = read_settings(stdout, "Queue")
         if not queues:
             raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
-        server = next(iter(read_settings(stdout, "Server")), Record("", {}, is_whole=True))
+        server = next(iter(read_settings(stdout, "Server")), PBSRecord("", {}, is_whole=True))
         return [
             self._queue(replace(queue, attributes=server.attributes | queue.attributes))
             for queue in queues
             if queue.text("enabled") == "True" and queue.text("from_route_only") != "True"
         ]
 
-    def _queue(self, settings: Record) -> QueueInfo:
+    def _queue(self, settings: PBSRecord) -> QueueInfo:
         return QueueInfo(
             name=settings.id,
             is_default=settings.id == settings.text("default_queue"),
@@ -176,7 +176,7 @@ class Pbs(Scheduler):
             max_jobs=self.jobs_per_user(settings),
         )
 
-    def _status(self, record: Record) -> JobStatus | None:
+    def _status(self, record: PBSRecord) -> JobStatus | None:
         letter = record.text("job_state")
         exit_code, cause = None, None
         # A requeued job keeps its old exit status, so that is read only once the job has ended.
@@ -212,7 +212,7 @@ def qdel_by_name(jobs: Sequence[JobRef], listing: str, ids_of_names: str) -> str
     return f"{listing} | awk {program} {names} - | xargs -r qdel"
 
 
-def parse_exit_status(record: Record, status: int, causes: Mapping[int, Cause | None]) -> Ending:
+def parse_exit_status(record: PBSRecord, status: int, causes: Mapping[int, Cause | None]) -> Ending:
     """What an exit status says. `causes` has the dialect's own numbers."""
     if 0 <= status < SIGNALLED:
         # The login shell that runs the script reports its death by SIGKILL as an exit code.
@@ -226,7 +226,7 @@ def parse_exit_status(record: Record, status: int, causes: Mapping[int, Cause | 
     return None, Cause.WALLTIME if used and limit and used >= limit else causes.get(status)
 
 
-def _comment(record: Record) -> str:
+def _comment(record: PBSRecord) -> str:
     """The scheduler's comment, which may date from an earlier state, after what the state says."""
     letter, holds = record.text("job_state"), record.text("Hold_Types")
     reason = ""

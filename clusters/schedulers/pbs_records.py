@@ -25,7 +25,7 @@ _ESCAPED_LINE = re.compile(r"(?>(?:[^\\\n]+|\\.)*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Record:
+class PBSRecord:
     id: str
     attributes: dict[str, str]
     is_whole: bool  # false if the answer stops in the middle of it
@@ -84,20 +84,20 @@ def torque_environment_end(text: str, start: int) -> int:
     return line.end() if line else start
 
 
-def read_jobs(stdout: bytes, environment_end: Callable[[str, int], int]) -> list[Record]:
+def read_jobs(stdout: bytes, environment_end: Callable[[str, int], int]) -> list[PBSRecord]:
     text, kept, position = _unwrap(stdout), [], 0
     while (start := text.find(_ENVIRONMENT, position)) >= 0:
         kept.append(text[position:start])
         position = environment_end(text, start + len(_ENVIRONMENT))
     sections = _sections("".join((*kept, text[position:])), "Job Id")
     return [
-        Record(job_id, _job_attributes(body), body.endswith("\n\n"))
+        PBSRecord(job_id, _job_attributes(body), body.endswith("\n\n"))
         for job_id, body in sections
         if re.fullmatch(JOB_ID, job_id)
     ]
 
 
-def read_settings(stdout: bytes, kind: str) -> list[Record]:
+def read_settings(stdout: bytes, kind: str) -> list[PBSRecord]:
     """The records of each `Queue` or `Server`. A repeated attribute's values are joined."""
     records = []
     for name, body in _sections(_unwrap(stdout), kind):
@@ -105,7 +105,7 @@ def read_settings(stdout: bytes, kind: str) -> list[Record]:
         for key, value in _ATTRIBUTE.findall(body.partition("\n\n")[0] + "\n"):
             values[key].append(value.strip())
         attributes = {key: ",".join(parts) for key, parts in values.items()}
-        records.append(Record(name, attributes, "\n\n" in body))
+        records.append(PBSRecord(name, attributes, "\n\n" in body))
     return records
 
 

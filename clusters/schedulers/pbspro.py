@@ -8,7 +8,7 @@ from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request
 from clusters.schedulers.pbs import END_OF_LIST, Ending, Pbs, parse_exit_status
 from clusters.schedulers.pbs_directives import option, pbs_lines
-from clusters.schedulers.pbs_records import Record, pbspro_environment_end, read_jobs
+from clusters.schedulers.pbs_records import PBSRecord, pbspro_environment_end, read_jobs
 from clusters.shell import join, quote
 
 # Without -E, qstat connects once for each id, and a few hundred ids use up the login node's
@@ -103,10 +103,10 @@ esac
 [ $code = 0 ] || {{ printf '%s\\n' "$ids" >&2; exit $code; }}
 records $(printf '%s\\n' "$ids" | {_ONLY_IDS}))"""
 
-    def records(self, stdout: bytes) -> list[Record]:
+    def records(self, stdout: bytes) -> list[PBSRecord]:
         return read_jobs(stdout, pbspro_environment_end)
 
-    def ending(self, record: Record) -> Ending:
+    def ending(self, record: PBSRecord) -> Ending:
         status, comment = record.number("Exit_status"), record.text("comment")
         if comment.startswith("Subjob "):  # rebuilt from its array, with the array's status
             return None, Cause.CANCELLED if "terminated" in comment else None
@@ -121,6 +121,6 @@ records $(printf '%s\\n' "$ids" | {_ONLY_IDS}))"""
             return None, Cause.CANCELLED
         return exit_code, cause
 
-    def jobs_per_user(self, settings: Record) -> int | None:
+    def jobs_per_user(self, settings: PBSRecord) -> int | None:
         limits = settings.text("max_queued") + settings.text("queued_jobs_threshold")
         return min(map(int, re.findall(r"u:PBS_GENERIC=([0-9]{1,9})", limits)), default=None)

@@ -8,7 +8,7 @@ from clusters.schedulers.base import Cause, JobRef, JobRequest
 from clusters.schedulers.checks import check_request, refuse_flags
 from clusters.schedulers.pbs import END_OF_LIST, SIGNALLED, Ending, Pbs, parse_exit_status
 from clusters.schedulers.pbs_directives import option, pbs_lines
-from clusters.schedulers.pbs_records import Record, read_jobs, torque_environment_end
+from clusters.schedulers.pbs_records import PBSRecord, read_jobs, torque_environment_end
 from clusters.shell import join, quote
 
 # qstat connects once for each id, while -u fetches every job that the user may see.
@@ -77,10 +77,10 @@ class Torque(Pbs):
     def find_command(self, jobs: Sequence[JobRef]) -> str:
         return self.own_jobs_command
 
-    def records(self, stdout: bytes) -> list[Record]:
+    def records(self, stdout: bytes) -> list[PBSRecord]:
         return read_jobs(stdout, torque_environment_end)
 
-    def ending(self, record: Record) -> Ending:
+    def ending(self, record: PBSRecord) -> Ending:
         status = record.number("exit_status")
         if "[]" in record.id:  # an array has no status of its own
             return None, None
@@ -93,5 +93,5 @@ class Torque(Pbs):
             return None, Cause.CANCELLED
         return parse_exit_status(record, status, _CAUSES)
 
-    def jobs_per_user(self, settings: Record) -> int | None:
+    def jobs_per_user(self, settings: PBSRecord) -> int | None:
         return settings.number("max_user_queuable")

@@ -89,7 +89,7 @@ def is_id(text: str) -> bool:
     return text.isascii() and text.isdecimal() and len(text) < 19
 
 
-def _packages(found: Sequence[provenance.Environment]) -> tuple[list[Difference], int]:
+def _packages(found: Sequence[provenance.RecordedEnvironment]) -> tuple[list[Difference], int]:
     """Those that differ, and how many do not."""
     names = {package_key(name): name for it in found for name in it.packages}
     rows = [

@@ -22,7 +22,7 @@ class GPUKind:
 
 
 @dataclass(frozen=True)
-class Environment:
+class RecordedEnvironment:
     software: dict[str, Any] = field(default_factory=dict)  # see `readers.provenance`
     gpus: list[GPUKind] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class Provenance:
     attempt: Attempt | None
     code_hash: str | None
     checkout: Checkout | None
-    environment: Environment
+    environment: RecordedEnvironment
 
     @property
     def hosts(self) -> list[str]:
@@ -100,19 +100,21 @@ def of_run(run: Run, attempt: Attempt | None) -> Provenance:
         attempt,
         frozen_code.code_hash(experiment) or None,
         frozen_code.checkout(experiment),
-        _environments([attempt.pk])[attempt.pk] if attempt else Environment(),
+        _environments([attempt.pk])[attempt.pk] if attempt else RecordedEnvironment(),
     )
 
 
-def of_runs(runs: Sequence[Run]) -> dict[int, Environment]:
+def of_runs(runs: Sequence[Run]) -> dict[int, RecordedEnvironment]:
     """By run, for the latest attempt that has started."""
     started = Attempt.objects.filter(run__in=runs).exclude(started_at=None).order_by()
     latest = dict(started.values_list("run").annotate(Max("pk")))
     found = _environments(list(latest.values()))
-    return {run.pk: found[latest[run.pk]] if run.pk in latest else Environment() for run in runs}
+    return {
+        run.pk: found[latest[run.pk]] if run.pk in latest else RecordedEnvironment() for run in runs
+    }
 
 
-def _environments(attempts: Sequence[int]) -> dict[int, Environment]:
+def _environments(attempts: Sequence[int]) -> dict[int, RecordedEnvironment]:
     uses = AttemptRecord.objects.filter(attempt__in=attempts).order_by("host")
     rows = list(uses.values_list("attempt", "host", "record"))
     records = Record.objects.in_bulk({record for _, _, record in rows})
@@ -122,6 +124,8 @@ def _environments(attempts: Sequence[int]) -> dict[int, Environment]:
         for gpu in records[record].data if host else ():
             hosts[attempt][gpu["model"], gpu["driver"]].append(host)
     return {
-        pk: Environment(software.get(pk, {}), [GPUKind(*it, on) for it, on in hosts[pk].items()])
+        pk: RecordedEnvironment(
+            software.get(pk, {}), [GPUKind(*it, on) for it, on in hosts[pk].items()]
+        )
         for pk in attempts
     }

@@ -47,7 +47,7 @@ exit "${PIPESTATUS[0]}"
 
 
 @dataclass(frozen=True)
-class Status:
+class DeletionStatus:
     state: str  # deleting, failed or deleted
     message: str = ""
 
@@ -73,18 +73,20 @@ def start(experiment: Experiment, user: User) -> None:
             Event.record(experiment, EventKind.DELETE_REQUESTED, message, user=user)
 
 
-def status(pk: int, user: User) -> Status | None:
+def status(pk: int, user: User) -> DeletionStatus | None:
     """The progress of an experiment's deletion, if one was asked for and the user may see it."""
     visible = Experiment.objects.restrict(user).select_related("deletion")
     experiment = visible.filter(pk=pk).first()
     if experiment is None:
         record = DeletedExperiment.objects.filter(pk=pk, user=user).first()
-        return Status("deleted", deletion_message(record)) if record else None
+        return DeletionStatus("deleted", deletion_message(record)) if record else None
     if experiment.deletion is None:
         return None
     if experiment.is_being_deleted:
-        return Status("deleting")
-    return Status("failed", experiment.deletion.error or "No worker did this in time. Try again.")
+        return DeletionStatus("deleting")
+    return DeletionStatus(
+        "failed", experiment.deletion.error or "No worker did this in time. Try again."
+    )
 
 
 def deletion_message(record: DeletedExperiment) -> str:

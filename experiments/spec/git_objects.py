@@ -17,7 +17,7 @@ _OFFSET_DELTA, _NAME_DELTA = 6, 7
 _INDEX_START = b"\xfftOc\0\0\0\2"
 
 
-class Unreadable(Exception):
+class UnreadableObject(Exception):
     """An object is missing or damaged, or the repository is too big."""
 
 
@@ -49,8 +49,8 @@ class Objects:
                 if (offset := _find(index, bytes.fromhex(name))) is not None:
                     return self._unpack(pack, offset)
         except (zlib.error, struct.error, IndexError, ValueError, RecursionError) as error:
-            raise Unreadable from error
-        raise Unreadable
+            raise UnreadableObject from error
+        raise UnreadableObject
 
     @cached_property
     def _packs(self) -> list[tuple[bytes, memoryview]]:
@@ -58,7 +58,7 @@ class Objects:
         names = [it for it in names if f"{it}.pack" in self._files]
         pairs = [(self._files[f"{it}.idx"], self._files[f"{it}.pack"]) for it in names]
         if sum(index.size + pack.size for index, pack in pairs) > MAX_BYTES:
-            raise Unreadable
+            raise UnreadableObject
         return [(content(index), memoryview(content(pack))) for index, pack in pairs]
 
     def _unpack(self, pack: memoryview, start: int) -> bytes:
@@ -80,7 +80,7 @@ class Objects:
             if stream.eof:
                 self._reads += 1
                 return b"".join(parts)
-        raise Unreadable
+        raise UnreadableObject
 
     def _patch(self, base: bytes, delta: bytes) -> bytes:
         at, parts = _skip_number(delta, _skip_number(delta, 0)), []
@@ -102,7 +102,7 @@ class Objects:
     def _spend(self, count: int) -> None:
         self._room -= count
         if self._room < 0 or self._reads > _MAX_READS:
-            raise Unreadable
+            raise UnreadableObject
 
 
 def _entries(tree: bytes) -> Iterator[tuple[bytes, str, str]]:
@@ -110,7 +110,7 @@ def _entries(tree: bytes) -> Iterator[tuple[bytes, str, str]]:
     while (end := tree.find(b"\0", at)) >= 0:
         mode, _, name = tree[at:end].partition(b" ")
         if not 0 < len(mode) < 7 or mode.strip(b"01234567"):
-            raise Unreadable
+            raise UnreadableObject
         at = end + 21
         yield mode, name.decode(errors="replace"), tree[end + 1 : at].hex()
 
@@ -120,13 +120,13 @@ def _skip_number(data: bytes | memoryview, at: int) -> int:
     for end in range(at, at + 10):
         if data[end] < 128:
             return end + 1
-    raise Unreadable
+    raise UnreadableObject
 
 
 def _find(index: bytes, name: bytes) -> int | None:
     """The object's offset in the pack."""
     if not index.startswith(_INDEX_START):
-        raise Unreadable
+        raise UnreadableObject
     counts, names = (0, *struct.unpack_from(">256I", index, 8)), 8 + 4 * 256
     first, last = (names + 20 * counts[name[0] + step] for step in (0, 1))
     if (at := index.find(name, first, last)) < 0:

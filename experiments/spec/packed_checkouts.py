@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from experiments.spec import diffs
 from experiments.spec.checkouts import COMMIT, Checkout, additions, content
-from experiments.spec.git_objects import Objects, Unreadable
+from experiments.spec.git_objects import Objects, UnreadableObject
 from experiments.spec.members import Member, MemberType
 
 _REGULAR = 0o100000
@@ -32,7 +32,7 @@ def of_members(members: Sequence[Member], kept: Sequence[Member]) -> Checkout | 
     remote = re.search(r"\burl ?= ?(\S+)", origin)
     try:
         diff: str | None = _diff(Objects(git), commit, {it.name: it for it in members}, kept)
-    except Unreadable:
+    except UnreadableObject:
         diff = None
     branch = ref.removeprefix("refs/heads/")
     return Checkout.cleaned(commit, branch, remote[1] if remote else "", diff)

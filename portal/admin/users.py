@@ -43,13 +43,13 @@ class MemberFormSet(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm
             raise forms.ValidationError("A project needs an owner who is an active user.")
 
 
-class MemberForm(MergingForm, forms.ModelForm[Membership]):
+class MembershipForm(MergingForm, forms.ModelForm[Membership]):
     pass
 
 
 class MemberInline(admin.TabularInline[Membership, Project]):
     model = Membership
-    form = MemberForm
+    form = MembershipForm
     formset = MemberFormSet
     autocomplete_fields = ["user"]
     extra = 1

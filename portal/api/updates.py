@@ -58,7 +58,7 @@ class DeletionQuerySerializer(serializers.Serializer[Any]):
     )
 
 
-class DeletionSerializer(serializers.Serializer[remote_deletion.Status]):
+class DeletionSerializer(serializers.Serializer[remote_deletion.DeletionStatus]):
     status = serializers.ChoiceField(["deleting", "failed", "deleted"], source="state")
     message = serializers.CharField(allow_blank=True)
 
@@ -112,7 +112,7 @@ class ExperimentUpdateMixin(BaseViewSet[Experiment]):
             return Response(status=204)
         remote_deletion.start(experiment, self.user)
         location = reverse("api:experiment-deletion", [experiment.pk], request=request)
-        shown = DeletionSerializer(remote_deletion.Status("deleting")).data
+        shown = DeletionSerializer(remote_deletion.DeletionStatus("deleting")).data
         return Response(shown, 202, headers={"Location": location})
 
 

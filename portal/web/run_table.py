@@ -49,7 +49,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Row:
+class RunRow:
     run: Run
     place: str  # in the ranking
     label: str
@@ -63,7 +63,7 @@ class Table:
     problem: str
     page: Page[Any]
     headings: list[Column]
-    rows: list[Row]
+    rows: list[RunRow]
     choices: list[tuple[str, list[tuple[str, str, bool]]]]  # of columns, in groups
     varied: list[str]
     metrics: list[str]  # of the runs on the page
@@ -104,7 +104,7 @@ def build(query_dict: QueryDict, experiment: Experiment, state_counts: StateCoun
     return Table(query, problem, page, headings, rows, choices, varied, tags, reasons)
 
 
-def _row(run: Run, place: int | None, by_column: dict[str, Any], shown: dict[str, bool]) -> Row:
+def _row(run: Run, place: int | None, by_column: dict[str, Any], shown: dict[str, bool]) -> RunRow:
     seconds, remark = run.seconds, run.message or run.notes
     cells = [Cell("number objective", number(run.objective), run.objective_text)]
     for key, is_number in shown.items():
@@ -118,7 +118,7 @@ def _row(run: Run, place: int | None, by_column: dict[str, Any], shown: dict[str
     cells.append(Cell("number muted", "" if seconds is None else duration(seconds)))
     cells.append(_cell("short muted small", remark, remark, MAX_REMARK))
     state = "paused" if run.is_paused and run.state == "waiting" else run.state
-    return Row(run, str(place or ""), _shorten(run.label, MAX_CELL), state, cells)
+    return RunRow(run, str(place or ""), _shorten(run.label, MAX_CELL), state, cells)
 
 
 def _cell(classes: str, text: str, full: str, length: int) -> Cell:

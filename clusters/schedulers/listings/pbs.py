@@ -18,7 +18,7 @@ from clusters.schedulers.listings.base import (
     usable_path,
 )
 from clusters.schedulers.pbs import END_OF_LIST, Pbs
-from clusters.schedulers.pbs_records import Record
+from clusters.schedulers.pbs_records import PBSRecord
 from clusters.schedulers.pbspro import PbsPro
 from clusters.schedulers.torque import Torque
 from clusters.shell import Result, join, quote
@@ -73,10 +73,10 @@ class _PbsListing(Listing):
     def cancel_command(self, job_ids: Sequence[str]) -> str:
         return f"printf '%s\\n' {join(job_ids)} | xargs -r qdel"
 
-    def _name(self, record: Record, task: int | None) -> str:
+    def _name(self, record: PBSRecord, task: int | None) -> str:
         return record.text("Job_Name")
 
-    def _logs(self, record: Record) -> Iterator[str]:
+    def _logs(self, record: PBSRecord) -> Iterator[str]:
         number, task = split_id(record.id)
         joined, kept = record.text("Join_Path"), record.text("Keep_Files")
         for letter, attribute in (("o", "Output_Path"), ("e", "Error_Path")):
@@ -91,7 +91,7 @@ class _PbsListing(Listing):
             else:
                 yield path + default if path.endswith("/") else path
 
-    def _expand(self, path: str, record: Record) -> str:
+    def _expand(self, path: str, record: PBSRecord) -> str:
         return path
 
     def _task_suffix(self, task: int | None) -> str:
@@ -118,10 +118,10 @@ class TorqueListing(_PbsListing):
     def history_command(self, since: datetime) -> str:
         return f"echo {quote(END_OF_LIST)}"  # users can read nothing but qstat
 
-    def _name(self, record: Record, task: int | None) -> str:
+    def _name(self, record: PBSRecord, task: int | None) -> str:
         return record.text("Job_Name").removesuffix(self._task_suffix(task))
 
-    def _expand(self, path: str, record: Record) -> str:
+    def _expand(self, path: str, record: PBSRecord) -> str:
         values = {"JOBID": record.id, "JOBNAME": record.text("Job_Name")}
         return re.sub(r"\$\{?PBS_(JOBID|JOBNAME)\}?", lambda found: values[found[1]], path)
 
@@ -156,5 +156,5 @@ def _with_places(stdout: bytes) -> bytes:
     return _VARIABLES.sub(attributes, stdout.replace(b"\n\t", b""))
 
 
-def _time(record: Record, *names: str) -> datetime | None:
+def _time(record: PBSRecord, *names: str) -> datetime | None:
     return next(filter(None, (read_time(record.text(name)) for name in names)), None)

@@ -16,7 +16,7 @@ from experiments.engine.attached.attribution import Writer
 from experiments.engine.attached.ownership import Ownership
 from experiments.engine.ingest import discovery, outside_files, watchlist
 from experiments.engine.ingest.discovery import FoundFile
-from experiments.engine.ingest.outside_files import Folder, Found, OutsideFile
+from experiments.engine.ingest.outside_files import Found, ListedFolder, OutsideFile
 from experiments.engine.lease import Cycle
 from experiments.files import logs
 from experiments.models import Attempt, Job, Run, SeenJob, Series, Stream
@@ -170,7 +170,7 @@ def _follow_metrics(
     result: Ownership,
     earlier: Mapping[str, int],
     streams: Sequence[Stream],
-    folder: Folder,
+    folder: ListedFolder,
 ) -> list[str]:
     me, owners = result.own[attempt.pk], result.owners[attempt.directory]
     warnings = [TOO_LARGE] * folder.is_cut
@@ -200,7 +200,7 @@ def _holds_no_metrics(stream: Stream) -> bool:
     return Stream.objects.filter(pk=stream.pk, reader_state__has_key="rejected").exists()
 
 
-def _may_hold_earlier(path: str, me: Writer, folder: Folder) -> bool:
+def _may_hold_earlier(path: str, me: Writer, folder: ListedFolder) -> bool:
     kind, file, parent = kinds.kind_of(path), folder.files[path], posixpath.dirname(path)
     if kind is None or kind.exporter or kind.writing is Writing.SNAPSHOT:
         return False  # its rows are chosen by time, or it is written whole

@@ -32,7 +32,7 @@ class OutsideFile(NamedTuple):
 
 
 @dataclass
-class Folder:
+class ListedFolder:
     """By absolute path."""
 
     files: dict[str, OutsideFile] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Folder:
 
 
 class Found(NamedTuple):
-    folders: dict[str, Folder]  # one whose turn did not come in time is left out
+    folders: dict[str, ListedFolder]  # one whose turn did not come in time is left out
     named: dict[str, OutsideFile]
 
 
@@ -63,12 +63,12 @@ def search(
     script = [remote.source("outside.sh"), GLOB_VARIABLES, join(["describe_regular", *named])]
     script += [f"deadline=$((SECONDS + {SEARCH_SECONDS}))", *searches]
     answer = decode_output(cycle.run("\n".join(script), timeout=TIMEOUT).stdout)
-    folders: dict[str, Folder] = {}
-    folder = Folder()  # the named files come first
+    folders: dict[str, ListedFolder] = {}
+    folder = ListedFolder()  # the named files come first
     found = Found(folders, folder.files)
     for line in answer.split("\n"):
         if line.startswith("in "):
-            folder = folders[line[3:]] = Folder()
+            folder = folders[line[3:]] = ListedFolder()
         elif line == "cut":
             folder.is_cut = True
         elif row := _FILE.fullmatch(line):

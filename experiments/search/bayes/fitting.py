@@ -35,13 +35,13 @@ _STARTING_NOISES = (-9.0, -3.0)
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedProcess:
     process: GaussianProcess
     values: Array  # warped
     loss: float  # comparable between fits of the same values
 
 
-def fit(geometry: Geometry, rows: Array, values: Array) -> Fit:
+def fit(geometry: Geometry, rows: Array, values: Array) -> FittedProcess:
     posterior = Posterior(geometry, geometry.points(rows), values)
     found = []
     for noise in _STARTING_NOISES:
@@ -60,7 +60,7 @@ def fit(geometry: Geometry, rows: Array, values: Array) -> Fit:
     best = min(found, key=lambda result: result.fun)
     warped = posterior.warp(best.x[-2:]).values
     process = GaussianProcess.given(posterior.kernel(best.x), posterior.points, warped)
-    return Fit(process, warped, float(best.fun))
+    return FittedProcess(process, warped, float(best.fun))
 
 
 class Posterior:

@@ -67,7 +67,7 @@ def store(
         if not listing:
             raise SpecError.at("file", f"{title} has {folders.NOTHING}.")
         listing, exported = databases.expand(listing, lambda path: _export(staged(path)))
-        source = folders.Source(
+        source = folders.ImportSource(
             title if machine else "an archive",
             list(tops),
             each,

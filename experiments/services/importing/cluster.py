@@ -49,7 +49,7 @@ def serve(request: Request) -> dict[str, Any]:
         raise RequestError(str(error)) from None
 
 
-def _list(request: Request) -> folders.Source:
+def _list(request: Request) -> folders.ImportSource:
     assert request.account
     glob = request.arguments["glob"]
     title = f"{request.cluster}:{glob}"
@@ -70,7 +70,7 @@ def _list(request: Request) -> folders.Source:
     found = {row[3]: ResultFile(int(row[1]), float(row[2])) for row in rows}
     wanted = {path: found[path] for path in files.wanted(sorted(found))}
     listing, exported = databases.expand(wanted, partial(_export, request))
-    return folders.Source(
+    return folders.ImportSource(
         title,
         tops,
         each="literal" not in lines,

@@ -42,7 +42,7 @@ _MLFLOW_STATES = {1: "running", 4: "failed", 5: "killed"}  # by `status`
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportSource:
     """Folders as they were listed. Paths are absolute."""
 
     title: str  # for messages
@@ -72,7 +72,7 @@ class _Config(NamedTuple):
     warnings: list[str]
 
 
-def record(account: Account, source: Source, name: str = "", project: str = "") -> Imported:
+def record(account: Account, source: ImportSource, name: str = "", project: str = "") -> Imported:
     """Raises `ActionError` or `SpecError`."""
     if not runs.find(source.tops, source.files, each=source.each):
         raise ActionError(f"{source.title} has {NOTHING}.")
@@ -123,7 +123,9 @@ def summary(added: int, updated: int) -> str:
     return f"{added:,} new run{'s' * (added != 1)}, {updated:,} updated."
 
 
-def _earlier_import(account: Account, source: Source, name: str, project: str) -> Experiment | None:
+def _earlier_import(
+    account: Account, source: ImportSource, name: str, project: str
+) -> Experiment | None:
     """The latest that has one of these folders, and the name and project if those are given."""
     rows = ImportedFolder.objects.filter(job__experiment__account=account, machine=source.machine)
     if name:
@@ -159,7 +161,7 @@ def _changed(
 
 
 def _create(
-    account: Account, source: Source, found: Collection[str], name: str, project: str
+    account: Account, source: ImportSource, found: Collection[str], name: str, project: str
 ) -> Experiment:
     folder = posixpath.commonpath([*found] if source.each else source.tops)
     if source.each and len(found) == 1:
@@ -193,7 +195,7 @@ def _reopen(row: ImportedFolder) -> None:
 
 
 def _schedule(
-    row: ImportedFolder, listing: dict[str, ResultFile], config: _Config, source: Source
+    row: ImportedFolder, listing: dict[str, ResultFile], config: _Config, source: ImportSource
 ) -> None:
     """A file that has changed is read from its start, as the last line may have been cut before."""
     job, now = row.job, timezone.now()

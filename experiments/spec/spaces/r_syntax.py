@@ -63,14 +63,14 @@ class Node:
 
 
 def parse_program(source: str) -> list[Node]:
-    return _Parser(source).statements("")
+    return _RParser(source).statements("")
 
 
 def parse_expression(source: str) -> Node:
-    return _Parser(source).whole_expression()
+    return _RParser(source).whole_expression()
 
 
-class _Parser:
+class _RParser:
     def __init__(self, source: str) -> None:
         self.tokens = list(tokenize(source))
         self.position = 0
