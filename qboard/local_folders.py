@@ -11,7 +11,7 @@ from experiments.readers.results import files
 from qboard import polling
 from qboard.errors import Invalid
 
-MAX_DATA_BYTES = 64 * 2**20  # a larger table with no telling name is taken for data
+MAX_DATA_BYTES = 64 * 2**20  # a larger table is data, unless its name says otherwise
 
 
 def expand(texts: Sequence[str]) -> tuple[list[Path], bool]:

@@ -1,4 +1,4 @@
-"""Jobs that have run for an hour, put straight into a portal's database. `apart.call` calls these.
+"""Hour-old jobs, put straight into a portal's database. `separate_portal.call` calls these.
 
 Each has the five files of a job of one rank.
 """

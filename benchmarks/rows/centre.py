@@ -15,9 +15,9 @@ import httpx
 import psycopg
 
 from benchmarks.harness import gauges
-from benchmarks.harness.apart import call, own_portal
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.results import Result, seconds
+from benchmarks.harness.separate_portal import call, own_portal
 from tests.services import free_port
 from tests.services.portal import QBOARD, Portal
 from tests.services.postgres import Postgres

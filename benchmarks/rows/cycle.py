@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from benchmarks.harness import pbs
-from benchmarks.harness.apart import call, own_portal
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.cluster import Cluster
 from benchmarks.harness.results import Result, under
+from benchmarks.harness.separate_portal import call, own_portal
 from tests.services.sshd import Sshd
 
 JOBS, WRITING = 2000, 200

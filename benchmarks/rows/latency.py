@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.harness import gauges, pbs
-from benchmarks.harness.apart import call, own_portal
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.results import Result, under
+from benchmarks.harness.separate_portal import call, own_portal
 from benchmarks.harness.standin import line
 from tests.services.portal import Portal
 

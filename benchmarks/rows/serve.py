@@ -8,9 +8,9 @@ from pathlib import Path
 import httpx
 
 from benchmarks.harness import gauges, peers
-from benchmarks.harness.apart import own_portal
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.results import Result, ahead, megabytes, under
+from benchmarks.harness.separate_portal import own_portal
 from tests.services.portal import Portal
 
 SETTLE, IDLE = 35, 40  # seconds. The portal looks for notices to send for 30 s after a run.

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import gauges, pbs
-from benchmarks.harness.apart import call, own_portal
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.cluster import Cluster
 from benchmarks.harness.results import Result, under
+from benchmarks.harness.separate_portal import call, own_portal
 from tests.services.portal import Portal
 from tests.services.sshd import Sshd
 

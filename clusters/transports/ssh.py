@@ -78,12 +78,12 @@ class SshTransport:
     def _keep_alive(self, interval: float) -> None:
         """Close once the server stops answering. paramiko's own keepalives expect no answer."""
         while not self._closed.wait(interval) and self.is_alive():
-            give_up = threading.Timer(3 * interval, self.close)
-            give_up.daemon = True
-            give_up.start()
+            close_timer = threading.Timer(3 * interval, self.close)
+            close_timer.daemon = True
+            close_timer.start()
             with suppress(Exception):  # the connection broke, which the loop's test sees
                 self._links[-1].global_request("keepalive@openssh.com")
-            give_up.cancel()
+            close_timer.cancel()
         self.close()
 
 

@@ -148,9 +148,9 @@ def _create(
     now = timezone.now()
     Request.objects.filter(created_at__lt=now - RETENTION).delete()
     fields = {"user": user, "cluster": cluster, "account": account, "kind": kind}
-    for twin in Request.objects.filter(**fields, state__in=Request.OPEN, deadline__gt=now):
-        if twin.arguments == arguments:
-            return twin
+    for existing in Request.objects.filter(**fields, state__in=Request.OPEN, deadline__gt=now):
+        if existing.arguments == arguments:
+            return existing
     request = Request.objects.create(**fields, arguments=arguments, deadline=now + PATIENCE)
     transaction.on_commit(lambda: _send(request))
     return request

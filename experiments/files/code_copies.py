@@ -1,4 +1,4 @@
-"""Keeping a copy of code that was frozen on the cluster, so that a project's members can read it.
+"""Storing a copy of code that was frozen on the cluster, so that a project's members can read it.
 
 The command that freezes it also sends what fits in `FIRST_BYTES`. The submitter can have the rest
 fetched. Files of credentials are never kept.

@@ -1,4 +1,4 @@
-"""Keeping uploaded code in the file store."""
+"""Storing uploaded code in the file store."""
 
 import tempfile
 import uuid

@@ -34,7 +34,7 @@ def note_missing(cycle: Cycle, pieces: Sequence[Piece]) -> None:
                 attempt.update(failure="deleted", failure_detail=stream.path)
 
 
-def give_up_export(cycle: Cycle, stream: Stream, now: datetime) -> bool:
+def abandon_export(cycle: Cycle, stream: Stream, now: datetime) -> bool:
     """Whether to stop waiting for a database's last export, which has failed so far."""
     attempt = stream.attempt
     if not (attempt and attempt.end_seen_at):

@@ -135,7 +135,7 @@ def _streams_to_read(
     stale = {it.id for it in grown if it.export and it.path not in stats.exported}
     ready, resumed = [], set()
     for stream in streams:
-        if stream.pk in stale and not completeness.give_up_export(cycle, stream, now):
+        if stream.pk in stale and not completeness.abandon_export(cycle, stream, now):
             continue
         if stream.kind in KINDS and KINDS[stream.kind].resumes_within_attempt:
             # A resumed run's file starts from the last state of the file before it.

@@ -57,13 +57,13 @@ def learn_header(shape: LineShape) -> Action | None:
     line = re.sub(r"^# +(?=step|epoch)", "", _BAR.sub("", shape.body))
     if re.search(r"(?<![\w@.:-])\d|=|\. |: ", line) or quotes_values(line):
         return None
-    apart = _cells(line, r"\s{2,}|\t")
+    wide_cells = _cells(line, r"\s{2,}|\t")
     # Where names stand close, or a row leaves a cell empty, the row's width decides.
-    choices = [apart, _cells(line, r"\s+"), [name for name in apart if name != "cp"]]
+    choices = [wide_cells, _cells(line, r"\s+"), [name for name in wide_cells if name != "cp"]]
     headers = {str(len(names)): "\t".join(names) for names in choices[::-1] if _is_header(names)}
     if not headers:
         return None
-    is_sure = len(apart) > 2 or any(border in line for border in _BORDERS)
+    is_sure = len(wide_cells) > 2 or any(border in line for border in _BORDERS)
 
     def read(log: RankLog, _numbers: Numbers) -> None:
         log.memory["heading"] = {"headers": headers}
