@@ -24,7 +24,7 @@ class Result:
     noise: bytes = b""  # what the user's start-up files printed
 
     @property
-    def complaint(self) -> str:
+    def error_text(self) -> str:
         """The end of what a failed command said, for a message."""
         said = self.stderr.strip() or self.stdout.strip()
         return decode_output(said[-2000:]) or f"exit code {self.exit_code}"

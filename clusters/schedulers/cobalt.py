@@ -203,7 +203,7 @@ def _split_attributes(directives: list[str]) -> tuple[dict[str, str], list[str]]
 def _listing(exit_code: int, stdout: bytes, stderr: bytes, key: str) -> CobaltListing:
     listing = read_listing(stdout, key)
     if exit_code != 0 or listing is None or (not listing.rows and b"error" in stderr.lower()):
-        raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+        raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
     return listing
 
 

@@ -169,7 +169,7 @@ class GridEngine(Scheduler):
 
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         if exit_code != 0:
-            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
         queues = re.split(r"^qname +(?=\S)", decode_output(stdout), flags=re.MULTILINE)[1:]
         return [QueueInfo(queue.split()[0], max_walltime=_max_walltime(queue)) for queue in queues]
 

@@ -37,7 +37,7 @@ def read_listing(exit_code: int, stdout: bytes, stderr: bytes) -> dict[str, list
     text = decode_output(stdout)
     opened = len(re.findall(r"<job_info[\s>]", text))
     if exit_code != 0 or not opened or opened != text.count("</job_info>"):
-        raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+        raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
     jobs = defaultdict(list)
     for element in text.split("<job_list")[1:]:
         fields = re.findall(r"<(\w+)>([^<]*)</\1>", element)

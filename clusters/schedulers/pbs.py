@@ -115,7 +115,7 @@ class Pbs(Scheduler):
         is_whole = is_marked and (records or not listing.strip()) and not _TROUBLE.search(other)
         is_idle = not (job_ids or exit_code or stdout.strip() or said.strip())
         if not (records or about_ids or is_whole or is_idle):
-            raise SchedulerUnavailable(Result(exit_code, listing, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, listing, stderr).error_text)
         listed = JobIdIndex([*remarks, *((record.id, self._status(record)) for record in records)])
         mentioned = set(re.findall(r"Job Id: *([0-9]+)", decode_output(listing)))
         statuses = {}
@@ -148,7 +148,7 @@ class Pbs(Scheduler):
         complaints, left = re.subn(_ABOUT_AN_ID, "", decode_output(stderr))
         failed = exit_code != 0 and (not left or complaints.strip())
         if failed or (stdout.strip() and not (records and records[-1].is_whole)):
-            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
         ids = {record.text("Job_Name"): record.id for record in reversed(records)}
         return {job.name: ids[job.name] for job in jobs if job.name in ids}
 
@@ -158,7 +158,7 @@ class Pbs(Scheduler):
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         queues = read_settings(stdout, "Queue")
         if not queues:
-            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
         server = next(iter(read_settings(stdout, "Server")), PBSRecord("", {}, is_whole=True))
         return [
             self._queue(replace(queue, attributes=server.attributes | queue.attributes))

@@ -190,7 +190,7 @@ class Slurm(Scheduler):
 
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         if exit_code != 0:
-            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
         lines = re.findall(r"^PartitionName=\S.*", decode_output(stdout), re.MULTILINE)
         return [_queue(dict(re.findall(r"(\w+)=(\S*)", line))) for line in lines]
 
@@ -223,7 +223,7 @@ def _listing(exit_code: int, stdout: bytes, stderr: bytes) -> list[dict[str, str
     records = read_records(stdout, SQUEUE_FIELDS)
     # squeue exits 0 after some errors, such as a user whom it cannot look up.
     if exit_code != 0 or records is None or (not records and b"error" in stderr.lower()):
-        raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+        raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
     return records
 
 

@@ -20,7 +20,7 @@ class SubmitPhrases:
 
     def classify_submission(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         """Anything unfamiliar is unknown: a wrong "no job exists" would run the work twice."""
-        said = Result(exit_code, stdout, stderr).complaint
+        said = Result(exit_code, stdout, stderr).error_text
         lines = stdout.decode(errors="replace").splitlines()
         ids = {found[1] for line in lines if (found := re.fullmatch(self.job_id, line.strip()))}
         if exit_code == 0 and len(ids) == 1:

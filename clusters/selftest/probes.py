@@ -37,7 +37,7 @@ def scheduler_version(account: Account) -> StepResult:
     if result.exit_code:
         return StepResult(
             StepStatus.FAILED,
-            f"`{adapter.version_command}` failed: {result.complaint}",
+            f"`{adapter.version_command}` failed: {result.error_text}",
             f"{adapter.title}'s commands must be on the PATH of a login shell. Load their module "
             "in ~/.bash_profile, or ask the administrator whether this is the right scheduler.",
         )
@@ -52,10 +52,10 @@ def work_directory(account: Account) -> StepResult:
         'head -c 65536 /dev/zero >"$probe"; code=$?; rm -f "$probe"; pwd; exit $code',
     )
     if result.exit_code:
-        is_full = re.search("quota|no space", result.complaint, re.I)
+        is_full = re.search("quota|no space", result.error_text, re.I)
         return StepResult(
             StepStatus.FAILED,
-            f"Cannot write in {account.work_path}: {result.complaint}",
+            f"Cannot write in {account.work_path}: {result.error_text}",
             _MAKE_ROOM
             if is_full
             else "Set a work directory that you can write to and the compute nodes share.",
@@ -74,7 +74,7 @@ def free_space(account: Account) -> StepResult:
     result = run(account, f"{enter_workdir(account)} && stat -f -c '%a %S %c %d' .")
     figures = re.fullmatch(rb"(\d{1,20}) (\d{1,20}) (\d{1,20}) (-?\d{1,20})\n", result.stdout)
     if not figures:
-        detail = f"The free space could not be read: {result.complaint}"
+        detail = f"The free space could not be read: {result.error_text}"
         return StepResult(StepStatus.WARNING, detail, "Check it yourself with `df` and `df -i`.")
     blocks, block_size, all_inodes, free_inodes = map(int, figures.groups())
     return rate_free_space(blocks * block_size, free_inodes if all_inodes else None)

@@ -75,7 +75,7 @@ def _submit(account: Account, progress: Progress) -> StepResult:
         f"chmod +x {quote(request.script)}",
     )
     if written.exit_code:
-        raise ClusterError(f"The job's script could not be written: {written.complaint}")
+        raise ClusterError(f"The job's script could not be written: {written.error_text}")
     command = f"cd {directory} && {{ {adapter.submit_command(request)}\n}} </dev/null"
     with suppress(CommandInterrupted):
         submission = adapter.parse_submit(*scheduler_calls.scheduler_output(account, command))
@@ -116,7 +116,7 @@ def _prepare(account: Account) -> str:
     result = probes.run(account, f"{probes.enter_workdir(account)} && {{ {sweep}; pwd; }}")
     path = shell.decode_output(result.stdout).removesuffix("\n")
     if not probes.is_plain(path):
-        raise ClusterError(f"The work directory cannot be used: {result.complaint}")
+        raise ClusterError(f"The work directory cannot be used: {result.error_text}")
     return path
 
 

@@ -94,7 +94,7 @@ def fetch(request: Request) -> dict[str, Any]:
         transport = requests.transport(request)
         result = shell.run(transport, f"{script} {command}", timeout=600, cap=PIECE + 2**20)
         if result.exit_code:
-            raise RequestError(f"The frozen code cannot be fetched: {result.complaint}.")
+            raise RequestError(f"The frozen code cannot be fetched: {result.error_text}.")
         return result.stdout
 
     with tempfile.TemporaryFile() as packed:

@@ -97,7 +97,7 @@ def _piece(request: Request, run: Run, skip: int, count: int) -> tuple[int, byte
     size, _, data = result.stdout.partition(b"\n")
     if result.exit_code or not size.isdigit() or len(size) > 18:
         raise RequestError(
-            f"{remote_paths.full_path(run, path)} cannot be fetched: {result.complaint}."
+            f"{remote_paths.full_path(run, path)} cannot be fetched: {result.error_text}."
         )
     return int(size), data[:count]
 

@@ -32,7 +32,7 @@ def list_files(request: Request) -> dict[str, Any]:
     literal = re.sub(r"[][*?\\]", r"\\\g<0>", request.arguments["match"])
     result = remote_paths.call(request, run, "", ["list_files", literal, str(MAX_BYTES)], MAX_BYTES)
     if result.exit_code:
-        raise RequestError(f"{remote_paths.full_path(run)} cannot be listed: {result.complaint}.")
+        raise RequestError(f"{remote_paths.full_path(run)} cannot be listed: {result.error_text}.")
     *entries, unfinished = result.stdout.split(b"\0")
     files = [_file(found) for entry in entries if (found := _ENTRY.fullmatch(entry))]
     files.sort(key=lambda file: (file["path"].count("/"), file["path"]))

@@ -119,7 +119,7 @@ def remove(request: Request) -> dict[str, Any] | CallAgain:
         )
     if result.exit_code:
         raise RequestError(
-            f"{experiment.expected_directory} could not be removed: {result.complaint}."
+            f"{experiment.expected_directory} could not be removed: {result.error_text}."
         )
     try:
         with locks.experiment(experiment):

@@ -63,7 +63,7 @@ numbers=$({_NUMBERS} <<<"$jobs" | paste -sd,)
         listed = read_listing(exit_code, listing, stderr)
         home, _, details = decode_output(rest).partition("\n")
         if not re.search("</(detailed_job_info|unknown_jobs)>", details):
-            raise SchedulerUnavailable(Result(exit_code, b"", stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, b"", stderr).error_text)
         parts = re.split(r"<JB_job_number>(\d{1,18})</JB_job_number>", details)[1:]
         return [
             job

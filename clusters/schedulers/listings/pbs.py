@@ -36,7 +36,7 @@ class _PbsListing(Listing):
         listing = stdout.removesuffix(_END)
         records = self.scheduler.records(_with_places(listing))
         if listing == stdout or (listing.strip() and not records):
-            raise SchedulerUnavailable(Result(exit_code, listing, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, listing, stderr).error_text)
         records = [
             it for it in records if "[]" not in it.id
         ]  # an array's says nothing of its tasks

@@ -56,7 +56,7 @@ class SlurmListing(Listing):
     def parse_jobs(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[ListedJob]:
         records = read_records(stdout, LIVE_FIELDS)
         if exit_code != 0 or records is None or (not records and b"error" in stderr.lower()):
-            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).complaint)
+            raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
         return [_live_job(record) for record in records if record["JobID"].isdecimal()]
 
     def history_command(self, since: datetime) -> str:

@@ -155,7 +155,7 @@ def _places(request: Request, given: str) -> _Places:
     if result.exit_code:
         wanted = given or request.account.work_path
         raise RequestError(
-            f"There is no directory {wanted} on {request.cluster}: {result.complaint}"
+            f"There is no directory {wanted} on {request.cluster}: {result.error_text}"
         )
     return _Places(*shell.decode_output(result.stdout).splitlines()[:3])
 

@@ -217,11 +217,14 @@ def _apply_result(
             cycle.schedule_next(cycle.elapsed + cycle.cluster.file_interval)
         case ["code"]:
             _fail(
-                cycle, experiment, Reason.CODE, f"{_failure_message(experiment)} {result.complaint}"
+                cycle,
+                experiment,
+                Reason.CODE,
+                f"{_failure_message(experiment)} {result.error_text}",
             )
         # With no room even for qboard's own scripts, the size of the code is not at fault.
-        case ["workdir"] if DISK_FULL.search(result.complaint):
-            message = f"Waiting for room in {cycle.account.work_path}. {result.complaint}"
+        case ["workdir"] if DISK_FULL.search(result.error_text):
+            message = f"Waiting for room in {cycle.account.work_path}. {result.error_text}"
             with cycle.write():
                 transitions.set_wait_reason(experiment, Reason.WORKDIR, message)
             cycle.schedule_next(cycle.cluster.poll_interval)
@@ -238,7 +241,7 @@ def _failure_message(experiment: Experiment) -> str:
 
 
 def _fail_to_write(cycle: Cycle, experiment: Experiment, result: Result) -> None:
-    message = f"Cannot write in {cycle.account.work_path}. {result.complaint}"
+    message = f"Cannot write in {cycle.account.work_path}. {result.error_text}"
     _fail(cycle, experiment, Reason.WORKDIR, message)
 
 

@@ -61,7 +61,7 @@ class Site:
             f"mkdir -p {request.directory} && cat >{request.script} && chmod +x {request.script}",
             stdin=["\n".join([*lines, body, ""]).encode()],
         )
-        assert written.exit_code == 0, written.complaint
+        assert written.exit_code == 0, written.error_text
         return request
 
     def send(self, request):

@@ -110,7 +110,7 @@ def stranger(job):
 @on(ALL)
 def test_the_version_is_told(site):
     result = site.run(site.adapter.version_command)
-    assert result.exit_code == 0, result.complaint
+    assert result.exit_code == 0, result.error_text
     assert re.search(rb"\d+\.\d+", result.stdout + result.stderr)
 
 
