@@ -9,12 +9,12 @@ import pytest
 
 AGAIN = [
     "portal/api/test_idempotency.py",
+    "portal/web/tables/test_ranking.py",
     "experiments/engine/test_faults.py::test_awkward_metric_names_and_output_are_stored",
     "experiments/engine/test_rules.py",
     "experiments/engine/test_runs.py",
     "experiments/metrics/test_long_series.py",
     "experiments/objective/test_one_metric.py",
-    "experiments/queries/test_ranking.py",
     "experiments/services/test_submission.py",
 ]
 
