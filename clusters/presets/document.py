@@ -14,7 +14,7 @@ LISTS = ("host_keys", "jump_host_keys", "directives", "modules")
 
 
 @dataclass(frozen=True)
-class Node:
+class PresetNode:
     value: object
     line: int
     key_lines: KeyLines
@@ -26,7 +26,7 @@ class Node:
 
 
 class PresetError(ValueError):
-    def __init__(self, cause: str, node: Node | None = None) -> None:
+    def __init__(self, cause: str, node: PresetNode | None = None) -> None:
         super().__init__(f"line {node.line}: {cause}" if node else cause)
 
 
@@ -36,7 +36,7 @@ def fields_of(model: type[models.Model]) -> dict[str, models.Field[object, objec
     return {f.name: f for f in fields if f.editable and not (f.primary_key or f.is_relation)}
 
 
-def compose(raw: bytes) -> Node:
+def compose(raw: bytes) -> PresetNode:
     if len(raw) > MAX_BYTES:
         raise PresetError("This is larger than 1 MB, so it is not a preset.")
     try:
@@ -45,21 +45,21 @@ def compose(raw: bytes) -> Node:
         raise PresetError(f"{error}.") from None
     if value is None:
         raise PresetError("The file is empty.")
-    return Node(value, 1, key_lines)
+    return PresetNode(value, 1, key_lines)
 
 
-def entries(node: Node) -> dict[str, Node]:
+def entries(node: PresetNode) -> dict[str, PresetNode]:
     """A mapping's values by key, without those that are left empty."""
     if not isinstance(node.value, dict):
         raise PresetError("Expected lines of the form `key: value`.", node)
     return {
-        key: Node(value, node.lines.get(key, node.line), node.key_lines)
+        key: PresetNode(value, node.lines.get(key, node.line), node.key_lines)
         for key, value in node.value.items()
         if value is not None
     }
 
 
-def items(node: Node) -> list[Node]:
+def items(node: PresetNode) -> list[PresetNode]:
     if not isinstance(node.value, list):
         raise PresetError("Expected a list, each entry starting with `- `.", node)
     if len(node.value) > MAX_ITEMS:
@@ -68,7 +68,7 @@ def items(node: Node) -> list[Node]:
     return [replace(item, line=min(item.lines.values(), default=item.line)) for item in found]
 
 
-def text(node: Node) -> str:
+def text(node: PresetNode) -> str:
     if not isinstance(node.value, str):
         raise PresetError("Expected one value. Put it in quotes if it holds `: ` or `{`.", node)
     if len(node.value) > 100_000 or UNSTORABLE.search(node.value):

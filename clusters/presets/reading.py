@@ -10,8 +10,8 @@ from clusters.models import Cluster, Environment, Queue
 from clusters.models.validators import read_walltime
 from clusters.presets.document import (
     LISTS,
-    Node,
     PresetError,
+    PresetNode,
     compose,
     entries,
     fields_of,
@@ -47,7 +47,9 @@ def load(raw: bytes, *, name: str = "", host: str = "") -> Cluster:
     return cluster
 
 
-def _fill(row: models.Model, given: dict[str, Node], other_keys: tuple[str, ...] = ()) -> None:
+def _fill(
+    row: models.Model, given: dict[str, PresetNode], other_keys: tuple[str, ...] = ()
+) -> None:
     fields = fields_of(type(row))
     for key, node in given.items():
         if key not in fields:
@@ -61,7 +63,7 @@ def _fill(row: models.Model, given: dict[str, Node], other_keys: tuple[str, ...]
             raise PresetError(f"{key}: {error.messages[0]}", node) from None
 
 
-def _value(field: models.Field[object, object], node: Node) -> object:
+def _value(field: models.Field[object, object], node: PresetNode) -> object:
     if isinstance(field, models.JSONField):
         return {key: text(value) for key, value in entries(node).items()}
     if field.name in LISTS and not isinstance(node.value, str):
@@ -75,7 +77,7 @@ def _value(field: models.Field[object, object], node: Node) -> object:
     return field.to_python(text(node))
 
 
-def _save(row: models.Model, given: dict[str, Node], node: Node | None) -> None:
+def _save(row: models.Model, given: dict[str, PresetNode], node: PresetNode | None) -> None:
     try:
         row.full_clean()
     except ValidationError as error:

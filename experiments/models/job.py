@@ -157,7 +157,7 @@ class Job(models.Model):
         return self.ended_at is not None and not self.signal
 
     def move(self, phase: JobPhase, **changes: object) -> None:
-        """Save a new phase, and the fields that change with it. Nothing else writes `phase`.
+        """Save a new phase, and the fields that change with it. Only `reopen` also does.
 
         Raises `ValueError` for a move that `JOB_TRANSITIONS` does not list.
         """
@@ -167,6 +167,14 @@ class Job(models.Model):
         for name, value in changes.items():
             setattr(self, name, value)
         self.save(update_fields=["phase", *changes])
+
+    def reopen(self) -> None:
+        """Have an imported folder read again. No job of a scheduler ever leaves `CLOSED`."""
+        if self.tracking != self.Tracking.NONE:
+            raise ValueError(f"Job {self.pk} is no imported folder.")
+        self.phase, self.state, self.ended_at = JobPhase.ACCEPTED, "", None
+        self.cancel_wanted = False
+        self.save(update_fields=["phase", "state", "ended_at", "cancel_wanted"])
 
     def charge_until(self, moment: datetime) -> None:
         """Charge it up to `moment`. An earlier moment takes a charge back. The caller saves."""

@@ -11,11 +11,11 @@ from experiments.readers.collector import Priority, clean_name, has_room
 MAX_DEPTH = 8
 MAX_TOKEN = 1000
 
-_STRING = r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)'
+_STRING = r'"(?>(?:[^"\\]++|\\.)*)(?:"|\\?\Z)'
 _TOKEN = re.compile(rf'{_STRING}|[\[\]{{}}:,]|[^\s"\[\]{{}}:,]+', re.DOTALL)
 _SKIPPED_TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]", re.DOTALL)
-_CLOSED_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
-_ENDS_IN_ESCAPE = re.compile(r'"(?:[^\\]++|\\.)*+\\', re.DOTALL)
+_CLOSED_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"', re.DOTALL)
+_ENDS_IN_ESCAPE = re.compile(r'"(?>(?:[^\\]++|\\.)*)\\', re.DOTALL)
 
 
 @dataclass

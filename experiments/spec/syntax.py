@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from experiments.spec.quoting import HERE, QuotingError, Scanner
 
-_BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
+_BLANKS = re.compile(r"(?>(?:[ \t]|\\\n)*)(?:#[^\n]*)?")
 _REDIRECTION = re.compile(r"\d*(&>>?|<<<|>>|[<>]&|<>|>\||[<>](?!\())")
 _OUTPUT = re.compile(r"[1&]?>[>|]?")
 _KEYWORD = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\]|-p)(?=[\s;&|()<>]|\Z)")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clusters.shell import quote
 from clusters.text import LineError, shown
 
-_QUOTED = r"""\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'"""
+_QUOTED = r"""\\.|"(?>(?:[^"\\]|\\.)*)"|'[^']*+'"""
 _COUNT = re.compile(r"[0-9]{1,9}")
 _FLAG = re.compile(r"-+[A-Za-z@]")
 _TYPOGRAPHY = re.compile("(?<![^ \t])-?[\u2010-\u2015\u2212]|\u00a0")
@@ -36,7 +36,7 @@ Splitter = Callable[[str], tuple[str, str | None]]  # a word as its flag and any
 def read_options(text: str, line: int, split: Splitter, *, comment: str) -> Iterator[Option]:
     """An option takes the words up to the next flag. `comment` matches where one begins."""
     groups: list[list[str]] = []
-    word, at = re.compile(rf"""(?:{_QUOTED}|(?!{comment})[^ \t"'\\])++"""), 0
+    word, at = re.compile(rf"""(?>(?:{_QUOTED}|(?!{comment})[^ \t"'\\])+)"""), 0
     while (at := len(text) - len(text[at:].lstrip(" \t"))) < len(text) and text[at] != "#":
         if not (found := word.match(text, at)):
             raise LineError(line, "has a quote that is not closed, or ends in a backslash")

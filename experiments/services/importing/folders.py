@@ -183,12 +183,10 @@ def _add(
 
 
 def _reopen(row: ImportedFolder) -> None:
-    """Only an imported run leaves a final state in this way, so the tables of moves omit it."""
+    """Only an imported run leaves a final state in this way, so the transition tables omit it."""
     if row.job.phase != JobPhase.CLOSED:
         raise ActionError(f"{row} is still being read. Import it again when that has ended.")
-    Job.objects.filter(pk=row.job_id).update(
-        phase=JobPhase.ACCEPTED, state="", ended_at=None, cancel_wanted=False
-    )
+    row.job.reopen()
     Run.objects.filter(attempts__job=row.job).update(
         state=RunState.QUEUED, reason="", stop_reason="", objective_text="", score=None
     )

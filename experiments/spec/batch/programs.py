@@ -5,7 +5,7 @@ import re
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class ProgramKind(StrEnum):
     """`remote/batch.sh` knows these letters."""
 
     TRAINING = "t"  # by its name
@@ -73,12 +73,12 @@ def is_launcher(word: str) -> bool:
     return bool(_LAUNCHER.fullmatch(base_name(word)))
 
 
-def kind_of(words: list[str]) -> Kind | None:
+def kind_of(words: list[str]) -> ProgramKind | None:
     """None for housekeeping, such as `module purge` or `mkdir`, whose failure fails no run."""
     if not (rest := words[name_index(words) :]):  # but a variable may be set by a program
         inner = re.search(r"(?:\$\((?!\()|`)([^|;)`]*)", " ".join(words))
         kind = kind_of(inner[1].split()) if inner else None
-        return kind if kind is Kind.TRAINING else None
+        return kind if kind is ProgramKind.TRAINING else None
     name, text = base_name(rest[0]), " ".join([base_name(rest[0]), *rest[1:]])
     if name == "eval":  # also how conda and others are set up
         code = " ".join(rest[1:]).strip("\"'")
@@ -94,15 +94,15 @@ def kind_of(words: list[str]) -> Kind | None:
             return None
     elif name == "false" or (_RUNNER.fullmatch(name) and _INLINE.match(text)):
         is_training = _TRAINING.search(text) or re.search("loss|epoch", text)
-        return Kind.TRAINING if is_training else Kind.INLINE
+        return ProgramKind.TRAINING if is_training else ProgramKind.INLINE
     # The file that is run says more than its arguments: prepare.py --split train does not train.
     files = (base_name(word) for word in rest if _SOURCE_FILE.search(word))
     module = re.search(r" -m (\S+)", text)
     subject = next(files, "") or (module[1] if module else text)
     # The first word says what it does: train_and_eval.py trains, and plot_training.py does not.
     if _HELPING.search(_FROM_TRAINING_ON.sub("", subject if subject != text else name)):
-        return Kind.HELPER
+        return ProgramKind.HELPER
     if _TRAINING.search(subject):
-        return Kind.TRAINING
+        return ProgramKind.TRAINING
     is_known = is_launcher(name) or _RUNNER.fullmatch(name) or re.search(r"[$/]", rest[0])
-    return Kind.PROGRAM if is_known else Kind.UNKNOWN
+    return ProgramKind.PROGRAM if is_known else ProgramKind.UNKNOWN

@@ -12,7 +12,7 @@ from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from clusters.shell import quote
-from experiments.spec.batch.programs import Kind, base_name, is_launcher, kind_of, name_index
+from experiments.spec.batch.programs import ProgramKind, base_name, is_launcher, kind_of, name_index
 from experiments.spec.checks import MAX_SHOWN, own_signals, with_insertions
 from experiments.spec.syntax import AndOrList, Command, Pipeline, parse_command
 
@@ -33,8 +33,8 @@ class Watched(NamedTuple):
 def watched(script: str, *, has_ranks: bool) -> Watched:
     """`has_ranks` if the job has several tasks. Raises `QuotingError` for what it cannot follow."""
     lists = parse_command(script)
-    writer = _Writer(script, has_ranks)
-    writer.body(lists, _Context())
+    writer = _ScriptWriter(script, has_ranks)
+    writer.body(lists, _ScriptContext())
     if len(writer.logging_in_background) == 1:  # the lines of several would be mixed
         writer.show_output(writer.logging_in_background[0], "qboard_exec_followed")
     if not writer.insertions:
@@ -45,7 +45,7 @@ def watched(script: str, *, has_ranks: bool) -> Watched:
 
 
 @dataclass(frozen=True)
-class _Context:
+class _ScriptContext:
     is_handled: bool = False  # the script acts on a failure here
     is_retry: bool = False  # this may run because an earlier program failed
     is_parsed: bool = False  # another command reads the output
@@ -55,7 +55,7 @@ class _Context:
 
 
 @dataclass
-class _Writer:
+class _ScriptWriter:
     text: str
     has_ranks: bool
     insertions: list[tuple[int, str]] = field(default_factory=list)
@@ -63,7 +63,7 @@ class _Writer:
     labels_ranks: bool = False
     logging_in_background: list[Command] = field(default_factory=list)
 
-    def body(self, lists: list[AndOrList], place: _Context) -> None:
+    def body(self, lists: list[AndOrList], place: _ScriptContext) -> None:
         for one, following in zip_longest(lists, lists[1:]):
             is_read = following and _STATUS.search(self._first_line(following))
             operators = [pipeline.operator for pipeline in one.pipelines]
@@ -80,7 +80,7 @@ class _Writer:
         line = self.text[one.pipelines[0].start : one.pipelines[-1].end].partition("\n")[0]
         return "" if line.startswith(("echo", "printf")) else line
 
-    def _pipeline(self, pipeline: Pipeline, place: _Context, one: AndOrList) -> None:
+    def _pipeline(self, pipeline: Pipeline, place: _ScriptContext, one: AndOrList) -> None:
         for index, command in enumerate(pipeline.commands):
             readers = [it.words for it in pipeline.commands[index + 1 :]]
             files = [word for words in readers for word in words[1:] if word[0] != "-"]
@@ -100,7 +100,7 @@ class _Writer:
             elif command.bodies:
                 self._compound(command, replace(here, is_beside_others=is_beside_others))
             elif (kind := kind_of(command.words)) and command.words[0] not in self.functions:
-                if kind is not Kind.HELPER and not is_parsed:
+                if kind is not ProgramKind.HELPER and not is_parsed:
                     self._label_ranks(command)
                 is_alone = len(one.pipelines) == len(pipeline.commands) == 1
                 self._program(command, kind, here, one.after_ampersand, is_alone=is_alone)
@@ -112,12 +112,12 @@ class _Writer:
         )
         return any(file.strip("\"'") in line for file in files for line in lines)
 
-    def _compound(self, command: Command, place: _Context) -> None:
+    def _compound(self, command: Command, place: _ScriptContext) -> None:
         text = self.text[command.start : command.end]
         if name := command.defines:
             self.functions.add(name)
             call = rf"(?:\$\(|`) *{re.escape(name)}\b|\b{re.escape(name)}\b[^\n(|]*\|(?!\|| *tee)"
-            place = _Context(is_parsed=bool(re.search(call, self.text)))
+            place = _ScriptContext(is_parsed=bool(re.search(call, self.text)))
         is_loop = text.startswith(("for", "while", "until"))
         place = replace(place, is_repeated=place.is_repeated or is_loop or bool(name))
         if is_loop and (_LEAVES_LOOP.search(text) or re.match(r"until|while +!", text)):
@@ -130,8 +130,8 @@ class _Writer:
     def _program(
         self,
         command: Command,
-        kind: Kind,
-        place: _Context,
+        kind: ProgramKind,
+        place: _ScriptContext,
         ampersand: int | None,
         *,
         is_alone: bool,
@@ -139,7 +139,7 @@ class _Writer:
         part = " ".join(self.text[command.start : command.end].replace("\\\n", "").split())
         flags = kind + "H" * place.is_handled + "R" * place.is_retry
         about = f"{flags} {quote(part[:MAX_SHOWN])}"
-        is_shown = kind in (Kind.TRAINING, Kind.PROGRAM) and place.has_log_file
+        is_shown = kind in (ProgramKind.TRAINING, ProgramKind.PROGRAM) and place.has_log_file
         if ampersand is not None and is_alone:  # left so that `$!` stays the program's id
             self.logging_in_background += [command] * is_shown * (1 + place.is_repeated)
             self.insertions.append((ampersand, f" {{ qboard_started {about}; }} 2>/dev/null;"))
@@ -151,7 +151,11 @@ class _Writer:
             self.show_output(command, "qboard_shown")
         # Under `set -e` the note must still be made. An unknown name may be a function, inside
         # which && would switch `set -e` off, as it would inside `eval`.
-        guard = "" if kind is Kind.UNKNOWN or "eval" in command.words else " && { :; } 2>/dev/null"
+        guard = (
+            ""
+            if kind is ProgramKind.UNKNOWN or "eval" in command.words
+            else " && { :; } 2>/dev/null"
+        )
         self.insertions.append(
             (command.end, f'{guard}; {{ qboard_ran {about} "$?"; }} 2>/dev/null; }}')
         )
@@ -200,4 +204,4 @@ class _Writer:
 
 def _may_be_for_launcher(word: str) -> bool:
     """False for the program's name, after which the flags are its own."""
-    return bool(re.match(r"""[-\d$"'\\]|\w+=""", word)) or kind_of([word]) is Kind.UNKNOWN
+    return bool(re.match(r"""[-\d$"'\\]|\w+=""", word)) or kind_of([word]) is ProgramKind.UNKNOWN

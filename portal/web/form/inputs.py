@@ -166,7 +166,7 @@ INPUTS = {
     "warm_start": Input(
         "search.warm_start", "Warm start", NUMBER, "none", "An earlier experiment's number."
     ),
-    "metric": Input("objective.metric", "Metric", LINE, "automatic"),
+    "metric": Input("objective.metric", "Metric", WORD, "automatic"),
     "goal": Input(
         "objective.goal",
         "Goal",

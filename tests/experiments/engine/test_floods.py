@@ -30,7 +30,7 @@ def files(kind, number=1, **fields):
 
 def plan(*groups):
     """Each group is some files and their size."""
-    sizes = {stream.remote_path: size for streams, size in groups for stream in streams}
+    sizes = {stream.pk: size for streams, size in groups for stream in streams}
     return dict(read_budget.plan([stream for streams, _ in groups for stream in streams], sizes))
 
 
@@ -49,7 +49,7 @@ def test_two_floods_get_the_same_however_many_files_each_has():
     assert sum(reads.get(stream, 0) for stream in many) == reads[one] == read_budget.BYTES / 2
 
 
-def test_files_of_thousands_of_tags_take_turns():
+def test_files_of_thousands_of_tags_are_read_one_a_cycle():
     wide = files("lines", 5, reader_state={"keys": [["tag"]] * MAX_TAGS})
     served = []
     for turn in range(5):

@@ -13,7 +13,7 @@ def test_a_burst_of_messages_arrives_whole(tmp_path):
     }
 
     def connect():
-        return Connection(transport="portal.server.broker:Transport", transport_options=options)
+        return Connection(transport="portal.server.broker:FileTransport", transport_options=options)
 
     def send(numbers):
         with connect() as connection:

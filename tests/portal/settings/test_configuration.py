@@ -225,5 +225,7 @@ def test_help_and_health_checks_load_nothing_heavy():
     shown = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert shown.endswith("set()\n")
     modules = Path(cli.__file__).parent.glob("*.py")
-    commands = [it.stem for it in modules if "\ndef command(" in it.read_text()]
+    commands = [
+        it.stem for it in modules if re.search(r"\n(def command\(|command =)", it.read_text())
+    ]
     assert sorted(cli.COMMANDS) == sorted(it.replace("_", "-") for it in commands)
