@@ -59,7 +59,7 @@ def test_the_wheel_runs_the_demo_with_styles_charts_and_tensorboard(
     card = page.frame_locator("iframe[data-board]").locator("scalar-card").first
     expect(card).to_contain_text("rank-1", **PATIENTLY)
     page.goto(f"{portal.url}/api/")
-    expect(page.get_by_text("/experiments/preview/").first).to_be_visible(**PATIENTLY)
+    expect(page.get_by_text("/experiments/{id}/cancel/").first).to_be_visible(**PATIENTLY)
     page.goto(f"{portal.url}/admin/")
     assert portal.qboard("logs", 1, "--follow").returncode == 0
     assert "kabre" in portal.qboard("preset", "list").stdout

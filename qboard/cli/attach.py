@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from qboard import Client
+import qboard
 from qboard.cli import watching
 from qboard.cli.session import FAILED, connected, json_option
 from qboard.cli.terminal import show, show_json, show_message, show_table
@@ -46,7 +46,7 @@ def command(
         raise click.exceptions.Exit(FAILED)
 
 
-def _only_cluster(client: Client) -> str:
+def _only_cluster(client: "qboard.Client") -> str:
     names = [str(account["cluster"]) for account in client.accounts()]
     if len(names) != 1:
         choices = f" You have accounts on {', '.join(names)}." if names else ""

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from qboard import Client
+import qboard
 from qboard.cli import watching
 from qboard.cli.session import FAILED
 from qboard.cli.terminal import objective, settings, show, show_json, show_message
@@ -35,7 +35,9 @@ def show_warnings(answer: dict[str, Any]) -> None:
         show_message(f"Warning: {warning}")
 
 
-def report(client: Client, experiment: dict[str, Any], *, wait: bool, as_json: bool) -> None:
+def report(
+    client: "qboard.Client", experiment: dict[str, Any], *, wait: bool, as_json: bool
+) -> None:
     say = show_message if as_json else show
     say(f"Submitted experiment {experiment['id']}: {experiment['url']}")
     if wait:

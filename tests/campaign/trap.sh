@@ -21,7 +21,11 @@ case $name in
   mkdir) if [[ $1 == */submit-* ]] && springs cut-before-submit; then cut_connection; kill -KILL 0; fi ;;
   base64) if springs cut-after-submit; then cut_connection; fi ;;
   dd) if springs cut-in-mid-read; then /usr/bin/dd "$@" | head -c 70; cut_connection; fi ;;
-  find) if [[ -s $TRAPS/set/look && $* == *"$(<"$TRAPS/set/look")"* ]]; then springs look; fi ;;
+  find) # the portal reaches a rank's files through a link
+    if [[ -s $TRAPS/set/look && $(realpath -mq -- "$@") == *"$(<"$TRAPS/set/look")"* ]]; then
+      springs look
+    fi
+    ;;
   squeue) [[ ! -e $TRAPS/blind ]] || { echo 'squeue: error: Socket timed out' >&2; exit 1; } ;;
   sbatch)
     if springs cut-as-submit-begins; then

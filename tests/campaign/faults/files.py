@@ -38,7 +38,7 @@ def hide_directory(testbed, rng):
         if not target:
             return False
         ranks = target[1].metrics.parent
-        return _cover(testbed, target, rng.choice([ranks, ranks.parents[1]]), "-t tmpfs none")
+        return _cover(testbed, target, rng.choice([ranks, ranks.parent]), "-t tmpfs none")
 
 
 def _cover(testbed, target, path, source):
