@@ -84,13 +84,14 @@ def was_retried(run, executions, truth):
 def output_is_whole(run, executions, truth):
     if key_of(run) in truth.damaged:
         return
-    written = []
-    for points in filter(None, (one.points() for one in executions)):
-        written = [point for point in written if point[0] < points[0][0]] + points
+    # Each execution starts from step 0, so each has a curve of its own. One point is no curve yet,
+    # and the next execution may replace it.
+    *earlier, last = [points for one in executions if (points := one.points())] or [[]]
+    replaceable = {points[0] for points in earlier} - set(last)
+    written = sorted(it for points in (*earlier, last) for it in points if it not in replaceable)
     curves = store.read_many(run.series.filter(kind=Series.Kind.LINES))
-    stored = [
-        (int(point["step"]), float(point["value"])) for curve in curves.values() for point in curve
-    ]
+    points = [(int(it["step"]), float(it["value"])) for curve in curves.values() for it in curve]
+    stored = sorted(it for it in points if it not in replaceable)
     if stored != written:
         yield f"wrote {len(written)} points, and the {len(stored)} stored are not the same."
     logs = Stream.objects.filter(attempt__run=run, kind=Stream.Kind.LOG).select_related("job")
