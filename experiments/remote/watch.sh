@@ -45,7 +45,11 @@ wait() {
   code=0
   builtin wait "$@" || code=$?
   for pid in ${pids[@]+"${pids[@]}"}; do # it does not say which job it has taken
-    [[ ${qboard_jobs[$pid]} != "$BASHPID "* ]] || kill -0 "$pid" || { qboard_ended "$pid" "$code" && break; }
+    if [[ ${qboard_jobs[$pid]} != "$BASHPID "* ]] || kill -0 "$pid"; then continue; fi
+    # It can miss a job that had already ended, which a plain `wait` still knows.
+    if ((code == 127)); then builtin wait "$pid" && code=0 || code=$?; fi
+    qboard_ended "$pid" "$code"
+    break
   done 2>/dev/null
   return "$code"
 }

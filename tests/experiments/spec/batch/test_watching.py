@@ -10,12 +10,7 @@ from experiments.spec.batch.watching import watched
 from tests.services import wait_for
 
 # It exits with its last argument, if that is a number.
-# Bash's `wait -n` misses a job that has already ended, so slow.py takes a while.
-PROGRAM = """#!/bin/bash
-echo "${0##*/} ran"
-[[ $1 != slow.py ]] || sleep 1
-[[ ${!#} == *[!0-9]* ]] || exit "${!#}"
-"""
+PROGRAM = '#!/bin/bash\necho "${0##*/} ran"\n[[ ${!#} == *[!0-9]* ]] || exit "${!#}"\n'
 
 
 @pytest.fixture
@@ -66,7 +61,8 @@ def failure(bash, script):
         "python train.py 3 <<END\ntext\nEND",
         "python train.py 3 & python train.py 0 & wait",
         "set -u; python train.py 3 & job=$!; wait $job",
-        "python slow.py 3 & wait -n",
+        "python train.py 3 & wait -n",
+        "python train.py 3 & printf -v slow '%*s' 9000000 ''; wait -n",
         "python train.py 3 | cat & wait",
         "(cd . && python train.py 3) & sleep 0.1; wait",
         "python train.py; python evaluate.py 3",
