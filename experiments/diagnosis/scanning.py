@@ -25,6 +25,7 @@ _RANK_PREFIX = re.compile(
     r"(?:\w{3} \w{3} [ \d]\d [\d:]{8} \d{4})?\[(?:[^\s,\]]{1,64},)?(\d{1,6})\]<std(?:out|err)>:"
     r"|\[(?:rank|default)(\d{1,6})\]: ?|\[(\d{1,4})\] | {0,4}(\d{1,4}): "
 )
+_OPEN_MPI_TAG = re.compile(r"(\[[^\s,\]]{1,64},\d{1,6}\]<std(?:out|err)>:)")
 _RAY_PREFIX = re.compile(r"^\([\w.<> ]{0,80}pid=\d+[^)]{0,40}\) ")
 _TRACEBACK = re.compile(r"(?:Exception Group )?Traceback \(most recent call last\)")
 _EXCEPTION_NAME = re.compile(r"(?:(?:[\w<>]+\.)+\w+|_?[A-Z]+[a-z]\w*)(?:\(\w+\))?(?:: |:?$)")
@@ -73,9 +74,21 @@ def without_prefix(line: str) -> tuple[int | None, str]:
     return rank, _RAY_PREFIX.sub("", line)
 
 
+def _whole_lines(text: str) -> list[str]:
+    """Open MPI tags each write, and an unbuffered Python writes one line in several parts."""
+    first, *tagged = _OPEN_MPI_TAG.split(text)
+    parts = [first]
+    unfinished: dict[str, str] = {}
+    for tag, written in zip(tagged[::2], tagged[1::2], strict=True):
+        unfinished[tag] = unfinished.get(tag, tag) + written
+        if "\n" in written:
+            parts.append(unfinished.pop(tag))
+    return ("".join(parts) + "\n".join(unfinished.values())).splitlines()
+
+
 def last_output(text: str, count: int) -> list[str]:
     """The last lines that are no error, stack frame or rule, back to the last line of training."""
-    lines = [without_prefix(line[:MAX_LINE])[1].rstrip() for line in text.splitlines()]
+    lines = [without_prefix(line[:MAX_LINE])[1].rstrip() for line in _whole_lines(text)]
     errors = scan(text)
     end = next((it.position for it in errors if not it.progress_after), len(lines))
     since_training = takewhile(lambda line: not _PROGRESS.search(line), reversed(lines[:end]))
@@ -86,7 +99,7 @@ def last_output(text: str, count: int) -> list[str]:
 def scan(text: str) -> list[LogError]:
     """In the order of the log. Each rank's lines are read on their own, as ranks interleave."""
     by_rank: dict[int | None, list[tuple[int, str]]] = defaultdict(list)
-    for position, whole in enumerate(text.splitlines()):
+    for position, whole in enumerate(_whole_lines(text)):
         rank, line = without_prefix(whole[: 4 * MAX_LINE])
         by_rank[rank].append((position, line.rstrip()))
     scanners = {rank: _Scanner(rank, lines) for rank, lines in by_rank.items()}

@@ -174,3 +174,15 @@ def test_a_loss_is_known_by_its_name():
     losses = ["loss", "val_loss", "TRAINING/Loss", "Loss/train", "lossD", "trainLoss", "nll"]
     others = ["grad_norm", "loss_scale", "best_loss", "accuracy", "glossary", "lr"]
     assert [tag for tag in losses + others if is_loss(tag)] == losses
+
+
+def test_a_line_that_open_mpi_tagged_in_parts_is_read_whole():
+    text = (
+        "[1,1]<stderr>:Traceback (most recent call last):\n"
+        '[1,1]<stderr>:  File "train.py", line 7, in <module>\n'
+        "[1,1]<stderr>:    [1,1]<stderr>:check()[1,1]<stderr>:\n"
+        "[1,1]<stderr>:ValueError[1,1]<stderr>:: [1,0]<stdout>:waiting\n"
+        "[1,1]<stderr>:no labels[1,1]<stderr>:\n"
+        "mpirun detected that one or more processes exited with non-zero status, thus causing\n"
+    )
+    assert first_error(text) == "ValueError: no labels"
