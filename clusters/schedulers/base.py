@@ -71,6 +71,7 @@ class JobRequest:
     resources: Resources
     site_directives: tuple[str, ...] = ()  # mandatory ones, without the prefix
     options: Mapping[str, str] = field(default_factory=dict)  # see `Scheduler.options`
+    after: tuple[str, ...] = ()  # ids of jobs that must have ended, in any way, before it starts
 
     @property
     def script(self) -> str:
@@ -125,6 +126,9 @@ class Scheduler(ABC):
     # None if a job has only one host.
     remote_shell: str | None = "ssh -n -o BatchMode=yes"
     mpi_integration: MpiIntegration | None = None  # without one, mpirun is given the hosts
+    # A regular expression for a directive that names jobs to wait for. A scheduler that has one
+    # honours `JobRequest.after`.
+    dependency_directive = ""
 
     def on_host_command(self, resources: Resources, step_variables: str = "") -> str:
         """The body of a bash function that takes a host, then a program and its arguments.

@@ -58,6 +58,7 @@ class Cobalt(Scheduler):
     name = "cobalt"
     title = "Cobalt"
 
+    dependency_directive = "--dependencies"
     version_command = "qstat --version 2>&1"
     version_pattern = r"Cobalt"
     queues_command = "qstat -Q"
@@ -102,7 +103,9 @@ class Cobalt(Scheduler):
         return [f"#COBALT {line}" for line in (*ours, *extra)]
 
     def submit_command(self, request: JobRequest) -> str:
-        return f"qsub --mode script {quote(request.script)}"
+        # If one of these fails, Cobalt holds the job until the portal takes it back.
+        after = f"--dependencies {quote(':'.join(request.after))} " if request.after else ""
+        return f"qsub --mode script {after}{quote(request.script)}"
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         # A line such as "128 nodes will be charged" is not the id if there is a bare number.

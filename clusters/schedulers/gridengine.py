@@ -82,6 +82,7 @@ class GridEngine(Scheduler):
     version_pattern = r"^(OGS/GE|[SUA]?GE|OCS|GCS) \d"
     queues_command = "SGE_SINGLE_LINE=1 qconf -sq '*'"
     job_id_expression = "${JOB_ID}"
+    dependency_directive = "-hold_jid"
     remote_shell = "qrsh -inherit -nostdin -V"
     mpi_integration = MpiIntegration("gridengine", "${NSLOTS-}")
     hosts_command = (
@@ -104,7 +105,8 @@ class GridEngine(Scheduler):
         return [f"#$ {line.strip()}" for line in lines]
 
     def submit_command(self, request: JobRequest) -> str:
-        return f"qsub -terse {quote(request.script)}"
+        hold = f"-hold_jid {quote(','.join(request.after))} " if request.after else ""
+        return f"qsub -terse {hold}{quote(request.script)}"
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         # After a warning, qsub can say "Unable to run job" and exit 1 although the job is queued.
