@@ -85,6 +85,8 @@ class Experiment(models.Model):
         max_length=10, choices=ObjectiveStatus, default=ObjectiveStatus.UNSEEN
     )
     result_metric = models.TextField(blank=True)  # what a CANDLE model's `result:` was said to be
+    # The seeds and marked parameters that vary within its groups. Empty if every run is alone.
+    grouped_over = models.JSONField(default=list, blank=True)
     # Restored from a backup, and not yet compared with the jobs on the cluster
     is_unreconciled = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

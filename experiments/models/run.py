@@ -27,6 +27,8 @@ class Run(models.Model):
     number = models.PositiveIntegerField()  # from 1; names its directory
     label = models.CharField(max_length=200)
     params_json = models.TextField()  # text, since PostgreSQL's JSON reorders keys and loses 1.0
+    # The number of its group's first run, or null if it is alone; see `services.grouping`
+    group_number = models.PositiveIntegerField(null=True, blank=True)
 
     state = models.CharField(max_length=10, choices=RunState, default=RunState.WAITING)
     reason = models.CharField(max_length=30, blank=True)

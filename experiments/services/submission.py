@@ -18,7 +18,7 @@ from experiments.jobscript import batch, rendering, site
 from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, variables
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
-from experiments.services import cloning, code_warnings
+from experiments.services import cloning, code_warnings, grouping
 from experiments.spec import PlannedRun, Spec, SpecError, credentials, parse
 from experiments.spec.batch.advice import refuse_submitting_command
 
@@ -78,6 +78,7 @@ def add_runs(experiment: Experiment, runs: Iterable[PlannedRun], *, first: int) 
         ),
         batch_size=1000,
     )
+    grouping.regroup(experiment)
 
 
 def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from pydantic import (
 
 from clusters.launchers import NAMES as LAUNCHERS
 from clusters.text import shown
+from experiments.spec import seeds
 from experiments.spec.arguments import DEFAULT_STYLE, STYLES
 from experiments.spec.batch import rules
 from experiments.spec.batch.script import ARRAY_INDEX, BatchScript, read_script
@@ -43,7 +44,7 @@ from experiments.spec.fields import (
     listed,
     words,
 )
-from experiments.spec.limits import MAX_ATTEMPTS, MAX_PARAMETERS, MAX_SHARED_BYTES
+from experiments.spec.limits import MAX_ATTEMPTS, MAX_PARAMETERS, MAX_RUNS, MAX_SHARED_BYTES
 from experiments.spec.placeholders import check_command, placeholders
 from experiments.spec.plans import PlannedRun, parameter_names, read_plan
 from experiments.spec.search import Search
@@ -107,6 +108,10 @@ class Spec(Section):
         default=[], validate_default=True
     )
     search: Search | None = None
+    repeats: Annotated[int, Field(ge=1, le=seeds.MAX_SEEDS), NUMBER] | None = None
+    # Runs that differ only in these parameters, or in their seed, are one group.
+    group_over: Annotated[list[Name], Field(max_length=MAX_PARAMETERS), listed(_commas)] = []
+    group_seeds: Flag = True
     candle: Candle | None = None
     script: BatchScript | None = None
     script_args: Line = ""  # bash words
@@ -135,6 +140,23 @@ class Spec(Section):
             self.script.template([it for it in names if it != ARRAY_INDEX]) if self.script else ""
         )
 
+    @property
+    def shell_text(self) -> str:
+        return f"{self.script.text}\n: {self.script_args}" if self.script else self.command or ""
+
+    @property
+    def varied_parameters(self) -> list[str]:
+        """The names that its runs may differ in."""
+        space = self.search.space if self.search else ()
+        return list(dict.fromkeys([*space, *self.plan_parameters]))
+
+    @property
+    def seed_parameter(self) -> str:
+        """The name under which a repeat gets its seed."""
+        known = [*self.params, *self.varied_parameters]
+        default = "rng_seed" if self.candle else "seed"
+        return seeds.choose(known, self.params, self.shell_text, default)
+
     def as_command(self, text: str | None = None) -> Self:
         """For what deals with placeholders: a batch script, or else `text`, is its command."""
         if self.script is None:
@@ -160,6 +182,23 @@ class Spec(Section):
             is_chosen = self.search or ARRAY_INDEX in (*self.params, *self.plan_parameters)
             if header.array and not is_chosen:
                 object.__setattr__(self, "plan_parameters", [*self.plan_parameters, ARRAY_INDEX])
+        return self
+
+    @model_validator(mode="after")
+    def _take_seed(self) -> Self:
+        if not _sets_seed(dict(self)):
+            return self
+        name = self.seed_parameter
+        if self.search and name in self.search.space:
+            cause = f"sets {name}, which the search also varies. Remove it from the space"
+            raise SpecError.at("repeats" if self.repeats else "search.confirm", cause)
+        array = self.script and self.script.header.array
+        points = self.search.budget if self.search else len(self.plan or [None])
+        runs = points * (self.repeats or 1) * (len(array.indices) if array else 1)
+        if runs > MAX_RUNS:
+            raise SpecError.at("repeats", f"gives {runs:,} runs; the limit is {MAX_RUNS:,}")
+        if name not in self.plan_parameters:
+            object.__setattr__(self, "plan_parameters", [*self.plan_parameters, name])
         return self
 
     @field_serializer("resources", mode="wrap")
@@ -231,8 +270,7 @@ class Spec(Section):
         if given.get("launcher", "plain") != "plain" or given.get("launcher_args"):
             raise ValueError("runs once, with its own srun or mpirun. Leave out the launcher")
         if given.keys() >= {"params", "plan", "plan_parameters", "search"}:
-            space = given["search"].space if given["search"] else {}
-            names = [*given["params"], *given["plan_parameters"], *space]
+            names = _parameter_names(given)
             rules.check_array(script, given["params"], given["plan"], given["search"])
             _require_in_plan(
                 script.check_placeholders([it for it in names if it != ARRAY_INDEX]), given
@@ -245,8 +283,7 @@ class Spec(Section):
         if (given := info.data).get("script", True) is None:
             raise ValueError("goes with script only")
         if given.keys() >= {"params", "plan", "plan_parameters", "search"}:
-            space = given["search"].space if given["search"] else {}
-            rules.check_arguments(words, [*given["params"], *given["plan_parameters"], *space])
+            rules.check_arguments(words, _parameter_names(given))
             _require_in_plan(placeholders(words), given)
         return words
 
@@ -273,8 +310,7 @@ class Spec(Section):
         if not given.keys() >= {"params", "plan", "plan_parameters", "search"}:
             placeholders(command)
             return command
-        space = given["search"].space if given["search"] else {}
-        check_command(command, [*given["params"], *given["plan_parameters"], *space])
+        check_command(command, _parameter_names(given))
         _require_in_plan(placeholders(command), given)
         return command
 
@@ -282,8 +318,7 @@ class Spec(Section):
     @classmethod
     def _known_in_paths(cls, metrics: Metrics, info: ValidationInfo) -> Metrics:
         if (given := info.data).keys() >= {"params", "plan_parameters", "search"}:
-            space = given["search"].space if given["search"] else {}
-            metrics.check_paths([*given["params"], *given["plan_parameters"], *space])
+            metrics.check_paths(_parameter_names(given))
         return metrics
 
     @field_validator("pack")
@@ -307,6 +342,16 @@ class Spec(Section):
         return pack
 
 
+def _sets_seed(given: dict[str, Any]) -> bool:
+    return bool(given.get("repeats", True))  # which is absent if it has failed
+
+
+def _parameter_names(given: dict[str, Any]) -> list[str]:
+    space = given["search"].space if given["search"] else {}
+    seed = ["seed"] if _sets_seed(given) else []
+    return [*given["params"], *given["plan_parameters"], *space, *seed]
+
+
 def _check_copies(params: Params, runs: int) -> None:
     if len(json.dumps(params)) * runs > MAX_SHARED_BYTES:
         raise ValueError(
@@ -317,6 +362,8 @@ def _check_copies(params: Params, runs: int) -> None:
 
 def _require_in_plan(names: list[str], given: dict[str, Any]) -> None:
     for name in names:
+        if name == "seed" and _sets_seed(given):
+            continue
         if name in given["plan_parameters"] and name not in given["params"]:
             _require_in_every_run(name, given["plan"] or [])
 
