@@ -61,6 +61,10 @@ class Experiment(models.Model):
     warnings = models.JSONField(default=list)
     upload = models.ForeignKey(Upload, models.PROTECT, null=True, blank=True)
 
+    # A step: the experiment that `after` names, and whether that has still to succeed
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="steps")
+    awaits_parent = models.BooleanField(default=False)
+
     key = models.CharField(max_length=32, unique=True, default=new_key)
     layout_version = models.PositiveSmallIntegerField(default=LAYOUT_VERSION)
     # Absolute, and always qboard's own. A submitted experiment gets it once its code is frozen.

@@ -73,6 +73,8 @@ class Job(models.Model):
     sent_at = models.DateTimeField(null=True)  # when the current try was sent, if it was
     retry_at = models.DateTimeField(null=True)  # after a deferral, the earliest next try
     scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)
+    # Of a step's job that the scheduler holds: [job token, run number] for each run that it awaits
+    awaits = models.JSONField(default=list, blank=True)
 
     # Stopping, which can be asked for in any phase.
     cancel_wanted = models.BooleanField(default=False)  # it must end, or never start

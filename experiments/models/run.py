@@ -45,6 +45,8 @@ class Run(models.Model):
     # The finished run that it trains further, and the directory whose files it starts with
     continues = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
     continued_directory = models.TextField(blank=True)
+    # In a step: the parent's run whose files and parameters it gets, once that is known
+    input_run = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
     # It had ended when its experiment was last extended or rerun, so it causes no new notice.
     predates_reopening = models.BooleanField(default=False)
     is_paused = models.BooleanField(default=False)  # it gets no job until it is resumed

@@ -68,6 +68,12 @@ class Reason(TextChoices):
     BUDGET = "budget"
     HALTED = "halted"
     NO_OBJECTIVE = "no_objective"
+    PARENT = "parent"
+    PARENT_FAILED = "parent_failed"
+    PARENT_CANCELLED = "parent_cancelled"
+
+
+PARENT_ENDINGS = (Reason.PARENT_FAILED, Reason.PARENT_CANCELLED)  # for which a step is cancelled
 
 
 @dataclass(frozen=True)
