@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.readers.points import MAX_TAG_LENGTH, MAX_TAGS, POINT, Key, Points
+from experiments.readers.points import MAX_TAG_LENGTH, MAX_TAGS, POINT, Key, Points, joined
 
 MAX_STEP = 2**63 - 1
 LATEST_TIME = 1e11  # the year 5138: anything later is not a time in seconds
@@ -42,6 +42,7 @@ class Collector:
     def __init__(self, state: Mapping[str, Any], priority: Priority = no_priority) -> None:
         self.priority = priority
         self._rows: dict[Key, list[float]] = {Key(*key): [] for key in state.get("keys", ())}
+        self._earlier: dict[Key, list[Points]] = {}
         self._warned: list[str] = list(state.get("warned", ()))
         self.warnings: tuple[str, ...] = ()
 
@@ -64,13 +65,24 @@ class Collector:
                 )
         return rows
 
+    def extend(self, key: Key, points: Points) -> None:
+        """Add many points at once, after the curve's rows so far."""
+        if (rows := self.rows(key)) is not None:
+            self._earlier.setdefault(key, []).extend([_as_points(rows), points])
+            rows.clear()
+
     def points(self) -> dict[Key, Points]:
-        found = {}
-        for key, rows in self._rows.items():
-            if rows:
-                found[key] = points = np.empty(len(rows) // 3, POINT)
-                points["step"], points["time"], points["value"] = rows[::3], rows[1::3], rows[2::3]
-        return found
+        return {
+            key: joined([*self._earlier.get(key, ()), _as_points(rows)])
+            for key, rows in self._rows.items()
+            if rows or key in self._earlier
+        }
 
     def state(self) -> dict[str, Any]:
         return {"keys": [list(key) for key in self._rows], "warned": self._warned}
+
+
+def _as_points(rows: list[float]) -> Points:
+    points = np.empty(len(rows) // 3, POINT)
+    points["step"], points["time"], points["value"] = rows[::3], rows[1::3], rows[2::3]
+    return points

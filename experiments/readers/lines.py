@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from experiments.readers import uniform_lines
 from experiments.readers.collector import (
     LATEST_TIME,
     MAX_STEP,
@@ -19,15 +20,16 @@ from experiments.readers.collector import (
     no_priority,
 )
 from experiments.readers.long_json import MAX_DEPTH, LongObject
-from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS, Key, Points, Reading
+from experiments.readers.points import MAX_LINE_BYTES, MAX_TAGS, POINT, Key, Points, Reading
 from experiments.readers.restarts import NO_EPOCH, StepOffsets
 from experiments.readers.steps import RunningStep
 from experiments.readers.text import decode
+from experiments.readers.uniform_lines import MAX_EPOCH
 
 _COUNTERS = ("iteration", "epoch", "round")  # innermost first
 _RESERVED = frozenset({"step", "time", "node", *_COUNTERS})
 _NO_STEP = NO_EPOCH - 1
-_MAX_EPOCH = 2**31 - 1
+_BLOCK = 512  # lines
 _EXAMPLE = '{"step": 3, "loss": 0.2}'
 
 
@@ -48,17 +50,22 @@ def read(
     lines = (unfinished + decoded.text).split("\n")
     unfinished = "" if final else lines.pop()
     first = state.get("line", 1)
-    for number, line in enumerate(lines, first):
-        try:
-            is_long = long or len(line) > MAX_LINE_BYTES
-            record = _checked(curves.scan(long, line).record()) if is_long else _parse(line)
-            if record:
-                curves.add(record)
-        except _BadLine as error:
-            curves.collector.warn(
-                str(error), f"Line {number} {error}. It and others like it are skipped."
-            )
-        long = None
+    for start in range(0, len(lines), _BLOCK):
+        block = lines[start : start + _BLOCK]
+        if not long and (table := uniform_lines.parse(block)):
+            curves.add_table(table)
+            continue
+        for number, line in enumerate(block, first + start):
+            try:
+                is_long = long or len(line) > MAX_LINE_BYTES
+                record = _checked(curves.scan(long, line).record()) if is_long else _parse(line)
+                if record:
+                    curves.add(record)
+            except _BadLine as error:
+                curves.collector.warn(
+                    str(error), f"Line {number} {error}. It and others like it are skipped."
+                )
+            long = None
     if long or len(unfinished) > MAX_LINE_BYTES:
         long, unfinished = curves.scan(long, unfinished), ""
     position = {
@@ -148,6 +155,17 @@ class _Curves:
                         if len(plain) < MAX_TAGS:
                             plain[tag] = rows
 
+    def add_table(self, table: uniform_lines.Table) -> None:
+        """The same as `add` on each of its lines."""
+        count, first = len(table.steps), len(self._times)
+        self._times += table.times or [self._now] * count
+        self._epochs += table.epochs or [NO_EPOCH] * count
+        for name, values in table.values.items():
+            points = np.empty(count, POINT)
+            points["step"], points["value"] = table.steps, values
+            points["time"] = np.arange(first, first + count)
+            self.collector.extend(Key(clean_name(name)), points)
+
     def _add_slowly(self, record: dict[str, Any], step: int | None, index: int) -> None:
         node = _node(record.get("node"))
         counters = _counters(record) if step is None else []
@@ -229,10 +247,10 @@ def _counters(record: dict[str, Any]) -> list[int | None]:
 def _epoch(record: dict[str, Any]) -> int:
     """One number that rises with the round, and with the epoch inside it."""
     epoch = record.get("epoch")
-    if type(epoch) is int and 0 <= epoch <= _MAX_EPOCH and "round" not in record:
+    if type(epoch) is int and 0 <= epoch <= MAX_EPOCH and "round" not in record:
         return epoch
     _, epoch, round_ = _counters(record)
-    return min(round_ or 0, _MAX_EPOCH) * (_MAX_EPOCH + 1) + min(epoch or 0, _MAX_EPOCH)
+    return min(round_ or 0, MAX_EPOCH) * (MAX_EPOCH + 1) + min(epoch or 0, MAX_EPOCH)
 
 
 def _time(value: object, now: float) -> float:

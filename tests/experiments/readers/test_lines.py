@@ -153,3 +153,31 @@ def test_tags_with_priority_are_kept_beyond_the_cap(width):
     record = {f"loss{n:0{width}}": 1 for n in range(2 * MAX_TAGS + 9)} | {"val": 2, "step": 3}
     found = poll(read, written(record), priority=lambda tag: 1 + (tag == "val")).curves()
     assert (len(found), found["val"]) == (2 * MAX_TAGS + 1, [(3, 2)])
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        '{"step": 700, "time": 5.5, "epoch": 2, "loss": 0.5, "n": 18446744073709551615}',
+        '{"step": 700, "time": 5.5, "epoch": 2, "loss": NaN, "n": 1}',
+        '{"step": 700, "time": 5.5, "epoch": 2, "loss": true, "n": "3"}',
+        '{"step": 700, "time": 5.5, "epoch": 2, "loss": {"a": 1}, "n": null}',
+        '{"step": 700, "time": 5.5, "epoch": 2, "loss": 0.5, "node": 1}',
+        '{"step": 700, "time": 1e12, "epoch": 2, "loss": 0.5, "n": 1}',
+        '{"step": 700.5, "time": 5.5, "epoch": 2, "loss": 0.5, "n": 1}',
+        '{"step": 700, "time": 5.5, "epoch": 2.5, "loss": 0.5, "n": 1}',
+        '{"step": 700, "time": 5.5, "epoch": 2, "loss": 0.5, "n": 1, "more": 2}',
+        "[1, 2, 3, 4, 5]",
+        "",
+    ],
+)
+def test_many_lines_at_once_give_what_they_give_a_few_at_a_time(odd):
+    lines = [
+        json.dumps({"step": n % 300, "time": n + 0.5, "epoch": n // 300, "loss": n / 7, "n": n})
+        for n in range(1600)
+    ]
+    lines[700] = odd
+    text = "\n".join(lines) + "\n"
+    at_once, slowly = poll(read, text), poll(read, text, every=1500)
+    assert (at_once, at_once.warnings) == (slowly, slowly.warnings)
+    assert at_once.curves()["loss"][:700] == [(n, n / 7) for n in range(700)]
