@@ -20,8 +20,8 @@ class Account(models.Model):
     """One user's login on one cluster."""
 
     class Status(models.TextChoices):
-        UNTESTED = "untested"
-        OK = "ok"
+        UNTESTED = "untested", "Not tested"
+        OK = "ok", "Connected"
         UNREACHABLE = "unreachable"  # retried, with back-off
         # Only a person can clear these three, so the portal stops trying.
         NEEDS_SIGN_IN = "needs_sign_in", "Needs sign-in"
@@ -34,7 +34,10 @@ class Account(models.Model):
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="accounts")
     username = models.CharField("login name", max_length=100, validators=[login_name])
     allocation = models.CharField(
-        max_length=100, blank=True, help_text="Charged when an experiment names none."
+        "account to charge",
+        max_length=100,
+        blank=True,
+        help_text="The scheduler's -A or --account, for experiments that name none.",
     )
     workdir = models.CharField(
         "work directory",
@@ -72,6 +75,11 @@ class Account(models.Model):
     @property
     def fingerprint(self) -> str:
         return self.public_key and keys.fingerprint(self.public_key)
+
+    @property
+    def status_text(self) -> str:
+        has_failed = self.status == self.Status.OK and self.test_failure
+        return "Self-test failed" if has_failed else self.get_status_display()
 
     @property
     def is_blocked(self) -> bool:
