@@ -47,6 +47,7 @@ class DeletedExperiment(models.Model):
 class DeletedJob(models.Model):
     experiment = models.ForeignKey(DeletedExperiment, models.CASCADE, related_name="jobs")
     token = models.CharField(max_length=12)
+    scheduler_id = models.CharField(max_length=200, blank=True, default="")
     started_at = models.DateTimeField(null=True)
     node_seconds = models.FloatField()
     hours = models.JSONField(default=list)  # used and requested: see `metrics.accounting`
