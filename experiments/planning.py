@@ -1,5 +1,6 @@
 """The runs that are known when an experiment is submitted."""
 
+from experiments.spec import groups
 from experiments.spec.batch.rules import array_runs
 from experiments.spec.model import Spec
 from experiments.spec.plans import PlannedRun, default_label
@@ -18,5 +19,10 @@ def planned_runs(spec: Spec) -> list[PlannedRun]:
             search.space, history, count, search.seed, search.method, design_size=search.design_size
         )
         rows = [PlannedRun(default_label(n), point) for n, point in enumerate(points, 1)]
+    if spec.repeats:
+        rows = groups.distinct(rows, spec.seed_parameter)
+        seeds = range(1, spec.repeats + 1)
+        rows = [run for row in rows for run in groups.with_seeds(spec, row, seeds)]
     runs = [PlannedRun(row.label, spec.params | row.params) for row in rows]
-    return array_runs(spec.script, runs, is_plan=bool(spec.plan)) if spec.script else runs
+    is_plan = bool(spec.plan or spec.repeats)
+    return array_runs(spec.script, runs, is_plan=is_plan) if spec.script else runs

@@ -76,8 +76,7 @@ class ParameterText(_Parameter):
 
 def parameter_names(experiment: Experiment) -> list[str]:
     spec = experiment.spec
-    varied = spec.search.space if spec.search else spec.plan_parameters
-    return list(dict.fromkeys([*varied, *spec.params]))
+    return list(dict.fromkeys([*spec.varied_parameters, *spec.params]))
 
 
 def curves() -> QuerySet[Series]:

@@ -35,9 +35,11 @@ class Grouping:
         marked = frozenset([*spec.group_over, *passed])
         return cls(marked, spec.group_seeds, seeds.reads_label(spec.shell_text))
 
-    def setting(self, params: Mapping[str, Any]) -> Params:
+    def setting(self, params: Mapping[str, Any], *, is_alone: bool = False) -> Params:
         """A run's parameters without those in which the runs of a group may differ."""
-        return self._split(params).setting
+        parts = self._split(params)
+        kept = {name: it for name, it in params.items() if is_alone and name in parts.incidental}
+        return parts.setting | kept
 
     def partition(self, runs: Sequence[PlannedRun]) -> tuple[list[list[int]], list[str]]:
         """The places in `runs` of each group of several, and the names that vary within them."""
