@@ -16,6 +16,7 @@ from portal.web import (
     connect,
     continuing,
     deletion,
+    drafts,
     environments,
     experiment,
     export,
@@ -44,6 +45,7 @@ _ACTIONS = {
 urlpatterns = [
     # Home
     path("", home.home, name="home"),
+    path("session/", drafts.session, name="session"),
     # Submitting
     path("experiments/new/", submit.submit, name="submit"),
     path("experiments/new/preview/", submit.preview, name="submit-preview"),

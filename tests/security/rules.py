@@ -29,7 +29,7 @@ OWNERS = _who("chief", _PROJECT)
 SUPERUSERS = _who("superuser", _ALL)
 
 _PAGES = [
-    (USERS, "GET", "home compare templates api-reference plotly"),
+    (USERS, "GET", "home compare templates session api-reference plotly"),
     (USERS, "GET POST", "submit projects profile notifications tokens accounts"),
     (USERS, "GET POST", "import"),
     (USERS, "POST", "submit-preview submit-table submit-sift notifications-test"),
