@@ -64,6 +64,7 @@ Ending = tuple[int | None, Cause | None]
 
 class Pbs(Scheduler):
     version_command = "qstat --version 2>&1"
+    dependency_directive = "depend="
     queues_command = "qstat -Q -f && qstat -B -f"
     job_id_expression = "${PBS_JOBID}"
     mpi_integration = MpiIntegration("tm|pbs", '$(grep -c . "${PBS_NODEFILE:-/dev/null}")')
@@ -85,8 +86,9 @@ class Pbs(Scheduler):
         """The limit that a queue or the server sets."""
 
     def submit_command(self, request: JobRequest) -> str:
+        after = f"-W depend=afterany:{quote(':'.join(request.after))} " if request.after else ""
         # With $PBS_DPREFIX set, qsub would skip the #PBS lines.
-        return f"(unset PBS_DPREFIX; qsub {quote(request.script)})"
+        return f"(unset PBS_DPREFIX; qsub {after}{quote(request.script)})"
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         if exit_code > 0 and exit_code not in _SHELL_CODES:
