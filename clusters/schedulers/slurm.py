@@ -86,6 +86,7 @@ class Slurm(Scheduler):
     queues_command = "scontrol --oneliner show partition"
     job_id_expression = "${SLURM_JOB_ID}"
     hosts_command = 'scontrol show hostnames "$SLURM_JOB_NODELIST"'
+    dependency_directive = r"--dep|(^|\s)-d"
     mpi_integration = MpiIntegration("slurm", "${SLURM_NTASKS-}")
 
     def on_host_command(self, resources: Resources, step_variables: str = "") -> str:
@@ -125,7 +126,8 @@ class Slurm(Scheduler):
         given = set(re.findall(r"--[a-z-]+", " ".join(self.directives(request))))
         names = " ".join(names for flag, names in _OVERRIDES.items() if flag in given)
         unset = " ".join(f"SBATCH_{name}" for name in names.split())
-        return f"(unset {unset}; sbatch --parsable --ignore-pbs {quote(request.script)})"
+        after = f"--dependency=afterany:{quote(':'.join(request.after))} " if request.after else ""
+        return f"(unset {unset}; sbatch --parsable --ignore-pbs {after}{quote(request.script)})"
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         return _PHRASES.classify_submission(exit_code, stdout, stderr)
