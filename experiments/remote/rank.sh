@@ -84,7 +84,8 @@ qboard_prepare_provenance
     # The image's own conda is meant, and not that of the host.
     [[ ! -e $meta/definitions ]] || printf -v command 'source %q; unset -f conda; %s' "$meta/definitions" "$command"
     exec "$(command -v apptainer || command -v singularity || echo apptainer)" exec \
-      ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" "$QBOARD_CONTAINER" \
+      ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" \
+      ${QBOARD_INPUT_ROOT:+--bind "$QBOARD_INPUT_ROOT"} "$QBOARD_CONTAINER" \
       bash --norc -c "$command"
   fi
   [[ ! -e $meta/definitions ]] || export QBOARD_DEFINITIONS=$meta/definitions
