@@ -62,16 +62,17 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
         user=user,
     )
     hours = dict(accounting.by_job(experiment.jobs.all()))
-    rows = experiment.jobs.values_list("pk", "token", CHARGED_AT, "node_seconds")
+    rows = experiment.jobs.values_list("pk", "token", "scheduler_id", CHARGED_AT, "node_seconds")
     jobs = [
         DeletedJob(
             experiment=record,
             token=token,
+            scheduler_id=scheduler_id,
             started_at=at,
             node_seconds=spent,
             hours=hours.get(pk, []),
         )
-        for pk, token, at, spent in rows
+        for pk, token, scheduler_id, at, spent in rows
     ]
     DeletedJob.objects.bulk_create(jobs, 1000)
     delete_rows(Experiment.objects.filter(pk=experiment.pk))
