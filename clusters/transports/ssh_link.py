@@ -3,10 +3,11 @@
 import logging
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import paramiko
+from paramiko.auth_handler import AuthOnlyHandler
 from paramiko.ssh_exception import IncompatiblePeer
 
 from clusters.errors import HostKeyRejected, Unreachable
@@ -39,8 +40,40 @@ class NoCommonAlgorithm(Unreachable):
     """The two sides share no algorithm."""
 
 
-class Link(paramiko.Transport):
+class _AuthHandler(AuthOnlyHandler):
+    def send_auth_request(
+        self,
+        username: str,
+        method: str,
+        finish_message: Callable[[paramiko.Message], None] | None = None,
+    ) -> list[str]:
+        """In paramiko 5.1 this fails on the method `none`, and can miss a fast answer."""
+        self.auth_method, self.username = method, username
+        self.auth_event = answered = threading.Event()
+        request = paramiko.Message()
+        request.add_byte(paramiko.common.cMSG_USERAUTH_REQUEST)
+        for text in (username, "ssh-connection", method):
+            request.add_string(text)
+        if finish_message:
+            finish_message(request)
+        self.transport._send_message(request)  # type: ignore[attr-defined]
+        return self.wait_for_response(answered)
+
+
+class Link(paramiko.ServiceRequestingTransport):
+    """It asks for the login service only once. Servers written in Go hang up at a second time."""
+
     farewell = ""  # why the server hung up, which paramiko only logs
+
+    def get_auth_handler(self) -> AuthOnlyHandler:
+        return _AuthHandler(self)
+
+    def run(self) -> None:
+        self.auth_handler = self.get_auth_handler()  # a banner may come before the first request
+        try:
+            super().run()
+        finally:
+            self._service_userauth_accepted = True  # or a login would wait for that for ever
 
     def _parse_disconnect(self, message: paramiko.Message) -> None:
         message.get_int()

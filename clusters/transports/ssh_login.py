@@ -179,11 +179,7 @@ class Login:
 
     def _send_password(self) -> list[str]:
         [password] = self._relay("", "", [(f"Password of {self._hop.username}: ", False)])
-        try:
-            return self._link.auth_password(self._hop.username, password, fallback=False)
-        finally:
-            if self._link.auth_handler:  # it lasts as long as the connection
-                self._link.auth_handler.password = None
+        return self._link.auth_password(self._hop.username, password, fallback=False)
 
     @property
     def _message_prefix(self) -> str:

@@ -34,6 +34,14 @@ def test_any_scanned_key_can_be_the_only_pinned_one():
             SshTransport.connect(replace(hop(server), host_keys=()), CREDENTIALS)
 
 
+def test_the_login_service_is_requested_once_as_servers_written_in_go_demand():
+    with Sshd(["LogLevel DEBUG3"]) as server:
+        server.authorize(PUBLIC)
+        assert works(over_ssh(server))
+        received = re.findall(r"receive packet: type (\d+)", server.log())
+    assert [kind for kind in received if kind in ("5", "50")] == ["5", "50", "50"]  # RFC 4250
+
+
 @pytest.mark.parametrize(
     ("offered", "chosen"),
     [("aes128-ctr,aes256-gcm@openssh.com", "aes256-gcm@openssh.com"), ("aes128-ctr", "aes128-ctr")],
