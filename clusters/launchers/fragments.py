@@ -13,6 +13,9 @@ SURVIVE_SIGNALS = "trap : HUP INT TERM USR1 USR2 XCPU"
 
 HOST_LIST = '"$(paste -sd, "$QBOARD_HOSTFILE")"'
 
+# What a program that is started on another host needs in order to be found, and to load.
+SOFTWARE_VARIABLES = "PATH LD_LIBRARY_PATH PYTHONPATH PYTHONHOME PYTHONUSERBASE OPAL_PREFIX"
+
 RANK_COUNT_RESERVED = "resources.nodes and resources.ranks_per_node set the number of ranks"
 HOSTS_RESERVED = (
     "the scheduler supplies the hosts, and a job may use no others. "

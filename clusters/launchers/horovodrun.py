@@ -1,4 +1,4 @@
-"""Horovod's launcher. On several nodes it needs SSH between them without a password."""
+"""Horovod's launcher. It reaches the other nodes with ssh, except under PBS."""
 
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
@@ -9,6 +9,7 @@ from clusters.launchers.fragments import (
     hosts_with_slots,
     line,
 )
+from clusters.launchers.without_ssh import replace_ssh
 
 _RESERVED = {
     "-np --num-proc --min-np --max-np --min-num-proc --max-num-proc": RANK_COUNT_RESERVED,
@@ -24,4 +25,5 @@ class Horovodrun(Launcher):
     def command(self, launch: Launch) -> str:
         ranks = launch.resources.ranks
         horovodrun = f"horovodrun -np {ranks} -H {hosts_with_slots(ranks)}"
-        return f"{SURVIVE_SIGNALS}\n{line(horovodrun, *flags(launch, _RESERVED))}"
+        command = line(horovodrun, *flags(launch, _RESERVED))
+        return "\n".join([SURVIVE_SIGNALS, *replace_ssh(launch), command])

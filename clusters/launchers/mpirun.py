@@ -11,6 +11,7 @@ from clusters.launchers.fragments import (
     line,
     mentions,
 )
+from clusters.launchers.without_ssh import replace_ssh
 
 _RESERVED = {
     "-n --n -np --np -c -N -ppn --ppn -npernode --npernode -perhost": RANK_COUNT_RESERVED,
@@ -43,7 +44,7 @@ class Mpirun(Launcher):
     rank_variables = ("OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_RANK", "PMIX_RANK")
 
     def command(self, launch: Launch) -> str:
-        parts = [SURVIVE_SIGNALS, _DETECT]
+        parts = [SURVIVE_SIGNALS, *replace_ssh(launch), _DETECT]
         if launch.scheduler == "direct":
             parts.append(_ALLOW_ROOT)
         if mpi := schedulers.get(launch.scheduler).mpi_integration:

@@ -4,6 +4,7 @@ from clusters import schedulers
 from clusters.launchers.base import Launch, Launcher
 from clusters.launchers.fragments import (
     RANK_COUNT_RESERVED,
+    SOFTWARE_VARIABLES,
     SURVIVE_SIGNALS,
     flags,
     line,
@@ -30,7 +31,7 @@ port=$((20000 + ${port%% *} % 12000))"""
 _WRITE_AGENT = """\
 local agent=$QBOARD_HOSTFILE.torchrun
 {{
-  declare -p PATH LD_LIBRARY_PATH PYTHONPATH PYTHONHOME PYTHONUSERBASE 2>/dev/null || :
+  declare -p {variables} 2>/dev/null || :
   printf 'cd %q || exit\\n' "$PWD"
   echo 'exec torchrun --node_rank="${{1:-$SLURM_NODEID}}" \\'
   printf ' %q' {arguments}
@@ -68,7 +69,7 @@ class Torchrun(Launcher):
                 SURVIVE_SIGNALS,
                 _PICK_PORT,
                 _READ_HOSTS.format(nodes=nodes),
-                _WRITE_AGENT.format(arguments=arguments),
+                _WRITE_AGENT.format(arguments=arguments, variables=SOFTWARE_VARIABLES),
                 _start_agents(launch),
             ]
         )

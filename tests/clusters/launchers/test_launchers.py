@@ -155,6 +155,43 @@ def test_torchrun_starts_an_agent_on_each_host_with_one_rendezvous(
     assert 1024 < port < 32768
 
 
+# Like PBS's own, it wants a host's full name, passes on no variables, and uses no shell.
+REMOTE_SHELL = """
+    [ "$1" != -h ] || shift
+    grep -qx "$1" hosts || exit 255
+    cd /; exec env -i STARTED_ON="$1" "${@:2}"
+"""
+PBS_STARTERS = [("pbspro", "pbs_tmrsh"), ("torque", "pbsdsh")]
+
+
+@pytest.mark.service
+@pytest.mark.parametrize(("scheduler", "starter"), PBS_STARTERS)
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_mpi_reaches_the_other_nodes_through_pbs(start, request, scheduler, starter, mpi):
+    programs = {starter: REMOTE_SHELL, "ssh": "exit 255"}
+    if mpi == "mpich":
+        programs["mpirun"] = f'exec {request.getfixturevalue("horovod")}/bin/mpirun "$@"'
+        flags = ("-localhost", "127.0.0.1")
+    else:
+        program("mpirun", "openmpi-bin")
+        flags = ("--allow-run-as-root", "-mca", "oob_tcp_if_include", "lo")
+    launch = Launch(Resources(nodes=2), scheduler, flags)
+    command = as_rank("mpirun", "echo $rank $STARTED_ON")
+    process = start("mpirun", launch, *command, hosts="a.invalid b.invalid", programs=programs)
+    assert finish(process) == (0, ["0 a.invalid", "1 b.invalid"])
+
+
+@pytest.mark.parametrize(("scheduler", "starter"), PBS_STARTERS)
+def test_horovodruns_ssh_goes_through_pbs(start, tmp_path, scheduler, starter):
+    ssh = "ssh -o PasswordAuthentication=no b -p 22 -o ConnectTimeout=10"
+    remote = """'echo "$STARTED_ON  $PYTHONPATH";' exit 3"""
+    programs = {starter: REMOTE_SHELL, "ssh": "exit 255", "horovodrun": f"{ssh} {remote}"}
+    launch = Launch(TWO_BY_TWO, scheduler)
+    process = start("horovodrun", launch, "train", programs=programs, PYTHONPATH="/a b")
+    assert finish(process) == (3, ["b  /a b"])
+    assert os.listdir(tmp_path / "hosts.bin") == ["ssh"]
+
+
 def test_torchrun_does_not_wait_for_a_host_that_the_job_lacks(start, capfd):
     assert finish(start("torchrun", Launch(TWO_BY_TWO, "gridengine"), "train", hosts="a")) == (
         1,
