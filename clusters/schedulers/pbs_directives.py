@@ -18,9 +18,11 @@ _RESERVED = {
 _LAYOUT = "nodes, ranks_per_node, cpus_per_rank, gpus_per_node and hosts under resources set that"
 
 
-def pbs_lines(request: JobRequest, resource_lists: Iterable[str]) -> list[str]:
+def pbs_lines(
+    request: JobRequest, resource_lists: Iterable[str], allocation_flag: str = "-A"
+) -> list[str]:
     """All of a job's directives, given the dialect's own `-l` values."""
-    _check(request)
+    _check(request, allocation_flag)
     resources = request.resources
     settings = [
         ("-N", request.name),
@@ -28,7 +30,7 @@ def pbs_lines(request: JobRequest, resource_lists: Iterable[str]) -> list[str]:
         ("-o", request.output),
         ("-j", "oe"),
         ("-q", resources.queue),
-        ("-A", resources.allocation),
+        (allocation_flag, resources.allocation),
         *(("-l", value) for value in resource_lists if not resources.from_script),
         ("-l", resources.walltime and f"walltime={clock(resources.walltime)}"),
     ]
@@ -49,12 +51,12 @@ def option(request: JobRequest, name: str, default: str, pattern: str) -> str:
     return value
 
 
-def _check(request: JobRequest) -> None:
+def _check(request: JobRequest, allocation_flag: str) -> None:
     resources = request.resources
     refuse_flags(request, {flag: why for flags, why in _RESERVED.items() for flag in flags.split()})
     repeated = {"-q": "resources.queue sets that"}
     if resources.allocation:
-        repeated["-A"] = "resources.allocation sets that"
+        repeated[allocation_flag] = "resources.allocation sets that"
     # Torque would accept `select` and ignore it.
     reserved = dict.fromkeys(("select", "nodes", "procs"), _LAYOUT)
     reserved["block"] = "qboard must queue its script and learn the id at once"

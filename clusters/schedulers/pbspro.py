@@ -49,6 +49,7 @@ class PbsPro(Pbs):
         "gpu_resource": "The resource that counts GPUs, or none to ask for none. Default: ngpus.",
         "place": "The value of -l place=, or none. Default: scatter, one chunk on each node.",
         "chunk_resources": "Added to each chunk of -l select=, such as system=polaris.",
+        "allocation_flag": "How to name an allocation: -A (account, the default) or -P (project).",
     }
 
     ended_states = ("F", "X")
@@ -73,7 +74,8 @@ class PbsPro(Pbs):
         named = "+".join(f"1:host={host}:{chunk}" for host in resources.hosts)
         place = option(request, "place", "scatter", r"[\w=:-]+")
         select = f"select={named or f'{resources.nodes}:{chunk}'}"
-        return pbs_lines(request, (select, place and f"place={place}"))
+        allocation_flag = option(request, "allocation_flag", "-A", "-A|-P") or "-A"
+        return pbs_lines(request, (select, place and f"place={place}"), allocation_flag)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
         # No -x, which lists nothing at all where the site keeps no history. If none of the jobs is

@@ -65,6 +65,8 @@ class PbsDialect(Dialect):
                 for name, value, own in settings(option):
                     resources[name] = value
                     _take_setting(header, name, value, own)
+            elif option.name == (site.get("allocation_flag", "").strip() or "-A"):
+                header.take_name("allocation", option)
             elif option.name not in ("-J", "-t", "-k", "-z", "-C"):
                 _take(header, option)
         if header.is_joined:
@@ -91,8 +93,6 @@ def _take(header: Header, option: Option) -> None:
             header.name = option.value
         case "-q":
             header.take_name("queue", option)
-        case "-A":
-            header.take_name("allocation", option)
         case "-o":
             header.stdout = _file(option.value, "o")
         case "-e":

@@ -1,6 +1,8 @@
 import pytest
 
+from clusters.resources import ResourceError
 from clusters.schedulers import get
+from clusters.schedulers.scripts.pbs import PbsDialect
 from tests.clusters.schedulers.recordings import request
 
 BIG = {"nodes": 2, "ranks_per_node": 4, "cpus_per_rank": 2, "gpus_per_node": 4, "memory_mb": 8001}
@@ -60,3 +62,18 @@ def test_pbspro_asks_for_one_chunk_on_each_node(arguments, expected):
 )
 def test_torque_asks_for_nodes_and_their_cores(arguments, expected):
     assert resource_lists("torque", **arguments) == expected
+
+
+@pytest.mark.parametrize(("flag", "other"), [("-A", "-P"), ("-P", "-A")])
+def test_pbspro_charges_with_the_sites_flag_and_passes_on_the_other(flag, other):
+    options = {"allocation_flag": "-P"} if flag == "-P" else {}
+
+    def charged(directive):
+        job = request(allocation="ab12", directives=(directive,), options=options)
+        return [it for it in get("pbspro").directives(job) if it[5:7] in ("-A", "-P")]
+
+    assert charged(f"{other} x") == [f"#PBS {flag} ab12", f"#PBS {other} x"]
+    with pytest.raises(ResourceError, match="allocation sets that"):
+        charged(f"{flag} x")
+    header = PbsDialect().read(f"#PBS {flag} ab12\n#PBS {other} x\ntrue", options)
+    assert (header.allocation, [it.typed for it in header.passed]) == ("ab12", [f"{other} x"])
