@@ -40,6 +40,8 @@ class Lease(models.Model):
     until = models.DateTimeField(null=True)  # set while a cycle runs
     due_at = models.DateTimeField(null=True, db_index=True)
     scheduled_at = models.DateTimeField(null=True)  # when `due_at` was set
+    # Something other than the cycle has changed the account's work, so a control pass is due.
+    needs_control = models.BooleanField(default=False)
     polled_at = models.DateTimeField(null=True)  # answered or not
     answered_at = models.DateTimeField(null=True)
     poll_problem = models.TextField(blank=True)
