@@ -29,6 +29,8 @@ class Preview:
     runs: int
     node_hours: float | None  # at most; None when nothing limits the walltime
     warnings: list[str]
+    spec: Spec
+    planned: list[PlannedRun]  # for a search, only its first runs
 
 
 def preview(user: User, document: Mapping[str, Any]) -> Preview:
@@ -45,7 +47,8 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
     else:
         hours = count * resolved.run.nodes * (walltime or 0) / 3600
     hours *= (spec.continuation.max_attempts if spec.continuation else 1) + spec.retries
-    return Preview(_script(experiment, spec, runs), count, hours or None, experiment.warnings)
+    script = _script(experiment, spec, runs)
+    return Preview(script, count, hours or None, experiment.warnings, spec, runs)
 
 
 def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experiment:
