@@ -127,6 +127,7 @@ class Spec(Section):
     tensorboard: Flag = True
     timeline: Annotated[TimelineOptions | None, SWITCH] = None
     tags: Annotated[list[Name], Field(max_length=50), listed(_commas)] = []
+    cloned_from: Annotated[int, Field(ge=1, lt=2**63), NUMBER] | None = None  # an experiment's id
 
     def to_document(self) -> dict[str, Any]:
         """Plain JSON that `parse` reads back as this very spec."""
