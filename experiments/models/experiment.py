@@ -95,6 +95,7 @@ class Experiment(models.Model):
     is_unreconciled = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
+    watched_until = models.DateTimeField(null=True, blank=True)  # see `services.watching`
 
     notes = models.TextField(blank=True)
     archived_at = models.DateTimeField(null=True, blank=True)
