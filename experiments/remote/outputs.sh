@@ -16,17 +16,23 @@ enter() { # EXPERIMENT_DIR FOLDER
   [[ $PWD == "$top${2:+/$2}" ]] || refuse "its path holds a link"
 }
 
-# Prints `SIZE TIME PATH\0` for each. Code that the run has not changed is left out: it is
-# read-only once the attempt has ended, and until then no newer than the list of its files.
+# Prints `SIZE TIME ./PATH\0TARGET\0` for each file and link. Code that the run has not changed is
+# left out: until the attempt has ended it is no newer than the list of its files, and then it is a
+# link, hard or symbolic, to the frozen file.
 # What earlier attempts have left there is older than the copy of the code.
 list_files() { # TEXT_IN_PATH MOST_BYTES
-  local list changed=() older
+  local list changed=() older format='%s %T@ %p\0%l\0'
+  # shellcheck disable=SC2016
+  local unless_frozen='own=()
+    for path; do [[ $path == ./[0-9]*/* && $path -ef ../code/${path#./*/} ]] || own+=("$path"); done
+    ((${#own[@]} == 0)) || find "${own[@]}" -maxdepth 0 -printf "$0"'
   for list in ./[0-9]*/.qboard/code-files; do
     [[ -f $list.since ]] && older=(-o ! -cnewer "$list.since") || older=()
     [[ ! -f $list ]] || changed+=(\( ! -path "${list%/.qboard/*}/*" -o -cnewer "$list" "${older[@]}" \))
   done
   timeout 60 find . -path './*/.qboard/*' ! -name timeline.json ! -regex '.*/.qboard/[0-9]+' -prune -o \
-    -type f -perm -u+w "${changed[@]}" -ipath "./*$1*" -printf '%s %T@ %P\0' 2>/dev/null |
+    \( -type f -o -type l \) "${changed[@]}" -ipath "./*$1*" \
+    \( -type f -perm -u+w -printf "$format" -o -exec bash -c "$unless_frozen" "$format" {} + \) 2>/dev/null |
     head -c "$2"
   ((PIPESTATUS[0] != 124)) || printf 'cut'
 }
