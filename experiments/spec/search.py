@@ -29,6 +29,7 @@ METHODS = {
     "genetic": SearchMethod(adaptive=True),
 }
 DEFAULT_ITERATIONS = 3
+MAX_CONFIRM = 20
 
 
 class EarlyStopping(Section):
@@ -47,10 +48,16 @@ class Search(Section):
     asynchronous: Flag = False
     early_stopping: Annotated[EarlyStopping | None, SWITCH] = None
     warm_start: WarmStart | None = None
+    confirm: Annotated[CountOrZero, Field(le=MAX_CONFIRM)] = 0
+
+    @property
+    def confirmation_runs(self) -> int:
+        """At the end, each of the best `confirm` points runs with as many new seeds."""
+        return self.confirm**2
 
     @property
     def budget(self) -> int:
-        """How many runs the search makes in all."""
+        """How many points the search tries."""
         limits = [self.max_budget, grid_size(self.space)]
         if self.method != "grid" and (self.max_iterations is not None or not self.max_budget):
             rounds = DEFAULT_ITERATIONS if self.max_iterations is None else self.max_iterations
