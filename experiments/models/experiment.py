@@ -81,6 +81,10 @@ class Experiment(models.Model):
     message = models.TextField(blank=True)
     empty_jobs = models.PositiveIntegerField(default=0)  # packed jobs in a row that started no run
     budget = models.PositiveIntegerField(default=0)  # runs that a search may make in all
+    # A run of the setting that a search expects to be best; see `objective.recommendation`
+    recommended_run = models.ForeignKey(
+        "Run", models.DO_NOTHING, null=True, editable=False, db_constraint=False, related_name="+"
+    )
     prior = ExactJSONField(default=list)  # a warm start: [params, score or None for failed]
     # What all its runs are ranked by: the file's metric, or else the one chosen for it
     objective_metric = models.TextField(blank=True)
