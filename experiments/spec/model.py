@@ -189,15 +189,18 @@ class Spec(Section):
     def _take_seed(self) -> Self:
         if not _sets_seed(dict(self)):
             return self
-        name = self.seed_parameter
+        name, key = self.seed_parameter, "repeats" if self.repeats else "search.confirm"
         if self.search and name in self.search.space:
             cause = f"sets {name}, which the search also varies. Remove it from the space"
-            raise SpecError.at("repeats" if self.repeats else "search.confirm", cause)
+            raise SpecError.at(key, cause)
         array = self.script and self.script.header.array
         points = self.search.budget if self.search else len(self.plan or [None])
         runs = points * (self.repeats or 1) * (len(array.indices) if array else 1)
+        runs += self.search.confirmation_runs if self.search else 0
         if runs > MAX_RUNS:
-            raise SpecError.at("repeats", f"gives {runs:,} runs; the limit is {MAX_RUNS:,}")
+            raise SpecError.at(key, f"gives {runs:,} runs; the limit is {MAX_RUNS:,}")
+        if not self.repeats:  # the search's own runs share one seed, and its leaders get others
+            object.__setattr__(self, "params", self.params | {name: self.params.get(name, 1)})
         if name not in self.plan_parameters:
             object.__setattr__(self, "plan_parameters", [*self.plan_parameters, name])
         return self
@@ -344,7 +347,8 @@ class Spec(Section):
 
 
 def _sets_seed(given: dict[str, Any]) -> bool:
-    return bool(given.get("repeats", True))  # which is absent if it has failed
+    search = given.get("search")
+    return bool(given.get("repeats", True) or (search and search.confirm))  # absent if it failed
 
 
 def _parameter_names(given: dict[str, Any]) -> list[str]:
