@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 from clusters.errors import CommandInterrupted
 from clusters.transports.base import Transport
@@ -14,6 +15,17 @@ DEFAULT_TIMEOUT = 60.0
 DEFAULT_CAP = 32 * 2**20
 
 _LEADING_VARIABLE = re.compile(r"\$(\{)?([A-Za-z_]\w*)(?(1)\})(?=/|\Z)", re.ASCII)
+# csh stops at the unknown variable, and other shells at the `exec`.
+_ONLY_BASH = 'test -n "$BASH_VERSION" || exec echo no BASH_VERSION'
+
+
+def _code_of(name: str) -> str:
+    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return re.sub(r"(?m)^ *(#.*)?\n", "", text).rstrip()
+
+
+READ_PROFILE = _code_of("profile.sh")
+PLAIN_SHELL = _code_of("plain_shell.sh")
 
 
 @dataclass(frozen=True)
@@ -75,29 +87,42 @@ def run(
     cut connection cannot run half a script; what follows that line is the script's own input.
     """
     mark = f"qboard-{secrets.token_hex(16)}"
-    # Start-up files may set shell options, and `:` keeps an empty script valid.
+    # `:` keeps an empty script valid.
     fenced = (
-        "{ set +Cefux +o pipefail; shopt -u failglob nullglob; unset IFS\n"
+        f"{_ONLY_BASH}\nshopt -u expand_aliases\n"
+        f"{{ printf {mark}; {READ_PROFILE}\n{PLAIN_SHELL}\n"
         f"printf '{mark}<'; printf '{mark}<' >&2; ( :\n{script}\n)\n"
         f"printf '>{mark}:%d:' $?; printf '>{mark}:0:' >&2; exit; }}\n"
     )
     output = transport.bash(chain([fenced.encode()], stdin), login=login, timeout=timeout, cap=cap)
     stdout, stderr = _split_at_markers(output.stdout, mark), _split_at_markers(output.stderr, mark)
     if stdout is None:
-        printed = output.stdout + output.stderr
-        said = decode_output(printed.replace(f"{mark}<".encode(), b"")[-500:]).strip()
-        if mark.encode() in printed:
-            raise CommandInterrupted(
-                f"The shell on the cluster ended before its command did. {said}".strip()
-            )
-        raise CommandInterrupted(
-            "The cluster did not run the command. Check that the account has a shell and no "
-            f"forced command. {said}".strip()
-        )
+        raise CommandInterrupted(_why_unfinished(output.stdout + output.stderr, mark))
     noise, body, exit_code = stdout
+    noise = noise.replace(mark.encode(), b"")
     if stderr is None:  # a start-up file redirected standard error
         return Result(exit_code, body, output.stderr, noise)
     return Result(exit_code, body, stderr[1], noise + stderr[0])
+
+
+def _why_unfinished(printed: bytes, mark: str) -> str:
+    said = decode_output(re.sub(f"{mark}<?".encode(), b"", printed)[-500:]).strip()
+    only_in_terminals = "Put that line inside: if [[ $- == *i* ]]; then ...; fi"
+    if f"{mark}<".encode() in printed:
+        why = "The shell on the cluster ended before its command did."
+    elif mark.encode() in printed:
+        why = (
+            "A start-up file on the cluster, such as ~/.bash_profile, ends the shell with `exit` "
+            f"or an error. {only_in_terminals}\n"
+        )
+    elif "BASH_VERSION" in said:
+        return f"~/.bashrc on the cluster starts another shell. {only_in_terminals}"
+    else:
+        why = (
+            "The cluster did not run the command. Check that the account has a shell and no "
+            "forced command, and that ~/.bashrc does not exit."
+        )
+    return f"{why} {said}".strip()
 
 
 def _split_at_markers(stream: bytes, mark: str) -> tuple[bytes, bytes, int] | None:

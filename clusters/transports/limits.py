@@ -13,8 +13,11 @@ READ_SIZE = 2**16
 
 
 def remote_bash(login: bool) -> str:
-    """The only text that the user's login shell parses. That shell may be csh or fish."""
-    return "bash -l -s" if login else "bash -s"
+    """The only text that the user's login shell parses. That shell may be csh or fish.
+
+    `shell.run` reads the profile itself.
+    """
+    return "bash --noprofile -l -s" if login else "bash -s"
 
 
 def no_free_session_error() -> CommandInterrupted:
