@@ -22,6 +22,12 @@ from experiments.spec.bundle import pack_files
 from tests.services import wait_for
 
 
+@pytest.fixture(autouse=True)
+def no_sweep(monkeypatch):
+    """So that a change which the engine misses makes a test fail."""
+    monkeypatch.setattr(cycle, "SWEEP_SECONDS", 10**8)
+
+
 @pytest.fixture
 def owner(db, settings, tmp_path):
     """A superuser, as the local cluster takes nobody else."""
@@ -98,7 +104,10 @@ def submit(account):
 
 
 def turn(poll=True):
-    """One cycle for every account, without waiting for its intervals."""
+    """One cycle for every account, without waiting for its intervals.
+
+    It is a control pass only if the engine sees a need. After changing rows by hand, `wake` first.
+    """
     for account in Account.with_uploads.select_related("cluster", "user"):
         workers.claim_account(account.pk)
         Lease.objects.filter(account=account).update(due_at=timezone.now())

@@ -55,6 +55,14 @@ def connect(account: Account, ask: Ask | None = None) -> Transport:
         return kept.transport
 
 
+def reuse(account: Account) -> Transport:
+    """`connect`, for an account that has only just been read. A live connection costs no query."""
+    logins.check_allowed(account, by_person=False)
+    kept = _kept.get(account.pk)
+    is_usable = kept and account.status == Account.Status.OK and kept.serves(account)
+    return kept.transport if kept and is_usable else connect(account)
+
+
 def close_stale() -> None:
     """Close the connections that this worker should no longer have. Idle ones stay."""
     kept = set(_kept)

@@ -41,9 +41,9 @@ def claim_account(account_id: int) -> bool:
     return bool(Lease.objects.filter(free, account_id=account_id).update(holder=worker_name()))
 
 
-def send(task: str, account_id: int, *args: int) -> None:
+def send(task: str, account_id: int, *args: int, queue: str = "") -> None:
     """Send a task. Losing it only delays the work, since beat finds whatever is due."""
-    queue = live_holder(account_id) or SHARED_QUEUE
+    queue = queue or live_holder(account_id) or SHARED_QUEUE
     try:
         current_app.send_task(task, args=[account_id, *args], queue=queue, expires=60, retry=False)
     except Exception as error:
@@ -51,9 +51,9 @@ def send(task: str, account_id: int, *args: int) -> None:
 
 
 def wake(account_id: int) -> None:
-    """Have the account's sync cycle run as soon as the current transaction commits."""
+    """Have a control pass run when the current transaction commits, ahead of routine cycles."""
     now = timezone.now()
-    Lease.objects.update_or_create(
-        account_id=account_id, defaults={"due_at": now, "scheduled_at": now}
-    )
-    transaction.on_commit(lambda: send(SYNC_TASK, account_id))
+    fields = {"due_at": now, "scheduled_at": now, "needs_control": True}
+    if not Lease.objects.filter(account_id=account_id).update(**fields):
+        Lease.objects.update_or_create(account_id=account_id, defaults=fields)
+    transaction.on_commit(lambda: send(SYNC_TASK, account_id, True))

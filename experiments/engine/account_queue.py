@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 from django.conf import settings
 
@@ -17,6 +18,8 @@ _computing_threads: set[int] = set()
 class AccountQueue:
     """A first-in, first-out queue of accounts, which holds each account once.
 
+    Urgent accounts, where a user has asked for something, go ahead of the rest.
+
     Threads are limited by group, so that a cluster that hangs cannot block the others. One cluster
     gets at most half of the threads, and so do all failing accounts together. An eighth is kept
     free of cycles, for beat's tasks and for pages' requests.
@@ -25,14 +28,17 @@ class AccountQueue:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._waiting: dict[int, tuple[Hashable, ...]] = {}
+        self._urgent: dict[int, None] = {}  # in order
         self._running: dict[int, tuple[Hashable, ...]] = {}
 
     def is_waiting(self, account_id: int) -> bool:
         return account_id in self._waiting
 
-    def add(self, account_id: int, cluster_id: int, *, failing: bool) -> None:
+    def add(self, account_id: int, cluster_id: int, *, failing: bool, urgent: bool = False) -> None:
         with self._lock:
             self._waiting[account_id] = (_ALL, cluster_id, *([_FAILING] if failing else []))
+            if urgent:
+                self._urgent[account_id] = None
 
     def take(self) -> int | None:
         """Return the account that has waited longest, of those whose groups have a free thread."""
@@ -41,8 +47,9 @@ class AccountQueue:
         with self._lock:
             busy = Counter(group for groups in self._running.values() for group in groups)
             full = {group for group in busy if busy[group] >= (overall if group == _ALL else half)}
-            for account_id, groups in self._waiting.items():
-                if account_id not in self._running and full.isdisjoint(groups):
+            for account_id in chain(self._urgent, self._waiting):
+                if account_id not in self._running and full.isdisjoint(self._waiting[account_id]):
+                    self._urgent.pop(account_id, None)
                     self._running[account_id] = self._waiting.pop(account_id)
                     return account_id
         return None

@@ -1,15 +1,20 @@
-"""One sync cycle for one account: run the steps in order, and schedule the next cycle."""
+"""One sync cycle for one account: run the steps in order, and schedule the next cycle.
+
+Most cycles only follow the account's jobs and files. The control steps run after a change, while
+something is under way, and in a slow sweep.
+"""
 
 import logging
 import random
 from collections.abc import Callable
+from datetime import timedelta
 
 from django.db.models import F
 from django.utils import timezone
 
 from clusters.errors import ClusterError, CommandInterrupted, Unreachable
 from clusters.models import Account
-from experiments.engine import lease
+from experiments.engine import lease, memory, rest
 from experiments.engine.attached import files as attached_files
 from experiments.engine.lease import Cycle, LeaseLost
 from experiments.engine.steps import (
@@ -58,6 +63,8 @@ CLUSTER_STEPS: tuple[Step, ...] = (
     read_uploads.read_uploads,
     _collect,
 )
+# In their place, in a cycle that is no control pass.
+TAIL_STEPS: tuple[Step, ...] = (poll.poll, _collect)
 # In their place, for the stand-in cluster of uploaded results.
 UPLOAD_STEPS: tuple[Step, ...] = (read_imports.read_imports, read_uploads.read_uploads)
 # These run whether or not the cluster can be reached.
@@ -72,19 +79,23 @@ PORTAL_STEPS: tuple[Step, ...] = (
 
 MAX_BACK_OFF_SECONDS = 300
 IDLE_SECONDS = 60  # between cycles that have no job to follow or cannot use the cluster
+SWEEP_SECONDS = 180  # between control passes at most, which bounds the cost of a missed change
 
 log = logging.getLogger(__name__)
 
 
-def sync(account: Account) -> bool:
+def sync(account: Account | int) -> bool:
     """Run a cycle if one is due. Returns whether another is due at once."""
     cycle = lease.acquire(account)
     if cycle is None:
         return False
     try:
-        _run_cycle(cycle)
+        with cycle.noting_changes():
+            _run_cycle(cycle)
+        if cycle.next_at:
+            memory.keep(cycle.account.pk, cycle.memory)
     except LeaseLost:
-        log.warning("Another worker took over %s in mid-cycle.", account)
+        log.warning("Another worker took over %s in mid-cycle.", cycle.account)
     except BaseException:
         cycle.schedule_next(IDLE_SECONDS)
         raise
@@ -94,15 +105,36 @@ def sync(account: Account) -> bool:
 
 
 def _run_cycle(cycle: Cycle) -> None:
-    failed, cluster_error = _run_steps(cycle, (withdraw.withdraw,)), None
+    cycle.check_clock()
+    cycle.is_control |= cycle.has_changed
+    failed, cluster_error = cycle.is_control and _run_steps(cycle, (withdraw.withdraw,)), None
     try:
-        if not cycle.cluster.maintenance:
-            failed |= _run_steps(cycle, UPLOAD_STEPS if cycle.cluster.is_uploads else CLUSTER_STEPS)
+        failed |= _run_steps(cycle, _cluster_steps(cycle))
     except ClusterError as error:
         cluster_error = error
-    failed |= _run_steps(cycle, PORTAL_STEPS)
-    failed |= isinstance(cluster_error, Unreachable)
+    if cycle.is_control or cycle.has_changed or failed or cluster_error or _may_stop_early(cycle):
+        failed |= _run_steps(cycle, PORTAL_STEPS)
+        _finish(cycle, cluster_error, failed=failed or isinstance(cluster_error, Unreachable))
+    else:
+        cycle.schedule_tail(cycle.cluster.file_interval if cycle.memory.has_jobs else IDLE_SECONDS)
 
+
+def _cluster_steps(cycle: Cycle) -> tuple[Step, ...]:
+    if cycle.cluster.maintenance:
+        return ()
+    if cycle.cluster.is_uploads:
+        return UPLOAD_STEPS
+    if cycle.is_control:
+        return CLUSTER_STEPS
+    return TAIL_STEPS if cycle.memory.has_jobs else ()
+
+
+def _may_stop_early(cycle: Cycle) -> bool:
+    files = cycle.memory.watchlist
+    return bool(files and files.stopping_early & cycle.with_new_points)
+
+
+def _finish(cycle: Cycle, cluster_error: ClusterError | None, *, failed: bool) -> None:
     with cycle.write():
         if cycle.cluster.maintenance:
             _explain_wait(cycle, Reason.PAUSED, f"Cluster {cycle.cluster} is in maintenance.")
@@ -116,6 +148,14 @@ def _run_cycle(cycle: Cycle) -> None:
         if not (failed or has_jobs):  # no poll is coming that would clear it
             cycle.lease.update(poll_problem="")
     is_blocked = cycle.cluster.maintenance or cluster_error is not None
+    cycle.memory.has_jobs, cycle.memory.is_failing = has_jobs, failed
+    if (
+        cycle.has_changed or failed or is_blocked
+    ):  # one step's change may be work for an earlier one
+        cycle.memory.control_at = None
+    elif cycle.is_control:
+        sweep = timedelta(seconds=SWEEP_SECONDS * random.uniform(0.75, 1))
+        cycle.memory.control_at = rest.lasts_until(cycle, cycle.started_at + sweep)
     _schedule(cycle, failures, has_jobs=has_jobs, is_blocked=is_blocked)
 
 
@@ -131,7 +171,7 @@ def _schedule(cycle: Cycle, failures: int, *, has_jobs: bool, is_blocked: bool) 
         cycle.next_at = None
         cycle.schedule_next(IDLE_SECONDS)
     else:
-        cycle.schedule_next(cycle.cluster.file_interval if has_jobs else IDLE_SECONDS)
+        cycle.schedule_tail(cycle.cluster.file_interval if has_jobs else IDLE_SECONDS)
 
 
 def _run_steps(cycle: Cycle, steps: tuple[Step, ...]) -> bool:

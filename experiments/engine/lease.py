@@ -5,8 +5,9 @@ and was replaced can write nothing.
 """
 
 import logging
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,14 +20,20 @@ from django.utils import timezone
 from clusters import shell
 from clusters.connections import pool, workers
 from clusters.errors import ClusterError
-from clusters.models import Account, Lease
+from clusters.models import Account, Cluster, Lease, Usage
 from clusters.models.work import CLOCK_TOLERANCE
-from experiments.engine import clocks
-from experiments.models import Attempt, Experiment, Job
+from clusters.transports.base import Transport
+from experiments.engine import clocks, memory
+from experiments.models import Attempt, Chunk, Experiment, Job, Series, Stream
 from experiments.models.states import UNFINISHED, JobPhase
+from experiments.models.usage import NodeUsage
 
 DURATION = timedelta(seconds=30)  # the worker's heartbeat renews it
 EARLY = timedelta(seconds=0.5)  # beat ticks once a second, so work is taken up to half a tick early
+
+_WRITE = re.compile(r'(INSERT)[A-Z ]* "(\w+)"|(?:UPDATE|DELETE FROM) "(\w+)"')
+# Tables whose changes give the control steps nothing to do
+_ROUTINE = {it._meta.db_table for it in (Lease, Usage, Cluster, Stream, Series, Chunk, NodeUsage)}
 
 log = logging.getLogger(__name__)
 _held: dict[int, int] = {}  # this process's epochs, by account
@@ -47,10 +54,16 @@ class IsolatedWork:
 class Cycle:
     """What the steps of one cycle share: the account, its lease and its connection."""
 
-    def __init__(self, account: Account, epoch: int, clock_origin: float | None = None) -> None:
-        self.account, self.cluster, self.epoch = account, account.cluster, epoch
-        self.clock_origin = clocks.origin() if clock_origin is None else clock_origin
-        self.started_at = timezone.now()
+    def __init__(self, row: Lease) -> None:
+        """`row` is as it was just before the lease was taken."""
+        self.account, self.cluster, self.epoch = row.account, row.account.cluster, row.epoch + 1
+        self.clock_origin = clocks.origin() if row.clock_origin is None else row.clock_origin
+        self.started_at, self.polled_at = timezone.now(), row.polled_at
+        self.memory = memory.take(self.account, row.epoch)
+        control_at = None if row.needs_control else self.memory.control_at
+        self.is_control = control_at is None or control_at <= self.started_at + EARLY
+        self.has_written = False
+        self.has_changed = False  # something that the control steps may have to act on
         self.next_at: datetime | None = None
         self.read_at: datetime | None = None  # when `collect` began, if it has succeeded
         self.with_new_points: set[int] = set()  # ids of experiments
@@ -73,6 +86,7 @@ class Cycle:
         with transaction.atomic():
             if not self.lease.update(until=timezone.now() + DURATION):
                 raise LeaseLost
+            self.has_written = True
             yield
 
     @contextmanager
@@ -91,7 +105,7 @@ class Cycle:
             raise
         except Exception:
             log.exception("The work for %s %s failed.", type(subject).__name__, subject.pk)
-            work.failed = True
+            work.failed = self.has_changed = True
 
     def check_clock(self) -> None:
         """Restart all waits if the portal's clock has jumped."""
@@ -99,13 +113,43 @@ class Cycle:
             with self.write():
                 clocks.restart_waits(self.account)
             self.clock_origin, self.started_at = clocks.origin(), timezone.now()
-            self.read_at = self.next_at = None
+            self.read_at = self.next_at = self.polled_at = None
+            self.has_changed = True
+
+    @contextmanager
+    def noting_changes(self) -> Iterator[None]:
+        """Set `has_changed` when a row is written, so that no step has to remember to."""
+
+        def note(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
+            result = execute(sql, *rest)
+            if (found := _WRITE.match(sql)) and (found[2] or found[3]) not in _ROUTINE:
+                self.has_changed |= bool(found[1] or rest[-1]["cursor"].rowcount)
+            return result
+
+        with connection.execute_wrapper(note):
+            yield
+
+    @contextmanager
+    def bookkeeping(self) -> Iterator[None]:
+        """For writes that call for no control pass, such as the time of a poll."""
+        had_changed = self.has_changed
+        yield
+        self.has_changed = had_changed
+
+    def connect(self) -> Transport:
+        """A control pass may be long, so it reads the account again before each command."""
+        return pool.connect(self.account) if self.is_control else pool.reuse(self.account)
 
     def run(self, script: str, **options: Any) -> shell.Result:
-        return shell.run(pool.connect(self.account), script, **options)
+        return shell.run(self.connect(), script, **options)
 
     def schedule_next(self, seconds: float = 0) -> None:
-        """Ask for the next cycle at most this long after the start of this one."""
+        """Ask for a control pass at most this long after the start of this cycle."""
+        self.has_changed = True
+        self.schedule_tail(seconds)
+
+    def schedule_tail(self, seconds: float = 0) -> None:
+        """The same, for a cycle that need only read files."""
         at = self.started_at + timedelta(seconds=seconds)
         self.next_at = min(self.next_at or at, at)
 
@@ -134,19 +178,25 @@ def due() -> QuerySet[Lease]:
     return Lease.objects.filter((Q(until=None) & scheduled) | expired)
 
 
-def acquire(account: Account) -> Cycle | None:
-    own_lease = Lease.objects.filter(account=account, holder=workers.worker_name())
-    with transaction.atomic():
-        until = timezone.now() + DURATION
-        if not (due() & own_lease).update(epoch=F("epoch") + 1, until=until, due_at=None):
-            return None
-        row = own_lease.get()
-        cycle = Cycle(account, row.epoch, row.clock_origin)
-        # The monotonic clock restarts at a reboot and misses some jumps, so check stored times too.
-        if max(row.scheduled_at or until, row.polled_at or until) > until:
-            clocks.restart_waits(account)
+def acquire(account: Account | int) -> Cycle | None:
+    """Take the lease if a cycle is due, unless another worker that is alive has the account."""
+    name, rows = workers.worker_name(), Lease.objects.filter(account=account)
+    row = rows.select_related("account__cluster", "account__user").first()
+    if row is None or not (row.holder == name or workers.claim_account(row.pk)):
+        return None
+    until = timezone.now() + DURATION
+    # If it has changed since it was read, then whoever changed it sends a wake-up, or beat does.
+    unchanged = due().filter(
+        pk=row.pk, holder=name, epoch=row.epoch, until=row.until, needs_control=row.needs_control
+    )
+    if not unchanged.update(epoch=row.epoch + 1, until=until, due_at=None, needs_control=False):
+        return None
+    cycle = Cycle(row)
+    # The monotonic clock restarts at a reboot and misses some jumps, so check stored times too.
+    if max(row.scheduled_at or until, row.polled_at or until) > until:
+        cycle.clock_origin = 0  # which `check_clock` takes for a jump
     with _held_lock:
-        _held[account.pk] = cycle.epoch
+        _held[row.pk] = cycle.epoch
     return cycle
 
 
@@ -158,13 +208,12 @@ def release(cycle: Cycle) -> bool:
     with _held_lock:
         if _held.get(cycle.account.pk) == cycle.epoch:
             del _held[cycle.account.pk]
-    with transaction.atomic():
-        if not cycle.lease.update(until=None, clock_origin=cycle.clock_origin):
-            return False
-        if cycle.next_at:
-            later = cycle.lease.exclude(due_at__lt=cycle.next_at)
-            later.update(due_at=cycle.next_at, scheduled_at=cycle.started_at)
-        return cycle.lease.filter(due_at__lte=timezone.now()).exists()
+    released = {"until": None, "clock_origin": cycle.clock_origin}
+    later = cycle.lease.exclude(due_at__lt=cycle.next_at) if cycle.next_at else cycle.lease.none()
+    if later.update(**released, due_at=cycle.next_at, scheduled_at=cycle.started_at):
+        return cycle.next_at is not None and cycle.next_at <= timezone.now()
+    cycle.lease.update(**released)
+    return cycle.lease.filter(due_at__lte=timezone.now()).exists()
 
 
 def renew_all() -> None:

@@ -13,9 +13,9 @@ from django.db.backends.signals import connection_created
 from django.utils import timezone
 
 from clusters.connections import pool, workers
-from clusters.models import Account, Worker
+from clusters.models import Account, Lease, Worker
 from clusters.worker import requests
-from experiments.engine import cycle, lease
+from experiments.engine import cycle, lease, memory
 from experiments.engine.account_queue import AccountQueue
 from experiments.engine.attached import requests as _attach_handlers  # noqa: F401
 
@@ -37,17 +37,20 @@ def tick() -> None:
     _woken_at = woken = {
         key: at for key, at in _woken_at.copy().items() if at > now - RESEND_SECONDS
     }
-    for key in lease.due().order_by("due_at").values_list("account_id", "epoch"):
-        if key not in woken:
-            woken[key] = now
-            workers.send(workers.SYNC_TASK, key[0])
+    due = lease.due().order_by("-needs_control", "due_at")
+    alive = set(Worker.objects.alive().values_list("name", flat=True))
+    for pk, epoch, holder, is_urgent in due.values_list("pk", "epoch", "holder", "needs_control"):
+        if (pk, epoch) not in woken:
+            woken[pk, epoch] = now
+            queue = holder if holder in alive else workers.SHARED_QUEUE
+            workers.send(workers.SYNC_TASK, pk, is_urgent, queue=queue)
     requests.resend_lost()
 
 
 @shared_task(name=workers.SYNC_TASK)
-def sync(account_id: int) -> None:
+def sync(account_id: int, is_urgent: bool = False) -> None:
     """Queue the account, then run queued accounts' cycles until none may have this thread."""
-    _enqueue(account_id)
+    _enqueue(account_id, is_urgent=is_urgent)
     while not _stopping.is_set() and (next_id := _queue.take()):
         try:
             is_due_again = _sync_account(next_id)
@@ -59,18 +62,19 @@ def sync(account_id: int) -> None:
             workers.send(workers.SYNC_TASK, next_id)
 
 
-def _enqueue(account_id: int) -> None:
-    if not _queue.is_waiting(account_id):
+def _enqueue(account_id: int, *, is_urgent: bool = False) -> None:
+    if known := memory.peek(account_id):
+        _queue.add(account_id, known.cluster_id, failing=known.is_failing, urgent=is_urgent)
+    elif is_urgent or not _queue.is_waiting(account_id):
         close_old_connections()
         rows = Account.with_uploads.filter(pk=account_id)
         for cluster_id, failures in rows.values_list("cluster", "lease__failures"):
-            _queue.add(account_id, cluster_id, failing=bool(failures))
+            _queue.add(account_id, cluster_id, failing=bool(failures), urgent=is_urgent)
 
 
 def _sync_account(account_id: int) -> bool:
     close_old_connections()
-    account = Account.with_uploads.select_related("cluster", "user").filter(pk=account_id).first()
-    return account is not None and workers.claim_account(account_id) and cycle.sync(account)
+    return cycle.sync(account_id)
 
 
 def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
@@ -94,6 +98,8 @@ def _heartbeat_loop() -> None:
             _record_heartbeat()
             lease.renew_all()
             pool.close_stale()
+            held = Lease.objects.filter(holder=workers.worker_name())
+            memory.forget_all_but(set(held.values_list("pk", flat=True)))
         except Exception as error:
             log.warning("The heartbeat failed: %s", error)
         _stopping.wait(HEARTBEAT_SECONDS)

@@ -15,7 +15,7 @@ from experiments.models import Experiment, Project
 def experiment(row: Experiment) -> Iterator[None]:
     """Reread it under its account's lock, which the sync cycle uses too. This wakes no cycle."""
     with transaction.atomic():
-        Lease.objects.filter(account_id=row.account_id).update(epoch=F("epoch"))
+        Lease.objects.filter(account_id=row.account_id).update(needs_control=True)
         try:
             row.refresh_from_db()
         except Experiment.DoesNotExist:

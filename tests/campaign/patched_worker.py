@@ -19,7 +19,7 @@ def alter(**kwargs):
         work: ["WORKER_SILENCE"],
         lease: ["DURATION"],
         tasks: ["HEARTBEAT_SECONDS", "RESEND_SECONDS"],
-        cycle: ["IDLE_SECONDS"],
+        cycle: ["IDLE_SECONDS", "SWEEP_SECONDS"],
         cancel: ["RESEND_AFTER"],
     }
     for module, names in waits.items():

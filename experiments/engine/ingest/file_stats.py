@@ -47,7 +47,7 @@ def take(
     cycle: Cycle,
     paths: Iterable[str],
     *,
-    scanned: Iterable[Attempt],
+    scanned: Iterable[str],
     timed: Iterable[str],
     exports: Sequence[Export],
     with_folders: Iterable[Attempt],
@@ -67,7 +67,7 @@ def take(
         "\n  ".join(["other_calls() {", *map(join, calls), ":"]) + "\n}",
         f"stat_files {SEARCH_SECONDS}",
     ]
-    listing = "".join(f"{path}\n" for path in (*paths, *(f"{it.directory}/" for it in scanned)))
+    listing = "".join(f"{path}\n" for path in (*paths, *(f"{it}/" for it in scanned)))
     result = cycle.run("\n".join(script), stdin=[listing.encode()], timeout=TIMEOUT)
     return _parse(decode_output(result.stdout))
 

@@ -123,7 +123,7 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
             if piece.stream.kind == Kind.USAGE and reading.records:
                 node_usage.save(piece.stream, reading.records)
             if piece.more:
-                cycle.schedule_next()
+                cycle.schedule_tail()
         chunks.save_all(Stream, [piece.stream for piece, _ in readings])
     if not work.failed:
         return stored
@@ -168,12 +168,12 @@ def _read(cycle: Cycle, piece: Piece) -> Reading | None:
         if stream.kind == Kind.USAGE:  # a second reading would count twice
             stream.is_done = True
             return Reading(0, {})
-        cycle.schedule_next()
+        cycle.schedule_tail()
         return _start_over(stream)
     data = (piece.data or known)[len(known) :]
     if 0 < stream.earlier_bytes - stream.offset < len(data):  # the rest is read in the next cycle
         data, piece = data[: stream.earlier_bytes - stream.offset], replace(piece, final=False)
-        cycle.schedule_next()
+        cycle.schedule_tail()
     began = time.thread_time()
     size, stored = stream.offset + len(data), storing.Stored(data)
     if stream.kind in Stream.LOGS:

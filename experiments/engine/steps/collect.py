@@ -2,9 +2,9 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -23,27 +23,43 @@ from experiments.engine.ingest import (
 from experiments.engine.ingest.discovery import FoundFile
 from experiments.engine.ingest.file_stats import FileStats
 from experiments.engine.ingest.pipeline import Piece
-from experiments.engine.ingest.watchlist import WatchedFile
+from experiments.engine.ingest.watchlist import WatchedAttempt, WatchedFile, Watchlist
 from experiments.engine.lease import Cycle
 from experiments.jobscript import layout
 from experiments.models import Attempt, Stream
 from experiments.readers.kinds import KINDS
 
-LONGEST_SCAN_PAUSE = 60
 TIMEOUT = 120
 
 
 def collect(cycle: Cycle) -> None:
-    now = timezone.now()
-    files, scanned = watchlist.files(cycle, now), watchlist.due_for_scan(cycle, now)
-    if not (scanned or any(file.is_checked for file in files)):
-        return
-    stats = _stat_files(cycle, files, scanned)
-    if scanned:
-        with cycle.write():
-            found = _record_scans(scanned, files, stats, now)
-        if found:
-            files = watchlist.files(cycle, now)
+    now, memory = timezone.now(), cycle.memory
+    if memory.watchlist is None or cycle.is_control or cycle.has_changed:
+        memory.watchlist = Watchlist(cycle)
+    watched = memory.watchlist
+    scanned = watched.due_for_scan(now)
+    if (checked := watched.due_for_check(cycle, scanned, now)) or scanned:
+        stats = _stat_files(cycle, watched, checked, scanned)
+        if _record_scans(cycle, watched, scanned, stats, now) or stats.folders:
+            memory.watchlist = watched = Watchlist(cycle)
+        again = {it.id for it in checked if it.is_replaced and watchlist.is_round(cycle)}
+        grown = [
+            it
+            for it in watched.files.values()
+            if it.is_read_anyway or it.id in again or stats.sizes.get(it.path, it.seen) != it.seen
+        ]
+        memory.unread = {it.id for it in grown}
+        if grown:
+            memory.unread -= _read(cycle, grown, stats, now)
+            watched.refresh([it.id for it in grown])
+    # A scan that finds nothing is not worth a transaction, so it is saved with the next poll.
+    if (cycle.is_control or cycle.has_written) and any(it.unsaved_scan for it in watched.attempts):
+        with cycle.write(), cycle.bookkeeping():
+            watched.save_scans()
+
+
+def _read(cycle: Cycle, files: Sequence[WatchedFile], stats: FileStats, now: datetime) -> set[int]:
+    """Returns the ids of the streams that were read to their present end."""
     changed = _streams_to_read(cycle, files, stats, now)
     paths = {file.id: file.path for file in files}
     sizes = {it.pk: stats.sizes.get(paths[it.pk], 0) for it in changed}
@@ -56,6 +72,7 @@ def collect(cycle: Cycle) -> None:
     is_long = any(len(piece.data or b"") >= read_budget.LEAST_READ for piece in pieces)
     with account_queue.fast_thread_switching() if is_long else nullcontext():
         pipeline.ingest(cycle, pieces)
+    return {it.stream.pk for it in pieces if it.stream.seen >= it.size and not it.more}
 
 
 def _move_to_back(cycle: Cycle, pieces: Sequence[Piece]) -> None:
@@ -64,21 +81,22 @@ def _move_to_back(cycle: Cycle, pieces: Sequence[Piece]) -> None:
         tried = Stream.objects.filter(pk__in=[piece.stream.pk for piece in pieces])
         tried.update(tried_at=timezone.now())
     if any(len(piece.data or b"") > len(piece.stream.fingerprint) for piece in pieces):
-        cycle.schedule_next()
+        cycle.schedule_tail()
 
 
 def _stat_files(
-    cycle: Cycle, files: Sequence[WatchedFile], scanned: Sequence[Attempt]
+    cycle: Cycle,
+    watched: Watchlist,
+    checked: Sequence[WatchedFile],
+    scanned: Sequence[WatchedAttempt],
 ) -> FileStats:
-    checked = [file for file in files if file.is_checked]
-    links = {file.kept_link: file.path for file in files if file.kept_link}
+    links = {file.kept_link: file.path for file in checked if file.kept_link}
     timed = [file.shared_path for file in checked if file.shared_path]
-    has_folders = timed or any(it.job.experiment.spec.metrics.paths for it in scanned)
-    unrecorded = shared_folders.unrecorded(cycle) if has_folders else []
+    unrecorded = watched.with_unknown_folders if timed or scanned else []
     stats = file_stats.take(
         cycle,
         [*(file.path for file in checked), *links],
-        scanned=scanned,
+        scanned=[it.directory for it in scanned],
         timed=timed,
         exports=[file.export for file in checked if file.export],
         with_folders=unrecorded,
@@ -92,9 +110,36 @@ def _stat_files(
 
 
 def _record_scans(
-    scanned: Sequence[Attempt], watched: Sequence[WatchedFile], stats: FileStats, now: datetime
-) -> list[Stream]:
-    """Returns the new streams. An attempt is scanned less often the longer it has run."""
+    cycle: Cycle,
+    watched: Watchlist,
+    scanned: Sequence[WatchedAttempt],
+    stats: FileStats,
+    now: datetime,
+) -> bool:
+    """Returns whether there are new streams."""
+    if not scanned:
+        return False
+    unknown, with_news = _unknown_files(watched.files.values(), stats), {}
+    for attempt in scanned:
+        files = unknown.get(attempt.directory, {})
+        if files and (files != attempt.passed_over or attempt.has_ended):
+            with_news[attempt.id] = attempt.passed_over = files
+        if attempt.directory not in stats.not_searched:
+            attempt.unsaved_scan, attempt.scan_at = now, watchlist.next_scan(cycle, attempt, now)
+    if not (with_news or stats.folders or any(it.has_ended for it in scanned)):
+        return False
+    with cycle.write():
+        attempts = watchlist.attempts(Attempt.objects.filter(pk__in=with_news))
+        found = [discovery.discover(it, with_news[it.pk]) for it in attempts]
+        with cycle.bookkeeping():
+            watched.save_scans()
+    return any(found)
+
+
+def _unknown_files(
+    watched: Iterable[WatchedFile], stats: FileStats
+) -> dict[str, dict[str, FoundFile]]:
+    """By attempt's directory. Also completes `stats` with what the search has found."""
     known = {file.export.source if file.export else file.path for file in watched}
     unknown: dict[str, dict[str, FoundFile]] = defaultdict(dict)
     for path in stats.sizes.keys() - known:
@@ -108,27 +153,12 @@ def _record_scans(
             if path == name or path not in known:
                 unknown[directory][name] = file
             stats.sizes.setdefault(path, file.size)
-    new = []
-    by_pause: dict[int | None, list[int]] = defaultdict(list)
-    for attempt in scanned:
-        if attempt.directory in unknown:
-            new += discovery.discover(attempt, unknown[attempt.directory])
-        if attempt.directory not in stats.not_searched:
-            age = (now - (attempt.seen_at or now)).total_seconds()
-            pause = None if attempt.end_seen_at else min(int(age / 20), LONGEST_SCAN_PAUSE)
-            by_pause[pause].append(attempt.pk)
-    for pause, ids in by_pause.items():
-        due = None if pause is None else now + timedelta(seconds=pause)
-        Attempt.objects.filter(pk__in=ids).update(scanned_at=now, scan_at=due)
-    return new
+    return unknown
 
 
 def _streams_to_read(
-    cycle: Cycle, files: Sequence[WatchedFile], stats: FileStats, now: datetime
+    cycle: Cycle, grown: Sequence[WatchedFile], stats: FileStats, now: datetime
 ) -> list[Stream]:
-    grown = [
-        it for it in files if it.is_read_anyway or stats.sizes.get(it.path, it.seen) != it.seen
-    ]
     times = {it.shared_path for it in grown} & stats.times.keys()
     streams = watchlist.streams([it.id for it in grown])
     streams = shared_folders.drop_contested(cycle, streams, {it: stats.times[it] for it in times})
@@ -141,7 +171,7 @@ def _streams_to_read(
             # A resumed run's file starts from the last state of the file before it.
             key = stream.attempt_id, stream.origin
             if key in resumed and not stream.offset:
-                cycle.schedule_next(1)
+                cycle.schedule_tail(1)
                 continue
             resumed.add(key)
         ready.append(stream)

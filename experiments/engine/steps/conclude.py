@@ -15,7 +15,8 @@ def conclude(cycle: Cycle) -> None:
 
 def _conclude(cycle: Cycle, experiment: Experiment) -> None:
     if experiment.reason:  # halt it again, as a job may have returned runs since the last time
-        transitions.halt(experiment, experiment.reason, experiment.message)
+        if transitions.unplaced(experiment).exists():
+            transitions.halt(experiment, experiment.reason, experiment.message)
     elif transitions.is_over_budget(experiment):
         message = f"Its {experiment.spec.max_node_hours:g} node-hours are spent."
         transitions.stop_all(experiment, Reason.BUDGET, message)

@@ -12,7 +12,6 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.connections import pool
 from clusters.errors import CommandInterrupted
 from clusters.models import Cluster, Usage
 from clusters.models.work import CLOCK_TOLERANCE
@@ -35,12 +34,14 @@ OFFSET_TOLERANCE = timedelta(seconds=1)  # the error of reading the cluster's cl
 def poll(cycle: Cycle) -> None:
     now = timezone.now()
     recently = now - timedelta(seconds=cycle.cluster.poll_interval)
-    if cycle.lease.filter(polled_at__gt=recently).exists():
+    if cycle.polled_at and cycle.polled_at > recently:
+        return
+    if (turn := cycle.cluster.next_poll_at) and now < turn <= now + _gap(cycle):
         return
     chosen = _most_overdue(list(cycle.jobs()))
     if chosen is None:
         return
-    pool.connect(cycle.account)  # first, so that without a connection nothing counts as asked
+    cycle.connect()  # first, so that without a connection nothing counts as asked
     if not _reserve_poll(cycle, *chosen, now):
         return
     question, jobs = chosen
@@ -84,14 +85,19 @@ def _asked_field(question: Question) -> str:
     return "history_asked_at" if is_history else "asked_at"
 
 
+def _gap(cycle: Cycle) -> timedelta:
+    """Between any two polls of the cluster."""
+    return timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
+
+
 def _reserve_poll(cycle: Cycle, question: Question, jobs: list[Job], now: datetime) -> bool:
     """Count this poll against the cluster's rate limit, or return False if that is reached.
 
     The jobs count as asked from now, so a question that fails does not go ahead of the others
     again.
     """
-    gap = timedelta(minutes=1) / cycle.cluster.max_polls_per_minute
-    with cycle.write():
+    gap = _gap(cycle)
+    with cycle.write(), cycle.bookkeeping():
         set_back = Q(next_poll_at__gt=timezone.now() + gap + CLOCK_TOLERANCE)
         free = Cluster.objects.filter(Q(next_poll_at=None) | Q(next_poll_at__lte=now) | set_back)
         if not free.filter(pk=cycle.cluster.pk).update(next_poll_at=now + gap):
@@ -123,10 +129,18 @@ def _ask_status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
                 job_updates.record_status(
                     job, status if is_same_job else JobStatus(JobState.GONE), now
                 )
-            Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
             running = {job.pk for job in checked if job.state == JobState.RUNNING}
-            _charge(jobs, running, times, now)
-            _record_clock_offsets(cycle, jobs, running, times)
+            with cycle.bookkeeping():
+                Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
+                _charge(jobs, running, times, now)
+                _record_clock_offsets(cycle, jobs, running, times)
+        cycle.has_changed |= any(map(_is_news_though_unchanged, jobs))
+
+
+def _is_news_though_unchanged(job: Job) -> bool:
+    """A job that is still queued after its start was requeued, and a charge may spend a budget."""
+    is_requeued = job.seen_at is not None and job.state in (JobState.QUEUED, JobState.HELD)
+    return is_requeued or job.experiment.spec.max_node_hours is not None
 
 
 def _record_clock_offsets(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from django.utils import timezone
 
+from clusters.connections.workers import wake
 from experiments import spec
 from experiments.files import logs as log_files
 from experiments.metrics import store
@@ -72,6 +73,7 @@ class LiveRun:
 
     def poll(self):
         self.run.attempts.update(scan_at=timezone.now())
+        wake(self.run.experiment.account_id)
         turn()
         self.run.refresh_from_db()
         return self.run

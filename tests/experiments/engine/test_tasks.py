@@ -90,7 +90,7 @@ def test_an_account_with_more_to_read_goes_behind_those_that_wait(
 
 def test_a_wake_up_is_repeated_only_for_a_new_cycle_or_after_a_while(account, monkeypatch):
     sent = []
-    monkeypatch.setattr(workers, "send", lambda task, account_id: sent.append(account_id))
+    monkeypatch.setattr(workers, "send", lambda task, pk, is_urgent, queue: sent.append(pk))
     monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
     monkeypatch.setattr(tasks, "_woken_at", {})
     monkeypatch.setattr(tasks, "RESEND_SECONDS", 3600)
