@@ -22,6 +22,7 @@ from pydantic import (
 from clusters.launchers import NAMES as LAUNCHERS
 from clusters.text import shown
 from experiments.spec import seeds
+from experiments.spec.after import BEST, After
 from experiments.spec.arguments import DEFAULT_STYLE, STYLES
 from experiments.spec.batch import rules
 from experiments.spec.batch.script import ARRAY_INDEX, BatchScript, read_script
@@ -100,6 +101,7 @@ class Spec(Section):
     launcher: Annotated[str, choice(LAUNCHERS)] = "plain"
     launcher_args: Annotated[list[Text], Field(max_length=1000), listed(_shell_words)] = []
     resources: RunResources = Field(default_factory=RunResources)
+    after: After | None = None
     params: Params = {}
     objective: Objective = Field(default_factory=Objective)
     plan: list[PlannedRun] | None = None  # each row as written, without `params`
@@ -136,7 +138,7 @@ class Spec(Section):
     @property
     def script_template(self) -> str:
         """Empty unless there is a batch script with placeholders."""
-        names = [*self.params, *self.plan_parameters, *(self.search.space if self.search else ())]
+        names = [*self.inherited_parameters, *self.params, *self.varied_parameters]
         return (
             self.script.template([it for it in names if it != ARRAY_INDEX]) if self.script else ""
         )
@@ -146,15 +148,23 @@ class Spec(Section):
         return f"{self.script.text}\n: {self.script_args}" if self.script else self.command or ""
 
     @property
+    def inherited_parameters(self) -> list[str]:
+        """The names that a step's runs get from their input runs."""
+        return self.after.parameters or [] if self.after else []
+
+    @property
     def varied_parameters(self) -> list[str]:
         """The names that its runs may differ in."""
         space = self.search.space if self.search else ()
-        return list(dict.fromkeys([*space, *self.plan_parameters]))
+        has_many_inputs = self.after and self.after.runs != BEST
+        inherited = self.inherited_parameters if has_many_inputs else ()
+        own = (name for name in inherited if name not in self.params)
+        return list(dict.fromkeys([*space, *self.plan_parameters, *own]))
 
     @property
     def seed_parameter(self) -> str:
         """The name under which a repeat gets its seed."""
-        known = [*self.params, *self.varied_parameters]
+        known = [*self.params, *self.varied_parameters, *self.inherited_parameters]
         default = "rng_seed" if self.candle else "seed"
         return seeds.choose(known, self.params, self.shell_text, default)
 
@@ -264,6 +274,8 @@ class Spec(Section):
     def _exclude_plan(cls, search: Search, info: ValidationInfo) -> Search:
         if info.data.get("plan"):
             raise ValueError("give either plan or search, not both")
+        if (after := info.data.get("after")) and after.runs != BEST:
+            raise ValueError("follows one run, so it goes with after.runs: best only")
         _check_copies(info.data.get("params", {}), search.budget)
         return search
 
@@ -273,7 +285,7 @@ class Spec(Section):
         script, given = read_script(value), info.data
         if given.get("launcher", "plain") != "plain" or given.get("launcher_args"):
             raise ValueError("runs once, with its own srun or mpirun. Leave out the launcher")
-        if given.keys() >= {"params", "plan", "plan_parameters", "search"}:
+        if _knows_parameters(given):
             names = _parameter_names(given)
             rules.check_array(script, given["params"], given["plan"], given["search"])
             _require_in_plan(
@@ -286,7 +298,7 @@ class Spec(Section):
     def _check_script_args(cls, words: str, info: ValidationInfo) -> str:
         if (given := info.data).get("script", True) is None:
             raise ValueError("goes with script only")
-        if given.keys() >= {"params", "plan", "plan_parameters", "search"}:
+        if _knows_parameters(given):
             rules.check_arguments(words, _parameter_names(given))
             _require_in_plan(placeholders(words), given)
         return words
@@ -311,7 +323,7 @@ class Spec(Section):
             )
         if command is None:
             return None
-        if not given.keys() >= {"params", "plan", "plan_parameters", "search"}:
+        if not _knows_parameters(given):
             placeholders(command)
             return command
         check_command(command, _parameter_names(given))
@@ -321,7 +333,7 @@ class Spec(Section):
     @field_validator("metrics")
     @classmethod
     def _known_in_paths(cls, metrics: Metrics, info: ValidationInfo) -> Metrics:
-        if (given := info.data).keys() >= {"params", "plan_parameters", "search"}:
+        if _knows_parameters(given := info.data):
             metrics.check_paths(_parameter_names(given))
         return metrics
 
@@ -351,10 +363,17 @@ def _sets_seed(given: dict[str, Any]) -> bool:
     return bool(given.get("repeats", True) or (search and search.confirm))  # absent if it failed
 
 
+def _knows_parameters(given: dict[str, Any]) -> bool:
+    """Not if a key that names some has failed, or if only the portal can look up the parent's."""
+    is_read = given.keys() >= {"after", "params", "plan", "plan_parameters", "search"}
+    return is_read and (given["after"] is None or given["after"].parameters is not None)
+
+
 def _parameter_names(given: dict[str, Any]) -> list[str]:
     space = given["search"].space if given["search"] else {}
     seed = ["seed"] if _sets_seed(given) else []
-    return [*given["params"], *given["plan_parameters"], *space, *seed]
+    inherited = given["after"].parameters if given["after"] else []
+    return [*given["params"], *given["plan_parameters"], *space, *seed, *inherited]
 
 
 def _check_copies(params: Params, runs: int) -> None:
@@ -367,7 +386,8 @@ def _check_copies(params: Params, runs: int) -> None:
 
 def _require_in_plan(names: list[str], given: dict[str, Any]) -> None:
     for name in names:
-        if name == "seed" and _sets_seed(given):
+        is_inherited = given["after"] and name in given["after"].parameters
+        if is_inherited or (name == "seed" and _sets_seed(given)):
             continue
         if name in given["plan_parameters"] and name not in given["params"]:
             _require_in_every_run(name, given["plan"] or [])

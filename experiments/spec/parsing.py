@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from clusters.text import nearest, shown
+from experiments.spec.after import After
 from experiments.spec.code import Code
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import Section
@@ -30,6 +31,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "search": Search,
     "search.early_stopping": EarlyStopping,
     "code": Code,
+    "after": After,
     "candle": Candle,
     "objective": Objective,
     "pack": Pack,
@@ -108,12 +110,12 @@ def _reworded(error: ErrorDetails, field: str) -> str:
 
 
 def _unknown_key(section: str, key: str) -> str:
-    known = [name for name in _SECTIONS[section].model_fields if name != "plan_parameters"]
+    known = [name for name in _SECTIONS[section].model_fields if not name.endswith("parameters")]
     meant = _OTHER_NAMES.get(key, key)
     if meant in known:
         return f"unknown key. Did you mean {meant}?"
     for other, model in _SECTIONS.items():
-        if meant in model.model_fields:
+        if meant in model.model_fields and meant != "parameters":
             place = dotted(other, meant) if other else f"{meant}, at the top level"
             return f"unknown key. Did you mean {place}?"
     if close := nearest(key, known):
