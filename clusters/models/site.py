@@ -14,7 +14,7 @@ from django.db import models
 from django.utils.text import get_text_list
 
 from clusters import schedulers
-from clusters.models import validators
+from clusters.models import validators, walltime_steps
 
 host_name = RegexValidator(
     r"\A([A-Za-z0-9_][A-Za-z0-9._+-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)\Z",
@@ -214,6 +214,12 @@ class Queue(models.Model):
     max_nodes = models.PositiveIntegerField(null=True, blank=True)
     min_walltime = models.DurationField(null=True, blank=True, help_text="HH:MM:SS")
     max_walltime = models.DurationField(null=True, blank=True, help_text="HH:MM:SS")
+    max_walltime_by_nodes = models.TextField(
+        blank=True,
+        default="",
+        db_default="",
+        help_text="Shorter limits for some sizes of job, one on a line: 10-24 03:00:00",
+    )
     default_walltime = models.DurationField(null=True, blank=True, help_text="HH:MM:SS")
     default_ranks_per_node = models.PositiveIntegerField(
         default=1, validators=[MinValueValidator(1)]
@@ -240,6 +246,9 @@ class Queue(models.Model):
         self.directives = "\n".join(lines(self.directives))
         with errors_for_field("name"):
             validators.check_name("queue", self.name)
+        self.max_walltime_by_nodes = "\n".join(lines(self.max_walltime_by_nodes))
+        with errors_for_field("max_walltime_by_nodes"):
+            walltime_steps.read(self.max_walltime_by_nodes)
         for low, high in _ORDERED:
             least, most = getattr(self, low), getattr(self, high)
             if least is not None and most is not None and least > most:
