@@ -11,6 +11,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from clusters.resources import Resources
+from clusters.shell import READ_PROFILE
 
 
 class SchedulerUnavailable(Exception):
@@ -137,9 +138,19 @@ class Scheduler(ABC):
         """
         return f'{self.remote_shell} "$@"' if self.remote_shell else '"${@:2}"'
 
+    def routed(self, directives: Sequence[str]) -> "Scheduler":
+        """The adapter for jobs with these directives, which may name another of its clusters."""
+        return self
+
+    def script_header(self, request: JobRequest) -> str:
+        """The start of a job script: its directives, and the reading of the user's profile."""
+        login = 'shopt -q login_shell || exec "$BASH" --noprofile -l "$0"'
+        began = "qboard_began=${EPOCHREALTIME:-$(date +%s.%N)}"
+        return "\n".join(["#!/bin/bash", *self.directives(request), "", login, began, READ_PROFILE])
+
     @abstractmethod
     def directives(self, request: JobRequest) -> list[str]:
-        """The lines that directly follow `#!/bin/bash -l`. Raises `ResourceError`."""
+        """The lines that directly follow `#!/bin/bash`. Raises `ResourceError`."""
 
     @abstractmethod
     def submit_command(self, request: JobRequest) -> str:
