@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from experiments.spec import SpecError, loads, parse
+from experiments.spec import SpecError, chains, loads
 from experiments.spec.batch import advice
 from experiments.spec.bundle import pack_directory
 from experiments.spec.documents import read_document, with_files
@@ -47,12 +47,15 @@ def prepare(
             section["upload"] = stored
         if document.get("script") and "cluster" not in map(plain_key, document):
             raise ValueError("cluster: is required. Name one with --cluster, or cluster= in Python")
-        spec = parse(document)
-        advice.refuse_submitting_command(spec.command or "")
-        if spec.code and spec.code.upload and not stored:
+        steps = chains.parse_steps(document)
+        for step, spec in steps:
+            with step.naming_errors():
+                advice.refuse_submitting_command(spec.command or "")
+        if spec.code and spec.code.upload and not stored:  # the steps of a file share their code
             info = pack_directory(spec.code.upload, code)
             notes += filter(None, [*info.warnings, describe_left_out(info.left_out)])
-            notes += advice.about_files_run(spec.command or "", Path(spec.code.upload))
+            for _, it in steps:
+                notes += advice.about_files_run(it.command or "", Path(spec.code.upload))
     return dict(document)
 
 

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from clusters.schedulers import JobState
 from clusters.schedulers.base import Cause
 from experiments.diagnosis import final_error, first_error, is_secondary, last_message
+from experiments.engine import held_jobs
 from experiments.engine.ingest import completeness
 from experiments.files import filestore
 from experiments.models import Attempt, Job, Stream
-from experiments.models.states import Outcome, Reason, RunState
+from experiments.models.states import PARENT_ENDINGS, Outcome, Reason, RunState
 from experiments.readers.terminal import collapse
 from experiments.spec.batch.advice import is_watched
 
@@ -39,6 +40,8 @@ def decide(attempt: Attempt, read_at: datetime | None, grace: timedelta) -> Outc
     is_complete = is_journal_complete(job, read_at, grace)
     if attempt.run.stop_reason and (has_record or is_complete or _is_known_ended(job)):
         return stopped(attempt)
+    if held_jobs.was_turned_back(attempt):
+        return held_jobs.TURNED_BACK
     if job.is_packed:
         return _cut_off(attempt) if is_complete or attempt.end_seen_at else None
     if job.cause:
@@ -148,7 +151,7 @@ def _root_error(attempt: Attempt) -> str:
 
 def stopped(attempt: Attempt) -> Outcome:
     run = attempt.run
-    by_rule = attempt.started_at and run.stop_reason not in ("", Reason.CANCELLED)
+    by_rule = attempt.started_at and run.stop_reason not in ("", Reason.CANCELLED, *PARENT_ENDINGS)
     state = RunState.STOPPED if by_rule else RunState.CANCELLED
     return Outcome(state, run.stop_reason or Reason.CANCELLED, run.stop_message)
 

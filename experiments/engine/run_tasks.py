@@ -1,10 +1,10 @@
-"""What a job is told of an attempt. `remote/resume.sh` explains the variables."""
+"""What a job is told of an attempt. `remote/resume.sh` and `steps.sh` explain the variables."""
 
 from django.db.models import Subquery
 
 from experiments.diagnosis import is_loss
 from experiments.jobscript.rendering import Task
-from experiments.models import Run
+from experiments.models import Attempt, Run
 
 
 def task_of(run: Run, attempt: int, max_starts: int | None = None) -> Task:
@@ -15,6 +15,9 @@ def task_of(run: Run, attempt: int, max_starts: int | None = None) -> Task:
             variables["qboard_starts_clean"] = "yes"
     if run.continued_directory:
         variables["qboard_continues"] = run.continued_directory
+    if run.input_run_id:
+        attempts = Attempt.objects.filter(run=run.input_run_id)
+        variables["qboard_input"] = attempts.latest("number").directory
     return Task(run.number, attempt, run.label, run.params, max_starts, variables)
 
 

@@ -17,7 +17,7 @@ from experiments.models import Experiment
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT
 from experiments.models.states import JobPhase
-from experiments.services import locks
+from experiments.services import locks, steps
 from experiments.services.moving import require_manager
 
 SWEEP_TASK = "sweep"
@@ -27,6 +27,11 @@ log = logging.getLogger(__name__)
 
 def refusal_reason(experiment: Experiment) -> str:
     """Why it cannot be deleted yet, or an empty string if it can."""
+    if waiting := steps.readers(experiment):
+        named = ", ".join(map(str, waiting[:10]))
+        if len(waiting) > 1:
+            return f"Experiments {named} need its files. Cancel them, or wait until they end."
+        return f"Experiment {named} needs its files. Cancel that, or wait until it ends."
     if not experiment.is_submitted:  # qboard only stops following it
         return ""
     if not experiment.finished:

@@ -71,7 +71,10 @@ def _due(policy: Policy) -> QuerySet[Experiment]:
     old = Experiment.objects.filter(~Exists(imports), finished_at__lt=limit)
     done = Q(**{f"{policy.done_field}__gte": F("finished_at")})  # false again after a rerun
     open_jobs = Job.objects.filter(experiment=OuterRef("pk")).exclude(phase=JobPhase.CLOSED)
-    return old.filter(~Exists(open_jobs)).exclude(state__in=UNFINISHED).exclude(done)
+    steps = Experiment.objects.filter(parent=OuterRef("pk"), state__in=UNFINISHED)
+    return (
+        old.filter(~Exists(open_jobs), ~Exists(steps)).exclude(state__in=UNFINISHED).exclude(done)
+    )
 
 
 def _expire(experiment: Experiment, policy: Policy) -> None:

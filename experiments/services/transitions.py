@@ -4,19 +4,23 @@ Callers hold the account's lock.
 """
 
 from django.contrib.auth.models import User
-from django.db.models import Count, Max, QuerySet, Sum
+from django.db.models import Count, Max, Q, QuerySet, Sum
 from django.utils import timezone
 
+from clusters.connections.workers import wake
 from experiments import masking
 from experiments.models import Attempt, Event, EventKind, Experiment, Run
 from experiments.models.states import (
     FINAL,
     LIVE,
+    PARENT_ENDINGS,
     RUN_TRANSITIONS,
+    UNFINISHED,
     ExperimentState,
     Reason,
     RunState,
 )
+from experiments.services import steps
 from experiments.services.submission import resolve_site
 
 
@@ -29,14 +33,18 @@ def unplaced(experiment: Experiment) -> QuerySet[Run]:
 def ready(experiment: Experiment) -> QuerySet[Run]:
     """Its runs that may be given a job."""
     runs = unplaced(experiment).filter(is_paused=False)
+    if experiment.parent_id:  # while the parent is awaited, `dispatch` sends only held jobs
+        inputs = Run.objects.filter(experiment=experiment.parent_id)
+        is_held = Q(state__in=LIVE, attempts__is_open=True) if experiment.awaits_parent else Q()
+        runs = runs.filter(input_run__in=inputs.filter(steps.USABLE | is_held))
     return runs.none() if experiment.is_unreconciled or experiment.needs_code_check else runs
 
 
 def set_wait_reason(experiment: Experiment, reason: str, message: str) -> None:
-    """Show on its runs that have no job why they wait."""
+    """Show on its runs that have no job why they wait, unless that is for their parent."""
     message = masking.message(message, experiment)
     stale = unplaced(experiment).filter(is_paused=False).exclude(reason=reason, message=message)
-    stale.update(reason=reason, message=message)
+    stale.exclude(reason=Reason.PARENT).update(reason=reason, message=message)
 
 
 def move_all(
@@ -99,6 +107,7 @@ def update_state(experiment: Experiment) -> None:
     counts = dict(experiment.runs.values_list("state").annotate(Count("pk")).order_by())
     expects_more_runs = not experiment.reason and sum(counts.values()) < experiment.budget
     expects_more_runs |= experiment.is_unreconciled and bool(experiment.directory)
+    expects_more_runs |= not experiment.reason and steps.expects_runs(experiment, counts)
     if expects_more_runs or any(state in LIVE for state in counts):
         if experiment.state == ExperimentState.WAITING and counts.keys() - {RunState.WAITING}:
             experiment.state = ExperimentState.RUNNING
@@ -116,6 +125,8 @@ def update_state(experiment: Experiment) -> None:
     experiment.finished_at = last_end if last_end and not cancelled_no_run else timezone.now()
     experiment.save(update_fields=["state", "reason", "message", "finished_at"])
     Event.record(experiment, EventKind(experiment.state), experiment.message)
+    if experiment.steps.filter(state__in=UNFINISHED).exists():
+        wake(experiment.account_id)
 
 
 def _final_state(
@@ -123,7 +134,8 @@ def _final_state(
 ) -> tuple[ExperimentState, str, str]:
     total = sum(counts.values())
     all_cancelled = total > 0 and counts.get(RunState.CANCELLED) == total
-    if experiment.reason == Reason.CANCELLED or (all_cancelled and not experiment.reason):
+    was_cancelled = experiment.reason in (Reason.CANCELLED, *PARENT_ENDINGS)
+    if was_cancelled or (all_cancelled and not experiment.reason):
         return ExperimentState.CANCELLED, Reason.CANCELLED, ""
     if experiment.spec.search:
         if experiment.runs.filter(score__isnull=False).exists():

@@ -1,6 +1,7 @@
 """An experiment file as the document that travels over HTTP."""
 
 import os
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -51,12 +52,19 @@ def read_document(path: Path) -> dict[str, Any]:
 def with_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Replace the names of files, which are relative to `folder`, with the files."""
     problems = []
-    name = _find(document, "script")[0].get("script")
-    if _is_file_name(name) and not _find(document, "code")[0].get("code"):
+    steps = _find(document, "steps")[0].get("steps")
+    parts = {"": document} | {
+        f"steps.{step.get('name') or number}.": step
+        for number, step in enumerate(steps if isinstance(steps, list) else (), 1)
+        if isinstance(step, dict)
+    }
+    scripts = (_find(part, "script")[0].get("script") for part in parts.values())
+    name = next(filter(_is_file_name, scripts), None)
+    if name and not _find(document, "code")[0].get("code"):
         home = os.path.dirname(os.path.expanduser(name.strip())) or "."
         document["code"] = {"upload": home} if (folder / home).is_dir() else None
-    for field in (*_FILES, "code.upload"):
-        section, key = _find(document, field)
+    for (prefix, part), field in product(parts.items(), (*_FILES, "code.upload")):
+        section, key = _find(part, field)
         name = section.get(key)
         if not _is_file_name(name):
             continue
@@ -66,7 +74,7 @@ def with_files(document: dict[str, Any], folder: Path) -> dict[str, Any]:
             named = folder / os.path.expanduser(name.strip())
             section[key] = attach(named.name, read_file(named)) if field in _FILES else _code(named)
         except ValueError as error:
-            problems.append(Problem(field, str(error)))
+            problems.append(Problem(prefix + field, str(error)))
     if problems:
         raise SpecError(problems)
     return document
@@ -97,5 +105,6 @@ def _find(document: dict[str, Any], field: str) -> tuple[dict[str, Any], str]:
 
 
 def _is_text(path: tuple[str, ...]) -> bool:
-    keys = [plain_key(key) for key in path if key][:2]
+    keys = [plain_key(key) for key in path if key]
+    keys = keys[1:3] if keys[:1] == ["steps"] else keys[:2]
     return bool(keys) and (keys[0] in _TEXT or ".".join(keys) in _TEXT)

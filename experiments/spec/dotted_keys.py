@@ -12,6 +12,13 @@ def set_dotted_key(document: dict[str, Any], key: str, value: Any) -> None:
     parts, section, free = key.split("."), document, False
     if not all(parts):
         raise SpecError.at("", f"{key!r} is not a key such as params.lr or resources.nodes.")
+    if len(parts) > 2 and parts[0] == "steps" and isinstance(document.get("steps"), list):
+        steps = (it for it in document["steps"] if isinstance(it, dict))
+        step = next((it for it in steps if it.get("name") == parts[1]), None)
+        if step is None:
+            raise SpecError.at(key, f"cannot be set, as no step is named {parts[1]}.")
+        set_dotted_key(step, ".".join(parts[2:]), value)
+        return
     for depth, part in enumerate(parts):
         rest = ".".join(parts[depth:])
         if rest in section:  # a parameter's name may have dots of its own

@@ -26,7 +26,7 @@ ENDINGS = {
     "cancel": "user delete requested with signal SIGTERM by user {user}",
     "unstarted": "user delete requested; removing job from the queue",
 }
-LONG_FLAGS = ["attrs=", "cwd=", "debuglog=", "env=", "held", "jobname=", "mode="]
+LONG_FLAGS = ["attrs=", "cwd=", "debuglog=", "dependencies=", "env=", "held", "jobname=", "mode="]
 
 
 def log(number, job, text, stamped=True):
@@ -57,6 +57,7 @@ def qsub(arguments):
     named = re.search(r"location=([^:]+)", flags.get("--attrs", ""))
     job = {
         "name": flags.get("--jobname", "N/A"),
+        "after_ok": re.findall(r"\d+", flags.get("--dependencies", "")),
         "queue": flags.get("-q", "default"),
         "state": "held" if flags.keys() & {"-h", "--held"} else "queued",
         "walltime": int(flags["-t"]) * 60,

@@ -50,6 +50,7 @@ def qsub(arguments):
         "walltime": sum(int(part) * 60**place for place, part in enumerate(walltime)),
         "slots": place(resources.get("select" if PRO else "nodes", "1")),
         "directory": os.getcwd(),
+        "after": re.findall(r":(\d+)\.", flags.get("-W", "").partition("depend=afterany")[2]),
         "output": os.path.abspath(flags.get("-o", "job.out")),
     }
     with server.table() as state:

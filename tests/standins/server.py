@@ -64,6 +64,14 @@ def is_blocked(state, job):
     return state["paused"] or job["queue"] == "stopped"
 
 
+def awaits_others(state, job):
+    """`after` names jobs that must have ended, and `after_ok` those that must succeed."""
+    jobs = state["jobs"]
+    return any(jobs[number]["state"] != "ended" for number in job.get("after", ())) or any(
+        jobs[number].get("code") != 0 for number in job.get("after_ok", ())
+    )
+
+
 def cancel(job):
     if job["state"] != "ended":
         job["order"] = "cancel"
@@ -104,7 +112,8 @@ def _await_turn(number):
                 job.update(state="ended", ending="cancel", code=None)
             if job["state"] == "ended":
                 return None
-            if job["state"] == "queued" and not (state["down"] or is_blocked(state, job)):
+            is_free = not (state["down"] or is_blocked(state, job) or awaits_others(state, job))
+            if job["state"] == "queued" and is_free:
                 job.update(state="running", runs=job["runs"] + 1)
                 return job
         time.sleep(0.2)

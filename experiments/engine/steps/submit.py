@@ -5,17 +5,18 @@ command again only reads that receipt, so a broken connection cannot submit a jo
 """
 
 import base64
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db.models import Q
 from django.utils import timezone
 
-from clusters.connections import pool
+from clusters.connections import pool, workers
 from clusters.models import Usage
 from clusters.schedulers.base import Submission, Verdict
 from clusters.shell import decode_output, join, quote
 from experiments import masking, remote
-from experiments.engine import job_updates, script_upgrade
+from experiments.engine import held_jobs, job_updates, script_upgrade
 from experiments.engine.lease import Cycle
 from experiments.engine.steps.dispatch import BATCH
 from experiments.jobscript import rendering
@@ -56,6 +57,8 @@ def submit(cycle: Cycle) -> None:
         Job.objects.filter(pk__in=first_sent).exclude(token__in=receipts).update(sent_at=None)
         for token in (job.token for job in jobs if job.token in receipts):
             _apply_receipt(cycle, token, receipts[token])
+        if cycle.experiments().filter(parent__jobs__in=jobs, awaits_parent=True).exists():
+            workers.wake(cycle.account.pk)  # a step's jobs can now be queued behind these
         Usage.add(cycle.cluster, scheduler_calls=sum("answered" in r for r in receipts.values()))
     if jobs[0].token in receipts and jobs[-1].token not in receipts:  # it stopped at a refusal
         cycle.schedule_next(1)
@@ -64,6 +67,7 @@ def submit(cycle: Cycle) -> None:
 def _command(job: Job) -> str:
     experiment = job.experiment
     request = rendering.request(Site.from_json(experiment.site), experiment.directory, job.token)
+    request = replace(request, after=held_jobs.scheduler_ids(job))
     command = "" if job.cancel_wanted else job.scheduler.submit_command(request)
     line = f"submit {join([job.token, job.directory, str(job.tries), job.script, command])} || exit"
     return f"open_spool {quote(job.directory)}\n{line}" if experiment.spec.pack else line
@@ -101,6 +105,9 @@ def _apply_answer(cycle: Cycle, job: Job, answer: Submission) -> None:
         job_updates.accept(job, answer.job_id, comment)
     elif answer.verdict == Verdict.DEFERRED:
         _defer(cycle, job, Reason.LIMIT, comment)
+    elif answer.verdict == Verdict.REFUSED and job.awaits:  # perhaps only for its dependency
+        message = f"The scheduler would not hold its job, so it waits in qboard: {comment}"
+        job_updates.abandon(job, RunState.WAITING, Reason.PARENT, message)
     elif answer.verdict == Verdict.REFUSED:
         message = f"The scheduler refused the job: {comment}"
         Job.objects.filter(pk=job.pk).update(answer=comment)
