@@ -3,7 +3,6 @@
 These only change the database and wake the account. The sync cycle then acts on the cluster.
 """
 
-import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -16,8 +15,16 @@ from clusters.connections.workers import wake
 from experiments.errors import ActionError
 from experiments.models import Attempt, Event, EventKind, Experiment, Run
 from experiments.models.notice import Notice
-from experiments.models.states import FINAL, LIVE, RERUNNABLE, ExperimentState, Reason, RunState
-from experiments.services import transitions
+from experiments.models.states import (
+    FINAL,
+    LIVE,
+    PARENT_ENDINGS,
+    RERUNNABLE,
+    ExperimentState,
+    Reason,
+    RunState,
+)
+from experiments.services import steps, transitions
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size
@@ -76,16 +83,27 @@ def pause_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None
     with _locked(experiment):
         runs = transitions.unplaced(experiment).filter(pk__in=ids)
         if not runs.exists():
-            raise ActionError("Only a run that still waits in the portal can be paused.")
+            raise ActionError("Only a run that has not been sent to the scheduler can be paused.")
         _record_each(experiment, runs.filter(is_paused=False), user, EventKind.PAUSE)
         runs.update(is_paused=True, reason=Reason.PAUSED, message=f"Paused by {user}.")
 
 
 def resume_runs(experiment: Experiment, user: User, ids: Collection[int]) -> None:
+    """If the whole experiment is paused, its other waiting runs stay paused, each on its own."""
     with _locked(experiment):
-        runs = experiment.runs.filter(pk__in=ids, state=RunState.WAITING, is_paused=True)
+        waiting = experiment.runs.filter(state=RunState.WAITING)
+        is_whole = experiment.state == ExperimentState.PAUSED
+        runs = (
+            waiting.filter(pk__in=ids) if is_whole else waiting.filter(pk__in=ids, is_paused=True)
+        )
         if not runs.exists():
             raise ActionError("None of these runs is paused.")
+        if is_whole:
+            others = waiting.exclude(pk__in=ids).filter(is_paused=False)
+            message = "Paused with its experiment, of which only other runs were resumed."
+            others.update(is_paused=True, reason=Reason.PAUSED, message=message)
+            experiment.state = ExperimentState.WAITING
+            experiment.save(update_fields=["state"])
         _record_each(experiment, runs, user, EventKind.RESUME)
         runs.update(is_paused=False, reason="", message="")
 
@@ -104,41 +122,79 @@ def pause(experiment: Experiment, user: User) -> None:
 
 
 def resume(experiment: Experiment, user: User) -> None:
+    """End its pause. If it has none of its own, resume the runs that are paused."""
     with _locked(experiment):
-        if experiment.state != ExperimentState.PAUSED:
+        if experiment.state == ExperimentState.PAUSED:
+            experiment.state = ExperimentState.WAITING
+            experiment.save(update_fields=["state"])
+        elif not paused_runs(experiment).update(is_paused=False):
             raise ActionError("It is not paused.")
-        experiment.state = ExperimentState.WAITING
-        experiment.save(update_fields=["state"])
         transitions.set_wait_reason(experiment, "", "")
         Event.record(experiment, EventKind.RESUME, user=user)
+
+
+def paused_runs(experiment: Experiment) -> QuerySet[Run]:
+    return experiment.runs.filter(state=RunState.WAITING, is_paused=True)
+
+
+def extension_refusal(experiment: Experiment) -> str:
+    """Why it can make no further runs, or empty text."""
+    search = experiment.spec.search
+    if search is None:
+        return "Only a search can be extended."
+    size = grid_size(search.space)
+    if size is not None and _planned(experiment) >= size * (experiment.spec.repeats or 1):
+        how = "has been tried" if experiment.finished else "is already planned"
+        return f"Every point of its space {how}."
+    return ""
+
+
+def _planned(experiment: Experiment) -> int:
+    return experiment.runs.count() if experiment.finished else experiment.budget
 
 
 def extend(experiment: Experiment, user: User, runs: int) -> None:
     """Let a search make `runs` more runs."""
     _require_submitted(experiment, "extend")
     with _locked(experiment):
-        if experiment.spec.search is None:
-            raise ActionError("Only a search can be extended.")
-        made = experiment.runs.count()
-        budget = (made if experiment.finished else experiment.budget) + runs
+        if why := extension_refusal(experiment) or steps.rerun_refusal(experiment):
+            raise ActionError(why)
+        budget = _planned(experiment) + runs
         if runs < 1 or budget > MAX_RUNS:
             raise ActionError(f"Add at least 1 run, and at most up to {MAX_RUNS:,} in all.")
-        if made >= (grid_size(experiment.spec.search.space) or math.inf):
-            raise ActionError("Every point of its space has been tried.")
         experiment.budget = budget
         _reopen(experiment)
         Event.record(experiment, EventKind.EXTEND, f"{runs} more, {budget} in all.", user=user)
 
 
+def runs_to_rerun(experiment: Experiment) -> QuerySet[Run]:
+    """Those that ended badly, but not those that somebody cancelled.
+
+    Only a cancelled experiment with nothing else to rerun gets its cancelled runs back.
+    """
+    ended = experiment.runs.filter(state__in=RERUNNABLE)
+    unwanted = ended.exclude(state=RunState.CANCELLED, reason=Reason.CANCELLED)
+    is_cancelled = experiment.state == ExperimentState.CANCELLED
+    return ended if is_cancelled and not unwanted.exists() else unwanted
+
+
 def rerun_failed(experiment: Experiment, user: User, ids: Collection[int] | None = None) -> None:
-    """Give a new attempt to each run, or each of `ids`, that failed, was lost or was cancelled."""
+    """Give a new attempt to `runs_to_rerun`, or to those of `ids` that did not succeed."""
     _require_submitted(experiment, "rerun")
     with _locked(experiment):
-        runs = experiment.runs.filter(state__in=RERUNNABLE)
-        runs = runs if ids is None else runs.filter(pk__in=ids)
-        if not runs.exists():
+        ended = experiment.runs.filter(state__in=RERUNNABLE)
+        runs = runs_to_rerun(experiment) if ids is None else ended.filter(pk__in=ids)
+        if why := steps.rerun_refusal(experiment, runs):
+            raise ActionError(why)
+        is_step_without_runs = experiment.reason in PARENT_ENDINGS and not experiment.runs.exists()
+        if not (runs.exists() or is_step_without_runs):
+            if ids is None and ended.exists():
+                raise ActionError("No run has failed. To rerun a cancelled one, choose that run.")
             raise ActionError("No run has failed, been lost or been cancelled.")
-        if ids is not None and (experiment.finished or experiment.reason):
+        is_partial = ids is not None or (
+            experiment.reason == Reason.CANCELLED and runs.count() < ended.count()
+        )
+        if is_partial and (experiment.finished or experiment.reason):
             # Rerunning chosen runs of a stopped search must not restart the rest of its budget.
             experiment.budget = min(experiment.budget, experiment.runs.count())
         _reopen(experiment)
@@ -164,12 +220,12 @@ def _reopen(experiment: Experiment) -> None:
     """Let an experiment that has finished or halted start runs again."""
     if experiment.is_being_deleted:
         raise ActionError("It is being deleted.")
-    if experiment.reason == Reason.CANCELLED and not experiment.finished:
+    if experiment.reason in (Reason.CANCELLED, *PARENT_ENDINGS) and not experiment.finished:
         raise ActionError("It is still being cancelled.")
     if experiment.account.forbidden:
         raise ActionError(experiment.account.forbidden)
     if transitions.is_over_budget(experiment):
-        raise ActionError("Its node-hours are spent. Clone it with a higher max_node_hours.")
+        raise ActionError("Its node-hours are spent. Clone it with a higher limit on them.")
     if experiment.finished:
         try:  # the admin may have fixed what made it fail
             transitions.renew_site(experiment)
