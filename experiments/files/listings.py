@@ -16,7 +16,7 @@ MAX_FILES = 1000
 MAX_BYTES = 4 * 2**20
 MAX_MATCH = 200
 
-_ENTRY = re.compile(rb"(\d{1,18}) (-?\d{1,10})\S* (.+)", re.DOTALL)
+_ENTRY = re.compile(rb"(\d{1,18}) (-?\d{1,10})\S* \./(.+)", re.DOTALL)
 
 
 def start(run: Run, match: str = "") -> Request:
@@ -34,18 +34,21 @@ def list_files(request: Request) -> dict[str, Any]:
     if result.exit_code:
         raise RequestError(f"{remote_paths.full_path(run)} cannot be listed: {result.error_text}.")
     *entries, unfinished = result.stdout.split(b"\0")
-    files = [_file(found) for entry in entries if (found := _ENTRY.fullmatch(entry))]
+    pairs = zip(entries[::2], entries[1::2], strict=False)
+    files = [_file(found, link) for entry, link in pairs if (found := _ENTRY.fullmatch(entry))]
     files.sort(key=lambda file: (file["path"].count("/"), file["path"]))
     cut = bool(unfinished) or len(result.stdout) == MAX_BYTES or len(files) > MAX_FILES
     return {"files": sorted(files[:MAX_FILES], key=lambda file: file["path"]), "complete": not cut}
 
 
-def _file(found: re.Match[bytes]) -> dict[str, Any]:
+def _file(found: re.Match[bytes], link: bytes) -> dict[str, Any]:
+    is_text = remote_paths.is_text(found[3].decode(errors="surrogateescape"))
     return {
         "path": shell.decode_output(found[3]),
         "size": int(found[1]),
         "modified": datetime.fromtimestamp(int(found[2]), UTC).isoformat(),
-        "fetchable": remote_paths.is_text(found[3].decode(errors="surrogateescape")),
+        "link": shell.decode_output(link) or None,
+        "fetchable": is_text and not link,
     }
 
 

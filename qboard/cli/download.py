@@ -52,6 +52,10 @@ def command(
         if only_list or not (patterns or everything):
             (show_json if as_json else _show_files)(files)
             return
+        for link in (it for it in files if it["link"]):
+            show_message(f"{link['path']} is left out: it is a link to {link['link']}.")
+        only_links = bool(files) and all(it["link"] for it in files)
+        files = [it for it in files if not it["link"]]
         for file in files:
             file |= _fetch(client, run, file, output or Path(f"run-{run}"))
             if file["error"]:
@@ -60,7 +64,7 @@ def command(
                 show(file["saved"])
         if as_json:
             show_json(files)
-    if any(file["error"] for file in files):
+    if only_links or any(file["error"] for file in files):
         raise click.exceptions.Exit(session.FAILED)
 
 
@@ -100,7 +104,11 @@ def _show_files(files: list[Json]) -> None:
     from rich.filesize import decimal
 
     if files:
-        rows = ([decimal(it["size"]), moment(it["modified"]), it["path"]] for it in files)
+        rows = ([decimal(it["size"]), moment(it["modified"]), _name(it)] for it in files)
         show_table(["SIZE", "MODIFIED", "PATH"], rows)
     else:
         show_message("The run has no files.")
+
+
+def _name(file: Json) -> str:
+    return f"{file['path']} -> {file['link']}" if file["link"] else str(file["path"])

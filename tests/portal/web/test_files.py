@@ -53,20 +53,33 @@ def paths(listing):
     return [file["path"] for file in listing.result["files"]]
 
 
-def test_the_list_has_what_the_run_wrote_and_nothing_else(write, ask, tmp_path):
+def test_the_list_has_what_the_run_wrote_and_nothing_else(run, write, ask, tmp_path):
     for path in ("1/model.pt", "checkpoints/last", f"1/{layout.TIMELINE}", "1/.qboard/environment"):
         write(path)
     write("1/.qboard/ranks/0.log")
+    code = Path(run.experiment.directory, "code")
+    code.mkdir()
     write("1/train.py").chmod(0o444)
+    (code / "train.py").hardlink_to(remote_paths.full_path(run, "1/train.py"))
+    (code / "big.npy").touch(0o444)
+    write("1/read-only.ckpt").chmod(0o444)
+    Path(remote_paths.full_path(run, "1/big.npy")).symlink_to(code / "big.npy")
+    write("checkpoints/last").with_name("best").symlink_to("gone.ckpt")
     (tmp_path / "secret").touch()
     write("1/deep/er/file").with_name("link").symlink_to(tmp_path)
     listing, page = ask()
     assert paths(listing) == [
         "1/.qboard/timeline.json",
         "1/deep/er/file",
+        "1/deep/er/link",
         "1/model.pt",
+        "1/read-only.ckpt",
+        "checkpoints/best",
         "checkpoints/last",
     ]
+    links = [it["link"] for it in listing.result["files"] if not it["fetchable"]]
+    assert links == [str(tmp_path), "gone.ckpt"]
+    assert "→ gone.ckpt" in page.text
     assert listing.result["complete"]
     assert "4\xa0bytes" in page.text
     assert paths(ask(match="MODEL.")[0]) == ["1/model.pt"]
