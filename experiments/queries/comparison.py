@@ -12,6 +12,7 @@ from experiments.metrics import recorded_settings
 from experiments.models import Experiment, Run
 from experiments.queries import code_diffs, provenance, setup
 from experiments.queries.parameter_columns import format_value
+from experiments.queries.text_search import contains
 from experiments.readers.provenance import package_key
 from experiments.spec.spaces.definitions import identity
 
@@ -80,7 +81,7 @@ def candidates(user: User, text: str, chosen: Sequence[Run]) -> list[Run]:
     """Runs to add: each word is in the label or the experiment's name, or is the run's id."""
     runs = Run.objects.restrict(user).exclude(pk__in=[run.pk for run in chosen])
     for word in text.replace("\0", " ").split()[:10]:
-        match = Q(label__icontains=word) | Q(experiment__name__icontains=word)
+        match = contains(["label", "experiment__name"], word)
         runs = runs.filter(match | Q(pk=word) if is_id(word) else match)
     return list(runs.prefetch_related("experiment").order_by("-id")[:CANDIDATES])
 

@@ -6,7 +6,8 @@ from typing import Any
 from django.db.models import Exists, F, OrderBy, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower
 
-from experiments.models import Experiment, Job, Tag
+from experiments.models import Experiment, Job, Run, Tag
+from experiments.queries.text_search import contains
 
 MAX_WORDS = 10
 NAMED = {
@@ -50,8 +51,9 @@ def choices(experiments: QuerySet[Experiment]) -> dict[str, list[str]]:
 
 
 def _has(word: str) -> Q:
-    found = Q(*((f"{field}__icontains", word) for field in _SEARCHED), _connector=Q.OR)
-    found |= Q(Exists(Tag.objects.filter(experiment=OuterRef("pk"), name__icontains=word)))
+    tags = Tag.objects.filter(contains(["name"], word), experiment=OuterRef("pk"))
+    runs = Run.objects.exclude(notes="").filter(contains(["notes"], word))
+    found = contains(_SEARCHED, word) | Q(Exists(tags)) | Q(pk__in=runs.values("experiment"))
     if word[0].isdecimal():  # a job's id, with or without its server's name
         is_job = Q(scheduler_id=word) | Q(scheduler_id__startswith=f"{word}.")
         found |= Q(pk__in=Job.objects.filter(is_job).values("experiment"))
