@@ -87,11 +87,11 @@ def leaders(experiment: Experiment, count: int) -> list[Run]:
     return [*found, *unscored.filter(state__in=FINAL)[: max(count - len(found), 0)]]
 
 
-def run_lines(runs: Sequence[Run]) -> list[ChartLine]:
+def run_lines(runs: Sequence[Run], separator: str = " / ") -> list[ChartLine]:
     """Labels repeat between experiments, and so may the experiments' names."""
     names = {run.experiment_id: run.experiment.name for run in runs}
     if len(names) < 2:
         return [ChartLine(run.pk, run.label) for run in runs]
     if len(set(names.values())) < len(names):
         names = {pk: f"{name} #{pk}" for pk, name in names.items()}
-    return [ChartLine(run.pk, f"{names[run.experiment_id]} / {run.label}") for run in runs]
+    return [ChartLine(run.pk, f"{names[run.experiment_id]}{separator}{run.label}") for run in runs]

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from experiments.metrics import records, scalars
 from experiments.models import Run, Series, Stream
+from experiments.queries import charts
 
 _current: ContextVar["Selection"] = ContextVar("selection")
 
@@ -24,7 +25,8 @@ class Selection:
     @cached_property
     def labels(self) -> dict[int, str]:
         """By run: unique, and without the slash that separates a label from a source."""
-        labels = {run.pk: run.label.replace("/", "_") for run in self.runs}
+        lines = charts.run_lines(self.runs, separator=": ")
+        labels = {line.id: line.name.replace("/", "_") for line in lines}
         while len(uses := Counter(labels.values())) < len(labels):
             labels = {pk: f"{it} #{pk}" if uses[it] > 1 else it for pk, it in labels.items()}
         return labels

@@ -22,6 +22,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from experiments.models import Experiment, Run
 from experiments.models.states import RunState
 from experiments.queries import export
+from experiments.services import watching
 from portal.tensorboard.selection import Selection, use_selection
 from portal.users.authentication import TokenAuthentication
 
@@ -63,6 +64,8 @@ def _board_view(select: Callable[..., Selection]) -> Callable[..., HttpResponse]
             selection = select(user, **ids)
         except _TooManyRunsError as error:
             return _text_response(str(error), 400)
+        for experiment in {run.experiment for run in selection.runs}:
+            watching.watch(experiment)
         with use_selection(selection):
             return _serve(request, rest)
 
@@ -96,9 +99,12 @@ def compare_board(user: Any, ids: str) -> Selection:
     if len(wanted) > MAX_COMPARED_RUNS:
         raise _TooManyRunsError(f"At most {MAX_COMPARED_RUNS} runs can be compared. Choose fewer.")
     runs = list(Run.objects.restrict(user).filter(pk__in=wanted).prefetch_related("experiment"))
+    if not runs:
+        raise Http404("None of these runs exists.")
+    title = "Runs of " + ", ".join(dict.fromkeys(run.experiment.name for run in runs))
     if len(runs) < len(wanted):
-        raise Http404("One of these runs does not exist.")
-    return Selection("Chosen runs", runs, prefixed=len(runs) > 1)
+        title += f" (without {len(wanted) - len(runs)} that you cannot see, or that were deleted)"
+    return Selection(title, runs, prefixed=len(wanted) > 1)
 
 
 @login_not_required

@@ -115,7 +115,8 @@ def test_an_id_or_key_of_another_run_gives_nothing_of_it(run, account, owner, we
     header = {"Tensorboard-Experiment-Id": str(private.pk)}
     for rest in ("data/runs", f"experiment/{private.pk}/data/runs"):
         assert web.get(board(run, rest), headers=header).json() == ["open"]
-    assert web.get(compared([run, private])).status_code == 404
+    assert web.get(compared([run, private], "data/runs")).json() == [f"{run.label}/open"]
+    assert web.get(compared([private])).status_code == 404
 
 
 def test_runs_are_named_by_source_and_by_a_unique_label_when_there_are_several(
@@ -127,10 +128,16 @@ def test_runs_are_named_by_source_and_by_a_unique_label_when_there_are_several(
     add_points(second, [2], "rank2")
     assert web.get(board(first, "data/runs")).json() == ["rank2", "rank10"]
     assert web.get(compared([first, second], "data/runs")).json() == [
-        f"a_b #{first.pk}/rank2",
-        f"a_b #{first.pk}/rank10",
-        f"a_b #{second.pk}/rank2",
+        f"mnist #{first.experiment_id}: a_b/rank2",
+        f"mnist #{first.experiment_id}: a_b/rank10",
+        f"mnist #{second.experiment_id}: a_b/rank2",
     ]
+    twin = add_run(second.experiment, "a/b")
+    add_points(twin, [3], "rank2")
+    link = compared([first, second, twin], "data/")
+    first.experiment.delete()
+    assert web.get(f"{link}runs").json() == [f"a_b #{it.pk}/rank2" for it in (second, twin)]
+    assert "mnist (without 1 that" in web.get(f"{link}environment").json()["data_location"]
 
 
 def test_two_curves_with_one_source_and_tag_both_show(run, web):
