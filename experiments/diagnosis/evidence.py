@@ -43,6 +43,7 @@ class RunEvidence:
     ranks: tuple[RankEvidence, ...]
     curves: tuple[CurveEvidence, ...]
     setup_output_at: float | None = None  # when it started, or its set-up or launcher last wrote
+    is_sample: bool = False  # all ranks have started, and `ranks` has those that could stand out
 
     def name_of(self, rank: int) -> str:
         host = next((each.host for each in self.ranks if each.rank == rank), "")

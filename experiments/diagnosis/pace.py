@@ -26,7 +26,7 @@ _LOOK_AT_THE_NODE = "Read the end of its log, and check its node and the network
 
 def absent_ranks(evidence: RunEvidence) -> RunFinding | None:
     started = {rank.rank for rank in evidence.ranks}
-    if evidence.finished or not 0 < len(started) < evidence.expected_ranks:
+    if evidence.finished or evidence.is_sample or not 0 < len(started) < evidence.expected_ranks:
         return None
     waited = evidence.now - max(rank.started_at for rank in evidence.ranks)
     if waited < ABSENT_SECONDS:

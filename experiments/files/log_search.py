@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from django.db.models import QuerySet
+
 from experiments.files import filestore
 from experiments.files.logs import lacks_ranks
 from experiments.files.segments import Gap
@@ -26,6 +28,7 @@ class Hit:
     text: str
     before: list[str]
     after: list[str]
+    offset: int  # in the log, of the line's start
 
 
 @dataclass
@@ -39,9 +42,9 @@ class SearchResult:
         return self
 
 
-def search_run(run: Run, logs: Iterable[Stream], text: str) -> SearchResult:
+def search_run(run: Run, logs: QuerySet[Stream], text: str) -> SearchResult:
     """As `search`, and also incomplete if the portal does not have all of the run's logs."""
-    found = search(logs, text)
+    found = search(logs.prefetch_related("job__experiment"), text)
     if found.complete and run.experiment.logs_expired_at:
         return found.mark_incomplete("Retention has removed logs from the portal.")
     if found.complete and lacks_ranks(run):
@@ -54,41 +57,44 @@ def search(logs: Iterable[Stream], text: str) -> SearchResult:
     found, scanned, wanted = SearchResult(), 0, text.lower()
     deadline = time.monotonic() + MAX_SECONDS
     for log in logs:
-        for first_line, block in _blocks(log):
+        for first_line, offset, block in _blocks(log):
             if first_line is None:
                 found.mark_incomplete("The middle of a log is not kept, and so was not searched.")
             scanned += len(block)
             if scanned > MAX_SCANNED or time.monotonic() > deadline:
                 return found.mark_incomplete("The logs are too long to be searched to their end.")
-            for hit in _hits(log, first_line, block, wanted):
+            for hit in _hits(log, first_line, offset, block, wanted):
                 if len(found.hits) == MAX_HITS:
                     return found.mark_incomplete(f"A search stops at {MAX_HITS} lines.")
                 found.hits.append(hit)
     return found
 
 
-def _blocks(log: Stream) -> Iterator[tuple[int | None, bytes]]:
-    """Whole lines, or whole drawings of a long progress bar, each with the number of its first."""
+def _blocks(log: Stream) -> Iterator[tuple[int | None, int, bytes]]:
+    """Whole lines, or drawings of a long progress bar, after the first's number and offset."""
     line: int | None = 1
-    rest = b""
+    offset, rest = 0, b""
     for part in filestore.log_parts(log):
         if isinstance(part, Gap):
-            yield line, rest
-            line, rest = None, b""
+            yield line, offset, rest
+            line, offset, rest = None, part.end, b""
             continue
         block = rest + part
         end = block.rfind(b"\n") + 1
         if len(block) - end > LONGEST_LINE:
             end = max(block.rfind(b"\r"), len(block) - LONGEST_LINE)
         block, rest = block[:end], block[end:]
-        yield line, block
+        yield line, offset, block
+        offset += len(block)
         line = line and line + block.count(b"\n")
-    yield line, rest
+    yield line, offset, rest
     if log.tail:
-        yield None, bytes(log.tail)
+        yield None, log.stored, bytes(log.tail)
 
 
-def _hits(log: Stream, first_line: int | None, block: bytes, wanted: str) -> Iterator[Hit]:
+def _hits(
+    log: Stream, first_line: int | None, offset: int, block: bytes, wanted: str
+) -> Iterator[Hit]:
     if wanted.isascii() and wanted.encode() not in block.lower():  # quicker than decoding
         return
     lowered = block.decode(errors="replace").lower()
@@ -104,4 +110,5 @@ def _hits(log: Stream, first_line: int | None, block: bytes, wanted: str) -> Ite
                 shown[max(at - SHOWN, 0) : at + len(wanted) + SHOWN],
                 [collapse(it)[:SHOWN] for it in lines[max(index - AROUND, 0) : index]],
                 [collapse(it)[:SHOWN] for it in lines[index + 1 : index + 1 + AROUND]],
+                min(offset + sum(map(len, lines[:index])) + index, log.stored),
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.template.defaultfilters import filesizeformat
 
 from experiments.files import filestore
@@ -17,16 +17,16 @@ def of_run(run: Run) -> QuerySet[Stream]:
     # The jobs narrow it by an index, which a database does not use for the alternative alone.
     logs = Stream.objects.filter(job__in=run.attempts.values("job"), kind__in=Stream.LOGS)
     own = Q(attempt__in=run.attempts.all()) | Q(attempt=None)
-    return logs.filter(own).select_related("attempt")
+    # A join would repeat the job's script and every rank's exit code in each rank's row.
+    return logs.filter(own).defer("reader_state").prefetch_related("attempt", "job")
 
 
 def lacks_ranks(run: Run) -> bool:
     """Whether the logs of some ranks above MAX_RANKS have not been gathered, or not yet."""
     expected = run.experiment.site["run"]["nodes"] * run.experiment.site["run"]["ranks_per_node"]
-    return expected > MAX_RANKS and any(
-        attempt.streams.filter(kind=Stream.Kind.LOG).values("rank").distinct().count() < expected
-        for attempt in run.attempts.exclude(started_at=None)
-    )
+    ranks = Count("streams__rank", filter=Q(streams__kind=Stream.Kind.LOG), distinct=True)
+    started = run.attempts.exclude(started_at=None).alias(ranks=ranks)
+    return expected > MAX_RANKS and started.filter(ranks__lt=expected).exists()
 
 
 def whole(stream: Stream) -> Iterator[bytes]:

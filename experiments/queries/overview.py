@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
-from django.db.models import Count
+from django.db.models import Count, QuerySet, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from clusters.models import Account
@@ -48,7 +49,9 @@ class ClusterHealth:
 class Overview:
     experiments: dict[str, int]  # the unfinished ones that the user can see, by state
     runs: dict[str, int]  # their live runs, by state
-    failed: int  # the user's own that failed lately and are not archived
+    failed: (
+        int  # the user's own that failed lately, and are neither archived nor replaced by a clone
+    )
     failures: list[Experiment]  # the latest of those
     clusters: list[ClusterHealth]
 
@@ -73,9 +76,10 @@ def overview(user: User) -> Overview:
     ):
         runs[state] += count
         by_account[account, state] = count
-    failed = visible.filter(
-        account__user=user, state=ExperimentState.FAILED, finished_at__gte=timezone.now() - RECENT
-    )
+    recent = Experiment.objects.filter(account__user=user, finished_at__gte=timezone.now() - RECENT)
+    failed = recent.filter(state=ExperimentState.FAILED, archived_at=None)
+    if failed.exists():
+        failed = failed.exclude(pk__in=_replaced(recent))
     return Overview(
         {state: states.get(state, 0) for state in UNFINISHED},
         {state: runs[state] for state in LIVE},
@@ -91,3 +95,14 @@ def overview(user: User) -> Overview:
             for it in user.accounts.select_related("cluster", "lease")
         ],
     )
+
+
+def _replaced(experiments: QuerySet[Experiment]) -> set[int]:
+    """The originals of the clones among these that have succeeded, and their originals in turn."""
+    clones = experiments.alias(text=Cast("document", TextField()))
+    clones = clones.filter(text__contains='"cloned_from"').order_by("-id")
+    found = set()
+    for pk, state, document in clones.values_list("pk", "state", "document"):
+        if state == ExperimentState.SUCCEEDED or pk in found:
+            found.add(document.get("cloned_from", 0))
+    return found

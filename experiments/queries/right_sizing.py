@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Prefetch, Q
 
 from clusters.resources import Resources
 from clusters.schedulers import Cause
@@ -16,6 +16,7 @@ from experiments.jobscript.site import Site
 from experiments.models import Experiment, Run
 from experiments.models.states import RunState
 from experiments.models.usage import NodeUsage
+from experiments.queries.run_usage import extremes
 from experiments.readers.usage import NodeRecord
 from experiments.spec import SpecError
 from experiments.spec.units import write_duration
@@ -39,7 +40,8 @@ def suggest(experiment: Experiment, run_ids: Collection[int] = ()) -> Suggestion
     ended |= Q(state=RunState.FAILED, reason__in=(Cause.MEMORY, Cause.WALLTIME))
     chosen = experiment.runs.filter(pk__in=run_ids) if run_ids else experiment.runs.all()
     chosen = chosen.filter(ended, Exists(NodeUsage.objects.filter(run=OuterRef("pk"))))
-    if not (runs := list(chosen.prefetch_related("node_usage"))):
+    totals = Prefetch("node_usage", NodeUsage.objects.only("run", "host", "peak_memory_bytes"))
+    if not (runs := list(chosen.prefetch_related(totals))):
         return None
     asked = Site.from_json(experiment.site).run
     if not (runs := [it for it in runs if _is_whole(it, asked)]):
@@ -61,7 +63,8 @@ def suggest(experiment: Experiment, run_ids: Collection[int] = ()) -> Suggestion
             seconds = min(seconds, int(queue.max_walltime.total_seconds()))
         pack = experiment.spec.pack
         found["walltime"] = write_duration(min(seconds, pack.walltime) if pack else seconds), why
-    cores = max(_busy_cores(row.record) for row in rows)
+    whole = NodeUsage.objects.filter(run__in=runs)
+    cores = max(_busy_cores(it.record) for it in (extremes(whole) if len(runs) == 1 else whole))
     cpus = max(math.ceil(cores / asked.ranks_per_node - 0.15), 1)
     if Cause.MEMORY in reasons:  # it may have died while one process was loading its data
         cpus = max(cpus, asked.cpus_per_rank)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from django.db.models import FloatField, Max, OuterRef, Subquery, Sum
+from django.db.models import F, FloatField, Max, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import NullIf
 
 from clusters.schedulers import Cause
@@ -19,6 +19,7 @@ from experiments.readers.points import POINT, Points
 from experiments.readers.usage import NodeRecord
 
 COLUMN, TAG = "usage.", "system/"
+ALL_NODES = 16
 
 
 def _percent(part: str, whole: str) -> Any:
@@ -115,8 +116,24 @@ def _values(node: NodeRecord) -> Iterator[tuple[str, float, float]]:
                     yield f"gpu/{key}/{tag}", reading.time, value
 
 
+def extremes(rows: QuerySet[NodeUsage]) -> QuerySet[NodeUsage]:
+    """All of a few nodes. Of many, those whose totals stand out, as samples are slow to decode."""
+    totals = ("cpu_seconds", "busy_gpu_seconds", "peak_memory_bytes")
+    nodes = list(rows.values_list("pk", "seconds", *totals))
+    if len(nodes) <= ALL_NODES:
+        return rows
+    by_cpu, by_gpu = (sorted(nodes, key=lambda it: it[n] / (it[1] or 1)) for n in (2, 3))
+    fullest = max(nodes, key=lambda it: it[4] or 0)
+    chosen = [*by_cpu[:2], by_cpu[len(nodes) // 2], by_cpu[-1], *by_gpu[:2], fullest]
+    return rows.filter(pk__in=[it[0] for it in chosen])
+
+
 def findings(run: Run, attempt: Attempt) -> list[RunFinding]:
-    nodes = {row.host: row.record for row in attempt.node_usage.all()}
+    rows = attempt.node_usage.all()
+    # Idle GPUs are counted, which takes every node.
+    is_idle = Q(idle_seconds__gte=usage.IDLE_SECONDS) | Q(idle_seconds__gt=F("seconds") / 2)
+    chosen = rows if rows.filter(is_idle).exists() else extremes(rows)
+    nodes = {row.host: row.record for row in chosen}
     if not nodes:
         return []
     asked = Site.from_json(run.experiment.site).run

@@ -42,6 +42,7 @@ class HitSerializer(serializers.Serializer[Any]):
     log = serializers.IntegerField(source="log.pk")
     rank = serializers.IntegerField(source="log.rank", allow_null=True)
     line = serializers.IntegerField(allow_null=True, help_text="Null after a gap in the log.")
+    offset = serializers.IntegerField(help_text="Of the line's first byte, for reading the log.")
     text = serializers.CharField()
     before = serializers.ListField(child=serializers.CharField(allow_blank=True))
     after = serializers.ListField(child=serializers.CharField(allow_blank=True))

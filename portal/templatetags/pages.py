@@ -9,8 +9,6 @@ from django import forms, template
 from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 
-from experiments.models import Event
-
 register = template.Library()
 
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
@@ -69,15 +67,6 @@ def with_code(text: str) -> str:
     parts = re.findall(r"(.*?)(?:`([^`]+)`|\Z)", text, re.DOTALL)
     pairs = ((plain, code and format_html("<code>{}</code>", code)) for plain, code in parts)
     return format_html_join("", "{}{}", pairs)
-
-
-@register.filter
-def headline(event: Event) -> str:
-    """On a run's page, which also lists the events of its jobs and of its experiment."""
-    words = event.kind.replace("_", " ")
-    if event.run_id:
-        return words.capitalize()
-    return f"Job: {words.removeprefix('job ')}" if event.job_id else f"Experiment: {words}"
 
 
 @register.filter

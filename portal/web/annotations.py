@@ -10,6 +10,7 @@ from experiments.models import Experiment, Run
 from experiments.services import annotations, moving
 from experiments.spec import SpecError
 from experiments.spec.limits import MAX_NAME
+from portal.templatetags.history import headline
 from portal.users.current import current_user
 from portal.web.access import find_experiment, find_run
 from portal.web.form_errors import as_form_errors, as_messages
@@ -38,7 +39,7 @@ def tags(request: HttpRequest, pk: int) -> HttpResponse:
     with as_messages(request):
         removed = request.POST.getlist("remove")
         annotations.retag(experiment, current_user(request), add=added, remove=removed)
-    return redirect(experiment)
+    return _back(request, experiment)
 
 
 @require_POST
@@ -46,7 +47,7 @@ def archive(request: HttpRequest, pk: int, archived: bool) -> HttpResponse:
     experiment = find_experiment(request, pk, "edit")
     with as_messages(request):
         annotations.set_archived(experiment, current_user(request), archived)
-    return redirect(experiment)
+    return _back(request, experiment)
 
 
 @require_safe
@@ -76,13 +77,19 @@ def move(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("experiment-settings", pk)
 
 
+def _back(request: HttpRequest, experiment: Experiment) -> HttpResponse:
+    """The page of an experiment's only run has these forms too."""
+    run = experiment.runs.first() if request.GET.get("from") == "run" else None
+    return redirect(run or experiment)
+
+
 def _settings(request: HttpRequest, experiment: Experiment, form: NameForm) -> HttpResponse:
     user = current_user(request)
     others = moving.destinations(experiment, user).exclude(pk=experiment.project_id)
     own = experiment.events.filter(run=None, job=None).select_related("user").order_by("-id")
     context = {
         "experiment": experiment,
-        "events": [(it, it.kind.replace("_", " ").capitalize()) for it in own[:EVENTS_SHOWN]],
+        "events": [(it, headline(it)) for it in own[:EVENTS_SHOWN]],
         "form": form,
         "may_manage": moving.may_manage(experiment, user),
         "destinations": others.prefetch_related("memberships"),

@@ -12,17 +12,21 @@ from django.views.decorators.http import require_safe
 from clusters.sites.health import account_problems
 from experiments.models import Experiment, Run
 from experiments.models.states import ExperimentState, RunState
+from experiments.objective import standings
+from experiments.queries import changes
 from experiments.queries import experiments as search
 from experiments.queries.overview import overview
 from experiments.queries.sparklines import sparklines
 from experiments.queries.state_counts import count_states
+from portal import polling
 from portal.users.current import current_user
 
 PAGE_SIZE = 25
-_FILTERS = {"project": "Project", "cluster": "Cluster", "user": "Owner", "tag": "Tag"}
+_FILTERS = {"project": "Project", "cluster": "Cluster", "user": "Submitted by", "tag": "Tag"}
 
 
 @require_safe
+@polling.page(lambda request: changes.of_home(current_user(request)))
 def home(request: HttpRequest) -> HttpResponse:
     wanted = _read_filters(request.GET)
     visible = Experiment.objects.restrict(request.user)
@@ -30,6 +34,9 @@ def home(request: HttpRequest) -> HttpResponse:
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     experiments = list(_with_list_columns(found)[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
     summary, choices = overview(current_user(request)), search.choices(visible)
+    best = standings.best_groups(experiments)
+    for it in (it for it in experiments if it.pk in best):
+        it.best_group, it.sparkline_run = best[it.pk], best[it.pk].best_run
     lines = sparklines([(it, it.sparkline_run) for it in experiments])
     context = {
         "page": page,
@@ -74,7 +81,6 @@ def _read_filters(query_dict: QueryDict) -> dict[str, Any]:
 
 def _with_list_columns(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
     runs = Run.objects.filter(experiment=OuterRef("pk")).order_by()
-    best = runs.filter(score__isnull=False).order_by("score", "id")
     first = Subquery(runs.filter(number=1).values("pk"))
 
     def one(state: str, field: str) -> Subquery:
@@ -89,9 +95,9 @@ def _with_list_columns(experiments: QuerySet[Experiment]) -> QuerySet[Any]:
                 one(RunState.QUEUED, "message"), one(RunState.WAITING, "message")
             ),
             first_run=first,
-            best_text=Subquery(best.values("objective_text")[:1]),
+            best_text=standings.best_run_of_ungrouped("objective_text"),
             sparkline_run=Coalesce(
-                Subquery(best.values("pk")[:1]), one(RunState.RUNNING, "pk"), first
+                standings.best_run_of_ungrouped("pk"), one(RunState.RUNNING, "pk"), first
             ),
         )
     )

@@ -14,9 +14,10 @@ from experiments.metrics.searched import where_looked
 from experiments.models import Attempt, Event, Run, Stream
 from experiments.models.states import RERUNNABLE
 from experiments.queries import evidence
-from experiments.services import actions, continuing, picked_numbers
+from experiments.services import actions, continuing, picked_numbers, watching
+from portal import polling
 from portal.users.current import current_user
-from portal.web import logs, timeline
+from portal.web import log_choice, logs, timeline
 from portal.web.access import find_run, may
 
 MAX_EVENTS = 100
@@ -24,9 +25,11 @@ FIRST_CURVE_SECONDS = 120  # a run that has no curve after this long is told whe
 
 
 @require_safe
+@polling.page(polling.run_version)
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     run = find_run(request, pk)
     experiment, spec = run.experiment, run.experiment.spec
+    watching.watch(experiment)
     attempts = list(run.attempts.select_related("job").order_by("number"))
     attempt = attempts[-1] if attempts else None
     if attempt:
@@ -34,10 +37,10 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     may_operate = may(request, experiment, "operate")
     may_edit = may_operate or may(request, experiment, "edit")
     findings = evidence.findings(run)
-    streams = logs.in_order(run, attempts)
+    streams = log_choice.in_order(run)
     rank_at_fault = next((it.rank for it in findings if it.rank is not None), None)
-    log = logs.choose(streams, request.GET.get("log", ""), attempt, rank_at_fault)
-    rank_logs = {it.rank: it for it in streams if it.attempt == attempt and it.kind == it.Kind.LOG}
+    log = log_choice.choose(streams, request.GET.get("log", ""), attempt, rank_at_fault)
+    rank_logs = log_choice.by_rank(streams, attempt) if attempt and findings else {}
     expects_curves = run.finished or (run.seconds or 0) > FIRST_CURVE_SECONDS
     lacks_curves = expects_curves and not _has_curves(run)
     explains_no_curves = lacks_curves and spec.tensorboard and run.started_at
@@ -57,7 +60,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "recorded_settings": list(recorded_settings.of_run(run).items()),
         "picked_patterns": picked_numbers.picked(experiment),
         "pending_runs": picked_numbers.pending_runs(experiment),
-        "log_groups": logs.by_attempt(streams, attempts),
+        "log_groups": log_choice.options(streams, attempts, log),
         "log": log,
         # logs.js fetches further text itself, so a poll of the page leaves the text out.
         "log_text": logs.last_window(log) if log and "HX-Request" not in request.headers else None,
@@ -66,6 +69,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "has_files": may_operate and run.started_at and not experiment.account.cluster.is_uploads,
         "attempts": attempts,
         "may_edit": may_edit,
+        "may_operate": may_operate,
         "events": _events(run, attempts),
         "may_cancel": not (run.finished or run.stop_reason) and may_edit,
         "may_continue": may_operate and not continuing.refusal(run),

@@ -6,6 +6,7 @@
   const TICK_MS = 500;
   const REFRESH_MS = 3000;
   const boards = new WeakMap();
+  let isQuiet = false; // the page's last poll found nothing new
 
   // False if TensorBoard is still starting, or still loading from the last refresh.
   function refresh(frame) {
@@ -20,16 +21,19 @@
     const board = boards.get(frame);
     const live = frame.dataset.live === "true";
     // Refresh once more after the run has ended, to get its last points.
-    board.isStale ||= live;
+    board.isStale ||= live && !isQuiet;
     const due = board.isStale && Date.now() - board.refreshedAt >= REFRESH_MS;
     const seen = !document.hidden && frame.getClientRects().length > 0;
     if (due && seen && refresh(frame)) {
       board.refreshedAt = Date.now();
-      board.isStale = live;
+      board.isStale = live && !isQuiet;
     }
   }
 
   const tickAll = () => document.querySelectorAll("iframe[data-board]").forEach(tick);
+  document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
+    if (detail.elt.id === "poll") isQuiet = detail.xhr.status === 304;
+  });
   document.addEventListener("DOMContentLoaded", tickAll);
   tickAll();
   setInterval(tickAll, TICK_MS);

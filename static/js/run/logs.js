@@ -5,7 +5,8 @@
   const INTERVAL_MS = 1500;
   const MAX_CHARACTERS = 2 ** 21; // kept in the page while it follows the end
   const started = new WeakSet();
-  const choose = (id) => history.replaceState(null, "", `?log=${id}`);
+  const asked = (name) => new URLSearchParams(location.search).get(name);
+  const choose = (id) => asked("log") === id || history.replaceState(null, "", `?log=${id}`);
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
   // Null when there is no answer; the page's own polling tells the user why.
@@ -26,15 +27,15 @@
   }
 
   async function follow(box) {
-    const [earlier, pre] = box.children;
+    const [earlier, pre, later] = box.children;
     const rest = document.createTextNode("");
     const isAtEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < 24;
     const isSelecting = () => !getSelection().isCollapsed && box.contains(getSelection().anchorNode);
     let first = null;
     let end = null;
 
-    function add(part) {
-      const followsEnd = (end === null || isAtEnd()) && !isSelecting();
+    function add(part, followsEnd = (end === null || isAtEnd()) && !isSelecting()) {
+      if (part.text && rest.parentNode?.matches("mark")) rest.parentNode.replaceWith(rest); // it has ended
       if (end === null) {
         pre.replaceChildren(rest);
         first = part.start;
@@ -55,7 +56,7 @@
       if (followsEnd) box.scrollTop = box.scrollHeight;
     }
 
-    earlier.addEventListener("click", async () => {
+    async function addEarlier() {
       const part = await read(box, `before=${first}`);
       if (part?.end !== first) return; // a second click asked for the same lines
       const below = box.scrollHeight - box.scrollTop;
@@ -63,12 +64,36 @@
       first = part.start;
       earlier.hidden = first === 0;
       box.scrollTop = box.scrollHeight - below;
-    });
+    }
 
-    box.scrollTop = box.scrollHeight;
+    // Shows the line that starts at this offset, marked, and goes on only when asked to.
+    async function openAt(offset) {
+      let part = await read(box, `at=${encodeURIComponent(offset)}`);
+      while (part?.has_more && !part.text) part = await read(box, `at=${part.end}`); // a long progress bar
+      if (!part) return;
+      add(part, false);
+      const line = pre.firstElementChild?.firstChild ?? rest;
+      if (line !== rest) line.splitText(line.data.indexOf("\n"));
+      const mark = document.createElement("mark");
+      line.replaceWith(mark);
+      mark.append(line);
+      if (first) await addEarlier();
+      box.scrollTop += mark.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
+      while (part.has_more) {
+        later.hidden = false;
+        await new Promise((resolve) => (later.onclick = resolve));
+        const next = await read(box, `at=${end}`);
+        if (next) add((part = next), false);
+      }
+      later.hidden = true;
+    }
+
+    earlier.addEventListener("click", addEarlier);
+    if (asked("at") && box.id === `log-${asked("log")}`) await openAt(asked("at"));
+    else box.scrollTop = box.scrollHeight;
     while (box.isConnected) {
       const part = document.hidden ? null : await read(box, `from=${end ?? ""}`);
-      if (part) add(part);
+      if (part && (part.end !== end || part.rest !== rest.data)) add(part);
       if (part?.has_more) continue;
       if (part?.finished) return;
       await sleep(INTERVAL_MS);
