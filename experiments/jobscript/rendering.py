@@ -28,6 +28,8 @@ class Task:
     params: Mapping[str, object]
     max_starts: int | None = None  # of its job, if earlier attempts have used some up
     variables: Mapping[str, str] = field(default_factory=dict)  # for `remote/resume.sh`
+    # For `remote/steps.sh`: the runs that must have succeeded, by their job's directory
+    awaits: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
 
 def request(site: Site, directory: str, token: str) -> JobRequest:
@@ -77,6 +79,10 @@ def script(
         _launch(spec, site, task),
     ]
     start = f"qboard_start {site.resources.walltime or NO_WALLTIME} {_max_starts(spec, task)}"
+    if spec.after:
+        start += '\nsource "$QBOARD_BIN/steps.sh" || exit'
+    for job_directory, runs in task.awaits.items():
+        start += f"\nqboard_require_success {join([job_directory, *map(str, runs)])}"
     if spec.pack is None:
         job = spec.script and batch.read(spec.script, site.scheduler, site.options)
         line = task_line(spec, task, batch.command(spec, job, site.run, task.params) if job else "")
@@ -142,6 +148,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
         if site.scheduler == "slurm" and spec.launcher in ("mpirun", "horovodrun"):
             variables["SLURM_OVERLAP"] = "1"  # MPI's own srun asks for whole nodes
     steps = [f"export {name}={value}" for name, value in variables.items()]
+    steps += ["qboard_take_input"] if spec.after else []
     steps += [f"qboard_module {quote(module)}" for module in site.modules]
     if site.setup:
         steps.append(f"qboard_setup {quote(site.setup)}")

@@ -26,6 +26,7 @@ INSTALLED = (
     "sitecustomize.py",
     "slot.sh",
     "snapshot.sh",
+    "steps.sh",
     "timeline.py",
     "usage.sh",
     "watch.sh",
