@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -18,8 +19,8 @@ from experiments.jobscript import batch, rendering, site
 from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, variables
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
-from experiments.services import cloning, code_warnings, grouping
-from experiments.spec import PlannedRun, Spec, SpecError, credentials, parse
+from experiments.services import cloning, code_warnings, grouping, steps
+from experiments.spec import PlannedRun, Spec, SpecError, chains, credentials, parse
 from experiments.spec.batch.advice import refuse_submitting_command
 
 
@@ -33,12 +34,35 @@ class Preview:
     planned: list[PlannedRun]  # for a search, only its first runs
 
 
+@dataclass(frozen=True)
+class _Draft:
+    """An experiment that has been checked, and is not yet stored."""
+
+    experiment: Experiment
+    spec: Spec  # with its plan
+    runs: list[PlannedRun]
+    count: int  # of the runs that it will have in the end
+    script: str
+    step: str  # its name in a file with `steps`
+
+
 def preview(user: User, document: Mapping[str, Any]) -> Preview:
     """What `submit` would do. The code need not have been uploaded yet."""
-    spec = _parse(document)
-    experiment, runs = _draft(user, spec)
-    resolved = site.Site.from_json(experiment.site)
-    count, walltime = experiment.budget or len(runs), resolved.run.walltime
+    drafts = _drafts(user, document)
+    scripts = (f"# Step {it.step}\n{it.script}" if it.step else it.script for it in drafts)
+    hours = [_node_hours(it.experiment, it.count) for it in drafts]
+    warnings = [
+        f"Step {it.step}: {warning}" if it.step else warning
+        for it in drafts
+        for warning in it.experiment.warnings
+    ]
+    runs, cost, first = sum(it.count for it in drafts), all(hours) and sum(hours), drafts[0]
+    return Preview("\n".join(scripts), runs, cost or None, warnings, first.spec, first.runs)
+
+
+def _node_hours(experiment: Experiment, count: int) -> float:
+    spec, resolved = experiment.spec, site.Site.from_json(experiment.site)
+    walltime = resolved.run.walltime
     if spec.pack and walltime:
         in_one_job = min(spec.max_concurrent or count, resolved.slots) * (
             spec.pack.walltime // walltime
@@ -46,29 +70,38 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
         hours = math.ceil(count / in_one_job) * spec.pack.nodes * spec.pack.walltime / 3600
     else:
         hours = count * resolved.run.nodes * (walltime or 0) / 3600
-    hours *= (spec.continuation.max_attempts if spec.continuation else 1) + spec.retries
-    script = _script(experiment, spec, runs)
-    return Preview(script, count, hours or None, experiment.warnings, spec, runs)
+    return hours * ((spec.continuation.max_attempts if spec.continuation else 1) + spec.retries)
 
 
 def submit(user: User, document: Mapping[str, Any], *, key: str = "") -> Experiment:
-    """Raises `SpecError`, or `IntegrityError` for a `key` that an experiment already has."""
-    spec = _parse(document)
-    experiment, runs = _draft(user, spec)
-    _script(experiment, spec, runs)
-    if spec.code and spec.code.upload:
-        experiment.upload = uploads.find(user, spec.code.upload)
-        if experiment.upload is None:
+    """For a file with `steps`, gives the last of its experiments.
+
+    Raises `SpecError`, or `IntegrityError` for a `key` that an experiment already has.
+    """
+    drafts = _drafts(user, document)
+    last, upload = drafts[-1].experiment, None
+    if last.spec.code and last.spec.code.upload:
+        upload = uploads.find(user, last.spec.code.upload)
+        if upload is None:
             message = "Give the id that POST /api/v1/uploads/ returned for your code."
             raise SpecError.at("code.upload", message)
-    experiment.key = key or experiment.key
+    last.key = key or last.key
     with transaction.atomic():
-        experiment.save()
-        Tag.objects.bulk_create(Tag(experiment=experiment, name=name) for name in spec.tags)
-        add_runs(experiment, runs, first=1)
-        Event.record(experiment, EventKind.SUBMITTED, user=user)
-        wake(experiment.account_id)
-    return experiment
+        wake(last.account_id)  # which takes the lock that deleting the parent needs
+        before = None
+        for draft in drafts:
+            experiment = draft.experiment
+            experiment.upload = upload
+            steps.link(experiment, user, before)
+            experiment.save()
+            Tag.objects.bulk_create(Tag(experiment=experiment, name=it) for it in draft.spec.tags)
+            if steps.has_own_runs(draft.spec):
+                add_runs(experiment, draft.runs, first=1)
+            else:
+                steps.add_runs(experiment)
+            Event.record(experiment, EventKind.SUBMITTED, user=user)
+            before = experiment
+    return last
 
 
 def add_runs(experiment: Experiment, runs: Iterable[PlannedRun], *, first: int) -> None:
@@ -91,13 +124,24 @@ def resolve_site(spec: Spec, account: Account, runs: int) -> dict[str, Any]:
         raise site.as_spec_error(spec, error) from None
 
 
-def _parse(document: Mapping[str, Any]) -> Spec:
+def _drafts(user: User, document: Mapping[str, Any]) -> list[_Draft]:
+    drafts: list[_Draft] = []
+    for step, spec in chains.parse_steps(document, partial(_parse, user)):
+        with step.naming_errors():
+            drafts.append(_draft(user, spec, step.name, drafts[-1] if drafts else None))
+    return drafts
+
+
+def _parse(user: User, document: Mapping[str, Any], is_first: bool) -> Spec:
     spec = parse(document)
-    moved = credentials.move_to_env(document)
-    return spec if moved == document else parse(moved)
+    whole = credentials.move_to_env(document)
+    if spec.after and is_first:
+        parent = steps.find_parent(user, spec.after, find_account(user, spec.cluster))
+        whole = steps.with_parent(whole, spec, parent)
+    return spec if whole == document else parse(whole)
 
 
-def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
+def _draft(user: User, spec: Spec, step: str, before: _Draft | None) -> _Draft:
     variables.require_values(spec.env)
     refuse_submitting_command(spec.command or "")
     account, project = find_account(user, spec.cluster), find_project(user, spec.project)
@@ -106,13 +150,15 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
     budget = spec.search.budget if spec.search else 0
     document = spec.to_document()
-    document.pop("plan", None)
+    count = steps.count_runs(spec, budget or len(runs), before and before.count)
+    if steps.has_own_runs(spec):
+        document.pop("plan", None)
     experiment = Experiment(
         project=project,
         account=account,
         name=spec.name,
         document=document,
-        site=resolve_site(spec, account, budget or len(runs)),
+        site=resolve_site(spec, account, count),
         warnings=[
             *batch.warnings(spec.script, account.cluster.scheduler),
             *code_warnings.for_spec(user, spec),
@@ -123,7 +169,8 @@ def _draft(user: User, spec: Spec) -> tuple[Experiment, list[PlannedRun]]:
     experiment.spec = spec
     warm_start.begin(experiment, user)
     del experiment.spec  # the stored one has no plan
-    return experiment, runs
+    script = _script(experiment, spec, runs)
+    return _Draft(experiment, spec, runs, count, script, step)
 
 
 def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
@@ -131,7 +178,7 @@ def _script(experiment: Experiment, spec: Spec, runs: list[PlannedRun]) -> str:
     first = next(iter(runs or planned_runs(spec)), None)
     if first is None:
         raise SpecError.at("search.warm_start", "It already covers the whole space.")
-    task = rendering.Task(1, 1, first.label, first.params)
+    task = rendering.Task(1, 1, first.label, steps.stand_ins(spec) | first.params)
     directory = f"{experiment.account.work_path}/EXPERIMENT"
     try:
         return rendering.script(
