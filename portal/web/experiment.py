@@ -15,8 +15,9 @@ from experiments.models import Experiment
 from experiments.models.project import Action
 from experiments.models.states import RERUNNABLE
 from experiments.queries.state_counts import count_states
-from experiments.services import actions, objective_changes, transitions
+from experiments.services import actions, objective_changes, transitions, watching
 from experiments.spec import Objective, SpecError
+from portal import polling
 from portal.users.current import current_user
 from portal.web import run_table
 from portal.web.access import find_experiment, may
@@ -25,8 +26,10 @@ MAX_BEST_PARAMS = 12
 
 
 @require_safe
+@polling.page(polling.experiment_version)
 def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = find_experiment(request, pk)
+    watching.watch(experiment)
     (state_counts,) = count_states([experiment])
     best = experiment.runs.filter(score__isnull=False).order_by("score", "id").first()
     table = run_table.build(request.GET, experiment, state_counts)
