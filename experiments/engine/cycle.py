@@ -23,6 +23,7 @@ from experiments.engine.steps import (
     collect,
     conclude,
     dispatch,
+    follow_parents,
     freeze,
     poll,
     propose,
@@ -49,6 +50,8 @@ def _collect(cycle: Cycle) -> None:
     cycle.read_at = began
 
 
+# These begin a control pass, and need no cluster.
+FIRST_STEPS: tuple[Step, ...] = (follow_parents.follow_parents, withdraw.withdraw)
 # These need the cluster, so the first `ClusterError` skips the rest of them.
 CLUSTER_STEPS: tuple[Step, ...] = (
     cancel.cancel,
@@ -107,7 +110,7 @@ def sync(account: Account | int) -> bool:
 def _run_cycle(cycle: Cycle) -> None:
     cycle.check_clock()
     cycle.is_control |= cycle.has_changed
-    failed, cluster_error = cycle.is_control and _run_steps(cycle, (withdraw.withdraw,)), None
+    failed, cluster_error = cycle.is_control and _run_steps(cycle, FIRST_STEPS), None
     try:
         failed |= _run_steps(cycle, _cluster_steps(cycle))
     except ClusterError as error:

@@ -62,7 +62,7 @@ def _return_unstarted_runs(cycle: Cycle, job: Job) -> None:
 
 def _count_empty_jobs(experiment: Experiment, job: Job) -> None:
     """Halt an experiment whose jobs keep failing at their start, or it would submit for ever."""
-    is_empty = not (job.attempts.exists() or job.spool_closed or job.cancel_wanted)
+    is_empty = not (job.attempts.exists() or job.spool_closed or job.cancel_wanted or job.awaits)
     experiment.empty_jobs = experiment.empty_jobs + 1 if is_empty else 0
     experiment.save(update_fields=["empty_jobs"])
     if experiment.empty_jobs >= MAX_EMPTY_JOBS:
