@@ -1,5 +1,6 @@
-"""Proposes points to try, and finds runs that are not worth finishing."""
+"""Proposes points to try, recommends the best, and finds runs that are not worth finishing."""
 
 from experiments.search.methods import METHODS, suggest
+from experiments.search.ranking import rank, recommend
 
-__all__ = ["METHODS", "suggest"]
+__all__ = ["METHODS", "rank", "recommend", "suggest"]

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from experiments.search.cube import Array, Params, UnitCube
 from experiments.spec.limits import MAX_RUNS
@@ -22,6 +23,7 @@ class Observations:
     rows: Array  # of the runs that have ended
     values: Array  # NaN where the run failed
     in_flight: Array
+    places: NDArray[np.intp]  # of the ended runs in the history
 
     @property
     def results(self) -> int:
@@ -42,7 +44,7 @@ class Observations:
             return self
         best, others = np.split(np.argsort(self.values, kind="stable"), [limit // 2])
         kept = np.sort([*best, *rng.choice(others, limit - len(best), replace=False)])
-        return Observations(self.rows[kept], self.values[kept], self.in_flight)
+        return Observations(self.rows[kept], self.values[kept], self.in_flight, self.places[kept])
 
 
 class Study:
@@ -89,8 +91,8 @@ class Study:
 
     @cached_property
     def observations(self) -> Observations:
-        ended, values, in_flight = [], [], []
-        for params, value in self.history:
+        ended, values, in_flight, places = [], [], [], []
+        for place, (params, value) in enumerate(self.history):
             row = self.cube.encode(params)
             if row is None or (np.abs(row - 0.5) > 0.5 + _MARGIN).any():
                 continue
@@ -98,8 +100,11 @@ class Study:
                 in_flight.append(row)
             else:
                 ended.append(row)
+                places.append(place)
                 values.append(float(value) if abs(value) < 1e300 else np.nan)
-        return Observations(self._stack(ended), np.array(values), self._stack(in_flight))
+        return Observations(
+            self._stack(ended), np.array(values), self._stack(in_flight), np.array(places, np.intp)
+        )
 
     def unfinished(self) -> Array:
         """The rows of the runs in flight, and of this batch so far."""

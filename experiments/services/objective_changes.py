@@ -6,13 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import F
 
 from clusters.connections.workers import wake
 from experiments.errors import ActionError
 from experiments.models import Event, EventKind, Experiment, Series
 from experiments.models.states import ExperimentState, Reason
-from experiments.objective import choice, measuring, recording
+from experiments.objective import choice, measuring, recommendation, recording
 from experiments.services import locks
 from experiments.spec import Objective, SpecError, directions, parse, warnings
 from experiments.spec.fields import plain_key
@@ -119,7 +120,9 @@ def _change_goal_only(experiment: Experiment, new: Objective) -> None:
 
 
 def revise_state(experiment: Experiment) -> None:
-    """A search succeeds if any run has an objective."""
+    """After its scores have changed. A search succeeds if any run has an objective."""
+    if experiment.spec.search:
+        transaction.on_commit(lambda: recommendation.update(experiment), robust=True)
     ended = (ExperimentState.SUCCEEDED, ExperimentState.FAILED)
     if not experiment.spec.search or experiment.state not in ended:
         return

@@ -1,10 +1,10 @@
 """The runs of a search: one or more for each point, and at the end those that confirm the best."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import count, islice
 
-from experiments.spec.groups import with_seeds
+from experiments.spec.groups import label_stem, with_seeds
 from experiments.spec.model import Spec
 from experiments.spec.plans import PlannedRun, default_label
 from experiments.spec.values import Params
@@ -22,6 +22,10 @@ def extension(spec: Spec, runs: int, *, has_confirmed: bool) -> int:
     assert spec.search
     repeats = spec.repeats or 1
     return math.ceil(runs / repeats) * repeats + has_confirmed * spec.search.confirmation_runs
+
+
+def count_points(labels: Iterable[str]) -> int:
+    return len(set(map(label_stem, labels)))
 
 
 def for_point(spec: Spec, number: int, point: Params) -> list[PlannedRun]:

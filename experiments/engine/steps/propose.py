@@ -1,8 +1,7 @@
-"""Advance each search: stop runs that are far behind, and propose the next ones."""
+"""Advance each search: stop runs far behind, propose the next ones, and confirm the best."""
 
 import logging
 import math
-from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -12,13 +11,13 @@ from experiments.jobscript.site import Site
 from experiments.metrics import store, writers
 from experiments.models import Event, EventKind, Experiment, Run, Series
 from experiments.models.states import ExperimentState, Reason, RunState
-from experiments.objective import measuring
+from experiments.objective import measuring, recommendation
 from experiments.objective.measuring import Rule
 from experiments.services import transitions
 from experiments.services.submission import add_runs
-from experiments.spec import EarlyStopping, PlannedRun, Search
+from experiments.spec import EarlyStopping, PlannedRun, Search, search_runs
 from experiments.spec.directions import RESULT
-from experiments.spec.plans import default_label
+from experiments.spec.groups import label_stem
 
 MAX_RUNS_WITHOUT_RESULT = 10  # if the first so many give no objective, the search halts
 NON_ADAPTIVE_METHODS = ("grid", "random")  # these need no results to go on
@@ -27,9 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def propose(cycle: Cycle) -> None:
-    for experiment in cycle.experiments().filter(budget__gt=0, reason="", is_unreconciled=False):
+    for experiment in cycle.experiments().filter(budget__gt=0, is_unreconciled=False):
         with cycle.isolate_errors(experiment):
-            _advance(cycle, experiment)
+            with account_queue.fast_thread_switching():
+                recommendation.update_if_stale(experiment)
+            if not experiment.reason:
+                _advance(cycle, experiment)
 
 
 def _advance(cycle: Cycle, experiment: Experiment) -> None:
@@ -40,38 +42,41 @@ def _advance(cycle: Cycle, experiment: Experiment) -> None:
     if example := _first_run_without_result(experiment, search):
         detail = f"{example.label}: {example.message}"
         _halt(cycle, experiment, f"None of the first runs gave an objective. {detail}")
-    elif experiment.state != ExperimentState.PAUSED and (count := _runs_wanted(experiment, search)):
-        _propose_runs(cycle, experiment, search, count)
-
-
-def _runs_wanted(experiment: Experiment, search: Search) -> int:
+        return
     made = experiment.runs.count()
+    if experiment.state == ExperimentState.PAUSED or made >= experiment.budget:
+        return
     live = experiment.runs.filter(finished_at=None).count()
+    left = (experiment.budget - search.confirmation_runs - made) // (experiment.spec.repeats or 1)
+    if left > 0:
+        if count := min(_points_wanted(experiment, search, made, live), left):
+            _propose_runs(cycle, experiment, search, count)
+    elif not live:
+        _confirm(cycle, experiment, search, made)
+
+
+def _points_wanted(experiment: Experiment, search: Search, made: int, live: int) -> int:
+    spec = experiment.spec
+    repeats = spec.repeats or 1
     if search.method == "grid":
-        wanted = experiment.budget
-    elif search.asynchronous:
-        spec = experiment.spec
-        slots = Site.from_json(experiment.site).slots if spec.pack else search.propose_points
-        wanted = (spec.max_concurrent or slots) - live
-    else:
-        design_left = search.design_size - len(experiment.prior) - made
-        wanted = 0 if live else max(design_left, search.propose_points)
-    return max(min(wanted, experiment.budget - made), 0)
+        return experiment.budget
+    if search.asynchronous:
+        batch = search.propose_points * repeats
+        slots = Site.from_json(experiment.site).slots if spec.pack else batch
+        return max(math.ceil(((spec.max_concurrent or slots) - live) / repeats), 0)
+    design_left = search.design_size - len(experiment.prior) - made // repeats
+    return 0 if live else max(design_left, search.propose_points)
 
 
 def _propose_runs(cycle: Cycle, experiment: Experiment, search: Search, count: int) -> None:
     from experiments.search import suggest  # scipy is loaded only where a search runs
 
     runs = list(experiment.runs.all())
-    history: list[tuple[dict[str, Any], float | None]] = [
-        (params, math.nan if score is None else score) for params, score in experiment.prior
-    ]
-    history += [(run.params, _search_score(run)) for run in runs]
     try:
         with account_queue.fast_thread_switching():
             points = suggest(
                 search.space,
-                history,
+                recommendation.history(experiment, runs),
                 count,
                 search.seed,
                 search.method,
@@ -84,27 +89,42 @@ def _propose_runs(cycle: Cycle, experiment: Experiment, search: Search, count: i
     if not (points or runs):
         _halt(cycle, experiment, "Its warm start already covers the whole space.")
         return
-    first = len(runs) + 1
+    tried = search_runs.count_points(run.label for run in runs)
     planned = [
-        PlannedRun(default_label(number), experiment.spec.params | point)
-        for number, point in enumerate(points, first)
+        run
+        for number, point in enumerate(points, tried + 1)
+        for run in search_runs.for_point(experiment.spec, number, point)
     ]
     with cycle.write():
-        unchanged = cycle.experiments().filter(pk=experiment.pk, reason="")
-        if not unchanged.exists():
+        if not _unchanged(cycle, experiment).exists():
             return
-        add_runs(experiment, planned, first=first)
+        add_runs(experiment, planned, first=len(runs) + 1)
         if not planned:
-            unchanged.update(budget=len(runs))
+            _unchanged(cycle, experiment).update(budget=len(runs) + search.confirmation_runs)
             message = "Every point of the space has been tried."
             Event.record(experiment, EventKind.EXHAUSTED, message)
     cycle.schedule_next()
 
 
-def _search_score(run: Run) -> float | None:
-    if not run.finished or run.state == RunState.CANCELLED:  # so its point is untested
-        return None
-    return math.nan if run.score is None else run.score
+def _confirm(cycle: Cycle, experiment: Experiment, search: Search, made: int) -> None:
+    """End the search by running its leaders again with new seeds."""
+    spec, planned = experiment.spec, []
+    with account_queue.fast_thread_switching():
+        leaders = recommendation.to_confirm(experiment, search.confirm)
+    for leader in leaders:
+        repeats = experiment.runs.filter(label__startswith=f"{label_stem(leader.label)}-seed-")
+        used = [run.params.get(spec.seed_parameter) for run in (leader, *repeats)]
+        planned += search_runs.confirming(spec, PlannedRun(leader.label, leader.params), used)
+    planned = planned[: experiment.budget - made]
+    with cycle.write():
+        if _unchanged(cycle, experiment).update(budget=made + len(planned)):
+            add_runs(experiment, planned, first=made + 1)
+    cycle.schedule_next()
+
+
+def _unchanged(cycle: Cycle, experiment: Experiment) -> QuerySet[Experiment]:
+    """Empty if somebody has cancelled or extended it while the model was fitted."""
+    return cycle.experiments().filter(pk=experiment.pk, reason="", budget=experiment.budget)
 
 
 def _first_run_without_result(experiment: Experiment, search: Search) -> Run | None:
@@ -120,6 +140,7 @@ def _first_run_without_result(experiment: Experiment, search: Search) -> Run | N
             return None
         runs = runs.filter(predates_reopening=False)
     count = max(min(search.design_size, MAX_RUNS_WITHOUT_RESULT), 3)
+    count *= experiment.spec.repeats or 1
     first = list(runs[:count])
 
     def gave_no_result(run: Run) -> bool:
@@ -143,6 +164,8 @@ def _stop_early(cycle: Cycle, experiment: Experiment, early: EarlyStopping) -> N
 
     running = experiment.runs.filter(state=RunState.RUNNING, stop_reason="")
     live = {run.pk: run for run in running}
+    if any(search_runs.is_confirming(experiment.spec, run.params) for run in live.values()):
+        return  # the leaders' means must be of whole runs
     rule = _expected_rule(experiment, running)
     run_series = measuring.with_curves(rule, experiment.runs.all())
     chosen = {

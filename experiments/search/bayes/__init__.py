@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from experiments.search.bayes.candidates import best_first, neighbours
 from experiments.search.bayes.surrogate import Surrogate
 from experiments.search.bayes.threads import one_blas_thread
-from experiments.search.cube import Params
-from experiments.search.study import Study
+from experiments.search.cube import Array, Params
+from experiments.search.study import Observations, Study
 
 # These bound the time and memory of one call, which grow with the cube of the number of points.
 _RESULTS = 250
@@ -16,9 +16,22 @@ _IN_FLIGHT = 200
 _CHOSEN_ONE_BY_ONE = 100
 
 
-def propose(study: Study) -> Iterator[Params]:
+def _modelled(study: Study) -> Observations:
     limit = min(_RESULTS, math.isqrt(_PAIRS_TIMES_COLUMNS // study.cube.width))
-    observations = study.observations.subsample(limit, study.rng)
+    return study.observations.subsample(limit, study.rng)
+
+
+def expected_values(study: Study) -> Array:
+    """For each run that has ended, a number that orders the points by their expected result."""
+    observations = _modelled(study)
+    if not observations.has_distinct_values:
+        return study.observations.values
+    with one_blas_thread():
+        return Surrogate(study.cube, observations).expected(study.observations.rows)
+
+
+def propose(study: Study) -> Iterator[Params]:
+    observations = _modelled(study)
     if not observations.has_distinct_values:
         return
     with one_blas_thread():

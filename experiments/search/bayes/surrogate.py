@@ -43,6 +43,9 @@ class Surrogate:
             self.best = min(self.best, float(self.process.predict(point[None])[0][0]))
             self.process = self.process.assuming(point)
 
+    def expected(self, rows: Array) -> Array:
+        return self.process.predict(self.geometry.points(rows))[0]
+
     def score(self, rows: Array) -> Array:
         points = self.geometry.points(self.cube.mask(rows))
         scores = log_expected_improvement(*self.process.predict(points), self.best)

@@ -205,3 +205,34 @@ def test_runs_that_are_far_behind_are_stopped_early(search, drive, keys, best):
     for run in experiment.runs.filter(state="stopped"):
         assert (run.reason, run.objective) == ("early_stop", run.params["x"])
         assert run.message.startswith("At step 1 it was behind")
+
+
+def labels(experiment):
+    return [run.label for run in experiment.runs.all()]
+
+
+def test_each_point_gets_its_repeats_and_an_extension_adds_whole_points(search, drive, owner):
+    command = "x={{x}} seed={{seed}}; echo result: $(((x - 400) ** 2 + seed))"
+    experiment = search(command, keys=PACKED | {"repeats": 2}, design_size=2, max_budget=3)
+    assert experiment.budget == 6
+    drive()
+    actions.extend(experiment, owner, 1)
+    drive()
+    assert labels(experiment) == [f"run-{n}-seed-{seed}" for n in (1, 2, 3, 4) for seed in (1, 2)]
+    assert points(experiment)[::2] == points(experiment)[1::2]
+    assert len(set(points(experiment))) == 4
+    assert verdict(experiment) == ("succeeded", "")
+
+
+def test_confirming_the_leaders_exposes_a_lucky_run(search, drive, owner):
+    command = "x={{x}} seed={{seed}}; echo result: $((x == 3 ? (seed == 1 ? 0 : 50) : 10 * x))"
+    space = {"x": {"type": "int", "low": 1, "high": 3}}
+    experiment = search(command, space, method="random", max_budget=9, confirm=2)
+    drive()
+    assert verdict(experiment) == ("succeeded", "")
+    runs = [(run.params["x"], run.params["seed"]) for run in experiment.runs.all()]
+    assert sorted(runs[:3]) == [(1, 1), (2, 1), (3, 1)]
+    assert runs[3:] == [(3, 2), (3, 3), (1, 2), (1, 3)]
+    assert experiment.recommended_run.params["x"] == 1
+    with pytest.raises(ActionError, match="Every point"):
+        actions.extend(experiment, owner, 1)
