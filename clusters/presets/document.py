@@ -10,7 +10,7 @@ from clusters.yaml_reader import KeyLines, read_yaml_with_lines
 MAX_BYTES = 2**20
 MAX_ITEMS = 1000
 # Text with one item on a line in the database, and a list in a preset.
-LISTS = ("host_keys", "jump_host_keys", "directives", "modules")
+LISTS = ("host_keys", "jump_host_keys", "directives", "modules", "max_walltime_by_nodes")
 
 
 @dataclass(frozen=True)

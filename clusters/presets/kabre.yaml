@@ -1,5 +1,5 @@
 name: kabre
-description: Kabré, with Torque-style PBS and Horovod.
+description: A dated example of Torque with Horovod, from Kabré around 2019. Kabré now runs Slurm, with SSH on port 22022, so use the slurm preset there.
 host:  # the login host
 scheduler: torque
 options:

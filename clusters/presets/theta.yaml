@@ -1,5 +1,5 @@
 name: theta
-description: ALCF's Theta, a Cray XC40 with Cobalt. Logging in takes a one-time code.
+description: A dated example of Cobalt. ALCF's Theta, a Cray XC40, was retired at the end of 2023.
 host:  # the login host
 scheduler: cobalt
 needs_allocation: true
@@ -22,12 +22,16 @@ queues:
     max_cpus_per_node: 256
     max_gpus_per_node: 0
     max_jobs: 1
-  # Cobalt itself enforces the steps below 24 hours: 3 hours from 128 nodes, 6 from 256, 9 from
-  # 384, 12 from 640 and 24 from 802.
   - name: default
     min_nodes: 128
+    max_nodes: 4100
     min_walltime: "00:30:00"
     max_walltime: "24:00:00"
+    max_walltime_by_nodes:
+      - 128-255 03:00:00
+      - 256-383 06:00:00
+      - 384-639 09:00:00
+      - 640-801 12:00:00
     default_walltime: "01:00:00"
     max_cpus_per_node: 256
     max_gpus_per_node: 0

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
-from clusters.models import Queue
+from clusters.models import Queue, walltime_steps
 from clusters.resources import ResourceError, Resources
 
 
@@ -20,22 +21,37 @@ def choose_queue(queues: Sequence[Queue], name: str) -> Queue | None:
     return None
 
 
-def check(queue: Queue, queues: Sequence[Queue], resources: Resources) -> None:
+def max_walltime(queue: Queue, nodes: int | None) -> timedelta | None:
+    """For a job of that size, if it is known."""
+    step = walltime_steps.limit(queue.max_walltime_by_nodes, nodes) if nodes else None
+    return min(filter(None, (step, queue.max_walltime)), default=None)
+
+
+def check(
+    queue: Queue, queues: Sequence[Queue], resources: Resources, *, has_exact_nodes: bool = True
+) -> None:
     """Raise `ResourceError` if `queue` would not take this, naming one that would."""
-    if not (misfit := _limit_exceeded(queue, resources)):
+    nodes = resources.nodes if has_exact_nodes else None
+    if not (misfit := _limit_exceeded(queue, resources, nodes)):
         return
     field, attribute, message = misfit
-    fitting = next((other for other in queues if not _limit_exceeded(other, resources)), None)
+    fitting = next((it for it in queues if not _limit_exceeded(it, resources, nodes)), None)
     if fitting is None:
         advice = "No queue of this cluster takes this request."
-    elif (limit := getattr(fitting, attribute)) and attribute.startswith("max"):
+    elif (limit := _limit(fitting, attribute, nodes)) and attribute.startswith("max"):
         advice = f"Queue {fitting} allows {_amount(limit, field)}."
     else:
         advice = f"Queue {fitting} takes it."
     raise ResourceError(f"resources.{field}", f"{message} {advice}")
 
 
-def _limit_exceeded(queue: Queue, resources: Resources) -> tuple[str, str, str] | None:
+def _limit(queue: Queue, attribute: str, nodes: int | None) -> Any:
+    return max_walltime(queue, nodes) if attribute == "max_walltime" else getattr(queue, attribute)
+
+
+def _limit_exceeded(
+    queue: Queue, resources: Resources, nodes: int | None
+) -> tuple[str, str, str] | None:
     walltime = timedelta(seconds=resources.walltime) if resources.walltime else None
     for field, attribute, asked in (
         ("nodes", "max_nodes", resources.nodes),
@@ -46,12 +62,14 @@ def _limit_exceeded(queue: Queue, resources: Resources) -> tuple[str, str, str] 
         ("gpus_per_node", "max_gpus_per_node", resources.gpus_per_node),
         ("memory", "max_memory_mb", resources.memory_mb),
     ):
-        limit = getattr(queue, attribute)
+        limit = _limit(queue, attribute, nodes)
         if limit is None or asked is None:
             continue
         if asked > limit if attribute.startswith("max") else asked < limit:
             verb = "allows" if attribute.startswith("max") else "needs at least"
             has, wants = _amount(limit, field), _amount(asked, field)
+            if limit != getattr(queue, attribute):
+                has += f" on {_amount(resources.nodes, 'nodes')}"
             return field, attribute, f"Queue {queue} {verb} {has}, and this asks for {wants}."
     return None
 

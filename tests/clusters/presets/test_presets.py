@@ -89,6 +89,7 @@ def test_a_file_saved_on_windows_reads_the_same(encoding):
         (MINIMAL + "directives: [\u201c--qos=a\u201d]", "curly quote"),
         (MINIMAL + "queues: &q [*q]", "no earlier anchor"),
         (MINIMAL + "queues:\n- name: q\n  max_walltime: 10:00", "line 5: .*HH:MM:SS"),
+        (MINIMAL + "queues:\n- name: q\n  max_walltime_by_nodes: 9-1 1:00:00", "line 5: .*range"),
         (MINIMAL + "queues:\n- name: q\n- name: q", "line 5: .*already exists"),
     ],
     ids=lambda text: text[-25:],

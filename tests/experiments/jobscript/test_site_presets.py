@@ -25,6 +25,10 @@ def script_on(name, resources, **document):
     return preview(user, basics | document).script
 
 
+def prod(nodes, walltime):
+    return {"queue": "prod", "nodes": nodes, "walltime": walltime}
+
+
 def modules_of(script):
     return [line.split()[1] for line in script.splitlines() if "qboard_module " in line]
 
@@ -71,6 +75,12 @@ def test_alcf():
         assert f"#PBS {flag}" in lines
 
 
+def test_polaris_finds_an_experiments_modules_and_gives_a_large_job_a_day():
+    script = script_on("alcf", prod(100, "24h"), launcher="mpirun", modules=["cudatoolkit"])
+    assert script.index("module use /soft/modulefiles") < script.index("qboard_module cudatoolkit")
+    assert "#PBS -l walltime=24:00:00" in script
+
+
 @pytest.mark.parametrize(
     ("name", "resources", "document", "said"),
     [
@@ -78,6 +88,12 @@ def test_alcf():
         ("kabre", {}, {"launcher_args": ["-H", "tule-01.cnca:4"]}, "scheduler"),
         ("theta", {"nodes": 128}, {}, "Queue default"),
         ("alcf", {"queue": "prod", "nodes": 2}, {}, "at least 10 nodes"),
+        ("alcf", prod(10, "4h"), {}, "allows 3 h on 10 nodes.* preemptable allows 72 h"),
+        ("alcf", prod(24, "181m"), {}, "allows 3 h on 24 nodes.*No queue"),
+        ("alcf", prod(25, "7h"), {}, "allows 6 h on 25 nodes"),
+        ("alcf", prod(497, "1h"), {}, "allows 496 nodes"),
+        ("alcf", {"nodes": 30, "walltime": "2h"}, {}, "Queue prod allows 496 nodes"),
+        ("theta", {"queue": "default", "nodes": 256, "walltime": "7h"}, {}, "6 h on 256 nodes"),
     ],
 )
 def test_a_sites_limits_are_explained(name, resources, document, said):
