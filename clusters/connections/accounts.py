@@ -37,6 +37,16 @@ def set_key(account: Account, private: str, public: str, certificate: str = "") 
     reset_status(account)
 
 
+def revoke_key(account: Account, why: str) -> None:
+    """Give it a new key that its user has not asked for, and block it with that explanation."""
+    set_key(account, *keys.generate_key())
+    Account.objects.filter(pk=account.pk).exclude(status=Account.Status.SUSPENDED).update(
+        status=Account.Status.REFUSED,
+        problem=f"{why} So that nobody else can reach the cluster this way, the account has a new "
+        "SSH key. Install its public key on the cluster, and run the self-test.",
+    )
+
+
 def reset_status(account: Account) -> None:
     """Mark a changed login as untested. A blocked account stays blocked until a self-test."""
     Account.objects.filter(pk=account.pk).exclude(status__in=Account.BLOCKED).update(

@@ -1,5 +1,6 @@
 """The admin panel, for the models of all three apps."""
 
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Group, User
 
@@ -16,6 +17,8 @@ from portal.admin.saved_templates import TemplateAdmin
 from portal.admin.tokens import TokenAdmin
 from portal.admin.users import DeletedExperimentAdmin, GroupAdmin, ProjectAdmin, UserAdmin
 from portal.models import AccessHold, Identity
+
+apps.get_app_config("axes").verbose_name = "Sign-in attempts"
 
 admin.site.register(Cluster, ClusterAdmin)
 admin.site.register(Queue, QueueAdmin)

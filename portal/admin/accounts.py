@@ -25,14 +25,14 @@ class AccountForm(SettingsForm):
 
 class AccountAdmin(RestrictedAdmin[Account]):
     form = AccountForm
-    list_display = ["__str__", "user", "cluster", "status", "problem"]
+    list_display = ["__str__", "user", "cluster", "state", "reason"]
     list_filter = ["cluster", "status"]
     list_select_related = ["user", "cluster"]
     search_fields = ["username", "user__username"]
     view_on_site = False  # only its own user can open an account's page
 
     def get_fields(self, request: HttpRequest, obj: Account | None = None) -> list[Any]:
-        state = ["status", "problem", "public_key"] if obj else []
+        state = ["state", "reason", "public_key"] if obj else []
         return ["user", "cluster", "username", "allocation", "workdir", *state]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Account | None = None) -> list[Any]:
@@ -40,7 +40,15 @@ class AccountAdmin(RestrictedAdmin[Account]):
             return []
         # Only its user may change which login, directory and allocation the key is used with.
         others = [] if obj.user == request.user else ["username", "allocation", "workdir"]
-        return ["user", "cluster", "status", "problem", "public_key", *others]
+        return ["user", "cluster", "state", "reason", "public_key", *others]
+
+    @admin.display(description="status", ordering="status")
+    def state(self, account: Account) -> str:
+        return account.status_text
+
+    @admin.display(description="problem")
+    def reason(self, account: Account) -> str:
+        return account.problem or account.test_failure
 
     def save_model(
         self, request: HttpRequest, obj: Account, form: forms.ModelForm[Account], change: bool

@@ -34,7 +34,9 @@ def setup_view(request: HttpRequest, pk: int) -> HttpResponse:
         if host
     ]
     suspended = cluster.accounts.filter(status=Account.Status.SUSPENDED)
-    context = {"cluster": cluster, "account": account, "hops": hops, "suspended": suspended}
+    context: dict[str, object] = {"cluster": cluster, "account": account, "hops": hops}
+    context["suspended"] = suspended
+    context["obstacle"] = setup.reason_not_to_resume(cluster) if suspended else ""
     return render_page(request, Cluster, "setup", "Host keys and queues", **context)
 
 

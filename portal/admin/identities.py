@@ -27,7 +27,7 @@ class IdentityAdmin(MergingAdmin[Identity]):
             Identity.objects.filter(pk=obj.pk).update(encrypted_refresh_token="")
             _sign_out_if_locked_out(request, old.user)
         if form.has_changed() and obj.user != request.user:
-            replace_keys(request, obj.user)
+            replace_keys(request, obj.user, "changed your single sign-on identity")
 
     def delete_model(self, request: HttpRequest, obj: Identity) -> None:
         obj.delete()

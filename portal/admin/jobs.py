@@ -1,24 +1,40 @@
 """Looking up a job by its scheduler id."""
 
+from typing import Any
+
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
-from django.http import HttpRequest
+from django.db.models import Prefetch, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.utils.html import format_html, format_html_join
 from django.utils.timezone import localtime
 
-from experiments.models import Event, Experiment, Job
+from clusters.schedulers import JobState
+from experiments.models import Attempt, Event, Experiment, Job
+from experiments.models.states import JobPhase
 from experiments.services import actions
-from portal.admin import node_hours
-from portal.admin.base import ReadOnlyMixin
+from portal.admin import job_outcomes, job_search, node_hours
+from portal.admin.base import ReadOnlyMixin, render_page
+from portal.templatetags.pages import headline
 from portal.users.current import current_user
 
 EVENTS_SHOWN = 500
 
 
+class OpenFilter(admin.SimpleListFilter):
+    title = parameter_name = "progress"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("open", "Not over yet"), ("over", "Over")]
+
+    def queryset(self, request: HttpRequest, jobs: QuerySet[Job]) -> QuerySet[Job]:
+        over = Q(phase=JobPhase.CLOSED)
+        return jobs.filter({"open": ~over, "over": over}.get(self.value() or "", Q()))
+
+
 class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
-    list_display = ["__str__", "name", "cluster", "user", "experiment", "phase", "state", "sent_at"]
-    list_filter = ["experiment__account__cluster", "phase"]
+    list_display = ["__str__", "name", "cluster", "user", "experiment", "outcome", "sent_at"]
+    list_filter = ["experiment__account__cluster", OpenFilter]
     ordering = ["-id"]
     search_fields = ["scheduler_id"]
     search_help_text = "A scheduler's job id, a job's name (qb-...), an experiment or a user."
@@ -27,17 +43,19 @@ class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
         (None, {"fields": ["scheduler_id", "name", "cluster", "user", "experiment_link"]}),
         (
             "History",
-            {"fields": ["phase", "sent_at", "started_at", "ended_at", "nodes", "timeline"]},
+            {"fields": ["outcome", "sent_at", "started_at", "ended_at", "nodes", "timeline"]},
         ),
         (
             "What the scheduler last said",
-            {"fields": ["checked_at", "state", "cause", "exit_code", "comment", "raw_answer"]},
+            {"fields": ["checked_at", "said", "exit_code", "comment", "raw_answer"]},
         ),
         ("Script", {"fields": ["job_script"]}),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
         jobs = Job.objects.restrict(request.user).defer("experiment__document", "experiment__prior")
+        attempts = Attempt.objects.only("job", "run", "is_open", "outcome", "exit_code")
+        jobs = jobs.prefetch_related(Prefetch("attempts", attempts))
         return jobs.select_related("experiment__account__cluster", "experiment__account__user")
 
     def get_search_results(
@@ -45,23 +63,41 @@ class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
     ) -> tuple[QuerySet[Job], bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        number = term.partition(".")[0] if term[0].isdigit() else term  # PBS adds its server's name
         return queryset.filter(
-            Q(scheduler_id__in=[term, number])
-            | Q(scheduler_id__startswith=f"{number}.")
+            job_search.by_id("scheduler_id", term)
             | Q(token=term.removeprefix("qb-"))
             | (Q() if term.isdigit() else Q(experiment__name__icontains=term))
             | Q(experiment__account__username=term)
             | Q(experiment__account__user__username=term)
         ), False
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        term = request.GET.get("q", "").replace("\0", "").strip()
+        others = job_search.others(current_user(request), term) if term else []
+        return super().changelist_view(request, {"other_jobs": others})
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        """Django's own lists the edits made in the admin, and a job has none."""
+        job = self.get_object(request, object_id)
+        if job is None or not self.has_view_permission(request, job):
+            return super().history_view(request, object_id)
+        return render_page(
+            request, Job, "history", f"History of job {job}", events=self.timeline(job)
+        )
+
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(node_hours.view)
         return [path("node-hours/", view, name="experiments_job_node_hours"), *super().get_urls()]
 
     @admin.action(description="Cancel the experiments of these jobs", permissions=["view"])
-    def cancel_experiments(self, request: HttpRequest, jobs: QuerySet[Job]) -> None:
+    def cancel_experiments(self, request: HttpRequest, jobs: QuerySet[Job]) -> HttpResponse | None:
         chosen = Experiment.objects.filter(pk__in=jobs.values("experiment"))
+        if "confirmed" not in request.POST:
+            one_each = {experiment: pk for pk, experiment in jobs.values_list("pk", "experiment")}
+            context = {"experiments": chosen.select_related("account__user"), "jobs": one_each}
+            return render_page(request, Job, "cancel", "Cancel these experiments?", **context)
         allowed = set(Experiment.objects.restrict(request.user, "edit").filter(pk__in=chosen))
         for experiment in chosen:
             if experiment not in allowed:
@@ -71,6 +107,16 @@ class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
             else:
                 actions.cancel(experiment, current_user(request))
                 messages.success(request, f"Cancelling {experiment}.")
+        return None
+
+    @admin.display
+    def outcome(self, job: Job) -> str:
+        return job_outcomes.describe(job)
+
+    @admin.display(description="state")
+    def said(self, job: Job) -> str:
+        state = "no longer listed" if job.state == JobState.GONE else job.state
+        return f"{state} ({job.cause.replace('_', ' ')})" if job.cause else state
 
     @admin.display
     def cluster(self, job: Job) -> str:
@@ -95,7 +141,13 @@ class JobAdmin(ReadOnlyMixin, admin.ModelAdmin[Job]):
         )
         latest = events.select_related("user", "run").order_by("-id")[:EVENTS_SHOWN]
         rows = (
-            (f"{localtime(e.at):%Y-%m-%d %H:%M:%S}", e.user or "", e.run or "", e.kind, e.message)
+            (
+                f"{localtime(e.at):%Y-%m-%d %H:%M:%S}",
+                e.user or "",
+                e.run or "",
+                headline(e),
+                e.message,
+            )
             for e in reversed(latest)
         )
         return format_html(

@@ -1,27 +1,33 @@
 """Projects and users, with no way for one person to take over another's cluster login."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
 from django.contrib.auth import admin as auth
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 
 from clusters.connections import accounts
-from clusters.transports import keys
 from experiments.models import Membership, Project, Role
 from experiments.models.deletion import DeletedExperiment
+from experiments.notifications.create import notify_account
 from experiments.services import locks, projects
 from experiments.spec import SpecError
 from portal.admin.base import MergingAdmin, ReadOnlyMixin
 from portal.forms import MergingForm
 from portal.users import tokens
 from portal.users.current import current_user
+from portal.users.revocations import RIGHTS
+
+_ONLY_ADMIN = "the portal's only administrator, and it needs one. Make another superuser first."
 
 
 class MemberFormSet(forms.BaseInlineFormSet[Membership, Project, forms.ModelForm[Membership]]):
@@ -84,7 +90,25 @@ class GroupAdmin(MergingAdmin[Group], auth.GroupAdmin):
     pass
 
 
+class UserForm(UserChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        lost = [it for it in RIGHTS if it in self.changed_data and not given.get(it)]
+        if lost and _are_the_only_admins([self.instance.pk]):
+            self.add_error(lost[0], f"{self.instance} is {_ONLY_ADMIN}")
+        return given
+
+
+def _are_the_only_admins(ids: Collection[int]) -> bool:
+    admins = User.objects.select_for_update().filter(**dict.fromkeys(RIGHTS, True))
+    with transaction.atomic():
+        found = set(admins.values_list("pk", flat=True))
+    return bool(found) and found <= set(ids)
+
+
 class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
+    form = UserForm
+
     def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> User | None:
         user = super().get_object(request, *args, **kwargs)
         if user is not None and user == request.user:
@@ -106,7 +130,10 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
         owners = Membership.objects.filter(role=Role.OWNER, project__private_to=None)
         kept = owners.filter(user__is_active=True).exclude(user__in=objs).values("project")
         last = owners.filter(user__in=objs).exclude(project__in=kept)
-        return *listed, [*protected, *(f"Project {it.project}: no other owner" for it in last)]
+        protected = [*protected, *(f"Project {it.project}: no other owner" for it in last)]
+        if _are_the_only_admins([it.pk for it in objs]):
+            protected.append(f"This is {_ONLY_ADMIN}")
+        return *listed, protected
 
     @transaction.atomic
     def user_change_password(
@@ -120,21 +147,27 @@ class UserAdmin(MergingAdmin[User], auth.UserAdmin[User]):
         response = super().user_change_password(request, id, form_url)
         if user.password != User.objects.get(pk=user.pk).password:
             messages.info(request, f"The sessions and API tokens of {user} have ended.")
-            replace_keys(request, user)
+            replace_keys(request, user, "reset your password")
         elif request.method == "GET" and user.accounts.exists():
-            messages.warning(request, f"A new password replaces the keys of {user}'s accounts.")
+            messages.warning(
+                request,
+                f"A new password replaces the keys of {user}'s cluster accounts. Their experiments "
+                "wait until they have installed the new SSH keys.",
+            )
         return response
 
 
-def replace_keys(request: HttpRequest, user: User) -> None:
+def replace_keys(request: HttpRequest, user: User, deed: str) -> None:
     """An admin who sets a user's password or identity could sign in with it and use the keys."""
     if held := user.accounts.exclude(encrypted_key=""):
         for account in held:
-            accounts.set_key(account, *keys.generate_key())
+            accounts.revoke_key(account, f"An administrator {deed} on {timezone.now():%Y-%m-%d}.")
+            account.refresh_from_db()
+            notify_account(account, account.problem)
         messages.warning(
             request,
-            f"The keys of {', '.join(map(str, held))} were replaced, so that this way in opens no "
-            f"cluster. {user} must install the new public keys.",
+            f"The SSH keys of {', '.join(map(str, held))} were replaced, so that nobody but {user} "
+            "can reach those clusters. Their pages now ask them to install the new keys.",
         )
 
 

@@ -51,7 +51,9 @@ def test_the_way_back_from_a_changed_key(root_client, account_on, sshd):
     sshd.change_host_key()
     with pytest.raises(HostKeyRejected):
         pool.connect(account)
+    assert "cannot be resumed yet" in step(root_client, account.cluster, "resume")
     fetch(root_client, account.cluster, "host_keys")
+    assert "cannot be resumed yet" in step(root_client, account.cluster, "resume")
     assert "Resume the accounts" in choose(root_client, fingerprint(sshd.host_keys[0]))
     assert Account.objects.get().status == "suspended"
     step(root_client, account.cluster, "resume")

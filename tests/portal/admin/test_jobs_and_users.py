@@ -1,4 +1,5 @@
 import csv
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -6,9 +7,11 @@ from django.contrib.auth.models import Permission, User
 from django.urls import reverse
 
 from clusters.connections import accounts
-from clusters.models import Account, Cluster
+from clusters.models import Account, Cluster, Request
+from clusters.selftest.steps import Progress, SentJob
 from clusters.transports.keys import generate_key
-from experiments.models import Event, Job, Membership, Project
+from experiments.models import Event, Experiment, Job, Membership, Project
+from experiments.services import deletion
 from experiments.services.submission import preview, submit
 from portal.users import tokens
 from tests.clusters.pages import change_url, client_of, post, text_of
@@ -59,15 +62,64 @@ def test_a_job_shows_its_story_as_text_and_no_secret(boss, ada):
     job = job_of(ada, scheduler_id="7", answer="comment = <i>Not Running</i>")
     Event.objects.create(experiment=job.experiment, job=job, kind="queued", message="<b>{late}</b>")
     page = boss.get(change_url(job))
-    for part in ("#PBS -N", "comment = <i>Not Running</i>", "<b>{late}</b>", "submitted"):
+    for part in ("#PBS -N", "comment = <i>Not Running</i>", "<b>{late}</b>"):
         assert part in text_of(page)
+    history = boss.get(reverse("admin:experiments_job_history", args=[job.pk]))
+    assert "<b>{late}</b>" in text_of(history)
+    assert "submitted" in text_of(history).lower()
     assert "hush-hush" not in page.text
     assert boss.post(change_url(job), {"script": ""}).status_code == 403
 
 
+def test_the_list_says_how_each_job_ended(boss, ada):
+    for outcome, code in (("", 0), ("exit_code", 4), ("cancelled", None)):
+        job = job_of(ada, phase="closed", state="ended")
+        run = job.experiment.runs.get()
+        job.attempts.create(run=run, number=1, is_open=False, outcome=outcome, exit_code=code)
+    job_of(ada, phase="accepted", state="running")
+    shown = re.findall(r'field-outcome">([^<]*)', boss.get(reverse(JOBS)).text)
+    assert shown == ["Running", "Cancelled", "Failed with exit code 4", "Succeeded"]
+
+
+def test_self_tests_and_deleted_jobs_are_found_by_id(boss, staff, ada):
+    experiment = job_of(ada, scheduler_id="71.server", phase="closed").experiment
+    Experiment.objects.update(state="succeeded")
+    deletion.delete(Experiment.objects.get(), ada)
+    progress = Progress(job=SentJob("qb-0123456789ab", "/work", 0, "72"))
+    Request.objects.create(
+        user=ada,
+        cluster=experiment.account.cluster,
+        kind="self_test",
+        result=progress.dump(),
+        deadline=DAY,
+    )
+    for term, said in {"71": "mnist, which @ada has deleted", "72": "A self-test of"}.items():
+        assert said in text_of(boss.get(reverse(JOBS), {"q": term}))
+        assert said not in text_of(boss.get(reverse(JOBS), {"q": "7"}))
+        assert said not in text_of(staff.get(reverse(JOBS), {"q": term}))
+
+
+def test_the_only_admin_stays_one(boss):
+    user = User.objects.get(username="boss")
+    rights = dict.fromkeys(("is_active", "is_staff", "is_superuser"), True)
+    fields = {"username": "boss", **rights}
+    for lost in rights:
+        assert "only administrator" in text_of(boss.post(change_url(user), fields | {lost: ""}))
+    assert "only administrator" in text_of(
+        post(boss, "admin:auth_user_delete", user.pk, {"post": 1})
+    )
+    assert User.objects.filter(**rights).exists()
+    User.objects.create_superuser("second")
+    boss.post(change_url(user), fields | {"is_active": ""})
+    assert not User.objects.get(pk=user.pk).is_active
+
+
 def test_a_superuser_cancels_anybodys_experiment(boss, ada):
     job = job_of(ada)
-    boss.post(reverse(JOBS), {"action": "cancel_experiments", "_selected_action": job.pk})
+    fields = {"action": "cancel_experiments", "_selected_action": job.pk}
+    assert "mnist, submitted by @ada" in text_of(boss.post(reverse(JOBS), fields))
+    assert not Event.objects.filter(kind="cancel").exists()
+    boss.post(reverse(JOBS), fields | {"confirmed": "yes"})
     assert Event.objects.get(kind="cancel").user.username == "boss"
 
 
@@ -77,7 +129,7 @@ def test_staff_see_and_cancel_only_as_their_projects_allow(staff, ada):
     Membership.objects.create(
         project=job.experiment.project, user=User.objects.get(username="staff")
     )
-    fields = {"action": "cancel_experiments", "_selected_action": job.pk}
+    fields = {"action": "cancel_experiments", "_selected_action": job.pk, "confirmed": "yes"}
     assert "may not cancel" in text_of(staff.post(reverse(JOBS), fields, follow=True))
     assert not Event.objects.filter(kind="cancel").exists()
 
@@ -122,6 +174,9 @@ def test_setting_anothers_password_opens_no_cluster(boss, staff, ada):
     assert Account.objects.get().public_key == key
     post(boss, name, ada.pk, fields)
     assert Account.objects.get().public_key != key
+    ada.refresh_from_db()
+    for page in ("/", Account.objects.get().get_absolute_url(), reverse("notifications")):
+        assert "An administrator reset your password" in text_of(client_of(ada).get(page)), page
 
 
 def test_staff_cannot_promote_themselves(staff):
