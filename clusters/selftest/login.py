@@ -6,7 +6,7 @@ from clusters.models import Account, Cluster
 from clusters.selftest.steps import Step, StepResult, StepStatus
 from clusters.transports.ssh import Ask
 
-_FOR_ADMIN = "Only an administrator of this portal can mend this. Send them this message."
+_FOR_ADMIN = "Only an administrator of this portal can fix this. Send them this message."
 _UNREACHABLE = (
     "If you can reach it from your own machine, ask the portal's administrator to check the host, "
     "the port and the firewall. Otherwise the site may be down."

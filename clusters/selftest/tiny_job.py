@@ -21,7 +21,7 @@ PATIENCE = 600  # seconds in the queue
 FIRST_LOOK = 2
 
 _CHECK_SETTINGS = (
-    "Check your allocation under Settings. If that is right, send this message to the portal's "
+    "Check Account to charge under Settings. If that is right, send this message to the portal's "
     "administrator, who describes the queues and directives."
 )
 
@@ -94,8 +94,8 @@ def _reason_not_to_submit(account: Account, queue: Queue) -> StepResult | None:
     if cluster.unfilled:
         return StepResult(StepStatus.FAILED, cluster.unfilled, "Send them this message.")
     if cluster.needs_allocation and not account.allocation:
-        detail = f"{cluster} charges each job to an allocation, and this account names none."
-        return StepResult(StepStatus.FAILED, detail, "Enter your allocation under Settings.")
+        detail = f"{cluster} charges each job to an account (-A), and you have named none."
+        return StepResult(StepStatus.FAILED, detail, "Fill in Account to charge under Settings.")
     if cluster.paused:
         detail = f"No job was sent, as the administrator has paused {cluster}."
         return StepResult(StepStatus.WARNING, detail, "Run the test again later.")

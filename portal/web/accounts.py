@@ -135,7 +135,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     except ProtectedError:
         messages.error(request, accounts.IN_USE)
         return redirect(account)
-    messages.success(request, f"{account} is removed. Take its key out of authorized_keys too.")
+    advice = "" if account.cluster.acts_as_portal else " Take its key out of authorized_keys too."
+    messages.success(request, f"{account} is removed.{advice}")
     return redirect("accounts")
 
 

@@ -12,10 +12,11 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from clusters.models import Account, Request
+from experiments.errors import ActionError
 from experiments.models import Experiment, Project
 from experiments.services import attachment
+from experiments.spec import SpecError
 from portal.users.current import current_user
-from portal.web.form_errors import as_messages
 
 FRESH_FOR = timedelta(minutes=1)  # an older list is made again when the page opens
 
@@ -30,8 +31,14 @@ def attach_page(request: HttpRequest) -> HttpResponse:
     account = next(named, accounts[0] if accounts else None)
     if account is None:
         return render(request, "attach/page.html", {"has_accounts": bool(own)})
+    refusal = ""
     if request.method == "POST":
-        return _start(request, user, account)
+        try:
+            return _start(request, user, account)
+        except SpecError as error:
+            refusal = " ".join(problem.message for problem in error.problems)
+        except ActionError as error:
+            refusal = str(error)
     asked = request.GET.get("request", "")
     is_id = asked.isdecimal() and len(asked) < 19
     task = account.requests.filter(kind=attachment.ATTACH, pk=asked).first() if is_id else None
@@ -40,19 +47,20 @@ def attach_page(request: HttpRequest) -> HttpResponse:
         is_poll = "HX-Request" in request.headers
         return HttpResponse(headers={"HX-Redirect": page}) if is_poll else redirect(page)
     projects = Project.objects.restrict(user, "edit").filter(private_to=None)
-    context = {"accounts": accounts, "account": account, "task": task, "projects": projects}
+    context: dict[str, Any] = {"accounts": accounts, "account": account, "task": task}
+    context["projects"] = projects
+    context |= {"refusal": refusal, "typed": request.POST or (task and task.arguments)}
     return render(request, "attach/page.html", context | _offered(user, account))
 
 
 def _start(request: HttpRequest, user: User, account: Account) -> HttpResponse:
     query: dict[str, object] = {"cluster": account.cluster.name}
-    with as_messages(request):
-        if "job" in request.POST:
-            given = {it: request.POST.get(it, "").strip() for it in ("project", "directory")}
-            task = attachment.attach(user, account.cluster.name, request.POST["job"], **given)
-            query["request"] = task.pk
-        else:
-            attachment.offer(user, account.cluster.name)
+    if "job" in request.POST:
+        given = {it: request.POST.get(it, "").strip() for it in ("project", "directory")}
+        task = attachment.attach(user, account.cluster.name, request.POST["job"], **given)
+        query["request"] = task.pk
+    else:
+        attachment.offer(user, account.cluster.name)
     return redirect(f"{reverse('attach')}?{urlencode(query)}")
 
 

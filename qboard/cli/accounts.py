@@ -10,7 +10,17 @@ from qboard.cli.terminal import show, show_json, show_message, show_table
 
 Json = dict[str, Any]
 
-allocation_option = click.option("--allocation", help="Charged when an experiment names none.")
+_STATUSES = {
+    "ok": "connected",
+    "untested": "not tested",
+    "needs_sign_in": "needs sign-in",
+    "refused": "login refused",
+}
+
+allocation_option = click.option(
+    "--allocation",
+    help="The account to charge (the scheduler's -A), unless an experiment names one.",
+)
 workdir_option = click.option("--workdir", help="Where your experiments go on the cluster.")
 
 
@@ -108,4 +118,4 @@ def _show_all(accounts: list[Json]) -> None:
 
 def _status(account: Json) -> str:
     problems = [f"{it['title']}: {it['detail']}" for it in account["troubles"]]
-    return " ".join(problems) or ("connected" if account["status"] == "ok" else account["status"])
+    return " ".join(problems) or _STATUSES.get(account["status"], account["status"])

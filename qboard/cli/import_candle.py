@@ -60,7 +60,7 @@ def _remaining_problems(text: str, beside: Path) -> list[str]:
     try:
         parse(with_files(loads(text), beside))
     except SpecError as error:
-        return [f"Mend before submitting: {problem}" for problem in error.problems]
+        return [f"Correct before submitting: {problem}" for problem in error.problems]
     return []
 
 

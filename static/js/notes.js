@@ -8,8 +8,14 @@
     target.closest("form[data-notes]")?.setAttribute("data-keep", "");
   });
 
-  document.addEventListener("reset", ({ target }) => {
+  document.addEventListener("reset", (event) => {
+    const { target } = event;
     if (!target.matches("[data-notes]")) return;
+    const { value, defaultValue } = target.elements.notes;
+    if (value !== defaultValue && !confirm("Discard what you have written?")) {
+      event.preventDefault();
+      return;
+    }
     target.removeAttribute("data-keep");
     const editor = target.closest("details");
     editor.open = false;

@@ -1,5 +1,6 @@
 """Headless Chromium. `page.errors` and `page.outside_requests` list what went wrong in a page."""
 
+import base64
 import os
 from urllib.parse import urlsplit
 
@@ -58,6 +59,12 @@ def page(browser):
     context.on("request", note_request)
     yield page
     context.close()
+
+
+def drafts(page):
+    """What the tab's storage holds of unsent forms, as bytes."""
+    stored = page.evaluate("({...sessionStorage})")
+    return [base64.b64decode(it) for name, it in stored.items() if name.startswith("qboard-draft")]
 
 
 def sign_in(page, url, user):

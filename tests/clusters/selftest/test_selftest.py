@@ -54,7 +54,7 @@ class TestOverSsh:
         ("fields", "queue", "said"),
         [
             ({"paused": True}, {}, "has paused"),
-            ({"needs_allocation": True}, {}, "Enter your allocation"),
+            ({"needs_allocation": True}, {}, "Fill in Account to charge"),
             ({}, {"name": "big", "min_nodes": 128}, "would cost 128 nodes"),
             ({}, {"name": "FILL-IN-gpu"}, "its real name"),
         ],

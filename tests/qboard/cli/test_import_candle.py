@@ -89,7 +89,7 @@ def test_a_schedulers_walltime_is_carried_over_unless_it_is_ambiguous(convert, w
 
 def test_a_missing_parameter_set_is_pointed_out(convert):
     result = convert("test/cfg-prm-1.sh", MODEL_NAME="uno")
-    assert "Mend before submitting: search.space: cannot read uno.R" in result.stderr
+    assert "Correct before submitting: search.space: cannot read uno.R" in result.stderr
 
 
 @pytest.mark.parametrize(
