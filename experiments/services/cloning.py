@@ -17,6 +17,7 @@ from experiments.spec.placeholders import placeholders
 
 MAX_SEEDS = 1000
 _SEED_NAMES = ("seed", "rng_seed", "random_seed", "random_state")
+_COPY_NUMBER = re.compile(r" \(([0-9]{1,3})\)$")
 _RUN_FIELDS = ("experiment", "label", "params_json")
 
 Row = dict[str, Any]
@@ -35,7 +36,7 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
         raise SpecError.at("clone", f"{cause}, so qboard has no command or code to copy.")
     spec = experiment.spec
     document = _document_without_defaults(spec)
-    document["name"] = experiment.name
+    document |= {"name": _free_name(experiment.name, user), "cloned_from": experiment.pk}
     document["tags"] = list(experiment.tags.values_list("name", flat=True))
     editable = Project.objects.restrict(user, "edit").filter(private_to=None)
     document["project"] = experiment.project.name if experiment.project in editable else None
@@ -68,6 +69,16 @@ def check_original(user: User, spec: Spec) -> Experiment | None:
     else:
         return original
     raise SpecError.at("code.frozen_by", f"{cause} Leave this out to copy the directory as it is.")
+
+
+def _free_name(name: str, user: User) -> str:
+    """`mnist (2)` for mnist, or the next number after its other clones."""
+    stem = _COPY_NUMBER.sub("", name)[: MAX_NAME - 10]
+    others = Experiment.objects.restrict(user).filter(name__startswith=f"{stem} (")
+    numbered = (
+        _COPY_NUMBER.fullmatch(it, len(stem)) for it in others.values_list("name", flat=True)
+    )
+    return f"{stem} ({max((int(it[1]) for it in numbered if it), default=1) + 1})"
 
 
 def _document_without_defaults(spec: Spec) -> dict[str, Any]:

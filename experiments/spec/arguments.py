@@ -23,9 +23,14 @@ def written(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def _option(name: str) -> str:
+    """A name such as -n or --lr has its dashes already."""
+    return name if name.startswith("-") else f"--{name}"
+
+
 def _pairs(name: str, value: object) -> Iterator[str]:
     if value is not None:
-        yield from (f"--{name}", written(value))
+        yield from (_option(name), written(value))
 
 
 def _flags(name: str, value: object) -> Iterator[str]:
@@ -33,9 +38,9 @@ def _flags(name: str, value: object) -> Iterator[str]:
         return
     items = [] if value is True else value if isinstance(value, list) else [value]
     if len(items) == 1 and isinstance(items[0], str) and items[0].startswith("-"):
-        yield f"--{name}={items[0]}"  # argparse would take it for another option
+        yield f"{_option(name)}={items[0]}"  # argparse would take it for another option
     else:
-        yield from (f"--{name}", *map(_flag_value, items))
+        yield from (_option(name), *map(_flag_value, items))
 
 
 def _flag_value(value: object) -> str:
@@ -46,7 +51,7 @@ def _flag_value(value: object) -> str:
 
 def _equals(name: str, value: object) -> Iterator[str]:
     if value is not None:
-        yield f"--{name}={value}"
+        yield f"{_option(name)}={value}"
 
 
 def _hydra(name: str, value: object) -> Iterator[str]:

@@ -32,6 +32,7 @@ __all__ = [
     "pack_directory",
     "pack_files",
     "repack_archive",
+    "replace_files",
 ]
 
 _EXCLUDE_FILE = ".git/info/exclude"
@@ -67,18 +68,32 @@ def pack_directory(path: str | os.PathLike[str], out: IO[bytes]) -> BundleInfo:
 def pack_files(files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]) -> BundleInfo:
     """Pack the files, or the folder, that a browser posted. They must be seekable."""
     with _readable_errors("the upload"):
-        members = [
-            Member(
-                relative_name(name.replace("\\", "/")),
-                MemberType.FILE,
-                file.seek(0, os.SEEK_END),
-                open=partial(reading, file, 0),
-            )
-            for name, file in files
-        ]
-        if not all(member.name for member in members):
-            raise ValueError("a file has no name")
-        return _write_unignored(_strip_top_folder(members), out, None)
+        return _write_unignored(_strip_top_folder(_posted(files)), out, None)
+
+
+def replace_files(
+    bundle: IO[bytes], files: Iterable[tuple[str, IO[bytes]]], out: IO[bytes]
+) -> tuple[BundleInfo, list[str], list[str]]:
+    """Pack `bundle` with these files in it. Also gives the paths replaced, and those added.
+
+    A browser gives no folder with a file's name, so that name finds the file to replace.
+    """
+    with _readable_errors("the upload"):
+        old, _ = checkouts.take_from(list_archive(bundle))  # its commit and diff no longer hold
+        members = {member.name: member for member in old}
+        replaced, added, left_out = [], [], []
+        for member in _posted(files):
+            if namesake := _namesake(member.name, old):
+                mode = namesake.mode if namesake.kind is MemberType.FILE else None
+                members[namesake.name] = replace(member, name=namesake.name, mode=mode)
+                replaced.append(namesake.name)
+            elif IgnoreRules().ignores(member.name, False):
+                left_out.append(member.name)
+            else:
+                members[member.name] = member
+                added.append(member.name)
+        info = _write(list(members.values()), out, None)
+        return replace(info, left_out=left_out), replaced, added
 
 
 def repack_archive(
@@ -112,6 +127,30 @@ def _readable_errors(source: str) -> Iterator[None]:
         raise SpecError.at("code.upload", cause) from None
     except ValueError as error:
         raise SpecError.at("code.upload", str(error)) from None
+
+
+def _posted(files: Iterable[tuple[str, IO[bytes]]]) -> list[Member]:
+    members = [
+        Member(
+            relative_name(name.replace("\\", "/")),
+            MemberType.FILE,
+            file.seek(0, os.SEEK_END),
+            open=partial(reading, file, 0),
+        )
+        for name, file in files
+    ]
+    if not all(member.name for member in members):
+        raise ValueError("a file has no name")
+    return members
+
+
+def _namesake(name: str, members: list[Member]) -> Member | None:
+    files = [it for it in members if it.kind is not MemberType.FOLDER]
+    found = [it for it in files if f"/{it.name}".endswith(f"/{name}")]
+    if len(found) > 1:
+        paths = " or ".join(shown(it.name) for it in found[:3])
+        raise ValueError(f"{shown(name)} could replace {paths}. Choose the whole folder")
+    return next(iter(found), None)
 
 
 def _strip_top_folder(members: list[Member]) -> list[Member]:

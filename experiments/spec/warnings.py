@@ -49,10 +49,10 @@ def _unused_parameters(spec: Spec) -> Iterator[str]:
     varied, space = set(_varied_parameters(spec)), spec.search.space if spec.search else {}
     names = dict.fromkeys([*space, *spec.plan_parameters, *spec.params])
     for name in sorted((it for it in names if it not in used), key=lambda it: it not in varied):
-        fact = "varies between runs" if name in varied else "would be shown as a parameter"
+        fact = "varies between runs" if name in varied else "is recorded as a parameter"
         yield (
-            f"{name} {fact} but reaches the command nowhere. Add "
-            f"{{{{{name}}}}} or {{{{args}}}}, unless the script reads $QBOARD_PARAMS."
+            f"{name} {fact}, but the command never passes it to your program. Add "
+            f"{{{{{name}}}}} or {{{{args}}}} to the command, unless it reads $QBOARD_PARAMS."
         )
 
 
@@ -64,7 +64,7 @@ def _command_warnings(spec: Spec) -> Iterator[str]:
     for name, dimension in spec.search.space.items() if spec.search else ():
         if name in used and "requires" in dimension and name not in spec.params:
             yield (
-                f"{name} is inactive in some runs, where {{{{{name}}}}} is empty text. "
+                f"{name} has a condition, so in some runs {{{{{name}}}}} is empty text. "
                 "Give it a default under params, or use {{args}}."
             )
     if _SECOND_SHELL.search(spec.command):
@@ -108,11 +108,11 @@ def _search_warnings(spec: Spec) -> Iterator[str]:
         return
     for name, dimension in search.space.items():
         if name in spec.params and "requires" not in dimension:
-            yield f"params.{name} has no effect, since the search sets it in every run."
+            yield f"The fixed value of {name} has no effect, since the search sets it in every run."
     if METHODS[search.method].adaptive and search.budget <= search.design_size:
         yield (
             f"All {search.budget} runs belong to the initial design, so {search.method} never "
-            "learns from a result."
+            "learns from a result. Make max_budget larger than design_size."
         )
 
 
@@ -127,5 +127,5 @@ def _other_warnings(spec: Spec) -> Iterator[str]:
     if spec.launcher == "plain" and not spec.script and spec.resources.nodes > 1:
         yield (
             f"The plain launcher is for one node, and resources.nodes is {spec.resources.nodes}. "
-            "The portal needs another launcher, such as mpirun or srun."
+            "Choose another launcher, such as mpirun or srun."
         )

@@ -15,6 +15,7 @@ from portal.forms import MergingForm
 from portal.users.current import current_user
 from portal.web.form.rows import InputError
 from portal.web.form.submission import SubmissionForm
+from portal.web.form.to_document import NO_COMMAND, NO_FILES, Document
 
 
 class RenameForm(MergingForm, forms.Form):
@@ -26,19 +27,27 @@ class RenameForm(MergingForm, forms.Form):
         super().__init__(data, initial=stored, auto_id=False)
 
 
-def save_form(request: HttpRequest, form: SubmissionForm) -> None:
+def save_form(form: SubmissionForm) -> Template | None:
     """Saving under the name of the template that the form started from replaces it."""
-    values, document = form.values, form.document()
+    values, document = form.values, form.document(optional=[NO_FILES, NO_COMMAND])
+    document.pop("cloned_from", None)  # what starts from a template replaces no experiment
     is_shared = form.user.is_superuser and bool(values.get("template_shared"))
-    if is_shared and "env" in map(plain_key, document):
+    name = (values.get("template_name") or "").strip()
+    visible = Template.objects.restrict(form.user).defer("document")
+    opened = (it for it in visible if (str(it.pk), it.name) == (values.get("template"), name))
+    template = next(opened, None)
+    was_shared = bool(template and template.shared)
+    if was_shared and not is_shared:
+        why = f"{name} is a template for everyone. Give your own copy another name"
+        form.add_input_errors([InputError("template_name", why)])
+    public = _variables(template.document) if template and was_shared else {}
+    if is_shared and not _variables(document).items() <= public.items():
         why = "Everyone would see your variables. Remove them; the admin panel can add public ones"
         form.add_input_errors([InputError("template_shared", why)])
     if form.input_errors:
-        return
-    name, owner = (values.get("template_name") or "").strip(), None if is_shared else form.user
-    editable = Template.objects.restrict(form.user, "edit").filter(user=owner).defer("document")
-    opened = (it for it in editable if (str(it.pk), it.name) == (values.get("template"), name))
-    template = next(opened, Template(user=owner, name=name))
+        return None
+    template = template or Template(name=name)
+    template.user = None if is_shared else form.user
     template.description, template.document = values.get("template_description") or "", document
     try:
         saved_templates.save(template, form.user)
@@ -50,9 +59,9 @@ def save_form(request: HttpRequest, form: SubmissionForm) -> None:
                 )
             else:
                 form.add_input_errors([InputError(f"template_{it.field}", it.message)])
-        return
+        return None
     values["template"] = str(template.pk)
-    messages.success(request, f"Saved the template {template.name}. Nothing was submitted.")
+    return template
 
 
 @require_safe
@@ -79,6 +88,11 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     template.delete()
     messages.success(request, f"Deleted the template {template.name}.")
     return redirect("templates")
+
+
+def _variables(document: Document) -> dict[str, str]:
+    env = next((it for key, it in document.items() if plain_key(key) == "env"), {})
+    return {name: str(it) for name, it in env.items()} if isinstance(env, dict) else {}
 
 
 def _page(request: HttpRequest, bound_forms: dict[int, RenameForm]) -> HttpResponse:

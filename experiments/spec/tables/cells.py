@@ -46,7 +46,7 @@ def typed(cell: str, notation: Notation) -> object:
     if cell.startswith(tuple(CURLY_QUOTES)):
         raise ValueError('in curly quotes. Remove them, or write straight ones (")')
     if _FORMULA_ERROR.fullmatch(cell):
-        raise ValueError("a spreadsheet's error. Mend the formula")
+        raise ValueError("a spreadsheet's error. Correct the formula")
     if re.fullmatch(r"[-+]?[\d.,]+\s?%", cell):
         raise ValueError(f"a percentage. Write it as a plain number, {_AS_TEXT}")
     if re.fullmatch(r"\(\d+(\.\d+)?\)|\d[\d.,]*-", cell):

@@ -3,7 +3,7 @@
 import re
 
 from experiments.spec import Problem
-from portal.web.form import cells, rows, to_document
+from portal.web.form import labels, rows, to_document
 from portal.web.form.inputs import INPUTS, is_active
 from portal.web.form.rows import InputError, Values
 
@@ -16,6 +16,7 @@ def map_to_input(problem: Problem, values: Values) -> InputError:
     if values.get("view") == "yaml":
         return InputError("yaml", str(_reworded(problem, values)))
     problem = _reworded(problem, values)
+    problem = Problem(problem.field, labels.for_keys(problem.message))
     if _is_in(to_document.typed_yaml(values, "extra", []), problem.field):
         return InputError("extra", str(problem))
     shown = {name: key for name, key in _KEYS.items() if is_active(key, values)}
@@ -71,7 +72,7 @@ def _in_plan(problem: Problem, values: Values) -> InputError | None:
 
 
 def _in_space(within: str, problem: Problem, values: Values) -> InputError | None:
-    names = [cells.read_word(name) for name in values.getlist("space_name")]
+    names = [rows.read_name(name) for name in values.getlist("space_name")]
     name, _, key = within.rpartition(".")
     if name in names and key in rows.SPACE:
         return InputError(f"space_{key}", f"{key}: {problem.message}", names.index(name))

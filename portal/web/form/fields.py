@@ -7,6 +7,7 @@ from django import forms
 from portal.web.form import input_types
 from portal.web.form.inputs import GROUPS, INPUTS, OCCASIONS, Input
 
+_HIDDEN = ("token", "view", "template", "withheld", "inputs")
 _PLAIN = {"autocapitalize": "off", "spellcheck": "false"}
 
 
@@ -27,10 +28,10 @@ def build() -> dict[str, forms.Field]:
             name: field(label, forms.RadioSelect(choices=list(choices.items())))
             for name, (label, choices) in GROUPS.items()
         },
-        **{it: field("", forms.HiddenInput) for it in ("token", "view", "template", "withheld")},
+        **{it: field("", forms.HiddenInput) for it in _HIDDEN},
         "notify_on": field("", forms.CheckboxSelectMultiple(choices=list(OCCASIONS.items()))),
         "files": field(
-            "Files, or a zip or tar", _Files, "Leaves out .env, and what .gitignore names."
+            "Files, or a zip or tar", _Files, "Without .env, and what .gitignore names."
         ),
         "params": field("Parameters", forms.HiddenInput),
         "plan": field("Plan", forms.HiddenInput),

@@ -114,7 +114,8 @@ def _choices(left: Leaves) -> dict[str, str]:
         "program": [it for it in ("command", "script", "candle") if it in tops],
         "kind": [it for it in ("search", "plan") if it in tops],
     }
-    return DEFAULTS | {group: choices[0] for group, choices in found.items() if choices}
+    chosen = {group: choices[0] for group, choices in found.items() if choices}
+    return DEFAULTS | {"source": "none"} | chosen
 
 
 def _switch(left: Leaves, path: tuple[str, ...]) -> str:

@@ -67,7 +67,11 @@ def _from_template(request: HttpRequest, template: Template) -> Values:
     editable = Project.objects.restrict(request.user, "edit")
     if template.shared and values.get("project") not in [it.name for it in editable]:
         values["project"] = ""
+    if values["source"] == "none":  # a template may leave the code to be chosen
+        values["source"] = "upload"
+    is_editable = not template.shared or current_user(request).is_superuser
     values["template"] = str(template.pk)
-    values["template_name"] = template.name
+    values["template_name"] = template.name if is_editable else f"{template.name} (my copy)"
+    values["template_shared"] = "on" if template.shared and is_editable else ""
     values["template_description"] = template.description
     return values

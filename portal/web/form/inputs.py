@@ -54,20 +54,26 @@ def _flag(key: str, label: str, hint: str = "", *, on: bool = False) -> Input:
 
 # Radio buttons. The first choice is the default.
 GROUPS = {
-    "source": ("Code", {"upload": "Upload", "git": "Git", "path": "On the cluster"}),
+    "source": (
+        "Code",
+        {"upload": "Upload", "git": "Git", "path": "On the cluster", "none": "No code"},
+    ),
     "program": (
         "Program",
         {"command": "Command", "script": "Batch script", "candle": "CANDLE model"},
     ),
     "kind": ("Runs", {"single": "One run", "plan": "A plan", "search": "A search"}),
-    "notify": ("Notify me", {"profile": "As in my profile", "chosen": "Only of", "never": "Never"}),
+    "notify": (
+        "Notify me",
+        {"profile": "As in my profile", "chosen": "Choose when", "never": "Never"},
+    ),
 }
 OCCASIONS = {
-    "finish": "the end",
-    "failure": "a failure",
-    "nan": "NaN",
-    "silence": "silence",
-    "idle_gpu": "an idle GPU",
+    "finish": "it ends",
+    "failure": "a run fails",
+    "nan": "a metric is NaN",
+    "silence": "a run stops printing",
+    "idle_gpu": "a GPU is idle",
 }
 
 # Flags that turn on a section of further settings.
@@ -79,7 +85,8 @@ INPUTS = {
     "name": Input("name", "Name", LINE),
     "cluster": Input("cluster", "Cluster", LINE),
     "project": Input("project", "Project", LINE, hint="Its members see the experiment."),
-    "tags": Input("tags", "Tags", COMMAS, "e.g. baseline, resnet"),
+    "tags": Input("tags", "Tags", COMMAS, "e.g. baseline, resnet", "To find it again in the list."),
+    "cloned_from": Input("cloned_from", "Cloned from experiment", NUMBER),
     "upload": Input("code.upload", "Code", LINE),
     "git": Input(
         "code.git", "Repository", WORD, "git@example.org:lab/model.git", "Cloned on the cluster."
@@ -90,9 +97,9 @@ INPUTS = {
     ),
     "frozen_by": Input(
         "code.frozen_by",
-        "As frozen by experiment",
+        "Use the copy made for experiment",
         NUMBER,
-        hint="Leave it empty to copy the directory as it is now.",
+        hint="Its number. Leave this empty to copy the directory as it is now.",
     ),
     "command": Input(
         "command",
@@ -136,7 +143,9 @@ INPUTS = {
     "cpus_per_rank": Input("resources.cpus_per_rank", "CPUs per rank", NUMBER, "1"),
     "gpus_per_node": Input("resources.gpus_per_node", "GPUs per node", NUMBER, "0"),
     "memory": Input("resources.memory", "Memory per node", AMOUNT, "e.g. 16G"),
-    "allocation": Input("resources.allocation", "Allocation", WORD, "your account's"),
+    "allocation": Input(
+        "resources.allocation", "Account to charge", WORD, hint="The scheduler's -A or --account."
+    ),
     "hosts": Input("resources.hosts", "Hosts", WORDS, "any", "One for each node."),
     "directives": Input(
         "resources.directives",
@@ -162,9 +171,18 @@ INPUTS = {
     "asynchronous": _flag("search.asynchronous", "Asynchronous", "A new run as each ends."),
     "early_stopping": _flag("search.early_stopping", "Early stopping", "Ends runs far behind."),
     "min_step": Input("search.early_stopping.min_step", "First judged at step", NUMBER, "1"),
-    "factor": Input("search.early_stopping.factor", "Keep one run in", NUMBER, "3"),
+    "factor": Input(
+        "search.early_stopping.factor", "Reduction factor", NUMBER, "3", "3 keeps a third."
+    ),
     "warm_start": Input(
         "search.warm_start", "Warm start", NUMBER, "none", "An earlier experiment's number."
+    ),
+    "repeats": Input(
+        "repeats", "Seeds", NUMBER, "1", "Runs each setting this often, with {{seed}} 1, 2, …"
+    ),
+    "group_seeds": _flag("group_seeds", "Average over seeds", "Ranks by their mean.", on=True),
+    "group_over": Input(
+        "group_over", "Also average over", COMMAS, "e.g. fold", "Names of parameters."
     ),
     "metric": Input("objective.metric", "Metric", WORD, "automatic"),
     "goal": Input(
@@ -182,20 +200,24 @@ INPUTS = {
     "runs_per_node": Input("pack.runs_per_node", "Runs per node", NUMBER, "as many as fit"),
     "idle_timeout": Input("pack.idle_timeout", "Exit when idle for", AMOUNT, "120s"),
     "retries": Input("retries", "Retries", NUMBER, "0", "More attempts after a node fails."),
-    "continuation": _flag("continuation", "Continuation", "Go on in a new job at the walltime."),
+    "continuation": _flag("continuation", "Continuation", "At the walltime, go on in a new job."),
     "max_attempts": Input(
         "continuation.max_attempts", "Jobs, at most", NUMBER, str(_CONTINUATION.max_attempts)
     ),
     "signal": _select(
         "continuation.signal", "Warning signal", (_CONTINUATION.signal, *WARNING_SIGNALS)
     ),
-    "warning": Input("continuation.warning", "Sent ahead by", AMOUNT, f"{_CONTINUATION.warning}s"),
+    "warning": Input(
+        "continuation.warning", "Time before the walltime", AMOUNT, f"{_CONTINUATION.warning}s"
+    ),
     "logs": _flag("metrics.logs", "Read printed metrics", on=True),
     "stop_on_nan": _flag("metrics.stop_on_nan", "Stop on NaN"),
     "stop_on_idle_gpu": Input(
         "metrics.stop_on_idle_gpu", "Stop if the GPUs idle for", AMOUNT, "never", "Such as 30m."
     ),
-    "tensorboard": _flag("tensorboard", "Gather curves", on=True),
+    "tensorboard": _flag(
+        "tensorboard", "Keep all curves", "Off keeps only the objective's.", on=True
+    ),
     "timeline": _flag("timeline", "Horovod timeline"),
     "mark_cycles": _flag("timeline.mark_cycles", "Mark its cycles"),
     "metrics_paths": Input(

@@ -3,6 +3,7 @@
 A row's inputs have the same names as the other rows', and are told apart by their order.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -49,6 +50,11 @@ def plan_table(values: Values) -> tuple[list[str], list[tuple[str, list[str]]]]:
     width = len(names)
     labels = enumerate(values.getlist("plan_id"))
     return names, [(label, typed[n * width : (n + 1) * width]) for n, label in labels]
+
+
+def read_name(text: str) -> str:
+    """A parameter's name, which may have been copied from a command line with its dashes."""
+    return re.sub(r"^(--+|[\u2013\u2014])(?=\w)", "", cells.read_word(text))
 
 
 def read_params(values: Values, input_errors: list[InputError]) -> dict[str, Any]:
@@ -100,7 +106,7 @@ def write_space(space: dict[str, Any]) -> Columns:
 
 def read_plan(values: Values, input_errors: list[InputError]) -> list[dict[str, Any]]:
     typed_names, rows = plan_table(values)
-    names = [cells.read_word(name) for name in typed_names]
+    names = [read_name(name) for name in typed_names]
     for column, name in enumerate(names):
         if name.lower() == "id":
             input_errors.append(
@@ -145,7 +151,7 @@ def _named(
     """The rows with their index and name. Empty rows are skipped."""
     seen = set()
     for index, row in enumerate(rows):
-        name = cells.read_word(row["name"])
+        name = read_name(row["name"])
         if name in seen:
             input_errors.append(
                 InputError(f"{prefix}_name", f"{shown(name)} is given twice", index)

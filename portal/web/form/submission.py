@@ -1,7 +1,7 @@
 """The submission form: its values, its choices for one user, and its errors."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from django import forms
@@ -30,6 +30,7 @@ class SubmissionForm(forms.Form):
         super().__init__(values)
         self.user, self.values, self.fields = user, values, fields.build()
         self.input_errors: list[InputError] = []
+        self.code_note = ""  # what became of the files that this request brought
         accounts = user.accounts.select_related("cluster").prefetch_related(
             "environments", "cluster__queues", "cluster__environments"
         )
@@ -55,14 +56,17 @@ class SubmissionForm(forms.Form):
             if value and isinstance(widget, forms.Select) and value not in dict(widget.choices):
                 widget.choices = [*widget.choices, (value, value)]
 
-    def document(self, *, complete: bool = True) -> to_document.Document:
+    def document(
+        self, *, complete: bool = True, optional: Collection[InputError] = ()
+    ) -> to_document.Document:
         """The experiment file, without the inputs that cannot be parsed. Those get errors."""
         document, input_errors = to_document.read(self.values)
         self.add_input_errors(input_errors)
         if complete:
             taken = {_field(it) for it in self.input_errors}
+            missing = to_document.missing(self.values, document)
             self.add_input_errors(
-                it for it in to_document.missing(self.values, document) if it.input not in taken
+                it for it in missing if it.input not in taken and it not in optional
             )
         return document
 
@@ -76,7 +80,7 @@ class SubmissionForm(forms.Form):
     def add_spec_problems(self, problems: Iterable[Problem]) -> None:
         """Skip problems that only follow from an unparsed input being absent from the file."""
         failed_fields = {_field(it) for it in self.input_errors}
-        lacks_names = failed_fields & {*_TABLES, "extra", "candle_script"}
+        lacks_names = failed_fields & {*_TABLES, "extra", "candle_script", "script"}
         relevant = (it for it in problems if not (lacks_names and it.field == "command"))
         found = (error_mapping.map_to_input(problem, self.values) for problem in relevant)
         self.add_input_errors(it for it in found if _field(it) not in failed_fields)

@@ -11,6 +11,11 @@ from portal.web.form.rows import InputError, Values
 # What can come as a file, and its key.
 ATTACHED = {"plan": "plan", "space": "search.space", "warm_start": "search.warm_start"}
 
+NO_FILES = InputError(
+    "files", "Choose files or a folder. If the program needs none, choose No code"
+)
+NO_COMMAND = InputError("command", "This is required")
+
 Document = dict[str, Any]
 
 
@@ -46,8 +51,10 @@ def read(values: Values) -> tuple[Document, list[InputError]]:
 def missing(values: Values, document: Document) -> list[InputError]:
     """A choice whose input is empty would quietly give another experiment than was meant."""
     needed = [
+        ("code.upload", "code", NO_FILES),
         ("code.git", "code", InputError("git", "This is required")),
         ("code.path", "code", InputError("path", "This is required")),
+        ("command", "command", NO_COMMAND),
         ("script", "script.text", InputError("script", "Paste the script, or choose its file")),
         ("candle", "candle", InputError("candle_script", "This is required")),
         ("plan", "plan", InputError("plan", "Fill in a row, or choose a file")),

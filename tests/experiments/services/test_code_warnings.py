@@ -27,4 +27,4 @@ def test_a_parameter_is_not_called_unused_if_the_script_reads_the_file(submit):
     reads = {"train.py": "json.load(open(os.environ['QBOARD_PARAMS']))"}
     assert submit("python train.py", reads, params={"lr": 1}).warnings == []
     [warning] = submit("python train.py", {"train.py": "lr = 2"}, params={"lr": 1}).warnings
-    assert "reaches the command nowhere" in warning
+    assert "never passes it to your program" in warning

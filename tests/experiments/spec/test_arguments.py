@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from experiments.spec import SpecError, command_for, spec_warnings
+from experiments.spec.arguments import argument_words
 from tests.experiments.spec.documents import spec_with
 
 
@@ -90,8 +91,14 @@ def test_the_default_stays_and_an_unknown_style_is_refused():
 def test_a_parameter_that_does_not_vary_and_reaches_nothing_is_pointed_out():
     params = {"lr": 0.1, "epochs": 3}
     [warning] = spec_warnings(spec_with(command="run {{lr}} # {{epochs}}", params=params))
-    assert warning.startswith(
-        "epochs would be shown as a parameter but reaches the command nowhere"
-    )
+    assert warning.startswith("epochs is recorded as a parameter, but the command never passes it")
     for command in ("run {{args}}", 'run "$QBOARD_PARAMS"', "run {{lr}} {{epochs}}"):
         assert spec_warnings(spec_with(command=command, params=params)) == []
+
+
+@pytest.mark.parametrize(
+    ("style", "words"),
+    [("pairs", "--lr 1 -n a"), ("flags", "--lr 1 -n a"), ("equals", "--lr=1 -n=a")],
+)
+def test_a_name_that_has_its_dashes_gets_no_more(style, words):
+    assert " ".join(argument_words({"--lr": 1, "-n": "a"}, style)) == words

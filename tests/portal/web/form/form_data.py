@@ -1,6 +1,7 @@
 """What a browser would do with the submission page."""
 
 import re
+import tarfile
 from html.parser import HTMLParser
 
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -18,6 +19,11 @@ def as_shown(response):
     reader = _Form()
     reader.feed(response.text[response.text.index('id="submission"') :].partition("</form>")[0])
     return reader.values
+
+
+def code_of(experiment):
+    with tarfile.open(experiment.upload.archive.path) as tar:
+        return {it.name: tar.extractfile(it).read().decode() for it in tar if it.isfile()}
 
 
 def mistakes(response):

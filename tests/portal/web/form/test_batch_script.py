@@ -20,6 +20,7 @@ def test_a_script_is_loaded_submitted_and_cloned(live_server, account, page, tmp
     sign_in(page, live_server.url, account.user)
     page.goto(f"{live_server.url}/experiments/new/")
     page.get_by_label("Cluster", exact=True).select_option("local")
+    page.get_by_label("No code").check()
     page.get_by_label("Batch script").check()
     page.set_input_files("[name=script_file]", tmp_path / "job.sbatch")
     expect(page.get_by_label("Script", exact=True)).to_have_value(SCRIPT)

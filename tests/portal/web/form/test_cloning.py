@@ -5,7 +5,7 @@ from clusters.models import Cluster
 from experiments.models import Experiment
 from tests.factories import jobs
 from tests.factories.experiments import client_of
-from tests.portal.web.form.form_data import URL, as_shown
+from tests.portal.web.form.form_data import URL, as_shown, code_of, file, mistakes
 
 pytestmark = pytest.mark.usefixtures("account")
 
@@ -55,6 +55,7 @@ def runs_of(experiment):
             "resources": {"walltime": "5m"},
             "pack": {"nodes": 1, "walltime": "1h", "idle_timeout": 30},
         },
+        {"command": "echo {{seed}}", "repeats": 2, "group_over": ["fold"], "group_seeds": False},
         {"command": "echo {{a}}", "notify": ["nan"], "plan": [{"a": n} for n in range(200)]},
         {"command": "echo {{lr}}", "search": jobs.SEARCH | {"early_stopping": {"factor": 2}}},
     ],
@@ -63,7 +64,8 @@ def test_an_unchanged_clone_is_the_same_experiment(client, submit, project, keys
     original = submit(project=project.name, **keys)
     clone = cloned(client, original)
     assert clone != original
-    assert (clone.document, clone.upload) == (original.document, original.upload)
+    marked = original.document | {"name": "test (2)", "cloned_from": original.pk}
+    assert (clone.document, clone.upload) == (marked, original.upload)
     runs = [list(it.runs.values_list("label", "params_json")) for it in (clone, original)]
     assert runs[0] == runs[1]
 
@@ -81,7 +83,22 @@ def test_a_clone_takes_the_name_and_tags_of_today(client, submit):
     original = jobs.change(submit("true", tags=["old"]), name="renamed")
     original.tags.update(name="new")
     clone = cloned(client, original)
-    assert (clone.name, clone.spec.tags) == ("renamed", ["new"])
+    assert (clone.name, clone.spec.tags) == ("renamed (2)", ["new"])
+    assert [cloned(client, it).name for it in (original, clone)] == ["renamed (3)", "renamed (4)"]
+
+
+def test_single_files_replace_their_namesakes_in_a_clone(client, submit):
+    code = {"src/train.py": "old", "a/util.py": "", "b/util.py": "", "model.py": "kept"}
+    original = submit("true", files=code)
+    chosen = [file("train.py", "fixed"), file("new.py", "added"), file(".env", "KEY=1")]
+    clone = cloned(client, original, {"files": chosen})
+    assert code_of(clone) == code | {"src/train.py": "fixed", "new.py": "added"}
+    assert code_of(original) == code
+    shown = as_shown(client.get(URL, {"clone": original.pk}))
+    refused = client.post(URL, shown | {"files": file("util.py", "")})
+    assert "could replace" in mistakes(refused)["files", 0]
+    alone = cloned(client, original, {"upload": [], "files": file("train.py", "alone")})
+    assert code_of(alone) == {"train.py": "alone"}
 
 
 def test_ticked_runs_of_a_search_become_a_plan_on_the_same_commit(client, submit):

@@ -1,3 +1,4 @@
+import os
 import tarfile
 from datetime import timedelta
 
@@ -6,8 +7,10 @@ from playwright.sync_api import expect
 
 from clusters.connections.accounts import create_account
 from clusters.models import Cluster
-from experiments.models import Experiment
-from tests.services.browser import sign_in
+from experiments.models import Experiment, Template
+from tests.portal.web.form.form_data import code_of
+from tests.services import wait_for
+from tests.services.browser import drafts, sign_in
 
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.django_db(transaction=True)]
 
@@ -101,6 +104,7 @@ def test_a_search_is_built_in_rows_edited_as_yaml_and_saved_as_a_template(page):
     page.get_by_role("link", name="depth").click()
     page.wait_for_url("**?template=*")
     page.get_by_label("Name", exact=True).fill("from a template")
+    page.get_by_label("No code").check()
     press(page, "Submit")
     page.wait_for_url(lambda url: "/new/" not in url)
     assert Experiment.objects.get().budget == 4
@@ -121,10 +125,18 @@ def test_typing_on_drops_the_preview_that_is_on_its_way(page):
     expect(page.locator("#unreachable")).to_be_hidden()
 
 
-def test_a_preview_that_cannot_be_sent_says_so(page):
-    page.route("**/preview/", lambda route: route.abort())
-    page.fill("[name=command]", "true")
+def test_an_outage_loses_nothing_and_leaves_no_old_preview(page):
+    page.fill("[name=command]", "echo old")
+    expect(page.locator("#planned")).to_contain_text("echo old")
+    page.route("**/*", lambda route: route.abort())
+    page.fill("[name=command]", "echo new")
     expect(page.locator("#unreachable")).to_be_visible()
+    expect(page.locator("#preview")).not_to_contain_text("echo old")
+    press(page, "Submit")
+    expect(page.locator("#not-sent")).to_be_in_viewport()
+    page.unroute("**/*")
+    expect(page.locator("#planned")).to_contain_text("echo new")
+    expect(page.locator("#preview")).to_contain_text("Not ready to submit")
     page.goto("about:blank")
     assert any(error.startswith("htmx:sendError") for error in page.errors)
     page.errors.clear()
@@ -133,6 +145,7 @@ def test_a_preview_that_cannot_be_sent_says_so(page):
 def test_a_plan_is_loaded_pasted_and_trimmed(page):
     page.get_by_label("Name", exact=True).fill("rates")
     page.fill("[name=command]", "echo {{args}}")
+    page.get_by_label("No code").check()
     page.get_by_role("radio", name="A plan").check()
     load(page, "plan_file", "wrong.csv", "id,a\nx,1\nx,2")
     expect(page.locator("#id_plan")).to_contain_text("wrong.csv line 3")
@@ -148,3 +161,91 @@ def test_a_plan_is_loaded_pasted_and_trimmed(page):
     page.wait_for_url(lambda url: "/new/" not in url)
     runs = {run.label: run.params for run in Experiment.objects.get().runs.all()}
     assert runs == {"slow": {"lr": 0.5}, "fast": {"lr": 0.1, "batch": 8}}
+
+
+def folder_with(path, files):
+    path.mkdir()
+    for name, text in files.items():
+        (path / name).write_text(text)
+    return path
+
+
+def test_only_the_code_that_was_meant_is_sent(page, submit, tmp_path):
+    original = submit("true", files={"train.py": "old", "model.py": "old"})
+    page.goto(f"{page.url}?clone={original.pk}")
+    picker, problem = page.get_by_label("Or a whole folder"), page.locator("#id_files_error")
+    picker.set_input_files(folder_with(tmp_path / "ignored", {".gitignore": "*"}))
+    press(page, "Submit")
+    expect(problem).to_contain_text("leaves out all")
+    expect(page.locator("#submission")).not_to_have_attribute("aria-busy", "true")
+
+    held = []
+    page.route("**/sift/", lambda route: held.append(route), times=1)
+    folder = folder_with(tmp_path / "code", {"train.py": "new", "model.py": "new"})
+    with page.expect_request("**/sift/"):
+        picker.set_input_files(folder)
+    expect(page.get_by_text("Reading the folder")).to_be_visible()
+    press(page, "YAML")
+    held[0].continue_()
+    expect(page.get_by_label("Experiment file")).to_be_visible()
+    press(page, "Form")
+
+    expect(picker).to_be_visible()
+    (folder / "train.py").write_text("newer")
+    os.utime(folder / "train.py", (1, 1))
+    press(page, "Submit")
+    expect(problem).to_contain_text("Changed since the upload: code/train.py")
+    assert Experiment.objects.count() == 1
+    page.set_input_files("[name=files]", folder / "train.py")
+    press(page, "Submit")
+    page.wait_for_url("**/runs/*/")
+    assert code_of(Experiment.objects.first()) == {"train.py": "newer", "model.py": "new"}
+
+
+def test_a_draft_outlasts_everything_but_its_user(page, live_server, owner, teammate):
+    Template.objects.create(user=owner, name="other", document={"command": "other"})
+    name, url = page.get_by_label("Name", exact=True), page.url
+    name.fill("typed")
+    page.fill("[name=command]", "echo {{args}} s3cret")
+    load(page, "files", "train.py", "")
+    expect(page.get_by_text("Uploaded train.py")).to_be_visible()
+    page.get_by_role("radio", name="A plan").check()
+    page.get_by_label("Label of row 1").evaluate(PASTE, "lr\n0,1\n0,2\n0,3")
+    expect(page.locator("#planned dd").last).to_have_text("echo --lr 0.3 s3cret")
+    assert [b"s3cret" in it for it in drafts(page)] == [False]
+
+    def is_whole():
+        expect(page.get_by_label("lr of row 3")).to_have_value("0.3")
+        expect(name).to_have_value("typed")
+        expect(page.get_by_label("Use the code already uploaded")).to_be_checked()
+
+    page.reload()
+    is_whole()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_text("Templates", exact=True).click()
+    page.get_by_role("link", name="other").click()
+    expect(page.locator("[name=command]")).to_have_value("other")
+    page.go_back()
+    is_whole()
+    page.context.clear_cookies(name="qboard_session")
+    press(page, "Submit")
+    expect(page.locator("#signed-out")).to_be_in_viewport()
+    sign_in(page, live_server.url, owner)
+    press(page, "Submit")
+    page.wait_for_url(lambda url: "/new/" not in url)
+    page.go_back()
+    is_whole()
+    name.fill("second")
+    press(page, "Submit")
+    page.wait_for_url(lambda url: "/new/" not in url)
+    sent = [(it.name, it.runs.count(), list(code_of(it))) for it in Experiment.objects.all()]
+    assert sent == [("second", 3, ["train.py"]), ("typed", 3, ["train.py"])]
+
+    page.goto(url)
+    expect(name).to_be_visible()
+    expect(name).to_have_value("")
+    name.fill("private")
+    wait_for(lambda: drafts(page), "the draft")
+    sign_in(page, live_server.url, teammate)
+    page.goto(url)
+    assert drafts(page) == []

@@ -41,7 +41,7 @@ def members(experiment):
 def test_a_single_run_is_stored_as_typed_and_leads_to_its_page(client):
     more = {
         "command": "echo {{lr}}\r\necho {{tag}}",
-        "params_name": ["lr ", "", "tag"],
+        "params_name": ["--lr ", "", "tag"],
         "params_value": ["1e-3", "", "no"],
         "env": "export A='b c'\r\n# note\r\nB=1.10",
         "modules": "gcc openmpi",
@@ -90,6 +90,10 @@ def test_an_archive_is_unpacked_without_its_top_folder(client):
         ({"params_name": ["a", "a"], "params_value": ["1", "2"]}, ("params_name", 1), "twice"),
         ({"env": "A=1\r\nnonsense"}, "env", "line 2"),
         ({"env": "QBOARD_RANK=1"}, "env", "QBOARD_RANK"),
+        ({"source": "upload"}, "files", "choose No code"),
+        ({"command": ""}, "command", "This is required"),
+        ({"hosts": "a a"}, "hosts", "set Ranks per node"),
+        ({"pack_nodes": "1", "pack_walltime": "1h"}, "pack_nodes", "needs Walltime,"),
         ({"source": "git"}, "git", "required"),
         ({"source": "path", "path": "relative"}, "path", "must start with"),
         ({"program": "candle"}, "candle_script", "required"),
@@ -188,7 +192,12 @@ def test_the_preview_gives_script_runs_and_node_hours_and_stores_nothing(client)
     response = client.post(f"{URL}preview/", TYPED | typed | {"withheld": "TOKEN"})
     shown = response.context["preview"]
     assert (shown.runs, shown.node_hours) == (2, 1.5)
-    for said in ("echo 1", "has curly quotes", "has a long dash", "also set TOKEN"):
+    assert [(it.label, it.text) for it in response.context["runs"]] == [
+        ("x", "echo 1"),
+        ("y", "echo 2"),
+    ]
+    assert list(mistakes(response)) == [("name", 0)]
+    for said in ("Not ready to submit", "has curly quotes", "has a long dash", "also set TOKEN"):
         assert said in response.text
     assert not Experiment.objects.exists()
 

@@ -101,7 +101,20 @@ def test_everyone_can_use_the_admins_template_and_its_code_but_not_change_it(
         assert theirs.post(reverse(name, args=[template.pk]), {"name": "x"}).status_code == 403
     theirs.post(URL, opened | {"do": "save", "template_shared": "on", "nodes": "2"})
     assert "resources" not in Template.objects.get(user=None).document
-    assert outsider.templates.get().document["resources"] == {"nodes": 2}
+    assert outsider.templates.get(name="mine (my copy)").document["resources"] == {"nodes": 2}
+    twin = theirs.post(URL, opened | {"do": "save", "template_name": "mine"})
+    assert "another name" in mistakes(twin)["template_name", 0]
+
+
+def test_an_admin_changes_a_template_for_everyone_in_place(client):
+    document = {"command": "true", "env": {"PUBLIC": "1"}}
+    template = Template.objects.create(name="all", document=document)
+    changed = as_shown(client.get(template.get_absolute_url())) | {"do": "save", "nodes": "2"}
+    for wrong in ({"env": "PUBLIC=1\nTOKEN=s3cret"}, {"template_shared": []}):
+        assert mistakes(client.post(URL, changed | wrong))
+    assert "Saved the template all for everyone" in client.post(URL, changed).text
+    saved = Template.objects.get()
+    assert (saved.user, saved.document["resources"]) == (None, {"nodes": 2})
 
 
 def test_the_admin_panel_takes_checked_yaml_from_superusers(client, visit):

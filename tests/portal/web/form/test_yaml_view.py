@@ -199,3 +199,13 @@ def test_files_that_pasted_yaml_names_are_asked_for(client, account):
     chosen = {"plan_file": file("rates.csv", "a\n1\n2"), "files": file("a.py", "")}
     client.post(URL, inputs | chosen)
     assert Experiment.objects.get().runs.count() == 2
+
+
+def test_inputs_behind_another_choice_survive_the_yaml_view(client, account):
+    hidden = {"plan_column": ["a"], "plan_id": ["x"], "plan_cell": ["1"], "git": ["g"]}
+    search = {"kind": "search", "space_name": "a", "space_type": "categorical", "space_values": "1"}
+    typed = TYPED | hidden | search | {"source": ["upload"], "do": "yaml"}
+    shown = as_shown(client.post(URL, typed))
+    assert "plan" not in shown["yaml"][0]
+    inputs = as_shown(client.post(URL, shown | {"do": "inputs"}))
+    assert inputs.items() >= (hidden | {"kind": ["search"], "source": ["upload"]}).items()
