@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 
 from experiments.models import Experiment, Project, Run
 from experiments.planning import planned_runs
+from experiments.services import steps
 from experiments.spec import Spec, SpecError
 from experiments.spec.batch.script import ARRAY_INDEX
 from experiments.spec.limits import MAX_NAME, MAX_RUNS
@@ -54,6 +55,7 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
         pass  # the script gives these runs again
     elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
         document["plan"] = [_plan_row(spec, run) for run in experiment.runs.only(*_RUN_FIELDS)]
+    steps.adapt_clone(experiment, document, runs, seeds)
     return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
 
 

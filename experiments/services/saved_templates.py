@@ -11,7 +11,7 @@ from clusters.sites import environments, limits
 from clusters.text import UNSTORABLE, shown, unstorable
 from experiments.files import uploads
 from experiments.models import Template, variables
-from experiments.spec import Problem, Spec, SpecError, credentials, parse
+from experiments.spec import Problem, Spec, SpecError, chains, credentials
 from experiments.spec.fields import one_line, plain_key
 from experiments.spec.limits import MAX_NAME
 
@@ -62,8 +62,9 @@ def check_document(template: Template, user: User) -> None:
 
 def _parse_with_placeholders(document: dict[str, Any]) -> tuple[Spec, set[str]]:
     given = set(map(plain_key, document))
-    missing = {"name", "cluster", *(() if given & {"candle", "script"} else ["command"])} - given
-    return parse(dict.fromkeys(missing, "later") | document), given
+    has_program = given & {"candle", "script", chains.KEY}
+    missing = {"name", "cluster", *(() if has_program else ["command"])} - given
+    return chains.parse_steps(dict.fromkeys(missing, "later") | document)[0][1], given
 
 
 def _check_cluster(spec: Spec, template: Template) -> None:
