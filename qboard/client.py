@@ -273,6 +273,15 @@ class Client:
         request = self._api.post(f"{self._account_route(cluster)}self-test/")
         return accounts.outcome(accounts.follow(self._api, request, ask, on_step))
 
+    def certify(self, cluster: str, **options: Any) -> Json:
+        """Try launchers, packing and long runs there. Gives whether it `passed`, and its `checks`.
+
+        `options` are those of `qboard certify`, with `timeout` in seconds.
+        """
+        from qboard.certification import certify
+
+        return certify(self, cluster, **options)
+
     def sign_in(self, cluster: str, *, ask: Ask = ask_user) -> Json:
         """Log in where a password or a one-time code is needed. Gives the account."""
         accounts.follow(self._api, self._api.post(f"{self._account_route(cluster)}sign-in/"), ask)

@@ -35,6 +35,7 @@ SECTIONS = {
         "open": "Open an experiment or a run in a browser.",
         "clusters": "List clusters, or the queues of one.",
         "accounts": "List, add and test your logins on clusters.",
+        "certify": "Try launchers, packing and long runs on a cluster.",
         "environments": "Keep software environments of your own.",
     },
     "With no portal": {
