@@ -7,13 +7,13 @@ found by its name after a crash.
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import F, Max, Q
 
 from clusters.models import Cluster
 from clusters.resources import ResourceError
-from experiments.engine import retry_policy
+from experiments.engine import held_jobs, retry_policy
 from experiments.engine.lease import Cycle
 from experiments.engine.run_tasks import task_of
 from experiments.jobscript import rendering
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 class Candidate:
     experiment: Experiment
     runs: Iterator[Run]
+    awaits: held_jobs.Awaited
 
 
 class CurrentLoad:
@@ -105,8 +106,9 @@ def dispatch(cycle: Cycle) -> None:
                 _change_scheduler(cycle, experiment)
         load = CurrentLoad(cycle)
         candidates = [
-            Candidate(one, iter(transitions.ready(one)[: BATCH + 1]))
+            Candidate(one, iter(transitions.ready(one)[: BATCH + 1]), awaits)
             for one in ready.filter(reason="")
+            if (awaits := held_jobs.awaited(one)) or not one.awaits_parent
         ]
         dispatched = 0
         while candidates and dispatched < BATCH:
@@ -147,7 +149,9 @@ def _dispatch_next_run(cycle: Cycle, candidate: Candidate, load: CurrentLoad) ->
         return False
     starts = max(retry_policy.starts_left(run, experiment.spec), 1)
     task = task_of(run, next_attempt(run), starts)
+    task = replace(task, awaits=held_jobs.runs_by_directory(experiment, candidate.awaits))
     job = new_job(experiment)
+    job.awaits = candidate.awaits
     try:
         job.script = rendering.script(
             experiment.spec, site, experiment.pk, experiment.directory, job.token, task
@@ -157,7 +161,7 @@ def _dispatch_next_run(cycle: Cycle, candidate: Candidate, load: CurrentLoad) ->
         return False
     except Exception as error:  # the same parameters would fail again in every cycle
         log.exception("The script of run %s could not be written.", run.pk)
-        run.move(RunState.FAILED, Reason.REFUSED, f"Its script could not be written: {error!r}")
+        run.move(RunState.FAILED, Reason.REFUSED, f"Its script could not be written: {error}")
         return True
     save_new_job(job)
     load.add(job)
