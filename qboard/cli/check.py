@@ -44,7 +44,9 @@ def command(file: Path, as_json: bool) -> None:
 
 
 def _describe(spec: Spec, runs: list[PlannedRun]) -> None:
-    total = spec.search.budget if spec.search else len(runs)
+    from experiments.spec import search_runs
+
+    total = search_runs.budget(spec) or len(runs)
     show(f"{spec.name} is valid: {total:,} run{'s' * (total != 1)} on {spec.cluster}.")
     if spec.objective.metric:
         show(f"Runs are ranked by {spec.objective.metric}, {spec.objective.goal}imised.")
