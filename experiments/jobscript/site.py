@@ -72,7 +72,7 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
         )
     if queue:
         known = batch.sure_part(script, job, queue.min_nodes) if script else job
-        limits.check(queue, queues, known)
+        limits.check(queue, queues, known, has_exact_nodes=known is job)
     environment = _environment(account, spec.environment)
     if script and not spec.environment:  # it loads its own software
         environment = Environment()
