@@ -62,6 +62,10 @@ class Direct(Scheduler):
                 )
         return []
 
+    def script_header(self, request: JobRequest) -> str:
+        """The job has the environment of the shell that submits it."""
+        return "\n".join(["#!/bin/bash", *self.directives(request)])
+
     def submit_command(self, request: JobRequest) -> str:
         # Under sshd, `bash -c` would read ~/.bashrc once more.
         words = ["bash", "--norc", "-c", _SUPERVISOR, request.name]
