@@ -21,6 +21,10 @@ _LIMIT_WORDS = {
     Cause.MEMORY: "It passed its memory limit.",
     Cause.CPU_TIME: "It reached its limit of CPU time.",
 }
+_KILLED = (
+    "It was killed with SIGKILL. Grid Engine does not record whether that came from qdel, "
+    "from a node that ran out of memory, or from somebody else."
+)
 # qacct's `failed` codes; see sge_status(5).
 _SOME_LIMIT, _SIGNALLED = 37, 100
 _NAMED_LIMITS = {44: Cause.WALLTIME, 45: Cause.CPU_TIME, 46: Cause.MEMORY}
@@ -68,12 +72,14 @@ def read_accounting_records(stdout: bytes) -> list[Record]:
     return [dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE)) for block in blocks]
 
 
-def from_qacct(record: Record) -> JobStatus | None:
+def from_qacct(record: Record, *, was_deleted: bool = False) -> JobStatus | None:
     """None if the job was requeued, as the record of its next start is still to come."""
     failed, code = (re.match(r"\d{1,3}\b", record.get(f, "")) for f in ("failed", "exit_status"))
     if not (failed and code) or int(failed[0]) in _REQUEUED:
         return None
     exit_code, cause, comment = _ending(record, int(failed[0]), int(code[0]))
+    if was_deleted and comment == _KILLED:
+        exit_code, cause, comment = None, Cause.CANCELLED, "It was deleted with qdel."
     host = record.get("hostname", "UNKNOWN")
     return JobStatus(
         state=JobState.ENDED,
@@ -124,7 +130,7 @@ def _ending(record: Record, failed: int, code: int) -> tuple[int | None, Cause |
         if cause := _exceeded_limit(record, certain=failed == _SOME_LIMIT):
             return None, cause, _LIMIT_WORDS[cause]
         if code == 128 + 9:
-            return None, Cause.CANCELLED, "It was killed, by qdel or by another SIGKILL."
+            return code, None, _KILLED
         return code or None, None, "It was killed by a signal."
     # For these the exit status is 0, although the script did not run to its end.
     cause = Cause.NODE_FAILURE if failed in _NODE_LOST else Cause.LAUNCH_FAILURE

@@ -43,6 +43,8 @@ def decide(attempt: Attempt, read_at: datetime | None, grace: timedelta) -> Outc
 def _exited(attempt: Attempt, code: int) -> Outcome:
     if code:
         message = f"Its job exited with code {code}. {_error_line(attempt)}"
+        if code == 128 + 9 and attempt.job.comment:
+            message = f"Its job exited with code {code}. {attempt.job.comment}"
         return Outcome(RunState.FAILED, Reason.EXIT_CODE, message.strip())
     # A batch script goes on after a command has failed, and exits with its last command's code.
     errors = [it for it in map(ending_error, _log_ends(attempt)) if it]

@@ -11,7 +11,7 @@ from tests.clusters.schedulers.sites import over_ssh
 
 adapter = schedulers.get("gridengine")
 
-ALWAYS = ["-N qb-1", "-S /bin/bash", "-wd /scratch/j", "-o /scratch/j/scheduler.log", "-j y"]
+ALWAYS = ["-N qb-1", "-S /usr/bin/env", "-wd /scratch/j", "-o /scratch/j/scheduler.log", "-j y"]
 
 
 def directives(**request):
@@ -135,7 +135,7 @@ def test_the_accounts_tell_time_from_memory_from_qdel():
         "timeout": (None, Cause.WALLTIME),
         "memory": (None, Cause.MEMORY),
         "cpu time": (None, Cause.CPU_TIME),
-        "cancelled running": (None, Cause.CANCELLED),
+        "cancelled running": (137, None),
         "requeued": (4, None),
         "parallel": (5, None),
     }
