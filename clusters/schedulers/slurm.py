@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 
 from clusters.resources import ResourceError, Resources
+from clusters.schedulers import slurm_resources
 from clusters.schedulers.base import (
     JobRef,
     JobRequest,
@@ -19,11 +21,13 @@ from clusters.schedulers.base import (
     Submission,
 )
 from clusters.schedulers.checks import check_request, clock, refuse_flags
+from clusters.schedulers.slurm_clusters import SACCT_FLAG, named_in, on_cluster
 from clusters.schedulers.slurm_records import (
     SACCT_FIELDS,
     SQUEUE_FIELDS,
     from_sacct,
     from_squeue,
+    is_revoked,
     new_delimiter,
     read_records,
 )
@@ -31,8 +35,6 @@ from clusters.schedulers.verdicts import SubmitPhrases
 from clusters.shell import Result, decode_output, quote
 
 _USER = '--user="$(id -un)"'
-# A filter such as $SQUEUE_PARTITION in the user's start-up files would hide live jobs.
-_NO_FILTERS = 'unset "${!SQUEUE_@}" "${!SCANCEL_@}"'
 _NAMES_PER_CALL = 4000  # Linux limits one argument to 128 KiB
 _CLOCK_SKEW = timedelta(days=1)
 
@@ -41,7 +43,6 @@ _RESERVED = {
     "-o --output -e --error --open-mode": "qboard collects the job's output",
     "-D --chdir": "each job runs in a directory of its own",
     "-a --array": "qboard sends each job on its own; use a plan for many runs",
-    "-M --clusters": "qboard would not see a job on another cluster",
     "-W --wait --wrap --test-only -Q --quiet": "qboard must queue its script and learn the id",
 }
 _SET_BY_RESOURCES = {
@@ -61,7 +62,7 @@ _OVERRIDES = {
     "--partition": "PARTITION",
     "--account": "ACCOUNT",
     "--time": "TIMELIMIT",
-    "--mem": "MEM_PER_NODE MEM_PER_CPU",
+    **dict.fromkeys(slurm_resources.MEMORY_FLAGS, "MEM_PER_NODE MEM_PER_CPU MEM_PER_GPU"),
     "--gres": "GRES",
     "--qos": "QOS",
     "--constraint": "CONSTRAINT",
@@ -71,7 +72,8 @@ _PHRASES = SubmitPhrases(
     unsure=r"timed out|zero bytes|(send|receive|shutdown|connection) failure|unexpected message"
     r"|message receive|connection reset|broken pipe|transport endpoint|insane message",
     deferred=r"(Max|Grp)SubmitJob|\(connect failure\)|temporarily un(available|able)"
-    r"|submissions disabled|inactive or drain|standby mode",
+    r"|submissions disabled|inactive or drain|standby mode|rate limit exceeded"
+    r"|unable to create job record|MaxJobCount|nodes are busy|(connect|talking) to (the )?database",
     refused=r"^sbatch: (error|fatal|unrecognized|invalid|option)",
 )
 
@@ -79,15 +81,22 @@ _PHRASES = SubmitPhrases(
 class Slurm(Scheduler):
     name = "slurm"
     title = "Slurm"
-    options = {"gpu_resource": "The generic resource for GPUs, such as gpu:a100. Default: gpu."}
+    options = slurm_resources.OPTIONS
 
     version_command = "sbatch --version"
     version_pattern = r"^slurm"
-    queues_command = "scontrol --oneliner show partition"
     job_id_expression = "${SLURM_JOB_ID}"
     hosts_command = 'scontrol show hostnames "$SLURM_JOB_NODELIST"'
     dependency_directive = r"--dep|(^|\s)-d"
     mpi_integration = MpiIntegration("slurm", "${SLURM_NTASKS-}")
+
+    def __init__(self, cluster: str = "") -> None:
+        self.cluster = cluster  # one of the site's several
+        self.queues_command = on_cluster(cluster, "scontrol --oneliner show partition")
+
+    def routed(self, directives: Sequence[str]) -> Scheduler:
+        names = named_in(directives)
+        return _for_cluster(names[-1]) if names else self
 
     def on_host_command(self, resources: Resources, step_variables: str = "") -> str:
         size = f"--nodes=1 --ntasks=1 --ntasks-per-node=1 --cpus-per-task={resources.cpus_per_node}"
@@ -109,17 +118,19 @@ class Slurm(Scheduler):
             "partition": resources.queue,
             "account": resources.allocation,
         }
+        memory_flag, _, memory = slurm_resources.memory(resources, request.options).partition("=")
         layout = {
             "nodes": resources.nodes,
             "ntasks-per-node": resources.ranks_per_node,
             "cpus-per-task": resources.cpus_per_rank,
-            "gres": gpus and f"{request.options.get('gpu_resource') or 'gpu'}:{gpus}",
-            "mem": resources.memory_mb and f"{resources.memory_mb}M",
+            "gres": slurm_resources.gres(gpus, request.options),
+            memory_flag.removeprefix("--"): memory,
             "nodelist": ",".join(resources.hosts),
         }
         settings |= {} if resources.from_script else layout
         settings["time"] = resources.walltime and clock(resources.walltime)
         ours = [f"--{flag}={value}" for flag, value in settings.items() if value]
+        slurm_resources.check_memory(request, ours)
         return [f"#SBATCH {line.strip()}" for line in (*ours, *extra)]
 
     def submit_command(self, request: JobRequest) -> str:
@@ -127,18 +138,21 @@ class Slurm(Scheduler):
         names = " ".join(names for flag, names in _OVERRIDES.items() if flag in given)
         unset = " ".join(f"SBATCH_{name}" for name in names.split())
         after = f"--dependency=afterany:{quote(':'.join(request.after))} " if request.after else ""
-        return f"(unset {unset}; sbatch --parsable --ignore-pbs {after}{quote(request.script)})"
+        sbatch = f"unset {unset}; sbatch --parsable --ignore-pbs {after}{quote(request.script)}"
+        named = named_in([*request.resources.directives, *request.site_directives])
+        return on_cluster(named[-1] if named else "", sbatch)
 
     def parse_submit(self, exit_code: int, stdout: bytes, stderr: bytes) -> Submission:
         return _PHRASES.classify_submission(exit_code, stdout, stderr)
 
     def status_command(self, job_ids: Sequence[str]) -> str:
-        return _list_jobs()
+        return on_cluster(self.cluster, _list_jobs())
 
     def parse_status(
         self, job_ids: Sequence[str], exit_code: int, stdout: bytes, stderr: bytes
     ) -> dict[str, JobStatus]:
-        listed = {record["JobID"]: record for record in _listing(exit_code, stdout, stderr)}
+        records = sorted(_listing(exit_code, stdout, stderr), key=lambda it: not is_revoked(it))
+        listed = {record["JobID"]: record for record in records}
         statuses = {
             job_id: from_squeue(listed[job_id]) if job_id in listed else JobStatus(JobState.GONE)
             for job_id in job_ids
@@ -149,10 +163,11 @@ class Slurm(Scheduler):
         if not jobs:
             return "true"
         since = int((min(job.submitted_at for job in jobs) - _CLOCK_SKEW).timestamp())
-        return (
-            f"sacct {_USER} --allocations --duplicates --noheader --parsable "
+        return on_cluster(
+            self.cluster,
+            f"sacct {_USER} {SACCT_FLAG} --allocations --duplicates --noheader --parsable "
             f"--delimiter={quote(new_delimiter())} --format={','.join(SACCT_FIELDS)} "
-            f'--starttime="$(date -d @{since} +%Y-%m-%dT%H:%M:%S)"'
+            f'--starttime="$(date -d @{since} +%Y-%m-%dT%H:%M:%S)"',
         )
 
     def parse_history(
@@ -160,7 +175,8 @@ class Slurm(Scheduler):
     ) -> dict[str, JobStatus]:
         runs = defaultdict(list)  # a requeued job has a record for each start, oldest first
         for record in (exit_code == 0 and read_records(stdout, SACCT_FIELDS)) or ():
-            runs[record["JobIDRaw"], record["JobName"]].append(record)
+            if not is_revoked(record):
+                runs[record["JobIDRaw"], record["JobName"]].append(record)
         endings = {}
         for job in jobs:
             if records := runs.get((job.id, job.name)):
@@ -170,7 +186,7 @@ class Slurm(Scheduler):
         return endings
 
     def find_command(self, jobs: Sequence[JobRef]) -> str:
-        return _list_jobs()
+        return on_cluster(self.cluster, _list_jobs())
 
     def parse_find(
         self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes
@@ -188,7 +204,8 @@ class Slurm(Scheduler):
         )
         if not lookups:
             return "true"
-        return f"({_NO_FILTERS}; {{ {lookups}}} | grep -Ex '[0-9]+' | xargs -r scancel {_USER})"
+        scancel = f"{{ {lookups}}} | grep -Ex '[0-9]+' | xargs -r scancel {_USER}"
+        return on_cluster(self.cluster, scancel)
 
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         if exit_code != 0:
@@ -197,8 +214,12 @@ class Slurm(Scheduler):
         return [_queue(dict(re.findall(r"(\w+)=(\S*)", line))) for line in lines]
 
 
+_for_cluster = cache(Slurm)
+
+
 def _check(request: JobRequest) -> None:
     check_request(request)
+    _check_cluster(request)
     refuse_flags(request, {flag: why for flags, why in _RESERVED.items() for flag in flags.split()})
     repeated = {
         flag: f"resources.{field} sets that"
@@ -214,11 +235,26 @@ def _check(request: JobRequest) -> None:
             )
 
 
+def _check_cluster(request: JobRequest) -> None:
+    of_site, own = named_in(request.site_directives), named_in(request.resources.directives)
+    for field, names in (("cluster", of_site), ("resources.directives", own)):
+        for name in names:
+            if name == "all" or not re.fullmatch(r"[\w.-]+", name):
+                raise ResourceError(
+                    field, f"--clusters must name one cluster, and not {name or 'none'}."
+                )
+    if of_site and own and own[-1] != of_site[-1]:
+        raise ResourceError(
+            "resources.directives",
+            f"This asks for Slurm's cluster {own[-1]}, and jobs of this queue go to {of_site[-1]}.",
+        )
+
+
 def _list_jobs() -> str:
     """By user, since a list of ids can be too long, and fails if its only id is unknown."""
     delimiter = new_delimiter()
     columns = ",".join(f"{field}:0{delimiter}" for field in SQUEUE_FIELDS)
-    return f"({_NO_FILTERS}; squeue {_USER} --all --states=all --noheader --Format='{columns}')"
+    return f"squeue {_USER} --all --states=all --noheader --Format='{columns}'"
 
 
 def _listing(exit_code: int, stdout: bytes, stderr: bytes) -> list[dict[str, str]]:

@@ -19,12 +19,14 @@ _LIVE = {
     "PENDING": (JobState.QUEUED, ""),
     "CONFIGURING": (JobState.QUEUED, "Its nodes are starting."),
     "POWER_UP_NODE": (JobState.QUEUED, "Its nodes are starting."),
+    "EXPEDITING": (JobState.QUEUED, "Slurm put it back at the front of the queue."),
     "REQUEUED": (JobState.QUEUED, "Slurm put it back in the queue."),
     "REQUEUE_FED": (JobState.QUEUED, "Slurm put it back in the queue."),
     "REQUEUE_HOLD": (JobState.HELD, "Slurm put it back in the queue and holds it."),
     "SPECIAL_EXIT": (JobState.HELD, "Slurm put it back in the queue and holds it."),
     "RESV_DEL_HOLD": (JobState.HELD, "Its reservation was deleted."),
     "RUNNING": (JobState.RUNNING, ""),
+    "REVOKED": (JobState.RUNNING, "Another cluster of the federation has taken it."),
     "RESIZING": (JobState.RUNNING, ""),
     "SIGNALING": (JobState.RUNNING, ""),
     "SUSPENDED": (JobState.RUNNING, "It is suspended."),
@@ -93,6 +95,11 @@ def read_records(stdout: bytes, fields: Sequence[str]) -> list[dict[str, str]] |
         row = [job_id.rpartition("\n")[2], *others]
         records.append({name: value.strip(" ") for name, value in zip(fields, row, strict=True)})
     return records
+
+
+def is_revoked(record: dict[str, str]) -> bool:
+    """In a federation, the cluster that took the job has the true record, under the same id."""
+    return record["State"] == "REVOKED"
 
 
 def from_squeue(record: dict[str, str]) -> JobStatus | None:

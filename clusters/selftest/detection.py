@@ -11,6 +11,7 @@ from clusters import schedulers, shell
 from clusters.connections import scheduler_calls
 from clusters.errors import ClusterError
 from clusters.models import Account, Cluster
+from clusters.models.site import lines
 from clusters.schedulers import QueueInfo, Scheduler, SchedulerUnavailable
 from clusters.selftest import probes
 from clusters.selftest.steps import StepResult, StepStatus
@@ -81,7 +82,8 @@ def _find_scheduler(account: Account, wanted: str) -> tuple[Scheduler, list[Queu
         if not (wanted or _is_installed(account, adapter)):
             continue
         try:
-            answer = scheduler_calls.scheduler_output(account, adapter.queues_command)
+            command = adapter.routed(lines(account.cluster.directives)).queues_command
+            answer = scheduler_calls.scheduler_output(account, command)
             return adapter, adapter.parse_queues(*answer)
         except (SchedulerUnavailable, ClusterError) as error:
             problems.append(f"{adapter.title} does not list its queues: {error}")

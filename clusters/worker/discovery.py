@@ -11,6 +11,7 @@ from django.db import transaction
 from clusters import schedulers
 from clusters.connections import logins, pool, scheduler_calls
 from clusters.models import Cluster, Queue, Request, Usage
+from clusters.models.site import lines
 from clusters.transports.ssh import scan_host_keys
 from clusters.worker import prompts
 from clusters.worker.requests import RequestError
@@ -59,7 +60,7 @@ def fetch_queues(request: Request) -> dict[str, Any]:
     if request.cluster.is_draft:
         raise RequestError(request.cluster.unfilled)
     pool.connect(request.account, partial(prompts.ask, request))
-    adapter = schedulers.get(request.cluster.scheduler)
+    adapter = schedulers.get(request.cluster.scheduler).routed(lines(request.cluster.directives))
     queues = adapter.parse_queues(
         *scheduler_calls.scheduler_output(request.account, adapter.queues_command)
     )

@@ -13,6 +13,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from clusters.models import Account
+from clusters.models.site import lines
 from clusters.resources import Resources
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Experiment, Job, Run
@@ -51,7 +52,7 @@ def create_experiment(
         run=resources,
         packed=False,
         runs_per_node=1,
-        directives=[],
+        directives=list(lines(account.cluster.directives)),  # they may name one of Slurm's clusters
         options={},
         modules=[],
         setup="",

@@ -35,7 +35,7 @@ class SimulatedJob:
         return f"qb-{self.directory.name}"
 
     def start(self):
-        variables = {"SLURM_JOB_ID": str(self.id), "PATH": os.defpath}
+        variables = {"SLURM_JOB_ID": str(self.id), "PATH": os.defpath, "HOME": self.directory}
         variables["BASH_FUNC_scontrol%%"] = "() { echo n1; }"
         self.state, self.process = (
             "RUNNING",
@@ -70,7 +70,7 @@ class SimulatedSlurm:
 
     def run(self, real, script):
         """Answer a question, or pass the script on to `real` with sbatch and squeue defined."""
-        if script.startswith("sacct "):
+        if "; sacct " in script:
             return Result(1, b"", b"Slurm accounting storage is disabled")
         if "--states=all" in script:
             return self._listing(re.search(r"\|qb\w+\|", script)[0])

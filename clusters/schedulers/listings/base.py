@@ -66,6 +66,10 @@ class ListedJob:
 class Listing(ABC):
     log_writing: LogWriting
 
+    def routed(self, directives: Sequence[str]) -> "Listing":
+        """As `Scheduler.routed`."""
+        return self
+
     @abstractmethod
     def jobs_command(self) -> str: ...
 

@@ -19,11 +19,13 @@ from clusters.schedulers.listings.base import (
     usable_path,
 )
 from clusters.schedulers.pbs_records import duration
+from clusters.schedulers.slurm_clusters import SACCT_FLAG, named_in, on_cluster
 from clusters.schedulers.slurm_records import (
     SACCT_FIELDS,
     SQUEUE_FIELDS,
     from_sacct,
     from_squeue,
+    is_revoked,
     new_delimiter,
     read_records,
 )
@@ -38,8 +40,7 @@ HISTORY_FIELDS = (
     *SACCT_FIELDS,
     *("JobID", "Submit", "Start", "End", "Timelimit", "Partition", "NNodes", "WorkDir"),
 )
-# A filter such as $SQUEUE_PARTITION in the user's start-up files would hide live jobs.
-_SETTINGS = 'unset "${!SQUEUE_@}" "${!SCANCEL_@}"; export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0'
+_SETTINGS = "export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0"
 _MAY_START_AGAIN = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING")
 _NO_TASK = "4294967294"  # what %a gives outside an array
 
@@ -47,23 +48,34 @@ _NO_TASK = "4294967294"  # what %a gives outside an array
 class SlurmListing(Listing):
     log_writing = LogWriting.TRUNCATED
 
+    def __init__(self, cluster: str = "") -> None:
+        self.cluster = cluster  # one of the site's several
+
+    def routed(self, directives: Sequence[str]) -> Listing:
+        names = named_in(directives)
+        return SlurmListing(names[-1]) if names else self
+
     def jobs_command(self) -> str:
         delimiter = new_delimiter()
         columns = ",".join(f"{field}:0{delimiter}" for field in LIVE_FIELDS)
         squeue = f"squeue --user={USER} --all --array --states=all --noheader --Format='{columns}'"
-        return f"({_SETTINGS}; {squeue})"
+        return on_cluster(self.cluster, f"{_SETTINGS}; {squeue}")
 
     def parse_jobs(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[ListedJob]:
         records = read_records(stdout, LIVE_FIELDS)
         if exit_code != 0 or records is None or (not records and b"error" in stderr.lower()):
             raise SchedulerUnavailable(Result(exit_code, stdout, stderr).error_text)
+        taken = {record["JobID"] for record in records if not is_revoked(record)}
+        records = [it for it in records if not (is_revoked(it) and it["JobID"] in taken)]
         return [_live_job(record) for record in records if record["JobID"].isdecimal()]
 
     def history_command(self, since: datetime) -> str:
-        return (
-            f"({_SETTINGS}; sacct --user={USER} --allocations --duplicates --noheader --parsable "
+        return on_cluster(
+            self.cluster,
+            f"{_SETTINGS}; sacct --user={USER} {SACCT_FLAG} "
+            "--allocations --duplicates --noheader --parsable "
             f"--delimiter={quote(new_delimiter())} --format={','.join(HISTORY_FIELDS)} "
-            f'--starttime="$(date -d @{since.timestamp():.0f} +%Y-%m-%dT%H:%M:%S)")'
+            f'--starttime="$(date -d @{since.timestamp():.0f} +%Y-%m-%dT%H:%M:%S)"',
         )
 
     def parse_history(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[ListedJob]:
@@ -78,10 +90,11 @@ class SlurmListing(Listing):
         return [job for jobs in by_id.values() for last in jobs for job in _ended_jobs(*last)]
 
     def cancel_command(self, job_ids: Sequence[str]) -> str:
-        return f"({_SETTINGS}; printf '%s\\n' {join(job_ids)} | xargs -r scancel --user={USER})"
+        scancel = f"printf '%s\\n' {join(job_ids)} | xargs -r scancel --user={USER}"
+        return on_cluster(self.cluster, scancel)
 
     def script_command(self, job_id: str) -> str:
-        return f"scontrol write batch_script {quote(job_id)} -"
+        return on_cluster(self.cluster, f"scontrol write batch_script {quote(job_id)} -")
 
 
 def _live_job(record: dict[str, str]) -> ListedJob:

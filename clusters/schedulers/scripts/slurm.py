@@ -22,6 +22,7 @@ from clusters.schedulers.scripts.options import (
     path_word,
     seconds,
 )
+from clusters.schedulers.slurm_resources import gres
 from clusters.shell import quote
 from clusters.text import LineError
 
@@ -63,7 +64,6 @@ _REPLACEMENTS = {
     "hosts": "--nodelist={}",
     "ranks_per_node": "--ntasks-per-node={}",
     "cpus_per_rank": "--cpus-per-task={}",
-    "memory": "--mem={}M",
 }
 _NO_ARRAY = "4294967294"  # what %a gives outside one
 
@@ -95,7 +95,7 @@ class SlurmDialect(Dialect):
 
     def replacement(self, key: str, value: object, site: Mapping[str, str]) -> str:
         if key == "gpus_per_node":
-            return f"--gres={site.get('gpu_resource') or 'gpu'}:{value}" if value else ""
+            return f"--gres={wanted}" if (wanted := gres(count(str(value)), site)) else ""
         return _REPLACEMENTS[key].format(",".join(value) if isinstance(value, list) else value)
 
     def interpret(self, options: list[Option], site: Mapping[str, str]) -> Header:
@@ -198,9 +198,9 @@ def _count(header: Header, given: Mapping[str, str]) -> None:
     header.has_exact_nodes = most in ("", least) and not is_open
     header.ranks_per_node = -(-tasks // header.nodes) or per_node or 1
     header.cpus_per_rank = count(given.get("--cpus-per-task")) or 1
-    gres = re.search(r"(?:^|,)(?:gres[:/])?gpu((?::[^,]*)?)(?:,|$)", given.get("--gres", ""))
+    asked = re.search(r"(?:^|,)(?:gres[:/])?gpu((?::[^,]*)?)(?:,|$)", given.get("--gres", ""))
     header.gpus_per_node = (
-        (count(gres[1].rpartition(":")[2], 1) if gres else 0)
+        (count(asked[1].rpartition(":")[2], 1) if asked else 0)
         or gpus("--gpus-per-node")
         or gpus("--gpus-per-task") * header.ranks_per_node
         or -(-gpus("--gpus") // header.nodes)

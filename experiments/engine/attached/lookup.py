@@ -14,8 +14,9 @@ from django.utils import timezone
 from clusters import shell
 from clusters.connections import pool, scheduler_calls
 from clusters.models import Account
+from clusters.models.site import lines
 from clusters.schedulers import JobState, SchedulerUnavailable, listings
-from clusters.schedulers.listings import ListedJob
+from clusters.schedulers.listings import ListedJob, Listing
 from experiments.engine import clocks
 
 SEARCH_SECONDS = 10
@@ -28,8 +29,13 @@ class OwnJobs(NamedTuple):
     clock_offset: timedelta
 
 
+def listing_for(account: Account) -> Listing:
+    cluster = account.cluster
+    return listings.BY_SCHEDULER[cluster.scheduler].routed(lines(cluster.directives))
+
+
 def own_jobs(account: Account, history: timedelta) -> OwnJobs:
-    listing = listings.BY_SCHEDULER[account.cluster.scheduler]
+    listing = listing_for(account)
     command = clocks.with_times(listing.jobs_command(), [])
     code, stdout, stderr = scheduler_calls.scheduler_output(account, command)
     stdout, times = clocks.split_times(stdout, [])

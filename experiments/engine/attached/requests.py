@@ -161,7 +161,7 @@ def _places(request: Request, given: str) -> _Places:
 
 
 def _script(account: Account, jobs: Sequence[ListedJob]) -> str:
-    command = listings.BY_SCHEDULER[account.cluster.scheduler].script_command(jobs[-1].id)
+    command = lookup.listing_for(account).script_command(jobs[-1].id)
     if not command:
         return ""
     code, stdout, _ = scheduler_calls.scheduler_output(account, command)

@@ -21,7 +21,7 @@ _WAITING = (JobState.QUEUED, JobState.HELD)
 
 
 def listing_of(job: Job) -> Listing:
-    return listings.BY_SCHEDULER[job.scheduler.name]
+    return listings.BY_SCHEDULER[job.scheduler.name].routed(job.experiment.site["directives"])
 
 
 def ask_status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:

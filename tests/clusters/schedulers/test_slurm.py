@@ -71,7 +71,7 @@ def test_a_directive_that_names_gpus_replaces_the_plain_request():
             "-D /",
             "--chdir=/",
         ),
-        *("-a 1-9", "--arr=1-9", "-va1-9", "-M other", "--wait", "--wrap=x", "-N 500", "-t 9999"),
+        *("-a 1-9", "--arr=1-9", "-va1-9", "-M a,b", "--wait", "--wrap=x", "-N 500", "-t 9999"),
         *("#SBATCH --exclusive", "hetjob", "--comment='x", "--comment=x\r"),
     ],
 )
