@@ -8,8 +8,9 @@ from typing import Any
 
 from clusters import schedulers
 from clusters.resources import ResourceError, Resources
+from clusters.schedulers import slurm_resources
 from clusters.schedulers.scripts import Dialect, Header, dialects_in
-from clusters.shell import join, quote
+from clusters.shell import READ_PROFILE, join, quote
 from experiments.spec import RunResources, Spec, command_for
 from experiments.spec.batch import advice
 from experiments.spec.batch.script import ARRAY_INDEX, BatchScript
@@ -20,6 +21,7 @@ LIBRARY = 'source "$QBOARD_BIN/batch.sh" || exit'
 _LOGIN_FLAG = re.compile(r"--login|-[a-z]*l[a-z]*")
 # A login shell's profile may undo the experiment's modules and set-up, so they are applied again.
 _AFTER_PROFILE = (
+    f"{READ_PROFILE}\n"
     '{ source "$QBOARD_ATTEMPT_DIR/environment"; PATH=$QBOARD_PATH; } 2>/dev/null; source "$0"'
 )
 _LAYOUT = ("nodes", "hosts", "ranks_per_node", "cpus_per_rank", "gpus_per_node", "memory")
@@ -68,6 +70,9 @@ def resources(job: BatchJob, own: RunResources) -> Resources:
     passed = [option.typed for option in header.passed_without(given)]
     if layout and job.scheduler != "slurm" and "layout" not in header.setters:
         return replace(run, hosts=numbers.hosts, directives=(*passed, *own.directives))
+    if "memory" in layout and job.scheduler == "slurm":
+        del layout["memory"]
+        passed += filter(None, [slurm_resources.memory(run, job.options)])
     passed += filter(None, (job.dialect.replacement(*it, job.options) for it in layout.items()))
     return replace(run, directives=(*passed, *own.directives), from_script=True)
 
@@ -137,7 +142,7 @@ def command(spec: Spec, job: BatchJob, run: Resources, params: Mapping[str, obje
     start = [program, *flags]
     if program == "bash" and (header.is_login or any(map(_LOGIN_FLAG.fullmatch, flags))):
         lines.append("export QBOARD_PATH=$PATH")
-        start += ["-l", "-c", _AFTER_PROFILE]
+        start = [program, "--noprofile", *flags, "-l", "-c", _AFTER_PROFILE]
     lines.append(f"exec {join(start)} {_path(script)} {spec.script_args}")
     return _filled(spec, "\n".join(lines), params)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from clusters import launchers, schedulers
 from clusters.launchers.base import Launch
+from clusters.schedulers import slurm_resources
 from clusters.schedulers.base import JobRequest
 from clusters.shell import join, path, quote
 from experiments.jobscript import batch, layout, metrics_search
@@ -65,7 +66,7 @@ def script(
     """A packed job takes its runs from the spool instead of `task`. Raises `ResourceError`."""
     scheduler = schedulers.get(site.scheduler)
     parts = [
-        "\n".join(["#!/bin/bash -l", *scheduler.directives(request(site, directory, token))]),
+        scheduler.script_header(request(site, directory, token)),
         f"QBOARD_EXPERIMENT_DIR={quote(directory)}\n"
         f"QBOARD_JOB_DIR={layout.job_directory('$QBOARD_EXPERIMENT_DIR', token)}\n"
         f"QBOARD_JOB_ID={scheduler.job_id_expression}\n"
@@ -141,7 +142,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
             variables["HOROVOD_TIMELINE_MARK_CYCLES"] = "1"
     if site.container:
         variables["QBOARD_CONTAINER"] = path(site.container)
-        variables["QBOARD_CONTAINER_GPUS"] = "1" if site.run.gpus_per_node else ""
+        variables["QBOARD_CONTAINER_GPUS"] = "1" if _asks_for_gpus(site) else ""
     if site.runs_per_node > 1:
         variables["OMP_NUM_THREADS"] = str(site.run.cpus_per_rank)
         variables |= _slurm_step_limits(site)
@@ -160,13 +161,17 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     return steps
 
 
+def _asks_for_gpus(site: Site) -> bool:
+    directives = " ".join([*site.run.directives, *site.directives])
+    return bool(site.run.gpus_per_node or re.search(r"gpu(?!s?[=:]0)s?\b|(^| )-G", directives))
+
+
 def _slurm_step_limits(site: Site) -> dict[str, str]:
     """Without these, the first Slurm step on a shared node would take all its memory and GPUs."""
     limits, run = {}, site.run
     if site.scheduler == "slurm" and site.runs_per_node > 1:
-        if run.memory_mb:
+        if run.memory_mb and slurm_resources.asks_memory_per_node(site.options):
             limits["SLURM_MEM_PER_NODE"] = str(run.memory_mb)
-        if run.gpus_per_node:
-            resource = site.options.get("gpu_resource") or "gpu"
-            limits["SLURM_GRES"] = quote(f"{resource}:{run.gpus_per_node}")
+        if gres := slurm_resources.gres(run.gpus_per_node, site.options):
+            limits["SLURM_GRES"] = quote(gres)
     return limits

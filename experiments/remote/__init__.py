@@ -3,6 +3,8 @@
 from functools import cache
 from importlib.resources import files
 
+from clusters.shell import PLAIN_SHELL
+
 # Copied into each experiment's `bin/`. The others are sent with the command that uses them.
 INSTALLED = (
     "batch.sh",
@@ -11,9 +13,11 @@ INSTALLED = (
     "command.sh",
     "conda.sh",
     "definitions.sh",
+    "gpu_choice.sh",
     "gpus.sh",
     "job.sh",
     "pack.sh",
+    "plain_shell.sh",
     "processes.sh",
     "provenance.sh",
     "rank.sh",
@@ -35,4 +39,6 @@ INSTALLED = (
 
 @cache
 def source(name: str) -> str:
+    if name == "plain_shell.sh":  # every command of the portal's begins with it too
+        return f"{PLAIN_SHELL}\n"
     return files(__name__).joinpath(name).read_text(encoding="utf-8")

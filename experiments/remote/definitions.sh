@@ -13,7 +13,7 @@ qboard_list_definitions() {
 qboard_print_definitions() {
   local qboard_flags qboard_name qboard_text qboard_exported
   while read -r _ qboard_flags qboard_name; do
-    [[ $qboard_name != qboard_* ]] || continue
+    [[ $qboard_name != qboard_* && $qboard_name != read ]] || continue
     qboard_text=$(declare -f "$qboard_name")
     [[ $qboard_flags == *x* || $qboard_old_functions != *"$qboard_text"* ]] || continue
     # Bash prints a function's patterns as they are, but reads some only with extglob.
@@ -25,7 +25,7 @@ qboard_print_definitions() {
   for qboard_name in $(compgen -v); do
     case $qboard_name in
       qboard_* | QBOARD_* | BASH* | COMP_* | DIRSTACK | EPOCH* | FUNCNAME | GROUPS | HISTCMD | IFS) ;;
-      LINENO | OPTIND | PIPESTATUS | RANDOM | REPLY | SECONDS | SHELLOPTS | SRANDOM | _) ;;
+      LINENO | OPTIND | PIPESTATUS | RANDOM | REPLY | SECONDS | SHELLOPTS | SRANDOM | TMOUT | _) ;;
       *)
         [[ $qboard_exported != *$'\n'"$qboard_name"$'\n'* ]] || continue
         qboard_text=$(declare -p "$qboard_name")

@@ -59,7 +59,7 @@ report() { # FAILURE EXIT_CODE_OF_SNAPSHOT
 }
 
 freeze_now() { # the arguments of snapshot.sh
-  [[ -d code && -z $2 ]] || bash bin/snapshot.sh "$@"
+  [[ -d code && -z $2 ]] || bash -p bin/snapshot.sh "$@"
   report code $?
 }
 
@@ -69,7 +69,7 @@ freeze_in_background() { # TRY, then the arguments of snapshot.sh
   shift
   if mkdir "$try" 2>/dev/null; then
     # shellcheck disable=SC2016
-    setsid bash --norc -c 'set +e; timeout "$1" bash bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
+    setsid bash --norc -pc 'timeout "$1" bash -p bin/snapshot.sh "${@:2}"; echo $? >"$0/exit"' \
       "$try" "${FREEZE_MINUTES}m" "$@" >"$try/log" 2>&1 </dev/null &
     for ((tick = 0; tick < 50; tick++)); do [[ -e $try/exit ]] || sleep 0.1; done
   fi

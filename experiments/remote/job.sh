@@ -14,6 +14,8 @@
 # line begins with the byte 036, which separates it from one that a full disk has torn.
 
 export QBOARD_BIN=${BASH_SOURCE[0]%/*}
+# shellcheck source=clusters/plain_shell.sh
+source "$QBOARD_BIN/plain_shell.sh"
 # shellcheck source=experiments/remote/record.sh
 source "$QBOARD_BIN/record.sh"
 # shellcheck source=experiments/remote/signals.sh
@@ -96,13 +98,19 @@ declare -A qboard_before # the environment that the job began with
 qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   local name last
   cd "$QBOARD_JOB_DIR" || exit
+  if [[ ${SLURM_JOB_ID-} ]]; then
+    # After `--export=NONE`, the steps that MPI starts would have no environment either.
+    export SLURM_EXPORT_ENV=ALL
+    unset SRUN_EXPORT_ENV SLURM_CLUSTERS
+  fi
   for name in $(compgen -e); do qboard_before[$name]=${!name}; done
   qboard_retry_if_full qboard_claim || { echo "qboard: cannot write in $PWD from $(uname -n)." >&2; exit 1; }
   [[ $(readlink claim) == "$QBOARD_JOB_ID" ]] || exit 0
   qboard_catch_signals
   { read -r last <alive; } 2>/dev/null && qboard_note alive "$last"
   qboard_now
-  qboard_note start "$qboard_time" "$QBOARD_JOB_ID" || exit
+  qboard_time=${qboard_began:-$qboard_time} # the time that the profile took counts too
+  qboard_note start "${qboard_time/,/.}" "$QBOARD_JOB_ID" || exit
   trap qboard_close EXIT
   [[ ! -e cancel ]] || exit 0
   if (($(grep -ac $'\036start ' journal) > $2)); then
@@ -115,7 +123,7 @@ qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   disown
   mkdir -p "$QBOARD_EXPERIMENT_DIR/attempts" 2>/dev/null
   export QBOARD_EXPERIMENT_DIR QBOARD_JOB_DIR QBOARD_JOB_ID
-  export QBOARD_DEADLINE=$((${qboard_time%.*} + $1))
+  export QBOARD_DEADLINE=$((${qboard_time%[.,]*} + $1))
   mapfile -t qboard_run_hosts < <(qboard_hosts)
   echo "$QBOARD_JOB_ID" >"$QBOARD_EXPERIMENT_DIR/jobid.txt"
   qboard_log_output "job $QBOARD_JOB_ID started on ${qboard_run_hosts[*]}"
@@ -134,6 +142,7 @@ qboard_module() { # NAME
   done
   module load "$1" 2>"$said"
   code=$?
+  qboard_plain_shell
   cat "$said" >&2
   # Environment Modules 3 reports a failure only in words.
   if ((code)) || grep -q ':ERROR:' "$said"; then exit 1; fi
@@ -154,6 +163,7 @@ qboard_setup() { # BASH_TEXT
       [[ $BASH_COMMAND == *qboard_text* ]] || qboard_stage setup "$BASH_COMMAND"
       exit "$qboard_code"
     fi' ERR
+  [[ -z ${qboard_had_aliases-} ]] || shopt -s expand_aliases
   eval "$qboard_text"
   trap - ERR
   qboard_withdraw_conda
@@ -169,7 +179,8 @@ qboard_save_environment() {
     # shellcheck disable=SC2016
     case $kind in
       changed/ | QBOARD_* | PATH | LD_LIBRARY_PATH) printf 'export %s=%q\n' "$name" "${!name}" ;;
-      SLURM* | PMI* | OMPI_* | BASH* | SSH_* | SHELLOPTS | TMP* | HOST* | RANK | *_VISIBLE_DEVICES) ;;
+      SLURM* | PMI* | OMPI_* | BASH* | SSH_* | SHELLOPTS | TMP* | HOST* | RANK) ;;
+      *_VISIBLE_DEVICES | GPU_DEVICE_ORDINAL | ZE_AFFINITY_MASK) ;;
       *) printf '[[ ${%s+set} ]] || export %s=%q\n' "$name" "$name" "${!name}" ;;
     esac || return
   done
@@ -180,6 +191,8 @@ qboard_set_up_and_launch() {
   qboard_prepare_directory || exit
   export CANDLE_OUTPUT_DIR=$QBOARD_CHECKPOINT_DIR # or candle_lib gives all runs the same checkpoints
   qboard_environment
+  # Steps that overlap would all get the node's first GPUs. With all of them, each rank takes its own.
+  [[ -z ${QBOARD_SHARE-} || -z ${SLURM_OVERLAP-} ]] || unset SLURM_GRES
   [[ -z ${qboard_old_variables-} ]] || qboard_definitions=$(qboard_print_definitions 2>/dev/null)
   qboard_offer_activate
   qboard_stage setup "listing the files that are already there"

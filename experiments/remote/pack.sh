@@ -80,6 +80,21 @@ qboard_release() { # SLOT
   free+=("$1")
 }
 
+# A step asks for the whole job's memory and GPUs by default, so the node's other runs would wait
+# for it. The job script says what a run asks for; this covers defaults and directives.
+qboard_share_slurm_node() {
+  local all=${SLURM_GPUS_ON_NODE:-0}
+  [[ -z ${SLURM_MEM_PER_NODE-} ]] || SLURM_MEM_PER_NODE=0 # the job's, with none of it set aside
+  ((all)) || return 0
+  unset SLURM_GPUS SLURM_GPUS_PER_{NODE,SOCKET,TASK} SLURM_{CPUS,MEM,NTASKS}_PER_GPU SLURM_TRES_{PER_TASK,BIND}
+  ((gpus)) || gpus=$((all / per_node))
+  if ((gpus == 0 || gpus * per_node > all)); then
+    export SLURM_OVERLAP=1 SLURM_CPU_BIND=none # there are too few to give each run its own
+  else
+    export SLURM_GRES=gpu:$gpus
+  fi
+}
+
 qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS IDLE_SECONDS
   local nodes=$1 per_node=$2 cpus=$4 gpus=$5 seconds=$6 hosts=("${qboard_run_hosts[@]}")
   local groups=$((${#hosts[@]} / nodes)) free=() pids=() tasks=() deadlines=() signalled_at=() queue=()
@@ -89,6 +104,7 @@ qboard_pack() { # NODES_PER_RUN RUNS_PER_NODE MOST_AT_ONCE CPUS GPUS RUN_SECONDS
     echo "qboard: a run needs $nodes hosts, and the job has ${#hosts[@]}." >&2
     return 1
   fi
+  [[ -z ${SLURM_JOB_ID-} ]] || ((per_node == 1)) || qboard_share_slurm_node
   for ((slot = 0; slot < slots; slot++)); do free+=("$slot"); done
   if declare -F qboard_on_host >/dev/null; then
     qboard_starter=qboard_launch_remote kill_after=$((kill_after + QBOARD_NFS_WAIT))

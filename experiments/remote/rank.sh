@@ -6,6 +6,10 @@ set +euvx # whatever BASH_ENV has set
 meta=$1
 # shellcheck source=/dev/null
 source "$meta/environment" || exit
+# shellcheck source=clusters/plain_shell.sh
+source "$QBOARD_BIN/plain_shell.sh"
+# shellcheck source=experiments/remote/gpu_choice.sh
+source "$QBOARD_BIN/gpu_choice.sh"
 # shellcheck source=experiments/remote/signals.sh
 source "$QBOARD_BIN/signals.sh"
 # shellcheck source=experiments/remote/record.sh
@@ -38,13 +42,7 @@ export QBOARD_RANK=$rank QBOARD_HOST=${host//[^A-Za-z0-9_-]/_} PYTHONUNBUFFERED=
 # Runs that share a node take different CPUs and GPUs, unless the scheduler has seen to that.
 if [[ ${QBOARD_SHARE-} ]]; then
   read -r share shares cpu_count gpu_count <<<"$QBOARD_SHARE"
-  if ((gpu_count)); then
-    IFS=, read -ra gpus <<<"${CUDA_VISIBLE_DEVICES:-$(seq -s, 0 $((shares * gpu_count - 1)))}"
-    if ((${#gpus[@]} > gpu_count)); then
-      CUDA_VISIBLE_DEVICES=$(IFS=,; echo "${gpus[*]:share * gpu_count:gpu_count}")
-      export CUDA_VISIBLE_DEVICES
-    fi
-  fi
+  ((gpu_count == 0)) || qboard_take_gpus "$share" "$shares" "$gpu_count"
   cpus=()
   while read -r name ranges && [[ $name != Cpus_allowed_list: ]]; do :; done </proc/self/status
   for range in ${ranges//,/ }; do
@@ -83,8 +81,9 @@ qboard_prepare_provenance
     [[ $command != *QBOARD_BIN* ]] || printf -v command 'QBOARD_BIN=%q; %s' "$QBOARD_BIN" "$command"
     # The image's own conda is meant, and not that of the host.
     [[ ! -e $meta/definitions ]] || printf -v command 'source %q; unset -f conda; %s' "$meta/definitions" "$command"
+    qboard_pass_gpus_to_container
     exec "$(command -v apptainer || command -v singularity || echo apptainer)" exec \
-      ${QBOARD_CONTAINER_GPUS:+--nv} --bind "$QBOARD_EXPERIMENT_DIR" \
+      ${gpu_flag:+"$gpu_flag"} --bind "$QBOARD_EXPERIMENT_DIR" \
       ${QBOARD_INPUT_ROOT:+--bind "$QBOARD_INPUT_ROOT"} "$QBOARD_CONTAINER" \
       bash --norc -c "$command"
   fi

@@ -1,16 +1,8 @@
 # shellcheck shell=bash
-# Resets the shell's options, and waits for a child while passing signals on to it.
+# Waits for a child while passing signals on to it.
 #
 # Children get no process group of their own, because Grid Engine and Cobalt end a job by its
 # group. Signals follow the process tree instead.
-
-# Undo what start-up files or a set-up may have chosen. A trace would show the `env` values.
-qboard_plain_shell() {
-  set +aCefuvx +o pipefail +o posix
-  shopt -u failglob nullglob nocasematch
-  IFS=$' \t\n'
-}
-qboard_plain_shell
 
 # Signal a process and all below it. A rank's wrapper forwards for itself, unless it is killed.
 qboard_signal_tree() { # SIGNAL PID

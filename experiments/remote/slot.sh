@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2013,SC2034,SC2154
 # How one run of a packed job is isolated from the others, and started on its own host.
 # Sourced by pack.sh on the job's first node, and by itself on the others.
 #
@@ -8,6 +8,8 @@
 #   remote  The others, whose remote shells may pass on neither input nor signals. One is started
 #           for each run, and the run's file in ended/ stands in for a signal.
 
+# shellcheck source=clusters/plain_shell.sh
+source "${BASH_SOURCE[0]%/*}/plain_shell.sh"
 # shellcheck source=experiments/remote/signals.sh
 source "${BASH_SOURCE[0]%/*}/signals.sh"
 
@@ -24,8 +26,16 @@ qboard_reap() {
 }
 
 qboard_start_reaper() {
-  exec 8> >(exec setsid "$BASH" --norc -c "$(declare -f qboard_reap); qboard_reap" >/dev/null 2>&1)
+  exec 8> >(exec setsid "$BASH" --norc -pc "$(declare -f qboard_reap); qboard_reap" >/dev/null 2>&1)
 }
+
+# Kills what the run has started in other sessions, going by the environment that it inherited.
+qboard_kill_detached() {
+  local path
+  for path in $(grep -lsazF "QBOARD_METRICS=$QBOARD_ATTEMPT_DIR/" /proc/[0-9]*/environ); do
+    kill -KILL "${path//[^0-9]/}"
+  done
+} 2>/dev/null
 
 # Replaces job.sh's. A run gets a process group of its own, so that its `kill 0` reaches no other
 # run, and what it leaves behind does not use the next run's CPUs.
@@ -40,6 +50,7 @@ qboard_run_logged() { # COMMAND...
   qboard_wait "$group"
   code=$?
   kill -KILL -- "-$group" 2>/dev/null
+  [[ -z $qboard_signal ]] || qboard_kill_detached
   echo "$group" >&8 2>/dev/null
   return "$code"
 }

@@ -60,7 +60,7 @@ copy() {
 record_checkout() (
   umask 077
   # shellcheck disable=SC2016
-  (cd "$origin" && timeout 20 bash --norc -c '
+  (cd "$origin" && timeout 20 bash --norc -pc '
     git() { command git -c core.fsmonitor= -c core.quotepath=off "$@"; }
     commit=$(git rev-parse -q --verify HEAD) || exit
     [[ -e .git || $(git ls-files | head -c1) ]] || exit # a repository above it ignores it
