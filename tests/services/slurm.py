@@ -1,10 +1,10 @@
-"""A real Slurm on the test cluster, without accounting. It ends with the cluster's nodes."""
+"""A real Slurm on the test cluster. It ends with the cluster's nodes."""
 
 import os
 
 import pytest
 
-from tests.services import program, wait_for
+from tests.services import program, slurm_accounting, wait_for
 from tests.services.cluster import CPUS
 
 # For a profile. With no configuration, Slurm's commands would ask DNS for a controller.
@@ -34,31 +34,32 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 GresTypes=gpu
-NodeName=n[1-2] CPUs={cpus} RealMemory=8000 Gres=gpu:1
+NodeName=n[1-2] CPUs={cpus} RealMemory=8000 Gres=gpu:{gpus}
 PartitionName=batch Nodes=ALL Default=YES MaxTime=60 State=UP
 PartitionName=debug Nodes=ALL MaxTime=5 MaxNodes=1 State=UP
 """
 
 
 class Slurm:
-    """Partition `batch` allows an hour; `debug` five minutes on one node. Each node has a GPU."""
+    """Partition `batch` allows an hour; `debug` five minutes on one node. Each node has a GPU,
+    or two. Accounting takes seconds to start, so it is off unless asked for."""
 
     scheduler = "slurm"
     queue = "batch"
     options = {}
 
-    def __init__(self, cluster, cpus=CPUS, **settings):
+    def __init__(self, cluster, cpus=CPUS, *, gpus=1, accounting=False, **settings):
         for name in ("slurmctld", "slurmd"):
             program(name, name)
         program("sbatch", "slurm-client")
         program("munged", "munge")
+        if accounting:
+            slurm_accounting.check_machine()
+            settings |= slurm_accounting.SETTINGS
         self.cluster = cluster
-        directory = cluster.cover("/etc/slurm", "slurm")
-        usual = _CONFIG.format(directory=directory, cpus=cpus).splitlines(keepends=True)
-        lines = [line for line in usual if line.partition("=")[0] not in settings]
-        lines += [f"{name}={value}\n" for name, value in settings.items()]
-        (directory / "slurm.conf").write_text("".join(lines))
-        (directory / "gres.conf").write_text("Name=gpu File=/dev/null\n")
+        self._directory = directory = cluster.cover("/etc/slurm", "slurm")
+        self._size, self._settings = {"cpus": cpus, "gpus": gpus}, settings
+        self._configure(directory, settings)
         key = directory / "munge.key"
         key.touch(0o600)
         key.write_bytes(os.urandom(128))
@@ -67,10 +68,25 @@ class Slurm:
                 mkdir -m 755 /run/munge
                 munged --force --key-file={key} --log-file=/run/munge/log --seed-file=/run/seed
             """)
+        if accounting:
+            slurm_accounting.start(cluster, directory)
         cluster.admin("slurmctld -c")
         for node in cluster.nodes:
             cluster.admin("slurmd", node=node)
         wait_for(lambda: self._node_states() == {"idle"}, "Slurm's nodes to be idle")
+
+    def add_cluster(self, name):
+        """A second Slurm on the same nodes, which `--clusters=NAME` reaches. Needs accounting."""
+        directory = self._directory / name
+        directory.mkdir()
+        own = {"ClusterName": name, "SlurmctldPort": 7817, "SlurmdPort": 7818}
+        own |= {f"{it}PidFile": f"/run/{name}-{it}.pid" for it in ("Slurmctld", "Slurmd")}
+        self._configure(directory, self._settings | own)
+        export = f"export SLURM_CONF={directory}/slurm.conf"
+        self.cluster.admin(f"{export}; slurmctld -c")
+        for node in self.cluster.nodes:
+            self.cluster.admin(f"{export}; slurmd", node=node)
+        wait_for(lambda: self._node_states(f"-M {name}") == {"idle"}, f"cluster {name}", pause=0.3)
 
     def stop(self):
         """Stop the controller. Jobs go on."""
@@ -83,8 +99,16 @@ class Slurm:
             "Slurm's controller to reach its nodes",
         )
 
-    def _node_states(self):
-        return set(self.cluster.admin("sinfo -h -N -o %t", check=False).stdout.split())
+    def _configure(self, directory, settings):
+        usual = _CONFIG.format(directory=directory, **self._size).splitlines(keepends=True)
+        lines = [line for line in usual if line.partition("=")[0] not in settings]
+        lines += [f"{name}={value}\n" for name, value in settings.items()]
+        (directory / "slurm.conf").write_text("".join(lines))
+        devices = ("null", "zero")[: self._size["gpus"]]
+        (directory / "gres.conf").write_text("".join(f"Name=gpu File=/dev/{d}\n" for d in devices))
+
+    def _node_states(self, flags=""):
+        return set(self.cluster.admin(f"sinfo {flags} -h -N -o %t", check=False).stdout.split())
 
 
 @pytest.fixture(scope="session")
