@@ -142,7 +142,9 @@ class Job(models.Model):
     @property
     def scheduler(self) -> Scheduler:
         """The one that it was written for, whatever the cluster has now."""
-        return schedulers.get(self.former_scheduler or self.experiment.site["scheduler"])
+        site = self.experiment.site
+        adapter = schedulers.get(self.former_scheduler or site["scheduler"])
+        return adapter.routed([*site["resources"]["directives"], *site["directives"]])
 
     @property
     def is_packed(self) -> bool:
