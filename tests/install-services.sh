@@ -10,13 +10,16 @@ packages=(
   gridengine-client gridengine-exec gridengine-master
   libpam-oath oathtool openssh-client openssh-server
   nginx-light
-  munge slurm-client slurmctld slurmd
+  munge slurm-client slurmctld slurmd slurmdbd mariadb-server-core
+  lua5.3 lua-filesystem lua-json lua-posix lua-term tcl
+  locales tcsh
   postgresql redis-server
   python3 python3-numpy
   shellcheck
 )
 horovod=${QBOARD_TEST_HOROVOD:-/opt/qboard-test/horovod}
 training=${QBOARD_TEST_TRAINING:-/opt/qboard-test/training}
+lmod=${QBOARD_TEST_LMOD:-/opt/qboard-test/lmod}
 policy=/usr/sbin/policy-rc.d
 
 as_root() {
@@ -43,6 +46,18 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -q -y --no-install-recommends "${absent[@]}"
 }
+
+# Its package conflicts with environment-modules.
+unpack_lmod() (
+  [ ! -d "$lmod" ] || return 0
+  cd "$(mktemp -d)"
+  as_root apt-get update -q
+  apt-get download lmod
+  umask 022
+  as_root mkdir -p "${lmod%/*}"
+  as_root dpkg -x lmod_*.deb "$lmod"
+  rm -r "$PWD"
+)
 
 install_horovod() {
   [ ! -x "$horovod/bin/horovodrun" ] || return 0
@@ -73,5 +88,6 @@ install_training_libraries() {
 }
 
 install_packages
+unpack_lmod
 install_horovod
 install_training_libraries
