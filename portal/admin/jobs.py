@@ -15,7 +15,7 @@ from experiments.models.states import JobPhase
 from experiments.services import actions
 from portal.admin import job_outcomes, job_search, node_hours
 from portal.admin.base import ReadOnlyMixin, render_page
-from portal.templatetags.pages import headline
+from portal.templatetags.history import headline
 from portal.users.current import current_user
 
 EVENTS_SHOWN = 500
