@@ -47,16 +47,25 @@ def advance(account: Account, progress: Progress) -> float | None:
     return None
 
 
-def _submit(account: Account, progress: Progress) -> StepResult:
-    cluster = account.cluster
-    queue = min(
-        cluster.queues.all(),
+def _queue(account: Account) -> Queue:
+    return min(
+        account.cluster.queues.all(),
         key=lambda queue: (queue.min_nodes or 1, not queue.is_default),
         default=Queue(),
     )
+
+
+def _adapter(account: Account) -> schedulers.Scheduler:
+    directives = (*lines(account.cluster.directives), *lines(_queue(account).directives))
+    return schedulers.get(account.cluster.scheduler).routed(directives)
+
+
+def _submit(account: Account, progress: Progress) -> StepResult:
+    cluster = account.cluster
+    queue = _queue(account)
     if obstacle := _reason_not_to_submit(account, queue):
         return obstacle
-    adapter = schedulers.get(cluster.scheduler)
+    adapter = _adapter(account)
     name = f"qb-{secrets.token_hex(6)}"
     request = JobRequest(
         name,
@@ -67,7 +76,7 @@ def _submit(account: Account, progress: Progress) -> StepResult:
     )
     directory = quote(request.directory)
     body = f"cd {directory} && uname -n >host.part && mv host.part host"
-    script = "\n".join(["#!/bin/bash -l", *adapter.directives(request), body])
+    script = f"{adapter.script_header(request)}\n{shell.PLAIN_SHELL}\n{body}"
     job = progress.job = SentJob(name, request.directory, time.time())
     written = probes.run(
         account,
@@ -121,7 +130,7 @@ def _prepare(account: Account) -> str:
 
 
 def _poll(account: Account, job: SentJob) -> StepResult:
-    adapter = schedulers.get(account.cluster.scheduler)
+    adapter = _adapter(account)
     if not job.id:
         refs = [_ref(job)]
         found = adapter.parse_find(
@@ -175,7 +184,7 @@ def _result(account: Account, job: SentJob) -> StepResult:
 
 def _clean_up(account: Account, job: SentJob) -> None:
     if job.id and not job.left_at:
-        adapter = schedulers.get(account.cluster.scheduler)
+        adapter = _adapter(account)
         scheduler_calls.ask_scheduler(account, adapter.cancel_command([_ref(job)]))
     probes.run(account, f"rm -rf {quote(job.directory)}")
 
