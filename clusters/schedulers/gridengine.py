@@ -38,6 +38,7 @@ _USER = '"$(id -un)"'
 # The tasks of a parallel job have records too, which can be written long before the job's own.
 # Son of Grid Engine leaves them out with -m, which other versions lack; Univa's marks them.
 _MASTERS_ONLY = r"$(qacct -help 2>&1 | sed -n 's/^ *\[-m\].*master.*/-m/p')"
+_DELETED = "qdel"  # a file in the job's directory, since qacct records qdel as any other SIGKILL
 _CLOCK_SKEW = timedelta(days=1)
 
 _OPTIONS = {  # each one's default, the values that it takes, and its meaning
@@ -94,7 +95,8 @@ class GridEngine(Scheduler):
         _check(request)
         lines = [
             f"-N {request.name}",
-            "-S /bin/bash",  # the queue's shell may be csh, and the #! line is not read
+            # The queue's shell may be csh, and bash would be started as a login shell.
+            "-S /usr/bin/env",
             f"-wd {request.directory}",
             f"-o {request.output}",
             "-j y",
@@ -136,7 +138,9 @@ class GridEngine(Scheduler):
         if not jobs:
             return "true"
         since = int((min(job.submitted_at for job in jobs) - _CLOCK_SKEW).timestamp())
+        marks = join(f"{job.directory}/{_DELETED}" for job in jobs)
         return (
+            f"printf '%s\\n' {marks} | xargs -d '\\n' cat 2>/dev/null; "
             f"""qacct {_MASTERS_ONLY} -o {_USER} -b "$(date -d @{since} +%Y%m%d%H%M)" -j 'qb-*' """
             f"| grep -aE '^(=====|({QACCT_FIELDS}) )'"
         )
@@ -149,10 +153,12 @@ class GridEngine(Scheduler):
             for record in read_accounting_records(stdout)
             if record.get("pe_taskid", "NONE") == "NONE"
         }
+        deleted = set(re.findall(rf"^{_DELETED} (\S+)$", decode_output(stdout), re.MULTILINE))
         return {
             job.id: status
             for job in jobs
-            if (own := records.get((job.id, job.name))) and (status := from_qacct(own))
+            if (own := records.get((job.id, job.name)))
+            and (status := from_qacct(own, was_deleted=job.name in deleted))
         }
 
     def find_command(self, jobs: Sequence[JobRef]) -> str:
@@ -166,8 +172,12 @@ class GridEngine(Scheduler):
         return {job.name: ids[job.name] for job in jobs if job.name in ids}
 
     def cancel_command(self, jobs: Sequence[JobRef]) -> str:
+        marks = "".join(
+            f"echo {_DELETED} {quote(job.name)} 2>/dev/null >{quote(job.directory)}/{_DELETED}\n"
+            for job in jobs
+        )
         # Ids get recycled. A name selects only among the user's own jobs.
-        return f"printf '%s\\n' {join(job.name for job in jobs)} | xargs -r qdel"
+        return f"{marks}printf '%s\\n' {join(job.name for job in jobs)} | xargs -r qdel"
 
     def parse_queues(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[QueueInfo]:
         if exit_code != 0:
