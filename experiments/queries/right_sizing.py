@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, Prefetch, Q
 
 from clusters.resources import Resources
 from clusters.schedulers import Cause
+from clusters.sites import limits
 from experiments.diagnosis.pace import duration
 from experiments.diagnosis.usage import size
 from experiments.jobscript.site import Site
@@ -59,9 +60,9 @@ def suggest(experiment: Experiment, run_ids: Collection[int] = ()) -> Suggestion
         seconds, why = _walltime(runs, was_killed=Cause.WALLTIME in reasons)
         if queue and queue.min_walltime:
             seconds = max(seconds, int(queue.min_walltime.total_seconds()))
-        if queue and queue.max_walltime:
-            seconds = min(seconds, int(queue.max_walltime.total_seconds()))
         pack = experiment.spec.pack
+        if queue and (longest := limits.max_walltime(queue, pack.nodes if pack else asked.nodes)):
+            seconds = min(seconds, int(longest.total_seconds()))
         found["walltime"] = write_duration(min(seconds, pack.walltime) if pack else seconds), why
     whole = NodeUsage.objects.filter(run__in=runs)
     cores = max(_busy_cores(it.record) for it in (extremes(whole) if len(runs) == 1 else whole))
