@@ -179,6 +179,8 @@ def _signalled(attempt: Attempt) -> Outcome:
 
 def _without_record(attempt: Attempt) -> Outcome:
     job = attempt.job
+    if job.exit_code == 128 + 9:  # its log has nothing to say of that
+        return Outcome(RunState.FAILED, Reason.SIGNAL, f"Its job was killed. {job.comment}".strip())
     if job.exit_code or job.ended_normally:
         stage = "while it ran" if attempt.started_at else "before it began"
         message = f"Its job failed {stage}. {_error_line(attempt) or job.comment}"
