@@ -40,7 +40,17 @@ def report(
 ) -> None:
     say = show_message if as_json else show
     say(f"Submitted experiment {experiment['id']}: {experiment['url']}")
+    awaited = _awaited(client, experiment)
+    if awaited:
+        say("It starts after:")
+    for it in awaited:
+        say(f"  experiment {it['id']} ({it['name']}): {it['url']}")
     if wait:
+        for it in awaited:
+            show_message(f"Following experiment {it['id']} ({it['name']}).")
+            watching.watch_until_finished(client, it)
+        if awaited:
+            show_message(f"Following experiment {experiment['id']} ({experiment['name']}).")
         experiment = watching.watch_until_finished(client, experiment)
     if as_json:
         show_json(experiment)
@@ -48,6 +58,13 @@ def report(
         _show_outcome(experiment)
     if wait and experiment["state"] != "succeeded":
         raise click.exceptions.Exit(FAILED)
+
+
+def _awaited(client: "qboard.Client", step: dict[str, Any]) -> list[dict[str, Any]]:
+    """The unfinished experiments that come before it, the first one first."""
+    if not step.get("parent") or (parent := client.experiment(step["parent"]))["finished"]:
+        return []
+    return [*_awaited(client, parent), parent]
 
 
 def _show_outcome(experiment: dict[str, Any]) -> None:
