@@ -9,7 +9,8 @@ from django.urls import reverse
 
 M = TypeVar("M", bound=models.Model)
 
-# `manage` moves, deletes and adds members. It is for a project's owners and the submitter.
+# `manage` moves, deletes and adds members. It is for a project's owners, and for the submitter
+# while they are a member.
 # `operate` causes work under the submitter's cluster login, or shows their `env` values.
 Action = Literal["view", "edit", "manage", "operate"]
 
@@ -33,6 +34,8 @@ class RestrictedQuerySet(models.QuerySet[M]):
         if user.is_superuser and experiment is not None:
             return self.all()
         memberships = Membership.objects.filter(user=user)
+        if action == "manage":
+            own &= models.Q(**{f"{experiment}project__in": memberships.values("project")})
         if action == "edit":
             memberships = memberships.exclude(role=Role.VIEWER)
         elif action == "manage":

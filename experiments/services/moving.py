@@ -1,8 +1,10 @@
 """Moving an experiment to another project, which changes who sees it.
 
-Its submitter may, and so may its project's owners, who could show it to anyone by adding them. An
-editor may not. An owner cannot take a colleague's experiment into their own private project, but
-can hand it back to the submitter's, which is how a project is emptied without losing work.
+Its submitter may until they leave the project, and so may its owners, who could show it to anyone
+by adding them. An editor may not.
+
+An owner cannot take a colleague's experiment into their own private project, but can hand it back
+to the submitter's, which is how a project is emptied without losing work.
 """
 
 from django.contrib.auth.models import User
@@ -21,7 +23,10 @@ def may_manage(experiment: Experiment, user: User) -> bool:
 
 def require_manager(experiment: Experiment, user: User) -> None:
     if not may_manage(experiment, user):
-        raise PermissionDenied("Only the submitter and the project's owners may move or delete it.")
+        raise PermissionDenied(
+            "Only the project's owners, and the submitter while they are a member, may move or "
+            "delete it."
+        )
 
 
 def destinations(experiment: Experiment, user: User) -> QuerySet[Project]:

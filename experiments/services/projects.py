@@ -69,7 +69,7 @@ def set_role(project: Project, user: User, name: str, role: str) -> Membership:
 
 
 def remove_member(project: Project, user: User, name: str) -> None:
-    """Anyone may leave. Their experiments stay in the project, and they go on seeing those."""
+    """Anyone may leave. They go on seeing their own experiments, but cannot delete or move them."""
     with locks.project(project) if name == user.username else _locked_as_owner(project, user):
         membership = _membership(project, name)
         _require_another_owner(membership)

@@ -18,7 +18,7 @@ from clusters.worker.requests import CallAgain, RequestError
 from experiments.errors import ActionError
 from experiments.models import Event, EventKind, Experiment
 from experiments.models.deletion import DeletedExperiment
-from experiments.services import deletion, locks
+from experiments.services import deletion, locks, moving
 
 KIND = "delete"
 SECONDS = 60  # for each command; a longer removal frees the thread and is called again
@@ -58,6 +58,7 @@ def start(experiment: Experiment, user: User) -> None:
             raise PermissionDenied(
                 "Removing files uses the submitter's cluster login, so only they may do it."
             )
+        moving.require_manager(experiment, user)
         if not experiment.is_submitted:
             raise ActionError(
                 f"It was {experiment.origin}, and qboard deletes no folder that it did not make. "

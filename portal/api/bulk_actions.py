@@ -53,9 +53,11 @@ def _bulk_action(verb: str, summary: str) -> Any:
 
 class BulkActionViewSet(BaseViewSet[Experiment]):
     cancel = _bulk_action("cancel", "Cancel these runs. Those that have ended stay as they are.")
-    pause = _bulk_action("pause", "Hold those of these runs that still wait in the portal.")
+    pause = _bulk_action("pause", "Hold those of these runs that the scheduler does not have yet.")
     resume = _bulk_action("resume", "Let those of these runs that are paused start.")
-    rerun = _bulk_action("rerun", "Give those of these runs that failed another attempt.")
+    rerun = _bulk_action(
+        "rerun", "Give those of these runs that failed or were cancelled another attempt."
+    )
 
     def get_queryset(self) -> QuerySet[Experiment]:
         return Experiment.objects.restrict(self.user)

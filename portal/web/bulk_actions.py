@@ -23,7 +23,7 @@ from portal.web.access import find_experiment
 SEEDS = 5
 _SUCCESS_MESSAGES = {
     "cancel": "The ticked runs that had not ended are being cancelled.",
-    "pause": "The ticked runs that waited in the portal are paused.",
+    "pause": "The ticked runs that had not been sent to the scheduler are paused.",
     "resume": "The ticked runs that were paused may start again.",
     "rerun": "The ticked runs that had failed, been lost or been cancelled will run again.",
 }

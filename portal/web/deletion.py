@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
 from experiments.errors import ActionError
@@ -35,13 +36,17 @@ def delete_page(request: HttpRequest, pk: int) -> HttpResponse:
                     return redirect("home")
                 case _:
                     raise ActionError("Choose what happens to its files on the cluster.")
-        return redirect("experiment-delete", pk)
+        # After a refusal the form comes back, and must not have changed the choice.
+        choice = "?files=delete" if request.POST.get("files") == "delete" else ""
+        return redirect(reverse("experiment-delete", args=[pk]) + choice)
+    may_operate = may(request, experiment, "operate")
     context = {
         "experiment": experiment,
         "status": status,
         "obstacle": deletion.refusal_reason(experiment),
         "directory": experiment.expected_directory,
         "run_count": experiment.runs.count(),
-        "may_operate": may(request, experiment, "operate"),
+        "may_operate": may_operate,
+        "deletes_files": may_operate and (status or request.GET.get("files") == "delete"),
     }
     return render(request, TEMPLATE, context)

@@ -106,7 +106,9 @@ def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
         if name == user.username:
             messages.success(request, f"You have left {project}.")
             return redirect("projects")
-        messages.success(request, f"{name} is no longer a member.")
+        kept = project.experiments.filter(account__user__username=name).exists()
+        rest = " They can still see their own experiments here, but not delete or move them."
+        messages.success(request, f"{name} is no longer a member.{rest if kept else ''}")
     return redirect(project)
 
 
