@@ -199,8 +199,12 @@ class Client:
         return self._act("resume", experiment, runs)
 
     def rerun(self, experiment: Id, runs: Iterable[Id] | None = None) -> Json:
-        """Give failed, lost and cancelled runs another attempt."""
+        """Give failed and lost runs another attempt, or those that are named."""
         return self._act("rerun", experiment, runs)
+
+    def evaluate(self, experiment: Id, command: str) -> Json:
+        """Run a command on its best run, with the same code and resources. Gives the new step."""
+        return self._api.post(f"experiments/{_pk(experiment)}/evaluate/", {"command": command})
 
     def continue_run(self, run: Id, overrides: Mapping[str, Any] | None = None) -> Json:
         """Train a finished run further. Gives the new experiment. `overrides` has dotted keys."""

@@ -52,7 +52,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
             *("id", "url", "name", "state", "finished", "reason", "message", "warnings"),
             *("project", "cluster", "user", "commit", "created_at", "finished_at"),
             *("run_counts", "budget", "best_run", "notes", "tags", "archived", "archived_at"),
-            *("objective_metric", "objective_goal", "origin"),
+            *("objective_metric", "objective_goal", "origin", "parent"),
         ]
 
     def get_tags(self, experiment: Experiment) -> list[str]:
@@ -122,7 +122,7 @@ class ExperimentViewSet(ExperimentUpdateMixin, PickedNumbersMixin, BaseViewSet[E
 
     @extend_schema(request=_FILE, responses={201: ExperimentDetailSerializer}, examples=[_EXAMPLE])
     def create(self, request: Request) -> Response:
-        """Submit an experiment file, as JSON or YAML."""
+        """Submit an experiment file, as JSON or YAML. Of a file's `steps`, gives the last."""
         experiment = _submit_once(self.user, _document(request), self.seed or new_key())
         return self.created(self._detail_response(experiment).data)
 
@@ -153,7 +153,7 @@ class ExperimentViewSet(ExperimentUpdateMixin, PickedNumbersMixin, BaseViewSet[E
     @_no_body_schema
     @action(["POST"], detail=True)
     def rerun(self, request: Request, pk: str) -> Response:
-        """Give the runs that failed another attempt."""
+        """Give the runs that failed another attempt, but not those that somebody cancelled."""
         return self._run_action("operate", actions.rerun_failed)
 
     @extend_schema(request=ExtensionSerializer)

@@ -39,6 +39,7 @@ from portal.api import (
 from portal.api.base import ID
 from portal.api.bulk_actions import BulkActionViewSet
 from portal.api.continuing import ContinueViewSet
+from portal.api.evaluating import EvaluateViewSet
 from portal.api.exports import ExperimentExportViewSet, RunExportViewSet
 from portal.api.files import RunFileViewSet
 from portal.api.notifications import NoticeViewSet, SubscriptionView
@@ -89,6 +90,11 @@ _experiments = [
         f"{_EXPERIMENT}/export/points/$",
         ExperimentExportViewSet.as_view({"get": "export_points"}),
         name="experiment-export-points",
+    ),
+    re_path(
+        f"{_EXPERIMENT}/evaluate/$",
+        EvaluateViewSet.as_view({"post": "evaluate"}),
+        name="experiment-evaluate",
     ),
     *(
         re_path(

@@ -18,6 +18,7 @@ from portal.web import (
     deletion,
     drafts,
     environments,
+    evaluating,
     experiment,
     export,
     files,
@@ -63,6 +64,7 @@ urlpatterns = [
         for name, options in _ACTIONS.items()
     ),
     path("experiments/<int:pk>/extend/", experiment.extend, name="experiment-extend"),
+    path("experiments/<int:pk>/evaluate/", evaluating.evaluate, name="experiment-evaluate"),
     path(
         "experiments/<int:pk>/objective/", experiment.change_objective, name="experiment-objective"
     ),

@@ -25,6 +25,7 @@ SECTIONS = {
         "resume": "End a pause.",
         "rerun": "Give failed runs another attempt.",
         "continue": "Train a finished run further.",
+        "evaluate": "Run a command on the best run of an experiment.",
         "extend": "Let a search make more runs.",
         "compare": "Show how runs differ.",
         "provenance": "Show exactly what a run ran, or save its code.",
