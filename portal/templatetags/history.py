@@ -2,10 +2,9 @@
 
 from django import template
 
-from clusters.schedulers import Cause
+from experiments import reasons
 from experiments.models import Event
 from experiments.models.event import EventKind
-from experiments.models.states import Reason
 
 register = template.Library()
 
@@ -51,26 +50,6 @@ _ACTIONS: dict[str, str] = {
     EventKind.EXTEND: "extended",
     EventKind.STOPPED: "stopped early",
 }
-_OUTCOMES: dict[str, str] = {
-    Cause.WALLTIME: "ran out of walltime",
-    Cause.MEMORY: "ran out of memory",
-    Cause.CPU_TIME: "ran out of CPU time",
-    Reason.EXIT_CODE: "exited with an error",
-    Reason.SIGNAL: "killed by a signal",
-    Reason.CUT_OFF: "its job ended first",
-    Reason.CODE: "the code could not be copied",
-    Reason.WORKDIR: "the work directory could not be written",
-    Reason.REFUSED: "refused by the scheduler",
-    Reason.MODULE: "a module did not load",
-    Reason.SETUP: "the set-up failed",
-    Reason.JOB_FAILED: "its job failed",
-    Reason.NO_RECORD: "ended without an exit code",
-    Reason.EARLY_STOP: "stopped early by the search",
-    Reason.NAN: "stopped for a NaN loss",
-    Reason.IDLE_GPU: "stopped for an idle GPU",
-    Reason.BUDGET: "out of node-hours",
-    Reason.HALTED: "not started, as other runs failed",
-}
 
 
 @register.filter
@@ -86,4 +65,4 @@ def headline(event: Event) -> str:
 
 @register.filter
 def outcome(reason: str) -> str:
-    return _OUTCOMES.get(reason) or reason.replace("_", " ")
+    return reasons.in_words(reason)
