@@ -1,26 +1,9 @@
-"""What every scheduler adapter must do, tried on each scheduler.
+"""What every scheduler adapter must do, tried on each scheduler."""
 
-With QBOARD_CONTRACT_SCHEDULER set, the suite runs on an existing cluster and on nothing else. It
-sends about a dozen five-minute jobs, a few at a time. The other QBOARD_CONTRACT_ variables:
-
-    WORKDIR     absolute, writable, and shared with the compute nodes
-    HOST        without it, the scheduler's commands run on this machine
-    PORT, USER, KEY_FILE, HOST_KEY ("type base64")
-    QUEUE, ALLOCATION
-    DIRECTIVES  the site's mandatory ones, one on a line
-    OPTIONS     the adapter's options, as a JSON object
-    NODES       2 to try a job on two nodes; default 1
-    POLL        seconds between questions to the scheduler; default 5
-    PATIENCE    seconds that a job may take to start; default 1800
-"""
-
-import json
-import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -28,64 +11,30 @@ from clusters import schedulers
 from clusters.resources import ResourceError
 from clusters.schedulers import Cause, JobState, SchedulerUnavailable, Verdict
 from clusters.transports.local import LocalTransport
-from tests.clusters.schedulers.sites import OVER, Site, connect, over_ssh
+from tests.clusters.schedulers.sites import OVER, Site, over_ssh
 from tests.services import standins
 
-PREFIX = "QBOARD_CONTRACT_"
-GIVEN = {k.removeprefix(PREFIX): v for k, v in os.environ.items() if k.startswith(PREFIX) and v}
-EXISTING = GIVEN.get("SCHEDULER")
 REAL = ("slurm", "gridengine")
 # The directive that keeps a job from starting, for each scheduler that has a queue.
 HOLD = {"slurm": "--hold", "gridengine": "-h", "pbspro": "-h", "torque": "-h", "cobalt": "--held"}
 UNTIL_TOLD = "echo yes >started; while [ ! -e go ]; do sleep 0.2; done"
 
-ALL = [EXISTING] if EXISTING else list(schedulers.NAMES)
+ALL = schedulers.NAMES
 WITH_QUEUE = [name for name in ALL if name in HOLD]
-WITH_OUR_SERVER = [] if EXISTING else WITH_QUEUE
 
-pytestmark = [pytest.mark.slow, *([pytest.mark.timeout(0)] if EXISTING else [])]
+pytestmark = pytest.mark.slow
 
 
 def on(names):
-    """Run a test on these sites. Where there is none, it is not collected."""
-
-    def decorate(test):
-        test.__test__ = bool(names)
-        sites = [
-            pytest.param(name, marks=[pytest.mark.service] if name in REAL else [])
-            for name in names
-        ]
-        return pytest.mark.parametrize("site", sites, indirect=True)(test)
-
-    return decorate
-
-
-def existing_site():
-    transport = LocalTransport()
-    if "HOST" in GIVEN:
-        port, key = int(GIVEN.get("PORT", 22)), Path(GIVEN["KEY_FILE"]).expanduser()
-        transport = connect(GIVEN["HOST"], port, GIVEN["USER"], key, [GIVEN["HOST_KEY"]])
-    return Site(
-        EXISTING,
-        transport,
-        GIVEN["WORKDIR"].rstrip("/"),
-        queue=GIVEN.get("QUEUE", ""),
-        allocation=GIVEN.get("ALLOCATION", ""),
-        directives=tuple(GIVEN.get("DIRECTIVES", "").splitlines()),
-        options=json.loads(GIVEN.get("OPTIONS", "{}")),
-        nodes=int(GIVEN.get("NODES", 1)),
-        pause=float(GIVEN.get("POLL", 5)),
-        patience=float(GIVEN.get("PATIENCE", 1800)),
-    )
+    sites = [pytest.param(it, marks=[pytest.mark.service] if it in REAL else []) for it in names]
+    return pytest.mark.parametrize("site", sites, indirect=True)
 
 
 @pytest.fixture
 def site(request, tmp_path):
     name = request.param
     with ExitStack() as cleanup:
-        if EXISTING:
-            site = existing_site()
-        elif name in REAL:
+        if name in REAL:
             site = over_ssh(request.getfixturevalue(name), tmp_path)
         else:
             site = Site(name, LocalTransport(), str(tmp_path / "work"), pause=0.1)
@@ -223,7 +172,7 @@ def test_what_would_break_out_of_a_directive_is_refused_by_name(site, field, res
     assert raised.value.field == f"resources.{field}"
 
 
-@on(WITH_OUR_SERVER)
+@on(WITH_QUEUE)
 def test_a_server_that_is_down_is_no_news(site):
     job, request = held_job(site), site.prepare("true")
     site.server.stop()
