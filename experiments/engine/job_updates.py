@@ -15,10 +15,10 @@ from experiments.models.states import JobPhase, Reason, RunState
 
 
 def by_scheduler(jobs: Iterable[Job]) -> list[list[Job]]:
-    """Group jobs by scheduler. There are several only if an admin has changed the cluster's."""
+    """Group jobs by scheduler. An admin may change it, and Slurm may have several clusters."""
     groups = defaultdict(list)
     for job in jobs:
-        groups[job.scheduler.name].append(job)
+        groups[job.scheduler].append(job)
     return list(groups.values())
 
 
