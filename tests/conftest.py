@@ -1,5 +1,4 @@
 import gc
-import os
 from pathlib import Path
 
 import pytest
@@ -16,14 +15,12 @@ pytest_plugins = ["tests.cast"] + [
 def empty_home(tmp_path_factory):
     """Jobs start login shells, and tests kill them at any point.
 
-    A developer's own profile would run in each, and could be left holding a lock. Only the
-    contract suite on an existing cluster needs that profile.
+    A developer's own profile would run in each, and could be left holding a lock.
     """
     with pytest.MonkeyPatch.context() as patch:
-        if not os.environ.get("QBOARD_CONTRACT_SCHEDULER"):
-            patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-            for name in ("BASH_ENV", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
-                patch.delenv(name, raising=False)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        for name in ("BASH_ENV", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+            patch.delenv(name, raising=False)
         yield
 
 

@@ -27,7 +27,7 @@ NOT_HERE = {
     "make ": "the suite is what it runs, or it takes many minutes",
     "docker compose": "tests/portal/server/test_shared_service.py runs its commands",
     "postgres://": "tests/portal/backup/test_backup.py moves a portal to PostgreSQL",
-    "QBOARD_CONTRACT_": "it needs a site's cluster",
+    "qboard certify": "tests/qboard/test_certify.py runs it on Slurm",
     "qboard connect": "tests/qboard/test_connect.py connects to a real sshd",
     "qboard attach": "tests/qboard/test_attach.py runs it on a scheduler's recorded answers",
     "client.attach": "tests/qboard/test_attach.py calls it through the command",
