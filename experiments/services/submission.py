@@ -20,7 +20,7 @@ from experiments.models import Event, EventKind, Experiment, Project, Run, Tag, 
 from experiments.objective import warm_start
 from experiments.planning import planned_runs
 from experiments.services import cloning, code_warnings, grouping, steps
-from experiments.spec import PlannedRun, Spec, SpecError, chains, credentials, parse
+from experiments.spec import PlannedRun, Spec, SpecError, chains, credentials, parse, search_runs
 from experiments.spec.batch.advice import refuse_submitting_command
 
 
@@ -148,7 +148,7 @@ def _draft(user: User, spec: Spec, step: str, before: _Draft | None) -> _Draft:
     cloning.check_original(user, spec)
     # Earlier results replace the initial design, so the search proposes from the start.
     runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
-    budget = spec.search.budget if spec.search else 0
+    budget = search_runs.budget(spec)
     document = spec.to_document()
     count = steps.count_runs(spec, budget or len(runs), before and before.count)
     if steps.has_own_runs(spec):
