@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,6 +23,7 @@ _FIELDS = [
     "objective_metric",
     "objective_goal",
 ]
+_GROUP_FIELDS = ["rank", "label", "mean", "std", "count", "runs", "failed", "unfinished"]
 _TIMES = ["started_at", "finished_at"]
 
 
@@ -51,21 +52,18 @@ def series(found: Json) -> Series:
 
 
 def frame(api: Connection, experiment: int, query: Json) -> pd.DataFrame:
-    try:
-        import pandas as pd
-    except ImportError:
-        advice = "Install it with `pip install pandas`, or take the records of `runs()`."
-        raise ImportError(f"A DataFrame needs pandas. {advice}", name="pandas") from None
-
+    pd = _pandas()
     # The list of runs has the parameters' types, and the export has the last metrics and usage.
     export = io.BytesIO(b"".join(api.pieces(f"experiments/{experiment}/export/", **query)))
     metrics = pd.read_csv(
         export,
-        usecols=lambda name: name == "id" or name.startswith(("metrics.", "usage.")),
+        usecols=lambda name: name == "id" or name.startswith(("metrics.", "usage.", "group.")),
         dtype=str,
         keep_default_na=False,
     )
-    metrics = metrics.set_index(metrics.pop("id").astype("int64")).map(_number).astype(float)
+    metrics = metrics.set_index(metrics.pop("id").astype("int64"))
+    labels = metrics.filter(items=["group.label"])
+    metrics = metrics.drop(columns=labels.columns).map(_number).astype(float).join(labels)
     runs = list(api.rows("runs/", experiment=experiment, **query))
     table = pd.DataFrame(runs, columns=[*_FIELDS, *_TIMES, "message", "url"])
     table = table.astype({"id": "int64", "exit_code": "Int64"}).set_index("id")
@@ -80,6 +78,23 @@ def frame(api: Connection, experiment: int, query: Json) -> pd.DataFrame:
         table.drop(columns=_FIELDS[1:]),
     ]
     return pd.concat(parts, axis="columns")
+
+
+def group_frame(groups: list[Json]) -> pd.DataFrame:
+    pd = _pandas()
+    table = pd.DataFrame(groups, columns=["id", *_GROUP_FIELDS]).set_index("id")
+    table = table.astype({"rank": "Int64", "mean": float, "std": float})
+    params = pd.DataFrame([group["params"] for group in groups], table.index)
+    return pd.concat([table, params.add_prefix("params.")], axis="columns")
+
+
+def _pandas() -> Any:
+    try:
+        import pandas as pd
+    except ImportError:
+        advice = "Install it with `pip install pandas`, or take the records of `runs()`."
+        raise ImportError(f"A DataFrame needs pandas. {advice}", name="pandas") from None
+    return pd
 
 
 def _number(cell: str) -> float:

@@ -71,7 +71,7 @@ def notify_test(user: User) -> Notice:
         occasion=Occasion.FINISH,
         is_wanted=True,
         subject="A test from qboard",
-        text="Notifications reach you here.",
+        text="This is a test. Notifications about your experiments will arrive like this one.",
         path=reverse("notifications"),
     )
     _record(notice)

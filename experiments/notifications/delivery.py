@@ -32,7 +32,7 @@ def _send(delivery: Delivery) -> str:
     notice = delivery.notice
     subscription = subscriptions.for_user(notice.user)
     if not notice.user.is_active or delivery.channel not in subscriptions.channels(subscription):
-        return "It has been turned off."
+        return "Notifications of this kind were turned off before it was sent."
     link = f"{settings.PUBLIC_URL}/{notice.path}" if settings.PUBLIC_URL else ""
     try:
         if delivery.channel == Delivery.Channel.EMAIL:
@@ -42,7 +42,7 @@ def _send(delivery: Delivery) -> str:
     except webhooks.WebhookError as error:
         return str(error)
     except (smtplib.SMTPException, OSError, ValueError) as error:
-        return f"The mail server did not take it: {str(error)[:300]}".replace("\0", "")
+        return f"The mail server refused it: {str(error)[:300]}".replace("\0", "")
     return ""
 
 

@@ -11,6 +11,7 @@ from experiments.models import Attempt, Event, Experiment, Run, Series
 from experiments.models.notice import Notice, Occasion
 from experiments.models.states import UNFINISHED, ExperimentState, RunState
 from experiments.notifications import create
+from experiments.objective import standings
 from experiments.queries import evidence
 
 MAX_AGE = timedelta(days=1)  # an experiment that ended longer ago gets no notice
@@ -50,7 +51,7 @@ def notify_first_failures() -> None:
         unfinished = runs.filter(finished_at=None)
         # If none is left to run, the notice of the experiment's end is about to be sent.
         if (run := runs.filter(is_new_failure).first()) and unfinished.exists():
-            text = f"{run.message}\nThe other runs go on, and further failures are not told."
+            text = f"{run.message}\nThe other runs go on. If more fail, you get no further notice."
             title = f"run {run.label} {'was lost' if run.state == RunState.LOST else 'failed'}"
             create.notify_experiment(
                 experiment, Occasion.FAILURE, title, text, run.get_absolute_url()
@@ -80,7 +81,10 @@ def notify_sign_ins() -> None:
     waiting = Experiment.objects.filter(account=OuterRef("pk"), state__in=UNFINISHED)
     blocked = Account.objects.filter(Exists(waiting), status__in=Account.BLOCKED)
     for account in blocked.exclude(pk__in=notices.values("account")):
-        text = "Until then nothing is submitted or followed. Jobs already on the cluster go on."
+        text = (
+            "Until qboard can log in again, it submits no jobs and shows no new results. "
+            "Jobs that are already on the cluster go on."
+        )
         create.notify_account(account, f"{account.problem}\n{text}".strip())
 
 
@@ -104,7 +108,7 @@ def _notify_nan(experiments: QuerySet[Experiment]) -> None:
         if series := nonfinite.filter(experiment=pk, tag=tag).first():
             run, title = series.run, f"{tag} is {series.last_text.replace('nan', 'NaN')}"
             step = series.first_nonfinite_step
-            text = f"In run {run.label}, on {series.source}, first at step {step}."
+            text = f"Run {run.label} first reported it at step {step} (from {series.source})."
             create.notify_experiment(
                 run.experiment, Occasion.NAN, title, text, run.get_absolute_url()
             )
@@ -115,7 +119,20 @@ def _summary(experiment: Experiment) -> str:
     lines = [experiment.message]
     if sum(count for _, count in counts) > 1:
         lines.append("Runs: " + ", ".join(f"{count:,} {state}" for state, count in counts) + ".")
-    if best := experiment.runs.filter(score__isnull=False).order_by("score", "number").first():
-        metric, goal = experiment.objective_metric or "objective", experiment.objective_goal
-        lines.append(f"Best {metric}: {best.objective:.6g} ({best.label}). It is {goal}imised.")
-    return "\n".join(filter(None, lines))
+    return "\n".join(filter(None, [*lines, *_about_the_best(experiment)]))
+
+
+def _about_the_best(experiment: Experiment) -> list[str]:
+    metric = experiment.objective_metric or "objective"
+    goal = f"{'Lower' if experiment.objective_goal == 'min' else 'Higher'} is better."
+    if experiment.grouped_over and (leaders := standings.Standings(experiment).leaders()):
+        group = leaders[0]
+        first = f"Best mean {metric}: {group.summary} ({group.label}). {goal}"
+        return [first, group.note, standings.verdict(leaders)]
+    if best := standings.best_run(experiment):
+        early = ", which was stopped early" * (best.state == RunState.STOPPED)
+        lines = [f"Best {metric}: {best.objective:.6g} ({best.label}{early}). {goal}"]
+        if lucky := standings.luckier_run(experiment, best):
+            lines.append(f"{lucky.label} scored {lucky.objective:.6g}, probably by luck.")
+        return lines
+    return []

@@ -2,8 +2,12 @@
 
 Only a group that can be trusted ranks by its mean alone: none of its runs diverged, and at least
 two thirds of them have a result. The others follow, so that one lucky survivor cannot win.
+
+Where a search recommends a run, that run's group is first. The points that it repeated come next,
+since the best single results of a search are partly luck.
 """
 
+import json
 import math
 import statistics
 from collections import Counter, defaultdict
@@ -29,7 +33,7 @@ from django.db.models.functions import Cast, Coalesce, Greatest, Least
 
 from experiments.models import Experiment, Run
 from experiments.models.states import LIVE, RunState
-from experiments.spec.groups import Grouping, label_stem
+from experiments.spec.groups import Grouping, group_label
 from experiments.spec.limits import MAX_RUNS
 
 LEVEL = 0.05  # of the test between two groups
@@ -37,6 +41,7 @@ GROUP = Coalesce("group_number", "number")  # of a run
 
 _HUGE = 1e140  # PostgreSQL's mean fails if the sum of squares overflows
 _SCORED = Q(score__isnull=False)
+MEAN_SCORE = Avg(Least(Greatest("score", Value(-_HUGE)), Value(_HUGE)), filter=_SCORED)
 
 
 class Member(NamedTuple):
@@ -109,12 +114,7 @@ class Group:
 
     @cached_property
     def label(self) -> str:
-        stems = {label_stem(it.label) for it in self.members}
-        if len(self.members) == 1:
-            return self.members[0].label
-        if len(stems) == 1:
-            return stems.pop()
-        return f"{self.members[0].label} +{len(self.members) - 1}"
+        return group_label([it.label for it in self.members])
 
     @property
     def exceptions(self) -> str:
@@ -126,11 +126,15 @@ class Group:
     def note(self) -> str:
         if not self.exceptions or len(self.members) == 1:
             return ""
+        return f"Of {len(self.members):,} runs: {self.exceptions}."
+
+    @property
+    def why_it_ranks_last(self) -> str:
         if self.is_trusted or not self.count:
-            return f"Of {len(self.members):,} runs: {self.exceptions}."
-        return (
-            f"Of {len(self.members):,} runs: {self.exceptions}. So it ranks after complete groups."
-        )
+            return ""
+        if any(it.has_diverged for it in self.members):
+            return "Ranked low, as a run diverged."
+        return "Ranked low, as too few of its runs have a result."
 
     @property
     def summary(self) -> str:
@@ -148,7 +152,7 @@ class Standings:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        rows = list(_in_order(experiment.runs.all()).values_list("group", "results"))
+        rows = list(_groups_in_order(experiment.runs.all()).values_list("group", "results"))
         self.numbers: list[int] = [number for number, _ in rows]
         scored = (number for number, results in rows if results)
         self.ranks = {number: rank for rank, number in enumerate(scored, 1)}
@@ -181,7 +185,7 @@ def best_groups(experiments: Iterable[Experiment]) -> dict[int, Group]:
     grouped = {it.pk: it for it in experiments if it.grouped_over}
     if not grouped:
         return {}
-    order = _in_order(Run.objects.filter(experiment=OuterRef("pk")))
+    order = _groups_in_order(Run.objects.filter(experiment=OuterRef("pk")))
     rows = Experiment.objects.filter(pk__in=grouped).order_by()
     best = rows.values_list("pk", Subquery(order.values("group")[:1]))
     # One number for each pair, as SQLite refuses a thousand conditions.
@@ -197,13 +201,29 @@ def best_run(experiment: Experiment) -> Run | None:
     """The best run of its best group."""
     if group := best_groups([experiment]).get(experiment.pk):
         return experiment.runs.filter(pk=group.best_run).first()
-    return experiment.runs.filter(_SCORED).order_by("score", "id").first()
+    return in_order(experiment, experiment.runs.all()).first()
 
 
-def best_run_of_ungrouped(field: str) -> Subquery:
+def luckier_run(experiment: Experiment, best: Run | None) -> Run | None:
+    """The run with the best result, if a search with no groups recommends another."""
+    if experiment.grouped_over or not best or best.pk != experiment.recommended_run_id:
+        return None
+    return experiment.runs.filter(score__lt=best.score).order_by("score", "id").first()
+
+
+def in_order(experiment: Experiment, runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Those that have a result, best first, for an experiment with no groups."""
+    pk = experiment.recommended_run_id
+    first = [Case(When(pk=pk, then=0), default=1)] if pk else []
+    return runs.filter(_SCORED).order_by(*first, "score", "id")
+
+
+def best_run_of_ungrouped(field: str) -> Coalesce:
     """For a query of experiments. Where `best_groups` has an answer, that one holds."""
     runs = Run.objects.filter(_SCORED, experiment=OuterRef("pk"))
-    return Subquery(runs.order_by("score", "id").values(field)[:1])
+    recommended = runs.filter(pk=OuterRef("recommended_run")).order_by()
+    lowest = runs.order_by("score", "id")
+    return Coalesce(Subquery(recommended.values(field)), Subquery(lowest.values(field)[:1]))
 
 
 def settings(groups: Collection[Group]) -> dict[int, dict[str, Any]]:
@@ -211,11 +231,12 @@ def settings(groups: Collection[Group]) -> dict[int, dict[str, Any]]:
     if not groups:
         return {}
     grouping = Grouping.of(next(iter(groups)).experiment.spec)
-    firsts = Run.objects.only("params_json").in_bulk([it.members[0].pk for it in groups])
+    ends = {group.number: (group.members[0].pk, group.members[-1].pk) for group in groups}
+    runs = Run.objects.filter(pk__in={pk for pair in ends.values() for pk in pair}).order_by()
+    params = {pk: json.loads(text) for pk, text in runs.values_list("pk", "params_json")}
     return {
-        group.number: grouping.setting(run.params, is_alone=len(group.members) == 1)
-        for group in groups
-        if (run := firsts.get(group.members[0].pk))
+        number: grouping.setting(params.get(first, {}), params.get(last))
+        for number, (first, last) in ends.items()
     }
 
 
@@ -266,18 +287,22 @@ def std(values: Sequence[float]) -> float | None:
         return None
 
 
-def _in_order(runs: QuerySet[Run]) -> QuerySet[Any]:
+def _groups_in_order(runs: QuerySet[Run]) -> QuerySet[Any]:
     diverged = Count("pk", filter=Q(score=None) & ~Q(objective_text=""))
-    score = Least(Greatest("score", Value(-_HUGE)), Value(_HUGE))
     return (
         runs.values(group=GROUP)
         .annotate(results=Count("score"))
         .alias(diverged=diverged, spare=3 * Count("score") - 2 * Count("pk"))
-        .order_by(
-            Case(When(diverged=0, spare__gte=0, then=0), default=1),
-            Avg(score, filter=_SCORED).asc(nulls_last=True),
-            "group",
+        .alias(
+            recommended=Count("score", filter=Q(pk=F("experiment__recommended_run"))),
+            in_search=Count("score", filter=Q(experiment__recommended_run__isnull=False)),
         )
+        .alias(
+            trust=Case(When(diverged=0, spare__gte=0, then=0), default=1),
+            choice=Case(When(recommended=1, then=0), When(in_search__gt=1, then=1), default=2),
+            mean=MEAN_SCORE,
+        )
+        .order_by("trust", "choice", F("mean").asc(nulls_last=True), "group")
     )
 
 

@@ -1,6 +1,7 @@
 """Runs in order. Those that lack the value come last, whichever the direction."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,16 @@ from django.db.models.expressions import Case, Func, Value, When
 from django.db.models.functions import Length
 
 from experiments.models import Experiment, Run
+from experiments.objective import standings
+from experiments.objective.standings import GROUP, Standings
 from experiments.queries import run_usage, values
 from experiments.queries.run_filters import METRIC, PARAMETER, FilterError, column
 
 FIELDS = ("id", "label", "state", "started_at", "finished_at")
+BY_RESULT = ("objective", "best")
 ORDERINGS = (
-    f"objective (best first), duration, {', '.join(FIELDS)}, {PARAMETER}NAME, {METRIC}TAG or "
+    "objective (best first), best (likewise, but group by group), "
+    f"duration, {', '.join(FIELDS)}, {PARAMETER}NAME, {METRIC}TAG or "
     f"{run_usage.COLUMN}NAME ({', '.join(run_usage.TOTALS)}), "
     "with - before it for the reverse"
 )
@@ -56,11 +61,24 @@ class Ranking:
         return [found[pk] for pk in ids if pk in found]
 
 
+@dataclass(frozen=True)
+class _GroupRanking(Ranking):
+    in_order: list[int]
+
+    def ids(self, start: int = 0, stop: int | None = None) -> list[int]:
+        return self.in_order[start:stop]
+
+
 def rank(runs: QuerySet[Run], ordering: str, experiment: Experiment | None = None) -> Ranking:
     """`experiment` says that all `runs` are that experiment's, so that an index can be used."""
     key, sign = ordering.removeprefix("-"), "-" if ordering.startswith("-") else ""
     ids = runs.order_by("id").values_list("pk", flat=True)
-    if key in ("objective", "best"):
+    if key == "best" and experiment and experiment.grouped_over:
+        return _by_group(runs, Standings(experiment), is_reversed=bool(sign))
+    if ordering == "best" and experiment:
+        scored = standings.in_order(experiment, runs).values_list("pk", flat=True)
+        return Ranking(runs, scored, ids.filter(score=None))
+    if key in BY_RESULT:
         scored = ids.filter(score__isnull=False).order_by(f"{sign}score", f"{sign}id")
         return Ranking(runs, scored, ids.filter(score=None))
     if key.startswith(METRIC):
@@ -78,6 +96,31 @@ def rank(runs: QuerySet[Run], ordering: str, experiment: Experiment | None = Non
         return Ranking(runs, valued.values_list("run", flat=True), rest)
     keys = [OrderBy(it, descending=bool(sign), nulls_last=True) for it in _keys(key)]
     return Ranking(runs, ids.order_by(*keys, "id"), ids.none())
+
+
+def places(experiment: Experiment, runs: Sequence[Run]) -> dict[int, int]:
+    """By id, the rank among all of the experiment's, of those runs or groups that have one."""
+    if experiment.grouped_over:
+        ranks = Standings(experiment).ranks
+        numbers = {run.pk: run.group_number or run.number for run in runs}
+        return {pk: ranks[number] for pk, number in numbers.items() if number in ranks}
+    if (worst := max((run.score for run in runs if run.score is not None), default=None)) is None:
+        return {}
+    runs_ahead = experiment.runs.all()
+    if not experiment.recommended_run_id:
+        runs_ahead = runs_ahead.filter(score__lte=worst)
+    ahead = standings.in_order(experiment, runs_ahead).values_list("pk", flat=True)
+    return {pk: place for place, pk in enumerate(ahead, 1)}
+
+
+def _by_group(runs: QuerySet[Run], ranked: Standings, *, is_reversed: bool) -> Ranking:
+    sign = -1 if is_reversed else 1
+    rows = sorted(
+        (sign * ranked.ranks.get(group, sign * math.inf), group, score is None, score or 0, pk)
+        for pk, group, score in runs.order_by().values_list("pk", GROUP, "score")
+    )
+    none = runs.none().values_list("pk", flat=True)
+    return _GroupRanking(runs, none, none, [row[-1] for row in rows])
 
 
 def _keys(key: str) -> list[Any]:

@@ -1,25 +1,29 @@
 """A filter of runs as people type it: `adam lr<0.01 objective<=0.3 "out of memory"`."""
 
 import difflib
+import json
 import math
 import re
 from typing import Any
 
-from django.db.models import Case, FloatField, Func, Q, Value, When, lookups
+from django.db.models import Case, F, FloatField, Func, Q, Value, When, lookups
 from django.db.models.functions import Cast, Coalesce
 
 from experiments.models import Experiment, Series
+from experiments.models.states import RunState
 from experiments.objective import choice
 from experiments.objective.choice import Fit
-from experiments.queries import run_usage, values
+from experiments.objective.standings import MEAN_SCORE
+from experiments.queries import filter_syntax, run_usage, text_search, values
+from experiments.queries.filter_syntax import Expression, Term
+from experiments.queries.filter_syntax import FilterError as FilterError
 from experiments.spec.units import read_duration, read_memory
 
 PARAMETER, METRIC = "params.", "metrics."
-MAX_TERMS = 12
+ELLIPSIS = "…"
+MAX_COPIED_FROM = 20  # parameters in which a bare number is looked for
 MAX_SPELLINGS = 4  # of one metric, that a condition looks at
 
-_WORD = r'"[^"]*"|[^\s<>=!"]+'
-_TERM = re.compile(rf'({_WORD})\s*(<=|>=|==|!=|<|>|=)\s*({_WORD})?|("[^"]*"|[^\s"]+)')
 _LOOKUPS: dict[str, Any] = {
     "<": lookups.LessThan,
     "<=": lookups.LessThanOrEqual,
@@ -27,37 +31,88 @@ _LOOKUPS: dict[str, Any] = {
     ">=": lookups.GreaterThanOrEqual,
 }
 _SEARCHED = ("label", "reason", "message", "notes", "params_json")
+_FIELDS = {
+    "state": "state",
+    "status": "state",
+    "label": "label",
+    "run": "label",
+    "reason": "reason",
+}
+_DIVERGED = Q(score=None) & ~Q(objective_text="")
+_STATES = {state: Q(state=state) for state in RunState.values} | {
+    "canceled": Q(state=RunState.CANCELLED),
+    "paused": Q(state=RunState.WAITING, is_paused=True),
+    "diverged": _DIVERGED,
+    "nan": Q(objective_text="nan"),
+}
 _OBJECTIVE = Case(When(score__isnull=False, then=Cast("objective_text", FloatField())))
 
 
-class FilterError(ValueError):
-    """A filter or an ordering that cannot be read. The message says how to correct it."""
-
-    def __init__(self, message: str, field: str = "q") -> None:
-        super().__init__(message)
-        self.field = field
-
-
-def parse(text: str, experiment: Experiment | None) -> list[Q]:
+def parse(text: str, experiment: Experiment | None) -> Q:
     """With no experiment to look it up in, a bare name is a parameter's."""
-    terms = _TERM.findall(text)
-    if len(terms) > MAX_TERMS:
-        raise FilterError(f"A filter takes at most {MAX_TERMS} words and conditions.")
-    found = []
-    for name, operator, value, word in terms:
-        if not operator:
-            found.append(_has(word))
-        elif not value:
-            raise FilterError(f"{name}{operator} needs a value, as in lr<0.01.")
-        else:
-            found.append(_condition(name.strip('"'), operator, value.strip('"'), experiment))
+
+    def any_of(expression: Expression) -> Q:
+        alternatives = (
+            Q(*(matching(it, experiment) if isinstance(it, Term) else any_of(it) for it in parts))
+            for parts in expression
+            if parts
+        )
+        return Q(*alternatives, _connector=Q.OR)
+
+    return any_of(filter_syntax.read(text))
+
+
+def matching(term: Term, experiment: Experiment | None) -> Q:
+    if not term.name:
+        return _has(term.value) if term.is_quoted else _stands_for(term.value, experiment)
+    field = _FIELDS.get(term.name.lower())
+    if field and experiment and term.name not in values.parameter_names(experiment):
+        return _on_field(field, term)
+    return _condition(term.name, term.operator, term.value, experiment)
+
+
+def _has(text: str) -> Q:
+    """A cell has an ellipsis where it was cut."""
+    found = Q()
+    for part in text.split(ELLIPSIS):
+        in_json = Q(params_json__icontains=json.dumps(part)[1:-1])
+        found &= text_search.contains(_SEARCHED, part) | in_json
     return found
 
 
-def _has(word: str) -> Q:
-    if word[0] in "<>=":
-        raise FilterError(f"{word} needs a name before it, as in lr<0.01.")
-    return Q(*((f"{it}__icontains", word.strip('"')) for it in _SEARCHED), _connector=Q.OR)
+def _stands_for(word: str, experiment: Experiment | None) -> Q:
+    """A word may also be a state, or a number as a cell shows it."""
+    found = _has(word) | _STATES.get(word.lower(), Q())
+    if not (experiment and (number := _number(word)) and re.search("[.e]", word)):
+        return found
+    low, high = _rounded_from(word) or (float(number),) * 2
+    scores = (low, high) if experiment.objective_goal == "min" else (-high, -low)
+    curves = values.curves().filter(experiment=experiment, last_value__range=(low, high))
+    found |= Q(score__range=scores) | Q(pk__in=curves.values("run"))
+    if experiment.grouped_over:
+        means = experiment.runs.order_by().values("group_number").alias(mean=MEAN_SCORE)
+        found |= Q(group_number__in=means.filter(mean__range=scores))
+    for name in experiment.spec.varied_parameters[:MAX_COPIED_FROM]:
+        found |= _between(values.ParameterNumber(name), low, high)
+    return found
+
+
+def _on_field(field: str, term: Term) -> Q:
+    if term.operator in _LOOKUPS:
+        raise FilterError(f"{term.name} takes = or !=, not {term.operator}.")
+    if field != "state":
+        found = _is_text(F(field), term.value)
+    elif (found := _STATES.get(term.value.lower(), Q())) == Q():
+        raise FilterError(f"There is no state {term.value}. Choose from {', '.join(_STATES)}.")
+    return ~found if term.operator == "!=" else found
+
+
+def _is_text(left: Any, text: str) -> Q:
+    if ELLIPSIS not in text:
+        return Q(lookups.Exact(left, text))
+    first, *middle, last = text.split(ELLIPSIS)
+    inside = (lookups.Contains(left, part) for part in middle)
+    return Q(lookups.StartsWith(left, first), *inside, lookups.EndsWith(left, last))
 
 
 def column(name: str, experiment: Experiment | None) -> str:
@@ -83,17 +138,24 @@ def _condition(name: str, operator: str, text: str, experiment: Experiment | Non
     if is_parameter and (number is not None or operator not in _LOOKUPS):
         return _on_parameter(name.removeprefix(PARAMETER), operator, text, number)
     columns = _columns(name, experiment) if is_bare and experiment and not is_parameter else []
+    if (
+        text.lower() == "nan"
+        and operator == "="
+        and (name == "objective" or _is_the_objective(name, experiment))
+    ):
+        return _STATES["nan"]
     if number is None:
         raise FilterError(f"{name.removeprefix(PARAMETER)}{operator} needs a number, not {text}.")
     if name.startswith(METRIC):
         columns = [column(name.removeprefix(METRIC), experiment)]
     # The objective is read from text, so the bound goes through the same parser.
-    by_objective = _compare(_OBJECTIVE, operator, Cast(Value(number), FloatField()))
+    by_objective = _compare(_OBJECTIVE, operator, Cast(Value(number), FloatField()), text)
     if not columns:
         return by_objective
     lasts = [values.last(experiment, it) for it in columns]
-    by_last = _compare(Coalesce(*lasts) if lasts[1:] else lasts[0], operator, Value(float(text)))
-    if experiment and _is_the_objective(name, experiment):  # which a run lacks until it ends
+    last = Coalesce(*lasts) if lasts[1:] else lasts[0]
+    by_last = _compare(last, operator, Value(float(text)), text)
+    if _is_the_objective(name, experiment):  # which a run lacks until it ends
         return by_objective | (Q(objective_text="") & by_last)
     return by_last
 
@@ -122,7 +184,9 @@ def _on_usage(name: str, operator: str, text: str) -> Q:
     return _compare(run_usage.total(name), operator, Value(float(bound)))
 
 
-def _is_the_objective(name: str, experiment: Experiment) -> bool:
+def _is_the_objective(name: str, experiment: Experiment | None) -> bool:
+    if experiment is None:
+        return False
     return name in (experiment.objective_metric, experiment.spec.objective.metric)
 
 
@@ -147,20 +211,40 @@ def _on_parameter(name: str, operator: str, text: str, number: str | None) -> Q:
         template = "CAST(%(expressions)s AS numeric)"
         bound = Func(Value(number), template=template, output_field=FloatField())
         if operator in _LOOKUPS:
-            return _compare(values.ParameterNumber(name), operator, bound)
-    spellings = {text, text.lower()} if text in ("True", "False") else {text}
+            return _compare(values.ParameterNumber(name), operator, bound, text)
+    spellings = {text, {"True": "true", "False": "false", "None": "null"}.get(text, text)}
     if text.startswith(("[", "{")):
         spellings.add(text.replace(" ", ""))
     equal = Q(lookups.In(values.ParameterText(name), sorted(spellings)))
     if number is not None:
-        equal |= _compare(values.ParameterNumber(name), "=", bound)
+        equal |= _compare(values.ParameterNumber(name), "=", bound, text)
+    elif ELLIPSIS in text:
+        equal |= _is_text(values.ParameterText(name), text)
     # A run without the parameter differs too, where SQL's NOT would leave it out.
     return Q(lookups.Exact(Case(When(equal, then=1), default=0), int(operator != "!=")))
 
 
-def _compare(left: Any, operator: str, right: Any) -> Q:
+def _compare(left: Any, operator: str, right: Any, text: str = "") -> Q:
+    """A value equals the number `text` if a cell would show it so."""
     found = Q(_LOOKUPS.get(operator, lookups.Exact)(left, right))
+    if "=" in operator and (ends := _rounded_from(text)):
+        found |= _between(left, *ends)
     return ~found if operator == "!=" else found
+
+
+def _between(left: Any, low: float, high: float) -> Q:
+    return Q(lookups.Range(left, (low, high)))
+
+
+def _rounded_from(text: str) -> tuple[float, float] | None:
+    """The numbers that read as this one with six digits. Whole numbers are shown in full."""
+    number = float(text) if _number(text) else 0.0
+    is_whole = text.lstrip("+-").isdecimal() and abs(number) >= 1e6
+    if not 1e-300 < abs(number) < 1e300 or is_whole or float(f"{number:.6g}") != number:
+        return None
+    size = abs(number)
+    above, below = (0.5 * 10 ** (math.floor(math.log10(it)) - 5) for it in (size, size * 0.9999999))
+    return (size - below, size + above) if number > 0 else (-size - above, -size + below)
 
 
 def _number(text: str) -> str | None:

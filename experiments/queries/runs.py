@@ -1,5 +1,6 @@
 """The filter and ordering of runs in a query string, and the bulk actions on runs."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from django.http import QueryDict
 from experiments.models import Experiment, Run
 from experiments.models.project import Action
 from experiments.models.states import RunState
+from experiments.objective.standings import GROUP
 from experiments.queries import ranking, run_filters
 from experiments.services import actions
 
@@ -29,6 +31,7 @@ class RunQuery:
     reason: str = ""
     q: str = ""
     ordering: str = "objective"
+    group: int | None = None  # its number
 
     @classmethod
     def read(cls, query_dict: QueryDict) -> "RunQuery":
@@ -36,11 +39,12 @@ class RunQuery:
             return query_dict.get(name, "").replace("\0", "").strip()
 
         states = [state for state in query_dict.getlist("state") if state]
-        return cls(states, text("reason"), text("q"), text("ordering") or cls.ordering)
+        group = int(text("group")) if re.fullmatch(r"[0-9]{1,9}", text("group")) else None
+        return cls(states, text("reason"), text("q"), text("ordering") or cls.ordering, group)
 
     @property
     def is_filtered(self) -> bool:
-        return bool(self.state or self.reason or self.q)
+        return bool(self.state or self.reason or self.q or self.group)
 
     def narrow(self, runs: QuerySet[Run], experiment: Experiment | None) -> QuerySet[Run]:
         """Raises `FilterError`."""
@@ -54,9 +58,12 @@ class RunQuery:
             runs = runs.filter(state__in=self.state)
         if self.reason:
             runs = runs.filter(reason=self.reason)
-        return runs.filter(*run_filters.parse(self.q, experiment))
+        if self.group:
+            runs = runs.alias(group=GROUP).filter(group=self.group)
+        return runs.filter(run_filters.parse(self.q, experiment))
 
     def rank(self, experiment: Experiment) -> ranking.Ranking:
-        """Raises `FilterError`."""
+        """As in tables, where the objective orders groups. Raises `FilterError`."""
         runs = self.narrow(experiment.runs.all(), experiment)
-        return ranking.rank(runs, self.ordering, experiment)
+        ordering = re.sub(r"\A(-?)objective\Z", r"\1best", self.ordering)
+        return ranking.rank(runs, ordering, experiment)

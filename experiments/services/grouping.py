@@ -1,12 +1,42 @@
 """Storing which runs are one group."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import connection
 
-from experiments.models import Experiment, Run
-from experiments.spec import PlannedRun
+from experiments.models import Event, EventKind, Experiment, Run
+from experiments.services import locks
+from experiments.spec import PlannedRun, parse
 from experiments.spec.groups import Grouping
+from experiments.spec.seeds import is_seed
+
+KEYS = ("group_over", "group_seeds")
+
+
+def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None:
+    """Change some of KEYS, for clones too. Callers check permission. Raises `SpecError`."""
+    with locks.experiment(experiment):
+        spec = parse(experiment.document | dict(given))
+        changed = {key: getattr(spec, key) for key in KEYS}
+        if changed.items() <= experiment.document.items():
+            return
+        experiment.document, experiment.spec = experiment.document | changed, spec
+        experiment.save(update_fields=["document"])
+        regroup(experiment)
+        if over := ", ".join(experiment.grouped_over):
+            message = f"Runs that differ only in {over} are one group."
+        else:
+            message = "Every run is ranked by itself."
+        Event.record(experiment, EventKind.OBJECTIVE_CHANGED, message, user=user)
+
+
+def awaits_grouping(experiment: Experiment) -> bool:
+    """Whether it varies a seed, and still has the ranking of a release that knew no groups."""
+    is_earlier = "group_seeds" not in experiment.document and not experiment.grouped_over
+    return is_earlier and any(map(is_seed, experiment.spec.varied_parameters))
 
 
 def regroup(experiment: Experiment) -> None:

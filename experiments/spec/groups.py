@@ -16,6 +16,17 @@ from experiments.spec.values import Params
 # As in `--seed 3`, `seed=3` or `runs/seed_3`
 SEED_IN_TEXT = re.compile(r"(?i)(?<![a-z])(?:seed|random[_-]state)[ =:_/-]?(\d+)(?!\.?\d)")
 
+_NUMBERS_OF_REPEATS = [
+    re.compile(r"-seed-\d+\Z"),
+    re.compile(r"(?i)[\W_]?(?<![a-z])(?:seed|fold|rep|s)[-_=]?\d+"),
+    re.compile(r"\d+\Z"),
+]
+_SIZES = ("out", "output", "dir")  # which as numbers are no paths
+# A time, a hash or a count in a name, but not the 50 of resnet50
+_COUNTER = re.compile(
+    r"(?i)\b[\da-f]{8,}\b|(?<![a-z\d])(?:s|r|v|t|seed|run|rep|node|fold)?\d+(?:T\d+)?"
+)
+
 
 class _Parts(NamedTuple):
     setting: Params  # what a group's runs share
@@ -35,11 +46,14 @@ class Grouping:
         marked = frozenset([*spec.group_over, *passed])
         return cls(marked, spec.group_seeds, seeds.reads_label(spec.shell_text))
 
-    def setting(self, params: Mapping[str, Any], *, is_alone: bool = False) -> Params:
-        """A run's parameters without those in which the runs of a group may differ."""
+    def setting(self, params: Mapping[str, Any], other: Mapping[str, Any] | None = None) -> Params:
+        """A run's parameters without those in which the runs of a group may differ.
+
+        Names and paths stay if `other`, another run of its group, has the same.
+        """
         parts = self._split(params)
-        kept = {name: it for name, it in params.items() if is_alone and name in parts.incidental}
-        return parts.setting | kept
+        same = (name for name in parts.incidental if other and name in other and name in params)
+        return parts.setting | {it: params[it] for it in same if other and other[it] == params[it]}
 
     def partition(self, runs: Sequence[PlannedRun]) -> tuple[list[list[int]], list[str]]:
         """The places in `runs` of each group of several, and the names that vary within them."""
@@ -49,9 +63,8 @@ class Grouping:
             stem = _without(run.label, own.repeat.values()) if self.by_label else ""
             if self.by_seed and not own.repeat and (found := SEED_IN_TEXT.findall(run.label)):
                 own.repeat["seed"], stem = found, SEED_IN_TEXT.sub("", run.label)
-            # Digits in a name or a path are times and counters. Its words may be the only sign
-            # of another method.
-            words = re.sub(r"\b[\da-f]{8,}\b|\d+", "", _text(own.incidental))
+            # The words of a name or a path may be the only sign of another method.
+            words = _COUNTER.sub("", _text(own.incidental))
             alike[_text(own.setting), stem, words].append(place)
         groups, names = [], dict[str, None]()
         for places in alike.values():
@@ -71,7 +84,7 @@ class Grouping:
                 parts.setting[key], repeat, incidental = self._split(value, f"{name}.")
                 parts.repeat.update(repeat)
                 parts.incidental.update(incidental)
-            elif seeds.is_incidental(name) and isinstance(value, str | int | float):
+            elif seeds.is_incidental(name) and (isinstance(value, str) or name not in _SIZES):
                 parts.incidental[name] = value
             elif self.by_seed and isinstance(value, str) and (found := SEED_IN_TEXT.findall(value)):
                 parts.repeat[f"seed in {name}"] = found
@@ -89,6 +102,17 @@ def with_seeds(spec: Spec, run: PlannedRun, values: Iterable[int]) -> list[Plann
 
 def label_stem(label: str) -> str:
     return re.sub(r"-seed-\d+$", "", label)[: MAX_NAME - 20]
+
+
+def group_label(labels: Sequence[str]) -> str:
+    """What the labels of a group's runs have in common, or else the first one and a count."""
+    if len(labels) == 1:
+        return labels[0]
+    for pattern in _NUMBERS_OF_REPEATS:
+        stems = {pattern.sub("", label).strip("-_/. ") for label in labels}
+        if len(stems) == 1 and (stem := stems.pop()) not in ("", "run", "task"):
+            return stem
+    return f"{labels[0]} +{len(labels) - 1}"
 
 
 def distinct(runs: Iterable[PlannedRun], seed: str) -> list[PlannedRun]:

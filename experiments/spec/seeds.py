@@ -23,7 +23,7 @@ _INCIDENTAL_NAME = re.compile(
     r"|tb|tensorboard|default_root)s?_?(?:dir|directory|folder)"
     r"|(?:out|output|save|log|result)s?_?(?:path|file|prefix)"
     r"|(?:run|exp|experiment|job|wandb|wandb_run|slurm_job|hub_model)_?(?:name|id))"
-    r"|out|output|dir|name|timestamp|date|(?:start_)?time_?stamp|start_time|hostname|pid"
+    r"|out|output|dir|(?:start_)?time_?stamp|start_time|hostname|pid"
     r"|master_(?:port|addr)|device|gpu_id"
 )
 _ARRAY_TASK = re.compile(r"\b(?:SLURM_ARRAY_TASK_ID|SGE_TASK_ID|PBS_ARRAY_INDEX|PBS_ARRAYID)\b")

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from experiments.models import Experiment
 from experiments.queries import right_sizing
 from experiments.services import cloning
+from experiments.spec.seeds import MAX_SEEDS
 from portal.api.base import BaseAPIView, validated
 from portal.users.authentication import is_read_only
 
@@ -23,7 +24,7 @@ class CloneQuerySerializer(serializers.Serializer[Any]):
     )
     seeds = serializers.IntegerField(
         min_value=1,
-        max_value=cloning.MAX_SEEDS,
+        max_value=MAX_SEEDS,
         required=False,
         help_text="Repeat each run this many times with new seeds. With no `run`, that is a "
         "search's best run, or every run of a plan.",

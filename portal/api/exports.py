@@ -1,5 +1,7 @@
-"""The CSV exports of experiments and runs."""
+"""The exports of experiments and runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,7 +15,6 @@ from rest_framework.request import Request
 from experiments.models import Experiment, Run
 from experiments.models.states import RunState
 from experiments.queries import export
-from experiments.queries.ranking import Ranking
 from experiments.queries.run_filters import FilterError
 from experiments.queries.runs import RunQuery
 from portal.api import filters
@@ -29,8 +30,28 @@ class RunsQuerySerializer(serializers.Serializer[Any]):
     ordering = serializers.CharField(required=False, help_text=filters.ORDERING_HELP)
 
 
+class TableQuerySerializer(serializers.Serializer[Any]):
+    table = serializers.ChoiceField(
+        export.TABLES, default="runs", help_text="CSV of runs or groups, or a table for a paper."
+    )
+    column = serializers.ListField(
+        child=serializers.CharField(),
+        default=list,
+        help_text="For Markdown and LaTeX: params.NAME or metrics.TAG, in place of the usual ones.",
+    )
+
+
 class PointsExportQuerySerializer(serializers.Serializer[Any]):
     tag = serializers.CharField(default="", trim_whitespace=False, help_text="Only this metric.")
+
+
+@contextmanager
+def run_query(request: Request) -> Iterator[RunQuery]:
+    """The request's filter and ordering. One that cannot be read is a bad request."""
+    try:
+        yield RunQuery(**validated(RunsQuerySerializer, request.query_params))
+    except FilterError as error:
+        raise ValidationError({error.field: str(error)}) from None
 
 
 class ExperimentExportViewSet(BaseViewSet[Experiment]):
@@ -38,12 +59,16 @@ class ExperimentExportViewSet(BaseViewSet[Experiment]):
         return Experiment.objects.restrict(self.user)
 
     @extend_schema(
-        operation_id="experiments_export", parameters=[RunsQuerySerializer], responses=_CSV
+        operation_id="experiments_export",
+        parameters=[RunsQuerySerializer, TableQuerySerializer],
+        responses=_CSV
+        | {(200, it): OpenApiTypes.STR for it in ("text/markdown", "application/x-tex")},
     )
     def export(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A row for each run, best first: its parameters, objective and last metrics."""
-        experiment = self.get_object()
-        return export.runs(experiment, self._ranked(experiment))
+        experiment, asked = self.get_object(), validated(TableQuerySerializer, request.query_params)
+        with run_query(request) as query:
+            return export.table(experiment, query, asked["table"], asked["column"])
 
     @extend_schema(
         operation_id="experiments_export_points",
@@ -56,15 +81,8 @@ class ExperimentExportViewSet(BaseViewSet[Experiment]):
             self.get_object(),
             validated(PointsExportQuerySerializer, request.query_params)["tag"],
         )
-        return export.points(experiment.name, self._ranked(experiment).batches(), tag)
-
-    def _ranked(self, experiment: Experiment) -> Ranking:
-        try:
-            return RunQuery(**validated(RunsQuerySerializer, self.request.query_params)).rank(
-                experiment
-            )
-        except FilterError as error:
-            raise ValidationError({error.field: str(error)}) from None
+        with run_query(request) as query:
+            return export.points(experiment.name, query.rank(experiment).batches(), tag)
 
 
 class RunExportViewSet(BaseViewSet[Run]):

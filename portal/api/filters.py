@@ -15,8 +15,8 @@ from experiments.queries.runs import RunQuery
 
 MAX_INTEGER = 2**63 - 1
 Q_HELP = (
-    'Words and conditions that must all hold, such as `lr<0.01 objective<=0.3 "out of memory"`. '
-    "A name is a parameter's, `objective` or `metrics.TAG`."
+    'Words and conditions that must all hold, such as `lr<0.01 objective<=0.3 "out of memory"`, '
+    "or that `or` joins. A name is a parameter's, `objective`, `state`, `label` or `metrics.TAG`."
 )
 ORDERING_HELP = f"{ranking.ORDERINGS}. Runs without the value come last."
 

@@ -66,6 +66,10 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     )
     objective_goal = serializers.ChoiceField(["min", "max"], source="ranked_by.goal")
     usage = UsageTotalsField()
+    group = serializers.SerializerMethodField(help_text="The `id` of its group.")
+
+    def get_group(self, run: Run) -> int:
+        return run.group_number or run.number
 
     def to_representation(self, run: Run) -> dict[str, Any]:
         add_ranked_by([run])
@@ -78,7 +82,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
             *("objective_metric", "objective_goal", "paused", "notes", "seconds", "usage"),
-            "continues",
+            *("continues", "group"),
         ]
 
 

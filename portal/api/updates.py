@@ -10,7 +10,14 @@ from rest_framework.response import Response
 from rest_framework.reverse import reverse
 
 from experiments.models import Experiment, Run
-from experiments.services import annotations, deletion, moving, objective_changes, remote_deletion
+from experiments.services import (
+    annotations,
+    deletion,
+    grouping,
+    moving,
+    objective_changes,
+    remote_deletion,
+)
 from experiments.spec.limits import MAX_NAME
 from portal.api.base import BaseAPIView, BaseViewSet, StrictSerializer, validated
 
@@ -43,6 +50,14 @@ class ExperimentChangeSerializer(NotesSerializer):
     objective = serializers.DictField(
         required=False,
         help_text="Keys of the file's `objective`. Runs are ranked again from their stored curves.",
+    )
+    group_over = serializers.ListField(
+        child=serializers.CharField(max_length=MAX_NAME),
+        required=False,
+        help_text="The parameters, beside seeds, in which the runs of one group may differ.",
+    )
+    group_seeds = serializers.BooleanField(
+        required=False, help_text="Whether runs that differ only in their seed are one group."
     )
     archived = serializers.BooleanField(required=False)
     project = serializers.CharField(
@@ -90,6 +105,8 @@ class ExperimentUpdateMixin(BaseViewSet[Experiment]):
             annotations.retag(experiment, user, tags=given.get("tags"), add=add, remove=remove)
         if "objective" in given:
             objective_changes.change(experiment, user, given["objective"])
+        if keys := {key: given[key] for key in grouping.KEYS if key in given}:
+            grouping.change(experiment, user, keys)
         if "archived" in given:
             annotations.set_archived(experiment, user, given["archived"])
         changed = self.get_object()  # read it first: after a move the user may not see it

@@ -1,4 +1,4 @@
-"""CSV downloads."""
+"""Downloads of tables and points."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
@@ -14,14 +14,17 @@ from portal.web.access import find_experiment, find_run
 @require_safe
 def runs(request: HttpRequest, pk: int, *, as_points: bool = False) -> HttpResponseBase:
     experiment = find_experiment(request, pk)
+    query, asked = RunQuery.read(request.GET), request.GET.copy()
+    (*_, kind) = asked.pop("table", ["runs"])
     try:
-        ranked = RunQuery.read(request.GET).rank(experiment)
+        if as_points:
+            return export.points(experiment.name, query.rank(experiment).batches(), _tag(request))
+        if kind not in export.TABLES:
+            raise FilterError(f"Export one of {', '.join(export.TABLES)}.")
+        return export.table(experiment, query, kind, asked.getlist("column"))
     except FilterError as error:
         messages.error(request, str(error))
-        return redirect(experiment)
-    if as_points:
-        return export.points(experiment.name, ranked.batches(), _tag(request))
-    return export.runs(experiment, ranked)
+        return redirect(f"{experiment.get_absolute_url()}?{asked.urlencode()}".rstrip("?"))
 
 
 def points(request: HttpRequest, pk: int) -> HttpResponseBase:

@@ -1,4 +1,4 @@
-"""`qboard export`: runs or points, as CSV or JSON."""
+"""`qboard export`: runs, groups or points, as CSV or JSON, or a table for a paper."""
 
 from __future__ import annotations
 
@@ -14,10 +14,16 @@ import qboard
 from qboard.cli.session import ID, RUN_STATES, connected
 from qboard.cli.terminal import show
 
+_BY_SUFFIX = {".md": "markdown", ".tex": "latex"}
+
 
 @click.command("export")
 @click.argument("pk", metavar="EXPERIMENT", type=ID)
 @click.option("--points", is_flag=True, help="Every point of the curves, in place of the runs.")
+@click.option("--groups", "table", flag_value="groups", help="A row for each group of runs.")
+@click.option("--markdown", "table", flag_value="markdown", help="A table for a paper or a README.")
+@click.option("--latex", "table", flag_value="latex", help="Likewise, as a LaTeX tabular.")
+@click.option("--column", multiple=True, help="Of that table: params.NAME or metrics.TAG.")
 @click.option("--metric", metavar="TAG", help="Only the points of this metric.")
 @click.option("--state", type=click.Choice(RUN_STATES), multiple=True, help="Repeatable.")
 @click.option("-q", "--search", help="Words and conditions, such as 'lr<0.01'.")
@@ -28,6 +34,8 @@ from qboard.cli.terminal import show
 def command(
     pk: int,
     points: bool,
+    table: str | None,
+    column: tuple[str, ...],
     metric: str | None,
     state: tuple[str, ...],
     search: str | None,
@@ -37,15 +45,19 @@ def command(
     """Write an experiment's runs as CSV, best first, with their parameters and last metrics."""
     from qboard.outputs import save
 
-    points, query = points or bool(metric), {"state": state, "q": search, "ordering": "objective"}
+    points, query = points or bool(metric), {"state": state, "q": search, "ordering": "best"}
+    if not (table or points or as_json):
+        table = _BY_SUFFIX.get(output.suffix.lower()) if output else None
+    if table and (points or (as_json and table != "groups")):
+        raise click.UsageError(f"--{table} does not go with --{'points' if points else 'json'}.")
     with connected() as client:
         client.experiment(pk)
         if as_json:
-            runs = client.runs(pk, limit=None, **query)
+            runs = (client.groups if table else client.runs)(pk, limit=None, **query)
             pieces = _json_list(_series(client, runs, metric) if points else runs)
         else:
             route = f"experiments/{pk}/export/{'points/' * points}"
-            pieces = client._api.pieces(route, tag=metric, **query)
+            pieces = client._api.pieces(route, tag=metric, table=table, column=column, **query)
         if output is None or str(output) == "-":
             for text in codecs.iterdecode(pieces, "utf-8-sig", "replace"):
                 show(text.replace("\r", ""), nl=False)

@@ -3,7 +3,7 @@
 import click
 
 from qboard.cli.session import connected, json_option
-from qboard.cli.terminal import counts, objective, show, show_json, show_message
+from qboard.cli.terminal import about_the_best, counts, show, show_json, show_message
 
 
 @click.command("import")
@@ -28,6 +28,5 @@ def command(source: tuple[str, ...], name: str | None, project: str | None, as_j
         show_json(experiment)
         return
     show(f"Runs: {counts(experiment['run_counts'])}.")
-    if best := experiment["best_run"]:
-        metric = experiment["objective_metric"]
-        show(f"Best run: {best['id']} ({best['label']}), {metric} {objective(best)}")
+    if best := about_the_best(experiment):
+        show(best)

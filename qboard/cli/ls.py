@@ -6,14 +6,15 @@ import click
 
 from qboard.cli.session import ID, RUN_STATES, connected, json_option
 from qboard.cli.terminal import (
+    best_result,
     counts,
     moment,
-    objective,
     ranked_by,
     settings,
     show_json,
     show_message,
     show_table,
+    spread,
 )
 
 _EXPERIMENTS_SHOWN = 20
@@ -38,29 +39,35 @@ _OF_EXPERIMENTS = ("project", "cluster", "user", "tag", "archived")
 @click.option("--user", help="Only experiments of this user.")
 @click.option("--tag", help="Only experiments with this tag.")
 @click.option("--archived", flag_value="true", default=None, help="Only archived experiments.")
+@click.option("--groups", is_flag=True, help="Its groups of runs, the best mean first.")
 @json_option
 def command(
     experiment: int | None,
     search: str | None,
     sort: str | None,
     limit: int | None,
+    groups: bool,
     as_json: bool,
     **filters: Any,
 ) -> None:
     """List experiments, newest first, or the runs of EXPERIMENT."""
     if experiment and (wrong := [name for name in _OF_EXPERIMENTS if filters[name]]):
         raise click.UsageError(f"--{wrong[0]} chooses among experiments, and not among runs.")
+    if groups and not experiment:
+        raise click.UsageError("--groups needs an EXPERIMENT.")
     if limit is None and not experiment:
         limit = _EXPERIMENTS_SHOWN
     filters |= {"ordering": sort, "limit": limit + 1 if limit else None}
     with connected() as client:
         if experiment:
-            found = client.runs(experiment, q=search, **filters)
+            found = (client.groups if groups else client.runs)(experiment, q=search, **filters)
         else:
             found = client.experiments(search=search, **filters)
         rows = found[: limit or None]
         if as_json:
             show_json(rows)
+        elif rows and experiment and groups:
+            show_groups(client.experiment(experiment), rows)
         elif rows:
             (show_runs if experiment else _show_experiments)(rows)
         else:
@@ -78,12 +85,26 @@ def show_runs(runs: list[dict[str, Any]]) -> None:
     )
 
 
+def show_groups(experiment: dict[str, Any], groups: list[dict[str, Any]]) -> None:
+    heading = f"MEAN ± STD ({ranked_by(experiment) or 'objective'})"
+    show_table(
+        ["RANK", "GROUP", heading, "FAILED", "UNFINISHED", "PARAMETERS"],
+        (
+            [
+                *(it["rank"], it["label"], spread(it), len(it["failed"]), len(it["unfinished"])),
+                settings(it["params"]),
+            ]
+            for it in groups
+        ),
+    )
+
+
 def _show_experiments(experiments: list[dict[str, Any]]) -> None:
     show_table(
         ["ID", "NAME", "STATE", "BEST", "CLUSTER", "USER", "SUBMITTED", "RUNS"],
         (
             [
-                *(it["id"], it["name"], it["state"], it["best_run"] and objective(it["best_run"])),
+                *(it["id"], it["name"], it["state"], best_result(it)),
                 *(it["cluster"], it["user"], moment(it["created_at"]), counts(it["run_counts"])),
             ]
             for it in experiments

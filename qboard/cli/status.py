@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from qboard.cli import watching
-from qboard.cli.ls import show_runs
+from qboard.cli.ls import show_groups, show_runs
 from qboard.cli.session import FAILED, ID, connected, json_option, run_option
 from qboard.cli.terminal import (
     counts,
@@ -48,8 +48,12 @@ def command(pk: int | None, is_run: bool, wait: bool, as_json: bool) -> None:
             if as_json:
                 show_json(experiment)
             else:
-                runs = client.runs(pk, limit=_RUNS_SHOWN, ordering="objective")
+                runs = client.runs(pk, limit=_RUNS_SHOWN, ordering="best")
                 _show_experiment(experiment, runs)
+                if experiment.get("grouped_over"):
+                    _show_groups(experiment, client.groups(pk, limit=_RUNS_SHOWN + 1))
+                else:
+                    _show_runs(experiment, runs)
             if wait and experiment["state"] != "succeeded":
                 raise click.exceptions.Exit(FAILED)
 
@@ -91,6 +95,19 @@ def _show_experiment(experiment: Json, runs: list[Json]) -> None:
             "Page": experiment["url"],
         }
     )
+
+
+def _show_groups(experiment: Json, groups: list[Json]) -> None:
+    show("")
+    show_groups(experiment, groups[:_RUNS_SHOWN])
+    if len(groups) > _RUNS_SHOWN:
+        show(f"and more: qboard ls {experiment['id']} --groups")
+    if groups[0]["warning"]:
+        show(groups[0]["warning"])
+    show(f"Each run: qboard ls {experiment['id']}")
+
+
+def _show_runs(experiment: Json, runs: list[Json]) -> None:
     if runs:
         show("")
         show_runs(runs)

@@ -82,6 +82,32 @@ def objective(run: Mapping[str, Any]) -> str:
     return _value(run["objective"]) + (f" ({about})" if (about := ranked_by(run)) else "")
 
 
+def spread(group: Mapping[str, Any]) -> str:
+    """Such as `0.301 ± 0.0104 (n = 5)`."""
+    if group["mean"] is None:
+        return ""
+    std = "" if group["std"] is None else f" ± {group['std']:.3g}"
+    return f"{_value(group['mean'])}{std} (n = {group['count']})"
+
+
+def best_result(experiment: Mapping[str, Any]) -> str:
+    """The mean of its best group, or else the objective of its best run."""
+    if group := experiment.get("best_group"):
+        return f"{spread(group).removesuffix(')')}; {ranked_by(experiment)})"
+    return objective(experiment["best_run"]) if experiment["best_run"] else ""
+
+
+def about_the_best(experiment: Mapping[str, Any]) -> str:
+    """One line, or empty text if no run has a result."""
+    if group := experiment.get("best_group"):
+        return f"Best group: {group['label']}, {best_result(experiment)}. {group['note']}".strip()
+    if not (run := experiment["best_run"]):
+        return ""
+    about = [f"{run['id']} ({run['label']})", f"objective {objective(run)}"]
+    early = "stopped early" * (run["state"] == "stopped")
+    return f"Best run: {', '.join(filter(None, [*about, settings(run['params']), early]))}"
+
+
 def moment(text: str | None) -> str:
     return f"{datetime.fromisoformat(text).astimezone():%Y-%m-%d %H:%M}" if text else ""
 

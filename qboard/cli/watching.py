@@ -9,7 +9,7 @@ from typing import Any
 
 import qboard
 from qboard import polling
-from qboard.cli.terminal import counts, objective, plain, show_message
+from qboard.cli.terminal import best_result, counts, plain, show_message
 
 Json = dict[str, Any]
 
@@ -89,9 +89,9 @@ def _progress() -> Iterator[Callable[[Json], None]]:
         task = bar.add_task("", total=None)
 
         def draw(experiment: Json) -> None:
-            runs, best = experiment["run_counts"], experiment["best_run"]
+            runs, best = experiment["run_counts"], best_result(experiment)
             done = sum(count for state, count in runs.items() if state not in _UNFINISHED)
-            about = counts(runs) + (f"; best {objective(best)}" if best else "")
+            about = counts(runs) + (f"; best {best}" if best else "")
             bar.update(task, completed=done, total=_total(experiment), description=plain(about))
 
         yield draw

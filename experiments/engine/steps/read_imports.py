@@ -18,10 +18,11 @@ from experiments.engine.lease import Cycle
 from experiments.files import filestore, uploaded_results
 from experiments.metrics import recorded_settings
 from experiments.models import Attempt, Experiment, ImportedFolder, Job, Run, Series, Stream
-from experiments.models.states import Outcome, Reason, RunState
+from experiments.models.states import LIVE, Outcome, Reason, RunState
 from experiments.readers.kinds import KINDS
 from experiments.readers.results.files import Chain, ResultFile
 from experiments.readers.terminal import collapse
+from experiments.services import grouping
 from experiments.spec.limits import MAX_NAME, MAX_PARAMETERS
 
 MAX_AT_ONCE = 200  # folders, so that the account's jobs are followed meanwhile
@@ -203,3 +204,5 @@ def _close(attempt: Attempt, outcome: Outcome) -> None:
     Job.objects.filter(pk=attempt.job_id).update(ended_at=attempt.ended_at)
     if attempt.is_open:
         job_updates.close(attempt, outcome.state, outcome.reason, outcome.message)
+    if not Run.objects.filter(experiment=attempt.run.experiment_id, state__in=LIVE).exists():
+        grouping.regroup(Experiment.objects.get(pk=attempt.run.experiment_id))

@@ -81,7 +81,7 @@ def test_a_sweep_ends_with_one_message_through_a_real_mail_server(submit, drive,
     drive()
     change(experiment, name="é <b>\r\nBcc: other@example.org")
     told()
-    assert "did not take it" in Delivery.objects.get().error
+    assert "refused it" in Delivery.objects.get().error
 
     server.start()
     try:
@@ -94,7 +94,7 @@ def test_a_sweep_ends_with_one_message_through_a_real_mail_server(submit, drive,
     assert (message["To"], message["Bcc"]) == ("owner@example.org", None)
     assert message.get_content().splitlines() == [
         "Runs: 3 succeeded.",
-        "Best result: 1 (run-2). It is minimised.",
+        "Best result: 1 (run-2). Lower is better.",
         "",
         f"https://portal.example/lab/experiments/{experiment.pk}/",
     ]

@@ -29,3 +29,23 @@ def sweep(submit, project):
         record(runs[label], "loss", [50, float(loss)])
     change(runs["e"], state="failed", reason="memory", message="It ran out of memory.")
     return experiment
+
+
+@pytest.fixture
+def seeded(submit, project):
+    """seeded({label: [each seed's loss, or its state]}). The first group has lr 1, and so on."""
+
+    def seeded(results, **keys):
+        plan = [{"id": label, "lr": lr} for lr, label in enumerate(results, 1)]
+        repeats = len(next(iter(results.values())))
+        keys = {"objective": {"metric": "loss"}, "project": project.name} | keys
+        experiment = submit("echo {{args}}", plan=plan, repeats=repeats, **keys)
+        outcomes = (it for many in results.values() for it in many)
+        for run, outcome in zip(experiment.runs.all(), outcomes, strict=True):
+            if isinstance(outcome, str):
+                change(run, state=outcome)
+            else:
+                record(finish(run, outcome), "acc", [1 - outcome])
+        return experiment
+
+    return seeded

@@ -37,6 +37,22 @@ FILTERS = {
     '"OUT of memory"': "e",
     "sgd lr>1": "de",
     "%": "",
+    "lr<1 and opt=sgd": "b",
+    "lr<1 && opt == sgd, bn=false": "b",
+    "lr>9 OR lr<0.001": "cd",
+    "opt=adam or opt=sgd and lr<1": "baf",
+    "(opt=adam or opt=sgd) and lr<1": "ba",
+    "(lr<1": "bac",
+    "opt='adam'": "af",
+    "opt=“adam w”": "c",
+    "failed": "e",
+    "Waiting or nan": "df",
+    "state!=succeeded": "ef",
+    "label=c": "c",
+    "objective=NaN": "d",
+    "1e-05": "c",
+    "\N{MINUS SIGN}0.25": "c",
+    "opt=ad…w": "c",
     f"lr<{'9' * 30} lr>1e-999": "bacde",
 }
 PROBLEMS = {
@@ -44,6 +60,7 @@ PROBLEMS = {
     "q=lr<fast": "needs a number, not fast",
     "q=lr<1e999": "needs a number",
     "q=objective=good": "needs a number",
+    "q=state=done": "Choose from waiting",
     "q=<3": "needs a name",
     "q=los<1": "Did you mean loss?",
     "q=" + "a+" * 13: "at most 12",
@@ -88,6 +105,35 @@ def test_page_and_api_filter_alike(client, sweep):
         assert shown(page) == listed(client, sweep, ordering="objective", **query), query
         assert (shown(page), page.context["page"].paginator.count) == (list(labels), len(labels))
     assert listed(client, sweep, q="lr<0.01", ordering="-metrics.loss") == ["c", "b"]
+
+
+def test_a_value_copied_from_a_cell_finds_its_run(client, submit):
+    plan = [{"lr": 0.00123456789, "net": [64, 32], "tag": "größe", "n": 1000001}, {"n": 1000000}]
+    experiment = submit("echo {{args}}", plan=plan)
+    record(finish(experiment.runs.first(), 0.987654321), "mAP50(B)", [1234567.8])
+    copied = {"lr": "0.00123457", "objective": "0.987654", "mAP50(B)": "1.23457e+06"}
+    for name, cell in (copied | {"net": "[64, 32]", "tag": "größe", "n": "1000001"}).items():
+        assert f">{cell}<" in client.get(experiment.get_absolute_url()).text
+        for q in (cell, f"{name}={cell}", f"{name} = {cell} and n>0"):
+            assert listed(client, experiment, q=q) == ["run-1"], q
+    assert listed(client, experiment, q="objective<=0.987654") == ["run-1"]
+    assert listed(client, experiment, q="lr=0.00123456") == []
+
+
+def test_a_filter_that_finds_nothing_gives_a_hint_and_others_keep_the_rank(client, sweep):
+    def table(**query):
+        return client.get(sweep.get_absolute_url(), query).context["table"]
+
+    for q, said in {
+        "opt=Adam": "Its values are: adam, adam w, sgd.",
+        "objective>1": "Results go from -0.25 to 0.9.",
+        "lr=9 lr=10": "no run matches them all",
+        "sgd banana": "“banana” is in no run",
+    }.items():
+        assert said in table(q=q).hint
+    assert "matches 1 other run" in table(q="lr=10", state="failed").hint
+    assert [row.place for row in table(q="adam").rows] == ["2", "3", ""]
+    assert [row.place for row in table(ordering="label").rows] == ["2", "1", "3", "", "", ""]
 
 
 def test_a_filter_that_cannot_be_read_says_why_and_matches_nothing(client, sweep):
@@ -169,4 +215,4 @@ def test_query_counts_do_not_grow(size, client, submit):
     page, api = experiment.get_absolute_url(), f"/api/v1/runs/?experiment={experiment.pk}"
     urls = ["/", page, f"{page}?ordering=metrics.loss&q=n>-1", f"{page}export/"]
     urls += [f"{page}export/points/", f"{api}&ordering=metrics.loss", "/api/v1/overview/"]
-    assert [count(url) for url in urls] == [18, 15, 18, 10, 9, 11, 7]
+    assert [count(url) for url in urls] == [22, 21, 21, 10, 9, 11, 7]
