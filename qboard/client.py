@@ -136,11 +136,23 @@ class Client:
     def run(self, run: Id) -> Json:
         return self._one("run", run)
 
+    def groups(self, experiment: Id, *, limit: int | None = None, **filters: Any) -> list[Json]:
+        """Its groups of runs, the best mean first. The filters are `state`, `q` and `ordering`."""
+        return list(self._api.rows(f"experiments/{_pk(experiment)}/groups/", limit, **filters))
+
     def dataframe(
-        self, experiment: Id, *, state: str | Sequence[str] = (), q: str = "", ordering: str = ""
+        self,
+        experiment: Id,
+        *,
+        state: str | Sequence[str] = (),
+        q: str = "",
+        ordering: str = "",
+        groups: bool = False,
     ) -> pd.DataFrame:
-        """A row for each run, best first, with its parameters and last metrics. Needs pandas."""
-        query = {"state": state, "q": q, "ordering": ordering or "objective"}
+        """A row for each run or group, best first, with parameters and results. Needs pandas."""
+        query: Json = {"state": state, "q": q, "ordering": ordering or "best"}
+        if groups:
+            return arrays.group_frame(self.groups(experiment, **query))
         return arrays.frame(self._api, _pk(experiment), query)
 
     def metrics(self, run: Id, tag: str | None = None, *, points: int = 0) -> list[arrays.Series]:
@@ -221,6 +233,11 @@ class Client:
         """Rank its runs again. `keys` are `goal`, `pick` and `across`; what is not given stays."""
         objective = keys if metric is None else {"metric": metric, **keys}
         return self.request("PATCH", f"experiments/{_pk(experiment)}/", {"objective": objective})
+
+    def set_groups(self, experiment: Id, over: Iterable[str] = (), *, seeds: bool = True) -> Json:
+        """Group the runs that differ only in the parameters `over`, or in their seed."""
+        body = {"group_over": [over] if isinstance(over, str) else [*over], "group_seeds": seeds}
+        return self.request("PATCH", f"experiments/{_pk(experiment)}/", body)
 
     def compare(self, runs: Iterable[Id]) -> Json:
         """The `runs`, and the `parameters`, `setup`, `packages` and `code` in which they differ."""

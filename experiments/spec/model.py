@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from clusters.launchers import NAMES as LAUNCHERS
-from clusters.text import shown
+from clusters.text import nearest, shown
 from experiments.spec import seeds
 from experiments.spec.after import BEST, After
 from experiments.spec.arguments import DEFAULT_STYLE, STYLES
@@ -200,6 +200,9 @@ class Spec(Section):
         if not _sets_seed(dict(self)):
             return self
         name, key = self.seed_parameter, "repeats" if self.repeats else "search.confirm"
+        if any(name in row.params for row in self.plan or ()):
+            cause = f"sets {name}, which the plan gives too. Remove it from the plan"
+            raise SpecError.at("repeats", cause)
         if self.search and name in self.search.space:
             cause = f"sets {name}, which the search also varies. Remove it from the space"
             raise SpecError.at(key, cause)
@@ -213,6 +216,16 @@ class Spec(Section):
             object.__setattr__(self, "params", self.params | {name: self.params.get(name, 1)})
         if name not in self.plan_parameters:
             object.__setattr__(self, "plan_parameters", [*self.plan_parameters, name])
+        return self
+
+    @model_validator(mode="after")
+    def _check_marked(self) -> Self:
+        known = [*self.params, *self.varied_parameters]
+        for name in self.group_over:
+            if name not in known and name.partition(".")[0] not in known:
+                close = nearest(name, known)
+                hint = f" Did you mean {close}?" if close else ""
+                raise SpecError.at("group_over", f"{shown(name)} is not a parameter.{hint}")
         return self
 
     @field_serializer("resources", mode="wrap")

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError
-from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models import Count, QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -18,11 +18,13 @@ from experiments.models import Experiment, Run, variables
 from experiments.models.experiment import new_key
 from experiments.models.project import Action
 from experiments.models.states import RunState
+from experiments.objective import standings
 from experiments.services import actions, submission
 from experiments.spec import loads
 from experiments.spec.limits import MAX_RUNS
 from portal.api.base import BaseViewSet, PageURLField, validated
 from portal.api.filters import ExperimentFilter
+from portal.api.groups import GroupsMixin, GroupSummarySerializer
 from portal.api.picked_numbers import PickedNumbersMixin
 from portal.api.runs import METRIC_HELP, RankedBy, RunSerializer
 from portal.api.updates import ExperimentUpdateMixin
@@ -38,7 +40,11 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
     warnings = serializers.ListField(child=serializers.CharField())
     run_counts = serializers.DictField(child=serializers.IntegerField())
     budget = serializers.IntegerField(help_text="The runs that a search may make in all, or 0.")
-    best_run = RunSerializer(allow_null=True)
+    best_run = RunSerializer(allow_null=True, help_text="The best run of the best group.")
+    best_group = GroupSummarySerializer(allow_null=True, help_text="Null unless it has groups.")
+    grouped_over = serializers.ListField(
+        child=serializers.CharField(), help_text="What the runs of one group differ in."
+    )
     objective_metric = serializers.CharField(
         source="ranking.metric", allow_null=True, help_text=METRIC_HELP
     )
@@ -53,6 +59,7 @@ class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
             *("project", "cluster", "user", "commit", "created_at", "finished_at"),
             *("run_counts", "budget", "best_run", "notes", "tags", "archived", "archived_at"),
             *("objective_metric", "objective_goal", "origin", "parent"),
+            *("best_group", "grouped_over"),
         ]
 
     def get_tags(self, experiment: Experiment) -> list[str]:
@@ -95,7 +102,9 @@ _EXAMPLE = OpenApiExample(
 )
 
 
-class ExperimentViewSet(ExperimentUpdateMixin, PickedNumbersMixin, BaseViewSet[Experiment]):
+class ExperimentViewSet(
+    ExperimentUpdateMixin, GroupsMixin, PickedNumbersMixin, BaseViewSet[Experiment]
+):
     """The experiments that you may see, newest first."""
 
     filterset_class = ExperimentFilter
@@ -103,13 +112,12 @@ class ExperimentViewSet(ExperimentUpdateMixin, PickedNumbersMixin, BaseViewSet[E
     slow_actions = ("create",)
 
     def get_queryset(self) -> QuerySet[Experiment]:
-        best = Run.objects.filter(experiment=OuterRef("pk"), score__isnull=False)
         rows = Experiment.objects.restrict(self.user).defer("site", "prior")
         if self.action == "list":
             rows = rows.defer("document")
         rows = rows.prefetch_related("tags")
         return rows.select_related("project", "account__cluster", "account__user").annotate(
-            best_id=Subquery(best.order_by("score", "id").values("pk")[:1])
+            best_id=standings.best_run_of_ungrouped("pk")
         )
 
     def get_serializer_class(self) -> type[ExperimentSerializer]:
@@ -192,7 +200,12 @@ def _submit_once(user: User, document: dict[str, Any], key: str) -> Experiment:
 
 
 def _annotate_run_summaries(experiments: Sequence[Any]) -> None:
-    """Set `run_counts`, `ranking` and `best_run`, in two queries for all."""
+    """Set `run_counts`, `ranking`, `best_group` and `best_run`, in a few queries for all."""
+    groups = standings.best_groups(experiments)
+    for experiment in experiments:
+        if group := groups.get(experiment.pk):
+            experiment.best_id = group.best_run
+        experiment.best_group = group
     best = Run.objects.in_bulk([it.best_id for it in experiments if it.best_id])
     counts = {it.pk: dict.fromkeys(RunState.values, 0) for it in experiments}
     states = Run.objects.filter(experiment__in=counts).order_by().values_list("experiment", "state")

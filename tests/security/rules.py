@@ -81,6 +81,7 @@ _REST = [
     (USERS, "POST", "imports imports-archive"),
     (USERS, "POST", "uploads experiment-preview notifications-test"),
     (READERS, "GET", "experiment-detail experiment-clone experiment-deletion analysis"),
+    (READERS, "GET", "experiment-groups"),
     (READERS, "GET", "experiment-export experiment-export-points job-detail event-detail"),
     (READERS, "GET", "run-detail run-export run-search run-charts run-points run-timeline"),
     (READERS, "GET", "run-logs run-log run-download-log run-metrics run-records run-sources"),
