@@ -6,7 +6,7 @@ READY := .venv/.installed
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test quick campaign bench lint test-deps constraints
+.PHONY: run setup test quick campaign image bench lint test-deps constraints
 
 run: $(READY)
 	@exec $(BIN)/qboard serve --demo --port $(PORT)
@@ -23,6 +23,10 @@ quick: $(READY)
 # At least 1,000 runs under 200 faults. Needs root and the test services.
 campaign: $(READY)
 	$(BIN)/python -m tests.campaign --runs 1000 --faults 200 --seed $(or $(SEED),1)
+
+# Builds docker/Dockerfile and runs the demo in it. Needs root, buildah and debootstrap.
+image: $(READY)
+	QBOARD_TEST_IMAGE=1 $(BIN)/pytest tests/test_package.py -k image
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ROWS)

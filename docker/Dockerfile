@@ -1,10 +1,11 @@
 # Built from the repository's root: docker build -f docker/Dockerfile .
-FROM python:3.11-slim AS build
+ARG BASE=python:3.11-slim
+FROM $BASE AS build
 COPY . /source
 RUN python -m venv /opt/qboard \
  && /opt/qboard/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
-FROM python:3.11-slim
+FROM $BASE
 # ssh is for clusters on the `openssh` transport.
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends openssh-client \

@@ -1,6 +1,10 @@
-"""The wheel, outside the checkout, with only the packages that it asks for."""
+"""The wheel and the image, outside the checkout, with only the packages that they ask for."""
 
 import importlib.metadata
+import os
+import re
+import shutil
+import ssl
 import subprocess
 import sys
 import sysconfig
@@ -10,6 +14,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 from playwright.sync_api import expect
+
+from tests.services import program
 
 ROOT = Path(__file__).parents[1]
 PATIENTLY = {"timeout": 180_000}
@@ -25,16 +31,26 @@ def needed(distribution, extras, found):
     return found.values()
 
 
+def docker_context(target):
+    """A copy of what the ignore file lets through. Links stay links, as they do for Docker."""
+    allowed = (ROOT / "docker/Dockerfile.dockerignore").read_text()
+    target.mkdir()
+    names = re.findall(r"^!(.+)", allowed, re.MULTILINE)
+    subprocess.run(["cp", "--archive", "--parents", *names, target], cwd=ROOT, check=True)
+    return target
+
+
 @pytest.fixture
-def installed(tmp_path):
+def wheel(tmp_path):
     """Its dependencies are links to those of the tests, so that nothing is downloaded."""
-    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
+    source = docker_context(tmp_path / "context")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source]
     subprocess.run(build, check=True)  # the wheel is made from the source archive
-    (wheel,) = tmp_path.glob("*.whl")
+    (built,) = tmp_path.glob("*.whl")
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", home / "bin/python", "install", "--no-index"]
-    subprocess.run([*pip, "--no-deps", wheel], check=True)
+    subprocess.run([*pip, "--no-deps", built], check=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
     (own,) = importlib.metadata.distributions(path=[str(packages)])
     for distribution in needed(own, (), {}):
@@ -44,13 +60,47 @@ def installed(tmp_path):
     return str(home / "bin/qboard")
 
 
+@pytest.fixture
+def image(tmp_path):
+    """A program that runs `qboard` in the image, whose base is a Debian made here."""
+    if not os.environ.get("QBOARD_TEST_IMAGE"):
+        pytest.skip("Building the image takes minutes: `make image` does it.")
+    storage = ["--root", str(tmp_path / "images"), "--storage-driver", "vfs"]
+    command = [program("buildah", "buildah"), *storage]
+
+    def buildah(*arguments):
+        return subprocess.check_output([*command, *arguments], text=True).strip()
+
+    base, packages = tmp_path / "base", "--include=python3-venv,python-is-python3,ca-certificates"
+    debootstrap = program("debootstrap", "debootstrap")
+    subprocess.run([debootstrap, "--variant=minbase", packages, "bookworm", base], check=True)
+    # This machine may reach packages only through a proxy with a certificate of its own.
+    shutil.copy(ssl.get_default_verify_paths().cafile, base / "etc/ssl/certs/ca-certificates.crt")
+    container = buildah("from", "scratch")
+    buildah("add", container, base, "/")
+    buildah("config", "--env", "PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", container)
+    buildah("commit", "--rm", container, "base")
+    confined = ["--isolation", "chroot", "--network", "host"]
+    recipe = ["--build-arg", "BASE=base", "--file", ROOT / "docker/Dockerfile"]
+    buildah("build", "--pull-never", *confined, *recipe, "--tag", "qboard", ROOT)
+    run = [*command, "run", *confined, "--volume", '"$QBOARD_HOME:/var/lib/qboard"']
+    script = tmp_path / "qboard"
+    script.write_text(
+        '#!/bin/sh\ninstall -d -o 10001 -g 10001 -m 700 "$QBOARD_HOME"\n'
+        f'exec {" ".join(run)} {buildah("from", "qboard")} qboard "$@"\n'
+    )
+    script.chmod(0o755)
+    return str(script)
+
+
 @pytest.mark.service
 @pytest.mark.slow
-def test_the_wheel_runs_the_demo_with_styles_charts_and_tensorboard(
-    installed, new_portal, page, tmp_path, monkeypatch
+@pytest.mark.parametrize("package", ["wheel", "image"])
+def test_the_package_runs_the_demo_with_styles_charts_and_tensorboard(
+    package, request, new_portal, page, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    portal = new_portal(program=installed, PYTHONPATH="").start("--demo")
+    portal = new_portal(program=request.getfixturevalue(package), PYTHONPATH="").start("--demo")
     page.goto(portal.link)
     page.goto(f"{portal.url}/runs/1/")
     assert page.evaluate("getComputedStyle(document.body).margin") == "0px"
