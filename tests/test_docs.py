@@ -25,6 +25,7 @@ PACKAGES = ("qboard", "portal", "experiments", "clusters")
 # Blocks that are not run here, by a piece of their text
 NOT_HERE = {
     "make ": "the suite is what it runs, or it takes many minutes",
+    "pip install .": "tests/test_package.py installs the package",
     "docker compose": "tests/portal/server/test_shared_service.py runs its commands",
     "postgres://": "tests/portal/backup/test_backup.py moves a portal to PostgreSQL",
     "qboard certify": "tests/qboard/test_certify.py runs it on Slurm",
