@@ -50,7 +50,8 @@ class UsageTotalsField(serializers.Field[Run, Any, Any, Any]):
     def to_representation(self, run: Run) -> dict[str, float | None]:
         if run.pk not in self.known:
             listed = self.root.instance if isinstance(self.root.instance, list) else []
-            self.known = run_usage.totals({run.pk, *(it.pk for it in listed)})
+            runs = (getattr(it, "best_run", it) for it in listed)  # they may be experiments
+            self.known = run_usage.totals({run.pk, *(it.pk for it in runs if it)})
         return self.known[run.pk]
 
 

@@ -36,7 +36,7 @@ _OF_EXPERIMENTS: dict[str, str] = {
     EventKind.EXHAUSTED: "The search has tried every point",
     EventKind.PATTERNS_CHANGED: "The numbers picked from the log were changed",
     EventKind.OBJECTIVE_CHOSEN: "The metric to rank by was chosen",
-    EventKind.OBJECTIVE_CHANGED: "The metric to rank by was changed",
+    EventKind.OBJECTIVE_CHANGED: "The ranking was changed",
     EventKind.LOGS_REMOVED: "Old logs were removed",
     EventKind.POINTS_REMOVED: "Old curves were removed",
     EventKind.NOTES_EDITED: "The experiment's notes were edited",
