@@ -40,7 +40,7 @@ def build() -> dict[str, forms.Field]:
         "yaml": field("Experiment file", area(28), "The same file that qboard submit takes."),
         "template_name": field("Template name", forms.TextInput),
         "template_description": field("Description", forms.TextInput),
-        "template_shared": field("For everyone", forms.CheckboxInput),
+        "template_shared": field("For everyone", forms.CheckboxInput({"value": "on"})),
     }
 
 

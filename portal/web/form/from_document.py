@@ -29,6 +29,8 @@ def write(document: Document) -> Values:
     left = dict(_leaves(document, ()))
     if is_script_text(left.get(("script",))):
         left["script", "text"] = left.pop(("script",))
+    if isinstance(left.get(("after",)), int | str):
+        left["after", "experiment"] = left.pop(("after",))
     values = Values({name: [choice] for name, choice in _choices(left).items()})
     for name, given in INPUTS.items():
         if not is_active(given.key, values):

@@ -17,6 +17,7 @@ from portal.web.form.input_types import (
     LINE,
     LINES,
     NUMBER,
+    RUN_IDS,
     SCRIPT,
     VARIABLES,
     WORD,
@@ -173,6 +174,26 @@ INPUTS = {
     "min_step": Input("search.early_stopping.min_step", "First judged at step", NUMBER, "1"),
     "factor": Input(
         "search.early_stopping.factor", "Reduction factor", NUMBER, "3", "3 keeps a third."
+    ),
+    "confirm": Input(
+        "search.confirm",
+        "Confirm the best",
+        NUMBER,
+        "0",
+        "3 reruns the best 3 settings with 3 new seeds each.",
+    ),
+    "after": Input(
+        "after.experiment",
+        "After experiment",
+        NUMBER,
+        "none",
+        "Its number. This one waits for it, and finds its run's files in $QBOARD_INPUT_DIR.",
+    ),
+    "after_runs": Input(
+        "after.runs",
+        "For which of its runs",
+        RUN_IDS,
+        choices={"best": "the best", "each": "each"},
     ),
     "warm_start": Input(
         "search.warm_start", "Warm start", NUMBER, "none", "An earlier experiment's number."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from experiments.services import steps
 from experiments.services.submission import Preview
 from experiments.spec import Spec
 from experiments.spec.placeholders import render_command
@@ -18,8 +19,8 @@ class ListedRun:
 
 
 def first_runs(preview: Preview) -> list[ListedRun]:
-    runs = preview.planned[:MAX_LISTED]
-    return [ListedRun(run.label, _text(preview.spec, run.params)) for run in runs]
+    spec, runs = preview.spec, preview.planned[:MAX_LISTED]
+    return [ListedRun(it.label, _text(spec, steps.stand_ins(spec) | it.params)) for it in runs]
 
 
 def _text(spec: Spec, params: Params) -> str:

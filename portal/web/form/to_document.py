@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from experiments.spec import SpecError, loads
+from experiments.spec import SpecError, chains, loads
 from portal.web.form import rows
 from portal.web.form.inputs import INPUTS, OCCASIONS, SWITCHES, is_active
 from portal.web.form.rows import InputError, Values
@@ -54,7 +54,7 @@ def missing(values: Values, document: Document) -> list[InputError]:
         ("code.upload", "code", NO_FILES),
         ("code.git", "code", InputError("git", "This is required")),
         ("code.path", "code", InputError("path", "This is required")),
-        ("command", "command", NO_COMMAND),
+        ("command", chains.KEY if chains.KEY in document else "command", NO_COMMAND),
         ("script", "script.text", InputError("script", "Paste the script, or choose its file")),
         ("candle", "candle", InputError("candle_script", "This is required")),
         ("plan", "plan", InputError("plan", "Fill in a row, or choose a file")),

@@ -56,6 +56,7 @@ def runs_of(experiment):
             "pack": {"nodes": 1, "walltime": "1h", "idle_timeout": 30},
         },
         {"command": "echo {{seed}}", "repeats": 2, "group_over": ["fold"], "group_seeds": False},
+        {"command": "echo {{args}}", "search": jobs.SEARCH | {"confirm": 2}},
         {"command": "echo {{a}}", "notify": ["nan"], "plan": [{"a": n} for n in range(200)]},
         {"command": "echo {{lr}}", "search": jobs.SEARCH | {"early_stopping": {"factor": 2}}},
     ],
@@ -85,6 +86,17 @@ def test_a_clone_takes_the_name_and_tags_of_today(client, submit):
     clone = cloned(client, original)
     assert (clone.name, clone.spec.tags) == ("renamed (2)", ["new"])
     assert [cloned(client, it).name for it in (original, clone)] == ["renamed (3)", "renamed (4)"]
+
+
+def test_steps_pass_through_a_clone_and_the_inputs(client, submit):
+    parent = submit("echo {{a}}", plan=[{"a": 1}, {"a": 2}])
+    for runs in ("best", "each", [parent.runs.last().pk]):
+        step = submit("echo {{a}}", after={"experiment": parent.pk, "runs": runs})
+        assert as_shown(client.get(URL, {"clone": step.pk}))["extra"] == [""]
+        assert cloned(client, step).spec.after == step.spec.after
+    text = "{name: a, cluster: local, steps: [{name: b, command: x}, {name: c, command: y}]}"
+    client.post(URL, as_shown(client.post(URL, {"view": "yaml", "yaml": text, "do": "inputs"})))
+    assert Experiment.objects.first().parent.name == "a: b"
 
 
 def test_single_files_replace_their_namesakes_in_a_clone(client, submit):

@@ -148,6 +148,7 @@ def test_every_key_has_an_input():
         ),
     }
     by_other_means = {"params", "plan", "search.space", "notify", "version", "plan_parameters"}
+    by_other_means.add("after.parameters")  # the portal fills them in
     by_other_means.add("script")  # its text and its file's name have one each
     assert keys - sections.keys() - {it.key for it in INPUTS.values()} == by_other_means
 
