@@ -120,6 +120,7 @@
     const signedOut = isSignIn(xhr.responseURL);
     show("signed-out", signedOut);
     show("unreachable", xhr.status >= 500);
+    if (elt.hasAttribute("data-poll")) show("no-access", [403, 404].includes(xhr.status));
     if (signedOut) event.preventDefault();
     // The address may have changed meanwhile, and the answer would then undo the user's choice.
     const isCurrent = xhr.status === 200 && xhr.responseURL === location.origin + currentUrl();
