@@ -1,23 +1,25 @@
 """Make a new experiment file from an experiment: all of it, some runs, or repeats with seeds."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 
 from experiments.models import Experiment, Project, Run
+from experiments.objective import standings
 from experiments.planning import planned_runs
 from experiments.services import steps
-from experiments.spec import Spec, SpecError
+from experiments.spec import PlannedRun, Spec, SpecError, groups
 from experiments.spec.batch.script import ARRAY_INDEX
 from experiments.spec.limits import MAX_NAME, MAX_RUNS
 from experiments.spec.placeholders import placeholders
+from experiments.spec.plans import default_label
+from experiments.spec.seeds import MAX_SEEDS
 
-MAX_SEEDS = 1000
-_SEED_NAMES = ("seed", "rng_seed", "random_seed", "random_state")
 _COPY_NUMBER = re.compile(r" \(([0-9]{1,3})\)$")
 _RUN_FIELDS = ("experiment", "label", "params_json")
 
@@ -46,7 +48,8 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
         withheld = list(document.pop("env", {}))
     if runs or seeds:
         rows = [_plan_row(spec, run) for run in _chosen_runs(experiment, runs)]
-        document |= {"search": None, "plan": _rows_with_seeds(spec, rows, seeds) if seeds else rows}
+        plan = _rows_with_seeds(spec, rows, seeds) if seeds else rows
+        document |= {"search": None, "repeats": None, "plan": plan}
         if spec.code and spec.code.git and experiment.commit:  # the branch may have moved on
             document["code"]["ref"] = experiment.commit
         if spec.code and spec.code.path and experiment.directory:
@@ -54,7 +57,10 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
     elif spec.script and spec.plan_parameters == [ARRAY_INDEX] and _is_whole_array(experiment):
         pass  # the script gives these runs again
     elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
-        document["plan"] = [_plan_row(spec, run) for run in experiment.runs.only(*_RUN_FIELDS)]
+        rows = [_plan_row(spec, run) for run in experiment.runs.only(*_RUN_FIELDS)]
+        document["plan"] = _as_rows(_without_seeds(spec, rows)) if spec.repeats else rows
+        if spec.repeats and document["plan"] == [{"id": default_label(1)}]:
+            del document["plan"]
     steps.adapt_clone(experiment, document, runs, seeds)
     return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
 
@@ -108,7 +114,7 @@ def _is_whole_array(experiment: Experiment) -> bool:
 
 
 def _chosen_runs(experiment: Experiment, ids: Collection[int]) -> list[Run]:
-    """The runs with these ids. With no ids: a search's best run, or every run of a plan."""
+    """The runs with these ids. With no ids: a search's best group, or every run of a plan."""
     runs = experiment.runs.only(*_RUN_FIELDS)
     if ids:
         found = list(runs.filter(pk__in=ids))
@@ -117,13 +123,13 @@ def _chosen_runs(experiment: Experiment, ids: Collection[int]) -> list[Run]:
         return found
     if not experiment.spec.search:
         return list(runs)
-    if best := list(runs.exclude(score=None).order_by("score", "id")[:1]):
-        return best
+    if best := standings.best_run(experiment):
+        return list(runs.filter(Q(pk=best.pk) | Q(group_number=best.group_number or 0)))
     raise SpecError.at("seeds", "This search has no best run yet. Choose the runs to repeat.")
 
 
 def _plan_row(spec: Spec, run: Run) -> Row:
-    varied = spec.search.space if spec.search else spec.plan_parameters
+    varied = spec.varied_parameters
     if any(name.lower() == "id" for name in varied):
         raise SpecError.at("run", "A plan cannot set the parameter id, which this search varies.")
     params = run.params
@@ -133,29 +139,20 @@ def _plan_row(spec: Spec, run: Run) -> Row:
 
 
 def _rows_with_seeds(spec: Spec, rows: list[Row], seeds: int) -> list[Row]:
-    if not 1 <= seeds <= MAX_SEEDS or len(rows) * seeds > MAX_RUNS:
+    name = spec.seed_parameter
+    settings = _without_seeds(spec, rows)
+    if not 1 <= seeds <= MAX_SEEDS or len(settings) * seeds > MAX_RUNS:
         message = f"Ask for 1 to {MAX_SEEDS:,} seeds, and for {MAX_RUNS:,} runs at most."
         raise SpecError.at("seeds", message)
-    known = [*spec.params, *(name for row in rows for name in row)]
-    default = "rng_seed" if spec.candle else "seed"
-    name = next((it for it in known if it.lower().replace("-", "_") in _SEED_NAMES), default)
     used = {str((spec.params | row).get(name)) for row in rows}
     fresh = list(islice((seed for seed in count(1) if str(seed) not in used), seeds))
-    return [
-        row | {"id": f"{stem}-seed-{seed}", name: seed}
-        for stem, row in _distinct(rows, name)
-        for seed in fresh
-    ]
+    return _as_rows(run for one in settings for run in groups.with_seeds(spec, one, fresh))
 
 
-def _distinct(rows: list[Row], seed: str) -> Iterator[tuple[str, Row]]:
-    """Yield each row with a unique label prefix, skipping rows that differ only in the seed."""
-    seen, stems = set(), set()
-    for number, row in enumerate(rows, 1):
-        point = repr({name: it for name, it in row.items() if name not in ("id", seed)})
-        if point not in seen:
-            stem = re.sub(r"-seed-\d+$", "", row["id"])[: MAX_NAME - 20]
-            stem = f"{stem}~{number}" if stem in stems else stem
-            seen.add(point)
-            stems.add(stem)
-            yield stem, row
+def _without_seeds(spec: Spec, rows: list[Row]) -> list[PlannedRun]:
+    runs = (PlannedRun(row["id"], {k: it for k, it in row.items() if k != "id"}) for row in rows)
+    return groups.distinct(runs, spec.seed_parameter)
+
+
+def _as_rows(runs: Iterable[PlannedRun]) -> list[Row]:
+    return [{"id": run.label, **run.params} for run in runs]
