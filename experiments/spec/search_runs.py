@@ -24,6 +24,11 @@ def extension(spec: Spec, runs: int, *, has_confirmed: bool) -> int:
     return math.ceil(runs / repeats) * repeats + has_confirmed * spec.search.confirmation_runs
 
 
+def points_left(spec: Spec, budget: int, made: int) -> int:
+    assert spec.search
+    return max(budget - spec.search.confirmation_runs - made, 0) // (spec.repeats or 1)
+
+
 def count_points(labels: Iterable[str]) -> int:
     return len(set(map(label_stem, labels)))
 

@@ -47,8 +47,7 @@ def _advance(cycle: Cycle, experiment: Experiment) -> None:
     if experiment.state == ExperimentState.PAUSED or made >= experiment.budget:
         return
     live = experiment.runs.filter(finished_at=None).count()
-    left = (experiment.budget - search.confirmation_runs - made) // (experiment.spec.repeats or 1)
-    if left > 0:
+    if left := search_runs.points_left(experiment.spec, experiment.budget, made):
         if count := min(_points_wanted(experiment, search, made, live), left):
             _propose_runs(cycle, experiment, search, count)
     elif not live:
