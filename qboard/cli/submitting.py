@@ -7,7 +7,7 @@ import click
 import qboard
 from qboard.cli import watching
 from qboard.cli.session import FAILED
-from qboard.cli.terminal import objective, settings, show, show_json, show_message
+from qboard.cli.terminal import about_the_best, show, show_json, show_message
 
 
 def _pairs(_context: object, _option: object, given: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -69,6 +69,5 @@ def _awaited(client: "qboard.Client", step: dict[str, Any]) -> list[dict[str, An
 
 def _show_outcome(experiment: dict[str, Any]) -> None:
     show(f"Experiment {experiment['id']}: {experiment['state']}.")
-    if best := experiment["best_run"]:
-        about = [f"{best['id']} ({best['label']})", f"objective {objective(best)}"]
-        show(f"Best run: {', '.join(filter(None, [*about, settings(best['params'])]))}")
+    if best := about_the_best(experiment):
+        show(best)
