@@ -25,7 +25,7 @@ from experiments.models.states import (
     RunState,
 )
 from experiments.services import steps, transitions
-from experiments.spec import SpecError
+from experiments.spec import SpecError, search_runs
 from experiments.spec.limits import MAX_RUNS
 from experiments.spec.spaces import grid_size
 
@@ -143,7 +143,7 @@ def extension_refusal(experiment: Experiment) -> str:
     if search is None:
         return "Only a search can be extended."
     size = grid_size(search.space)
-    if size is not None and _planned(experiment) >= size * (experiment.spec.repeats or 1):
+    if size is not None and _planned_points(experiment) >= size:
         how = "has been tried" if experiment.finished else "is already planned"
         return f"Every point of its space {how}."
     return ""
@@ -153,18 +153,26 @@ def _planned(experiment: Experiment) -> int:
     return experiment.runs.count() if experiment.finished else experiment.budget
 
 
+def _planned_points(experiment: Experiment) -> int:
+    labels = experiment.runs.values_list("label", flat=True)
+    left = search_runs.points_left(experiment.spec, _planned(experiment), len(labels))
+    return search_runs.count_points(labels) + left
+
+
 def extend(experiment: Experiment, user: User, runs: int) -> None:
     """Let a search make `runs` more runs."""
     _require_submitted(experiment, "extend")
     with _locked(experiment):
         if why := extension_refusal(experiment) or steps.rerun_refusal(experiment):
             raise ActionError(why)
-        budget = _planned(experiment) + runs
+        has_confirmed = experiment.runs.count() >= _planned(experiment)
+        added = search_runs.extension(experiment.spec, runs, has_confirmed=has_confirmed)
+        budget = _planned(experiment) + added
         if runs < 1 or budget > MAX_RUNS:
             raise ActionError(f"Add at least 1 run, and at most up to {MAX_RUNS:,} in all.")
         experiment.budget = budget
         _reopen(experiment)
-        Event.record(experiment, EventKind.EXTEND, f"{runs} more, {budget} in all.", user=user)
+        Event.record(experiment, EventKind.EXTEND, f"{added} more, {budget} in all.", user=user)
 
 
 def runs_to_rerun(experiment: Experiment) -> QuerySet[Run]:
