@@ -82,7 +82,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             *("id", "url", "experiment", "number", "label", "state", "finished", "reason"),
             *("message", "exit_code", "params", "objective", "started_at", "finished_at"),
             *("objective_metric", "objective_goal", "paused", "notes", "seconds", "usage"),
-            *("continues", "group"),
+            *("continues", "input_run", "group"),
         ]
 
 

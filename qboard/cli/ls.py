@@ -77,6 +77,9 @@ def command(
 
 
 def show_runs(runs: list[dict[str, Any]]) -> None:
+    from experiments.reasons import in_words
+
+    runs = [run | {"reason": in_words(run["reason"])} for run in runs]
     fields = ("id", "label", "state", "reason", "objective")
     heading = f"OBJECTIVE ({about})" if (about := ranked_by(runs[0])) else "OBJECTIVE"
     show_table(

@@ -59,12 +59,14 @@ def command(pk: int | None, is_run: bool, wait: bool, as_json: bool) -> None:
 
 
 def show_run(run: Json) -> None:
+    from experiments.reasons import in_words
+
     attempts, seconds = run["attempts"], run.get("seconds")
     show_fields(
         {
             "Run": f"{run['id']} ({run['label']}) of experiment {run['experiment']}",
             "State": run["state"],
-            "Why": run["message"] or run["reason"],
+            "Why": run["message"] or in_words(run["reason"]),
             "Exit code": run["exit_code"],
             "Objective": objective(run),
             "Parameters": settings(run["params"]),
@@ -88,6 +90,7 @@ def _show_experiment(experiment: Json, runs: list[Json]) -> None:
             "Why": experiment["message"] or next(iter(_run_problems(runs)), ""),
             "Runs": counts(experiment["run_counts"]),
             "Ranked by": ranked_by(experiment),
+            "Follows": experiment["parent"] and f"experiment {experiment['parent']}",
             "Cluster": experiment["cluster"],
             "Project": experiment["project"],
             "Submitted": f"{moment(experiment['created_at'])} by {experiment['user']}",
