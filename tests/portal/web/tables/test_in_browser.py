@@ -82,3 +82,29 @@ def test_ticks_outlast_updates_and_paging_and_reach_every_match(go, page, submit
     with page.expect_download() as download:
         page.get_by_role("link", name="Matching runs").click()
     assert len(download.value.path().read_text().splitlines()) == 1 + 57
+
+
+def test_groups_are_ticked_and_opened_and_actions_keep_the_table(go, page, seeded):
+    results = {"sgd": [0.2, 0.35, 0.4, 0.6], "adam": [0.29, 0.3, 0.31, "failed"]}
+    experiment = seeded(results | {"lion": [0.1, "waiting", "waiting", "waiting"]})
+    labels, status = page.locator("#run-rows tbody a"), page.locator("#tick-status span")
+    go(experiment.get_absolute_url())
+    expect(labels).to_have_text(["adam", "sgd", "lion"])
+    page.get_by_label("Tick the runs of adam").check()
+    expect(status).to_have_text("4 runs ticked.")
+    labels.first.click()
+    expect(labels).to_have_count(4)
+    page.get_by_label("Tick adam-seed-4").uncheck()
+    page.locator("#tab-groups").click()
+    expect(page.get_by_label("Tick the runs of adam")).to_have_js_property("indeterminate", True)
+
+    page.get_by_label("Filter the runs").fill("lr=1 or waiting")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Tick all 7 that match").click()
+    address = page.url
+    page.get_by_label("Add tags").fill("paper")
+    page.keyboard.press("Enter")
+    expect(page.locator(".label-chip")).to_contain_text("paper")
+    expect(labels).to_have_text(["sgd", "lion"])
+    expect(status).to_have_text("All 7 runs ticked.")
+    assert page.url == address
