@@ -4,6 +4,7 @@ Each job and its token are committed here, before `submit` sends anything, so th
 found by its name after a crash.
 """
 
+import heapq
 import logging
 from collections import Counter
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ class Candidate:
     experiment: Experiment
     runs: Iterator[Run]
     awaits: held_jobs.Awaited
+    shown_limit: str | None  # what all its waiting runs already say
 
 
 class CurrentLoad:
@@ -59,14 +61,14 @@ class CurrentLoad:
             self.deferrals[queue] = job.comment
         self.cpus += job.cpus
 
-    def reason_to_wait(self, experiment: Experiment, site: Site) -> str:
+    def reason_to_wait(self, experiment: Experiment) -> str:
         """Why this experiment can have no further job now, or an empty string if it can."""
-        cluster, queue, spec = self.cluster, site.resources.queue, experiment.spec
+        cluster, queue = self.cluster, experiment.site["resources"]["queue"]
         own = self.by_experiment[experiment.pk]
-        if spec.pack and own:
+        if own and experiment.spec.pack:
             return "Waiting for room in the experiment's job."
-        if spec.max_concurrent and own >= spec.max_concurrent:
-            return f"The experiment runs at most {spec.max_concurrent} at a time."
+        if own and (most := experiment.spec.max_concurrent) and own >= most:
+            return f"The experiment runs at most {most} at a time."
         if self.by_experiment.total() >= cluster.max_jobs:
             return f"An account may have {cluster.max_jobs} job(s) on {cluster} at a time."
         if (limit := self.queue_limits.get(queue)) and self.by_queue[queue] >= limit:
@@ -75,7 +77,7 @@ class CurrentLoad:
             return f"The cluster takes no more jobs for now: {self.deferrals[queue]}"
         # A job bigger than all the slots runs alone, and smaller ones do not overtake it.
         if cluster.slots and self.cpus:
-            self.out_of_slots |= self.cpus + _cpus(site) > cluster.slots
+            self.out_of_slots |= self.cpus + _cpus(Site.from_json(experiment.site)) > cluster.slots
         if self.out_of_slots:
             return f"Waiting for a free slot: {self.cpus} of {cluster.slots} are in use."
         return ""
@@ -105,23 +107,40 @@ def dispatch(cycle: Cycle) -> None:
             with cycle.isolate_errors(experiment):
                 _change_scheduler(cycle, experiment)
         load = CurrentLoad(cycle)
-        candidates = [
-            Candidate(one, iter(transitions.ready(one)[: BATCH + 1]), awaits)
+        shown = _limits_shown(cycle)
+        by_id = {
+            one.pk: Candidate(one, _ready_runs(one), awaits, shown.get(one.pk))
             for one in ready.filter(reason="")
             if (awaits := held_jobs.awaited(one)) or not one.awaits_parent
-        ]
+        }
+        # The experiment with the fewest jobs goes first, so a sweep cannot crowd out a run.
+        candidates = sorted((load.by_experiment[pk], pk) for pk in by_id)
         dispatched = 0
         while candidates and dispatched < BATCH:
-            # The experiment with the fewest jobs goes first, so a sweep cannot crowd out a run.
-            first = min(candidates, key=lambda one: load.by_experiment[one.experiment.pk])
+            first = by_id[pk := heapq.heappop(candidates)[1]]
+            if first.shown_limit and first.shown_limit == load.reason_to_wait(first.experiment):
+                continue
             with cycle.isolate_errors(first.experiment) as work:
                 is_dispatched = _dispatch_next_run(cycle, first, load)
-            if work.failed or not is_dispatched:
-                candidates.remove(first)
-            else:
+            if not work.failed and is_dispatched:
+                heapq.heappush(candidates, (load.by_experiment[pk], pk))
                 dispatched += 1
     if dispatched == BATCH:
         cycle.schedule_next()
+
+
+def _ready_runs(experiment: Experiment) -> Iterator[Run]:
+    """A generator, so that an experiment that must wait costs no query."""
+    yield from transitions.ready(experiment)[: BATCH + 1]
+
+
+def _limits_shown(cycle: Cycle) -> dict[int, str]:
+    """By experiment, the message of a limit that all its runs without a job wait for."""
+    runs = Run.objects.filter(experiment__in=cycle.experiments(), state=RunState.WAITING)
+    runs = runs.filter(is_paused=False).exclude(pk__in=cycle.attempts().values("run"))
+    rows = list(runs.order_by().values_list("experiment", "reason", "message").distinct())
+    kinds = Counter(pk for pk, *_ in rows)
+    return {pk: text for pk, reason, text in rows if reason == Reason.LIMIT and kinds[pk] == 1}
 
 
 def _change_scheduler(cycle: Cycle, experiment: Experiment) -> None:
@@ -142,10 +161,8 @@ def _dispatch_next_run(cycle: Cycle, candidate: Candidate, load: CurrentLoad) ->
     run = next(candidate.runs, None)
     if run is None:
         return False
-    if wait_reason := load.reason_to_wait(experiment, site):
+    if wait_reason := load.reason_to_wait(experiment):
         transitions.set_wait_reason(experiment, Reason.LIMIT, wait_reason)
-        if load.out_of_slots:  # this account is not woken when another one frees a slot
-            cycle.schedule_next(cycle.cluster.file_interval)
         return False
     starts = max(retry_policy.starts_left(run, experiment.spec), 1)
     task = task_of(run, next_attempt(run), starts)
