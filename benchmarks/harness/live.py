@@ -1,8 +1,9 @@
 """Hour-old jobs, put straight into a portal's database. `separate_portal.call` calls these.
 
-Each has the five files of a job of one rank.
+Each has the six files of a job of one rank.
 """
 
+import random
 import statistics
 import time
 from datetime import timedelta
@@ -10,27 +11,51 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy as np
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection, transaction
-from django.db.models import Sum
+from django.db.models import Model, Sum
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from benchmarks.harness.gauges import expect
-from benchmarks.harness.standin import line
+from benchmarks.harness.standin import (
+    AGE,
+    PERIOD,
+    RANK_FILE,
+    SAMPLE_PERIOD,
+    USAGE_FILE,
+    line,
+    sample,
+)
 from clusters import shell
 from clusters.connections import pool, workers
 from clusters.connections.accounts import create_account
 from clusters.models import Account, Cluster, Lease
 from experiments.engine import cycle
+from experiments.engine.ingest import watchlist
 from experiments.jobscript import layout
-from experiments.metrics import sources
-from experiments.models import Attempt, Experiment, Job, Membership, Project, Run, Series, Stream
+from experiments.metrics import sources, store
+from experiments.models import (
+    Attempt,
+    Chunk,
+    Experiment,
+    Job,
+    Membership,
+    Project,
+    Run,
+    Series,
+    Stream,
+)
+from experiments.models.usage import NodeUsage
+from experiments.readers.points import POINT
+from experiments.readers.usage import NodeRecord
 from experiments.services import submission
 from portal.server import first_start
+from portal.users import tokens
 
-RANK_FILE = ".qboard/ranks/0@node@1"
 GROUP = 10  # people in a project
 
 
@@ -44,10 +69,9 @@ def account(fields: dict[str, Any], login: str) -> str:
 def with_files(cluster: str, count: int, directory: str) -> list[tuple[int, str]]:
     """Returns each run's id, and the path of its rank's files less their ending."""
     attempts = _jobs(Account.objects.get(cluster__name=cluster), count, directory)
-    for attempt in attempts:
-        for stream in _streams(attempt):
-            (path := Path(stream.remote_path)).parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
+    for stream in Stream.objects.bulk_create(it for one in attempts for it in _streams(one)):
+        (path := Path(stream.remote_path)).parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
     return [(one.run_id, f"{one.directory}/{RANK_FILE}") for one in attempts]
 
 
@@ -56,6 +80,7 @@ def cycle_costs(cluster: str, count: int, writing: int, directory: str) -> dict[
     stems = [stem for _, stem in with_files(cluster, count, directory)][:writing]
     account = Account.objects.select_related("cluster", "user").get(cluster__name=cluster)
     workers.claim_account(account.pk)
+    Experiment.objects.update(watched_until=timezone.now() + timedelta(hours=1))
     costs = []
     for step in range(4):  # the first also logs in
         for path in (f"{stem}.{ending}" for stem in stems for ending in ("log", "jsonl")):
@@ -82,27 +107,117 @@ def points() -> int:
     return int(Series.objects.aggregate(all=Sum("count"))["all"] or 0)
 
 
-def centre(clusters: int, accounts: int, jobs: int, people: int) -> list[dict[str, Any]]:
-    """Each account gets `jobs`, in two experiments. Returns the people's cookies and pages."""
+def tick_costs(cluster: str, waiting: int) -> dict[str, float]:
+    """Add waiting experiments. Returns the costs of a quiet cycle and of a control pass."""
+    account = Account.objects.get(cluster__name=cluster)
+    Cluster.objects.update(max_jobs=Job.objects.count(), poll_interval=3600)
+    for n in range(waiting):
+        document = {"name": "waiting", "cluster": cluster, "command": "train"}
+        made = submission.submit(account.user, document)
+        Experiment.objects.filter(pk=made.pk).update(directory=f"/work/waiting{n}")
+
+    def cost(*, control: bool) -> tuple[float, int]:
+        Lease.objects.update(due_at=timezone.now(), needs_control=control)
+        with CaptureQueriesContext(connection) as statements:
+            cpu = time.process_time()
+            cycle.sync(account)
+            return time.process_time() - cpu, len(statements)
+
+    passes = [cost(control=True) for _ in range(7)][2:]
+    ticks = [cost(control=False) for _ in range(60)]
+    pool.close_all()
+    return {
+        "seconds": statistics.mean(seconds for seconds, _ in ticks),
+        "statements": max(count for _, count in ticks),
+        "control seconds": statistics.median(seconds for seconds, _ in passes),
+        "control statements": max(count for _, count in passes),
+    }
+
+
+def centre(clusters: int, accounts: int, jobs: int, start: float) -> list[dict[str, Any]]:
+    """Each account gets `jobs`, in two experiments. Returns what each user needs to visit them."""
     first_start.prepare()
     key = Account.objects.get().public_key
-    where = {"scheduler": "pbspro", "host": "login.invalid", "host_keys": key, "max_jobs": jobs}
+    where = {"scheduler": "pbspro", "host": "login.invalid", "host_keys": key, "max_jobs": jobs + 1}
     sites = [Cluster.objects.create(name=f"site{n}", **where) for n in range(clusters)]
-    visitors = []
+    users = []
     for n in range(accounts):
         user = User.objects.create(username=f"user{n}")
         project, _ = Project.objects.get_or_create(name=f"group{n // GROUP}")
         Membership.objects.create(project=project, user=user, role="editor")
         account = create_account(user, sites[n % clusters], user.username)
-        for half in range(2):
-            run = _jobs(account, jobs // 2, f"/work/{n}-{half}", project=project.name)[0].run
-        if n % (accounts // people) == 0:
-            (browser := Client()).force_login(user, settings.AUTHENTICATION_BACKENDS[-1])
-            cookies = {name: morsel.value for name, morsel in browser.cookies.items()}
-            visitors.append({"cookies": cookies, "run": run.pk, "experiment": run.experiment_id})
+        first, _ = (
+            _jobs(account, jobs // 2, f"/work/{n}-{half}", project=project.name)[0]
+            for half in range(2)
+        )
+        (browser := Client()).force_login(user, settings.AUTHENTICATION_BACKENDS[-1])
+        users.append(
+            {
+                "login": user.username,
+                "cluster": account.cluster.name,
+                "cookies": {name: morsel.value for name, morsel in browser.cookies.items()},
+                "token": tokens.issue(user, "benchmark")[1],
+                "run": first.run_id,
+                "experiment": first.run.experiment_id,
+            }
+        )
+    _add_first_hour(start)
+    logs = Stream.objects.filter(kind="log", attempt__run__in=[it["run"] for it in users])
+    by_run = dict(logs.values_list("attempt__run", "pk"))
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
-    return visitors[:people]
+    return [it | {"log": by_run[it["run"]]} for it in users]
+
+
+def start_centre() -> None:
+    """Spread the accounts' cycles, polls and scans, as in a portal that has run for long."""
+    now = timezone.now()
+    for row in Lease.objects.select_related("account__cluster"):
+        due_at = now + timedelta(seconds=2 + random.uniform(0, 5))
+        polled_at = due_at - timedelta(seconds=random.uniform(3, 33))
+        fields = {"holder": "", "until": None, "needs_control": False, "polled_at": polled_at}
+        Lease.objects.filter(pk=row.pk).update(due_at=due_at, **fields)
+        background = watchlist.WatchedAttempt(0, "", now, now, has_ended=False, is_background=True)
+        scan_at = watchlist.next_scan(row.account, background, due_at)
+        Attempt.objects.filter(job__experiment__account=row.pk).update(scan_at=scan_at)
+
+
+def _add_first_hour(start: float) -> None:
+    """Give every run its files, curves and samples. One run's are made, and SQL copies them."""
+    attempt = Attempt.objects.earliest("pk")
+    per_attempt = "experiments_attempt a JOIN experiments_run r ON r.id = a.run_id"
+    others = f"{per_attempt} WHERE a.id <> {attempt.pk}"
+    Stream.objects.bulk_create(_streams(attempt))
+    _copy(Stream, others, attempt_id="CASE WHEN t.attempt_id > 0 THEN a.id END", job_id="a.job_id")
+
+    points = np.zeros(AGE // PERIOD, POINT)
+    points["step"] = range(len(points))
+    points["time"], points["value"] = (
+        start - AGE + points["step"] * PERIOD,
+        1 / (points["step"] + 1),
+    )
+    for tag in ("loss", "accuracy"):
+        origin = sources.of_rank(0)
+        series = Series.objects.create(run=attempt.run, kind="lines", origin=origin, tag=tag)
+        store.append(series, points, attempt=1, host="node")
+    Chunk.objects.exclude(series=series).delete()
+    _copy(Series, others, run_id="r.id", experiment_id="r.experiment_id")
+    _copy(Chunk, f"experiments_series s WHERE s.id <> {series.pk}", series_id="s.id")
+
+    record = NodeRecord()
+    record.add(b"begin %.2f\ndevice 0 GPU-0 81920 H100\n" % (start - AGE))
+    record.add(b"".join(sample(start, n) for n in range(1, AGE // SAMPLE_PERIOD)))
+    NodeUsage.objects.create(run=attempt.run, attempt=attempt, host="node", data=record.encode())
+    _copy(NodeUsage, others, run_id="r.id", attempt_id="a.id")
+
+
+def _copy(model: type[Model], source: str, **values: str) -> None:
+    """Repeat each row `t` of the model for each of `source`."""
+    table, names = model._meta.db_table, [str(it.column) for it in model._meta.fields[1:]]
+    columns = ", ".join(f'"{name}"' for name in names)
+    copied = ", ".join(values.get(name, f't."{name}"') for name in names)
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {copied} FROM {table} t, {source}")
 
 
 @transaction.atomic
@@ -118,17 +233,22 @@ def _jobs(account: Account, count: int, directory: str, **keys: str) -> list[Att
     runs = list(Run.objects.filter(experiment=experiment))
     begun = {"started_at": start, "seen_at": start}
     sent = {"phase": "accepted", "state": "running", "sent_at": start, "cpus": 1, "nodes": 1}
+    sent |= {"counted_to": now, "checked_at": now}
     jobs = Job.objects.bulk_create(
-        Job(experiment=experiment, scheduler_id=f"{run.pk}.pbs", counted_to=now, **begun, **sent)
-        for run in runs
+        Job(
+            experiment=experiment,
+            token=f"{it.pk:012x}",
+            scheduler_id=f"{it.pk}.pbs",
+            **begun,
+            **sent,
+        )
+        for it in runs
     )
     # A run of that age is searched for new files once a minute.
-    attempts = Attempt.objects.bulk_create(
+    return Attempt.objects.bulk_create(
         Attempt(run=run, job=job, number=1, scan_at=now + timedelta(seconds=run.pk % 60), **begun)
         for run, job in zip(runs, jobs, strict=True)
     )
-    Stream.objects.bulk_create(stream for one in attempts for stream in _streams(one))
-    return attempts
 
 
 def _streams(attempt: Attempt) -> list[Stream]:
@@ -141,4 +261,5 @@ def _streams(attempt: Attempt) -> list[Stream]:
         Stream(kind="launch_log", path=layout.LAUNCH_LOG, attempt=attempt, **old),
         Stream(kind="log", path=f"{RANK_FILE}.log", grew_at=now, **rank, **old),
         Stream(kind="lines", path=f"{RANK_FILE}.jsonl", grew_at=now, **rank, **old),
+        Stream(kind="usage", path=USAGE_FILE, grew_at=now, host="node", attempt=attempt, **old),
     ]

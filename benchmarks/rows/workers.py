@@ -1,0 +1,28 @@
+"""What a second worker adds: the centre with every run watched, which is more than one can do."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.centre import Centre, spread
+from benchmarks.harness.results import Result
+
+WARM_UP, SECONDS = 30, 30
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    with ExitStack() as stack:
+        centre = Centre(bench, stack)
+        watch_all = "UPDATE experiments_experiment SET watched_until = now() + interval '1 h'"
+        centre.database.execute(watch_all)
+        for count in (1, 2):
+            with centre.workers(count, processes=1):
+                time.sleep(WARM_UP)
+                began, cpu, points = time.time(), centre.workers_cpu(), centre.points()
+                time.sleep(SECONDS)
+                lags = [it.value for it in centre.notes(began)["lag"]]
+                cores, stored = centre.workers_cpu() - cpu, centre.points() - points
+            rates = f"{len(lags) / SECONDS:.1f} cycles and {stored / SECONDS:.0f} points a second"
+            work = f"every run watched, {count} worker{'s' * (count > 1)} of one process"
+            yield Result(work, f"lag: {spread(lags)}; {rates}; {cores / SECONDS:.2f} cores")
