@@ -9,6 +9,7 @@ from django.utils import timezone
 from clusters.models.account import Account
 from clusters.models.site import Cluster
 
+FURTHER_PROCESS = "-process"  # with a number, it ends the names of all but a worker's first process
 WORKER_SILENCE = timedelta(seconds=30)
 CLOCK_TOLERANCE = timedelta(seconds=5)  # a time stamp further ahead shows that a clock was set back
 
@@ -77,9 +78,9 @@ class Usage(models.Model):
         cls, cluster: Cluster, *, logins: int = 0, scheduler_calls: int = 0, points: int = 0
     ) -> None:
         hour = timezone.now().replace(minute=0, second=0, microsecond=0)
-        row, _ = cls.objects.get_or_create(cluster=cluster, hour=hour)
-        cls.objects.filter(pk=row.pk).update(
-            logins=F("logins") + logins,
-            scheduler_calls=F("scheduler_calls") + scheduler_calls,
-            points=F("points") + points,
-        )
+        counts = {"logins": logins, "scheduler_calls": scheduler_calls, "points": points}
+        sums = {name: F(name) + count for name, count in counts.items() if count}
+        row = cls.objects.filter(cluster=cluster, hour=hour)
+        if sums and not row.update(**sums):
+            cls.objects.get_or_create(cluster=cluster, hour=hour)
+            row.update(**sums)

@@ -19,6 +19,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from clusters.models import Account, Cluster, Lease, Usage, Worker
+from clusters.models.work import FURTHER_PROCESS
 from experiments.models import Run
 from experiments.models.states import RunState
 from portal.models import Tick
@@ -63,7 +64,8 @@ class _PortalCollector(Collector):
             clusters,
             Account.Status.values,
         )
-        yield GaugeMetricFamily("qboard_workers", "Live workers.", Worker.objects.alive().count())
+        workers = Worker.objects.alive().exclude(name__regex=rf"{FURTHER_PROCESS}\d+$")
+        yield GaugeMetricFamily("qboard_workers", "Live workers.", workers.count())
         ticked = Tick.objects.aggregate(at=Max("at"))["at"]
         yield GaugeMetricFamily(
             "qboard_last_tick_timestamp_seconds",

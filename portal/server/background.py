@@ -1,39 +1,80 @@
-"""A Celery worker, or beat, in this process."""
+"""A Celery worker or beat in this process, or a worker in each of several forks."""
 
 import atexit
 import ctypes
 import gc
 import logging
 import os
+import signal
 import threading
 import time
 import warnings
+from functools import partial
 from typing import Any
 
 from celery import signals
+from django.conf import settings
 from django.db import Error, close_old_connections, connections
 
 from clusters.connections import workers
 from clusters.models import Worker
+from clusters.models.work import FURTHER_PROCESS
 from portal.celery import app
-from portal.server import liveness
+from portal.server import liveness, supervisor
 
 M_ARENA_MAX = -8  # from glibc's malloc.h
+GC_THRESHOLD = 20_000  # objects; at the default 700, a cycle's rows live to be walked many times
+FEWEST_THREADS = 8  # of a process, so that a cluster that hangs leaves some for the others
 
 log = logging.getLogger(__name__)
 
 
+def run_workers(processes: int | None) -> None:
+    """A Python process uses one core, so the threads are shared out between several workers."""
+    threads = settings.CELERY_WORKER_CONCURRENCY
+    processes = processes or max(min(os.cpu_count() or 1, threads // FEWEST_THREADS), 1)
+    _reset_liveness("worker")
+    if processes == 1:
+        run_worker(with_liveness=True)
+    settings.CELERY_WORKER_CONCURRENCY = max(threads // processes, 1)
+    name = workers.worker_name().removeprefix("worker-")
+    names = [name, *(f"{name}{FURTHER_PROCESS}{n}" for n in range(2, processes + 1))]
+    children = [supervisor.ChildProcess("worker", partial(_run_worker_as, it)) for it in names]
+    stopping = threading.Event()
+    for number in supervisor.STOP_SIGNALS:
+        signal.signal(number, lambda number, frame: stopping.set())
+    connections.close_all()
+    try:
+        for child in children:
+            child.start()
+        while not stopping.is_set():
+            supervisor.restart_exited(children)
+            time.sleep(0.25)
+    finally:
+        supervisor.stop(children)
+
+
+def _run_worker_as(name: str) -> None:
+    settings.WORKER_NAME = name
+    workers.worker_name.cache_clear()
+    run_worker(with_liveness=True)
+
+
 def run_worker(*, with_liveness: bool = False) -> None:
     _limit_malloc_arenas()
+    gc.set_threshold(GC_THRESHOLD)
     signals.worker_ready.connect(lambda **kwargs: gc.freeze(), weak=False)
     if with_liveness:
-        _reset_liveness("worker")
         threading.Thread(target=_report_liveness, name="liveness", daemon=True).start()
     log.info("Starting as %s.", workers.worker_name())
     warnings.filterwarnings("ignore", "You're running the worker")
     _prepare()
     worker = app.Worker(
-        quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
+        concurrency=settings.CELERY_WORKER_CONCURRENCY,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
     )
     worker.start()
     raise SystemExit(worker.exitcode)

@@ -60,6 +60,7 @@ def start_portal(logs, haste, without):
     plain = ["-c", "from qboard.cli import main; main()"]
     command = ["-m", "tests.campaign.patched_worker"] if haste > 1 or without else plain
     changes = {"CAMPAIGN_HASTE": str(haste), "CAMPAIGN_WITHOUT": without or ""}
+    changes["QBOARD_WORKER_PROCESSES"] = "1"  # so that a fault finds a lease's holder by its name
     return {
         "web": Process(logs / "web.log", [*plain, "web", "--port", str(WEB_PORT)]),
         "beat": Process(logs / "beat.log", [*plain, "beat"]),
