@@ -10,7 +10,9 @@ from rest_framework import exceptions, permissions, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from experiments.models import Experiment, Run
 from experiments.models.project import Action
+from experiments.services.watching import watch
 from portal.api import idempotency
 
 M = TypeVar("M", bound=Model)
@@ -39,6 +41,13 @@ class BaseViewSet(BaseAPIView, viewsets.ReadOnlyModelViewSet[M]):
 
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action == "list" else queryset
+
+    def get_object(self) -> M:
+        """Whoever reads a run or an experiment is watching it."""
+        found = super().get_object()
+        if self.request.method == "GET" and isinstance(found, Run | Experiment):
+            watch(found.experiment if isinstance(found, Run) else found)
+        return found
 
     def get_permitted_object(self, action: Action) -> M:
         """The route's object: 404 for one that the user cannot see, 403 if they cannot act."""
