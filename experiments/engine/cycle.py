@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from clusters.errors import ClusterError, CommandInterrupted, Unreachable
 from clusters.models import Account
-from experiments.engine import lease, memory, rest
+from experiments.engine import lease, memory, rest, slots
 from experiments.engine.attached import files as attached_files
 from experiments.engine.lease import Cycle, LeaseLost
 from experiments.engine.steps import (
@@ -159,6 +159,8 @@ def _finish(cycle: Cycle, cluster_error: ClusterError | None, *, failed: bool) -
     elif cycle.is_control:
         sweep = timedelta(seconds=SWEEP_SECONDS * random.uniform(0.75, 1))
         cycle.memory.control_at = rest.lasts_until(cycle, cycle.started_at + sweep)
+    if cycle.has_changed and cycle.cluster.slots:
+        slots.wake_waiting_accounts(cycle)
     _schedule(cycle, failures, has_jobs=has_jobs, is_blocked=is_blocked)
 
 

@@ -23,7 +23,7 @@ from clusters.errors import ClusterError
 from clusters.models import Account, Cluster, Lease, Usage
 from clusters.models.work import CLOCK_TOLERANCE
 from clusters.transports.base import Transport
-from experiments.engine import clocks, memory
+from experiments.engine import clocks, lease_row, memory
 from experiments.models import Attempt, Chunk, Experiment, Job, Series, Stream
 from experiments.models.states import UNFINISHED, JobPhase
 from experiments.models.usage import NodeUsage
@@ -55,13 +55,13 @@ class Cycle:
     """What the steps of one cycle share: the account, its lease and its connection."""
 
     def __init__(self, row: Lease) -> None:
-        """`row` is as it was just before the lease was taken."""
-        self.account, self.cluster, self.epoch = row.account, row.account.cluster, row.epoch + 1
+        """`row` is from `lease_row.read`, just before the lease was taken."""
+        self.epoch, self.started_at = row.epoch + 1, timezone.now()
         self.clock_origin = clocks.origin() if row.clock_origin is None else row.clock_origin
-        self.started_at, self.polled_at = timezone.now(), row.polled_at
-        self.memory = memory.take(self.account, row.epoch)
-        control_at = None if row.needs_control else self.memory.control_at
-        self.is_control = control_at is None or control_at <= self.started_at + EARLY
+        self.polled_at, self.next_poll_at = row.polled_at, lease_row.next_poll_at(row)
+        self.memory = memory.take(row, self.started_at + EARLY)
+        self.account, self.cluster = self.memory.account, self.memory.account.cluster
+        self.is_control = self.memory.control_at is None
         self.has_written = False
         self.has_changed = False  # something that the control steps may have to act on
         self.next_at: datetime | None = None
@@ -84,7 +84,7 @@ class Cycle:
     def write(self) -> Iterator[None]:
         """A short transaction that checks the lease. It must not span SSH, parsing or fitting."""
         with transaction.atomic():
-            if not self.lease.update(until=timezone.now() + DURATION):
+            if not lease_row.renew(self.account.pk, self.epoch, timezone.now() + DURATION):
                 raise LeaseLost
             self.has_written = True
             yield
@@ -180,20 +180,18 @@ def due() -> QuerySet[Lease]:
 
 def acquire(account: Account | int) -> Cycle | None:
     """Take the lease if a cycle is due, unless another worker that is alive has the account."""
-    name, rows = workers.worker_name(), Lease.objects.filter(account=account)
-    row = rows.select_related("account__cluster", "account__user").first()
-    if row is None or not (row.holder == name or workers.claim_account(row.pk)):
+    row = lease_row.read(account if isinstance(account, int) else account.pk)
+    if row is None or not (row.holder == workers.worker_name() or workers.claim_account(row.pk)):
         return None
-    until = timezone.now() + DURATION
-    # If it has changed since it was read, then whoever changed it sends a wake-up, or beat does.
-    unchanged = due().filter(
-        pk=row.pk, holder=name, epoch=row.epoch, until=row.until, needs_control=row.needs_control
-    )
-    if not unchanged.update(epoch=row.epoch + 1, until=until, due_at=None, needs_control=False):
+    now = timezone.now()
+    is_on_time = row.until is None and row.due_at is not None and row.due_at <= now + EARLY
+    if not (is_on_time or due().filter(pk=row.pk).exists()):
         return None
+    if not lease_row.take(row, workers.worker_name(), now + DURATION):
+        return None  # whoever has changed it since it was read sends a wake-up, or else beat does
     cycle = Cycle(row)
     # The monotonic clock restarts at a reboot and misses some jumps, so check stored times too.
-    if max(row.scheduled_at or until, row.polled_at or until) > until:
+    if max(row.scheduled_at or now, row.polled_at or now) > now + DURATION:
         cycle.clock_origin = 0  # which `check_clock` takes for a jump
     with _held_lock:
         _held[row.pk] = cycle.epoch
@@ -208,12 +206,16 @@ def release(cycle: Cycle) -> bool:
     with _held_lock:
         if _held.get(cycle.account.pk) == cycle.epoch:
             del _held[cycle.account.pk]
-    released = {"until": None, "clock_origin": cycle.clock_origin}
-    later = cycle.lease.exclude(due_at__lt=cycle.next_at) if cycle.next_at else cycle.lease.none()
-    if later.update(**released, due_at=cycle.next_at, scheduled_at=cycle.started_at):
+    times = cycle.next_at, cycle.started_at, cycle.clock_origin
+    if lease_row.give_back(cycle.account.pk, cycle.epoch, *times):
         return cycle.next_at is not None and cycle.next_at <= timezone.now()
-    cycle.lease.update(**released)
-    return cycle.lease.filter(due_at__lte=timezone.now()).exists()
+    with transaction.atomic():
+        if not cycle.lease.update(until=None, clock_origin=cycle.clock_origin):
+            return False
+        if cycle.next_at:
+            later = cycle.lease.filter(due_at__gt=cycle.next_at)
+            later.update(due_at=cycle.next_at, scheduled_at=cycle.started_at)
+        return cycle.lease.filter(due_at__lte=timezone.now()).exists()
 
 
 def renew_all() -> None:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from clusters.models import Account
+from clusters.models import Account, Lease
+from experiments.engine import lease_row
 
 if TYPE_CHECKING:
     from experiments.engine.ingest.watchlist import Watchlist
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
 
 @dataclass
 class Memory:
-    cluster_id: int
+    account: Account
     epoch: int = 0
-    setup: tuple[Any, ...] = ()  # see `setup_of`
+    setup: list[Any] = field(default_factory=list)  # see `lease_row`
     control_at: datetime | None = None  # of the next control pass; None is the next cycle
     has_jobs: bool = False
     is_failing: bool = False
@@ -33,13 +34,17 @@ def peek(account_id: int) -> Memory | None:
     return _kept.get(account_id)
 
 
-def take(account: Account, last_epoch: int) -> Memory:
-    memory, setup = _kept.pop(account.pk, None), setup_of(account)
-    if memory is None or memory.epoch != last_epoch:
-        memory = Memory(account.cluster_id)
-    if memory.setup != setup:
-        memory.control_at = None
-    memory.epoch, memory.setup = last_epoch + 1, setup
+def take(row: Lease, now: datetime) -> Memory:
+    """For the cycle that follows `row`. Its `control_at` is None if that is a control pass."""
+    memory, setup = _kept.pop(row.pk, None), lease_row.setup(row)
+    if memory and memory.epoch != row.epoch:
+        memory = None
+    is_at_rest = memory and memory.control_at and memory.control_at > now and memory.setup == setup
+    if not (memory and is_at_rest and not row.needs_control):
+        account = Account.with_uploads.select_related("cluster", "user").get(pk=row.pk)
+        memory = memory or Memory(account)
+        memory.account, memory.setup, memory.control_at = account, setup, None
+    memory.epoch = row.epoch + 1
     return memory
 
 
@@ -50,14 +55,3 @@ def keep(account_id: int, memory: Memory) -> None:
 def forget_all_but(account_ids: set[int]) -> None:
     for pk in set(_kept) - account_ids:
         _kept.pop(pk, None)
-
-
-def setup_of(account: Account) -> tuple[Any, ...]:
-    """What an admin or the user has set. A change calls for a control pass, however it was made."""
-    values = [
-        getattr(row, column.attname)
-        for row in (account, account.cluster)
-        for column in row._meta.fields
-        if column.name != "next_poll_at"
-    ]
-    return *values, account.user.is_active, account.user.is_superuser

@@ -3,16 +3,17 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 from celery import shared_task, signals
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import OperationalError, close_old_connections, connection
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.utils import timezone
 
-from clusters.connections import pool, workers
+from clusters.connections import balancing, pool, workers
 from clusters.models import Account, Lease, Worker
 from clusters.worker import requests
 from experiments.engine import cycle, lease, memory
@@ -64,7 +65,7 @@ def sync(account_id: int, is_urgent: bool = False) -> None:
 
 def _enqueue(account_id: int, *, is_urgent: bool = False) -> None:
     if known := memory.peek(account_id):
-        _queue.add(account_id, known.cluster_id, failing=known.is_failing, urgent=is_urgent)
+        _queue.add(account_id, known.account.cluster_id, failing=known.is_failing, urgent=is_urgent)
     elif is_urgent or not _queue.is_waiting(account_id):
         close_old_connections()
         rows = Account.with_uploads.filter(pk=account_id)
@@ -73,7 +74,14 @@ def _enqueue(account_id: int, *, is_urgent: bool = False) -> None:
 
 
 def _sync_account(account_id: int) -> bool:
+    """A quiet cycle's first statement is as good a check of the connection as any."""
     close_old_connections()
+    known = memory.peek(account_id)
+    if known and known.control_at:
+        connection.health_check_done = True
+        with suppress(OperationalError):
+            return cycle.sync(account_id)
+        close_old_connections()
     return cycle.sync(account_id)
 
 
@@ -97,6 +105,7 @@ def _heartbeat_loop() -> None:
             close_old_connections()
             _record_heartbeat()
             lease.renew_all()
+            balancing.hand_over_surplus()
             pool.close_stale()
             held = Lease.objects.filter(holder=workers.worker_name())
             memory.forget_all_but(set(held.values_list("pk", flat=True)))

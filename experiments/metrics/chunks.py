@@ -12,7 +12,7 @@ from django.db.models import Model, QuerySet
 
 from experiments.metrics.downsampling import downsample
 from experiments.metrics.encoding import decode, encode
-from experiments.models import Chunk
+from experiments.models import Chunk, changed_columns
 from experiments.readers.points import Points, joined, ordered
 
 FULL = 4096  # points
@@ -60,7 +60,7 @@ def extend(
                 new.append(row)
             _fill(row, piece).is_open = len(piece) < FULL
         emptied += [row.pk for row in rows]
-    save_all(Chunk, changed)
+    changed_columns.save(changed)
     Chunk.objects.bulk_create(new, batch_size=BATCH)
     if emptied:
         Chunk.objects.filter(pk__in=emptied).delete()
@@ -80,7 +80,7 @@ def _open_chunks(alike: QuerySet[Chunk], coming: dict[_Key, int]) -> dict[_Key, 
         elif count < SHORT:
             wanted.append(last)
     chunks = defaultdict(list)
-    for chunk in Chunk.objects.filter(pk__in=wanted):
+    for chunk in changed_columns.tracked(Chunk.objects.filter(pk__in=wanted)):
         chunks[chunk.series_id, chunk.host].append(chunk)
     return chunks
 

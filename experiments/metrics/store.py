@@ -9,7 +9,7 @@ from django.db.models import Min, QuerySet, Sum
 
 from experiments.metrics import chunk_summaries, chunks
 from experiments.metrics.encoding import decode
-from experiments.models import Series
+from experiments.models import Series, changed_columns
 from experiments.readers.points import Points, joined, ordered
 
 
@@ -66,7 +66,7 @@ def append_many(additions: Sequence[Addition], attempt: int) -> None:
     for series, points, *_ in winners:
         _summarise(series, points)
         series.attempt = max(series.attempt, attempt)
-    chunks.save_all(Series, list(dict.fromkeys(one.series for one in winners)))
+    changed_columns.save(dict.fromkeys(one.series for one in winners))
 
 
 def _resolve_overlap(addition: Addition, attempt: int) -> Points:

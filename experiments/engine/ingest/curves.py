@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from experiments import objective
 from experiments.diagnosis import is_loss
 from experiments.metrics import chunks, deduplication, earlier_curves, sources, store
-from experiments.models import Attempt, Series, Stream
+from experiments.models import Attempt, Series, Stream, changed_columns
 from experiments.models.states import Reason
 from experiments.readers.collector import MAX_STEP
 from experiments.readers.kinds import KINDS, Writing
@@ -29,7 +29,7 @@ def save(batch: Mapping[Attempt, _Readings]) -> int:
     if not attempts:
         return 0
     known: dict[int, _Known] = {attempt.run_id: {} for attempt in attempts}
-    for one in Series.objects.filter(run__in=known):
+    for one in changed_columns.tracked(Series.objects.filter(run__in=known)):
         if not earlier_curves.is_set_aside(one):
             known[one.run_id][one.kind, one.origin, one.tag] = one
     for attempt in attempts:
@@ -114,7 +114,7 @@ def _append(batch: Mapping[Attempt, _Readings], known: dict[int, _Known]) -> tup
         if len(points) and (series := _series(attempt, stream, key, known[attempt.run_id]))
     ]
     new = [one for its in known.values() for one in its.values() if not one.pk]
-    Series.objects.bulk_create(new, chunks.BATCH)
+    changed_columns.tracked(Series.objects.bulk_create(new, chunks.BATCH))
     counting = {attempt for attempt, *_, counted in found if counted}
     following = set(filter(resumes_previous_attempt, counting))
     additions, before = [], {}

@@ -1,12 +1,13 @@
 """Store what the sampler on a node has written, and stop a run whose GPUs are idle."""
 
 import re
+from collections.abc import Sequence
 
 from django.db.models import Min
 from django.utils import timezone
 
 from experiments.diagnosis.pace import duration
-from experiments.models import Attempt, Stream
+from experiments.models import Attempt, Stream, changed_columns
 from experiments.models.states import Reason
 from experiments.models.usage import NodeUsage
 
@@ -18,15 +19,33 @@ def host_of(path: str) -> str | None:
     return found[1] if (found := _FILE.fullmatch(path)) else None
 
 
-def save(stream: Stream, lines: bytes) -> None:
-    attempt = stream.attempt
-    assert attempt
-    keys = {"run_id": attempt.run_id, "attempt": attempt, "host": stream.host}
-    row = NodeUsage.objects.filter(**keys).first() or NodeUsage(**keys)
-    record = row.record
-    record.add(lines)
-    if not record.began:
+def save(samples: Sequence[tuple[Stream, bytes]]) -> None:
+    """Each is a node's stream, and its new lines."""
+    if not samples:
         return
+    stored = NodeUsage.objects.filter(attempt__in={stream.attempt_id for stream, _ in samples})
+    rows = {(row.attempt_id, row.host): row for row in changed_columns.tracked(stored)}
+    updated = {}
+    for stream, lines in samples:
+        attempt, host = stream.attempt, stream.host
+        assert attempt
+        if (key := (attempt.pk, host)) not in rows:
+            rows[key] = NodeUsage(run_id=attempt.run_id, attempt=attempt, host=host)
+        rows[key].record.add(lines)
+        if rows[key].record.began:
+            updated[key] = attempt
+            _summarise(rows[key], stream)
+    changed_columns.save(rows[key] for key in updated if rows[key].pk)
+    NodeUsage.objects.bulk_create([rows[key] for key in updated if not rows[key].pk], 500)
+    for key, attempt in updated.items():
+        experiment = attempt.job.experiment
+        limit, is_running = experiment.spec.metrics.stop_on_idle_gpu, not attempt.end_seen_at
+        if limit and rows[key].all_idle_seconds >= limit and attempt.is_open and is_running:
+            _stop_if_all_are_idle(attempt, limit, experiment.site["run"]["nodes"])
+
+
+def _summarise(row: NodeUsage, stream: Stream) -> None:
+    record = row.record
     asked = stream.job.experiment.site["run"]
     row.data, row.read_at, row.seconds = (
         record.encode(),
@@ -43,10 +62,6 @@ def save(stream: Stream, lines: bytes) -> None:
     )
     idle = [gpu.idle_seconds for gpu in record.gpus.values() if asked["gpus_per_node"]] or [0]
     row.idle_seconds, row.all_idle_seconds = max(idle), min(idle)
-    row.save()
-    limit = stream.job.experiment.spec.metrics.stop_on_idle_gpu
-    if limit and row.all_idle_seconds >= limit and attempt.is_open and not attempt.end_seen_at:
-        _stop_if_all_are_idle(attempt, limit, asked["nodes"])
 
 
 def _stop_if_all_are_idle(attempt: Attempt, limit: int, nodes: int) -> None:

@@ -20,8 +20,8 @@ from experiments.engine.ingest import (
     storing,
 )
 from experiments.engine.lease import Cycle
-from experiments.metrics import chunks, recorded_settings
-from experiments.models import Attempt, Job, Stream
+from experiments.metrics import recorded_settings
+from experiments.models import Attempt, Job, Stream, changed_columns
 from experiments.models.stream import digest
 from experiments.readers import kinds, timeline
 from experiments.readers.kinds import KINDS, Writing
@@ -120,11 +120,11 @@ def _save(cycle: Cycle, readings: _Readings) -> int | None:
                 _save_timeline(piece.stream, piece.data)
             if piece.stream.kind == Kind.PROVENANCE and piece.data:
                 provenance.save(piece.stream, piece.data)
-            if piece.stream.kind == Kind.USAGE and reading.records:
-                node_usage.save(piece.stream, reading.records)
             if piece.more:
                 cycle.schedule_tail()
-        chunks.save_all(Stream, [piece.stream for piece, _ in readings])
+        samples = [(it.stream, read.records) for it, read in readings if read.records]
+        node_usage.save([it for it in samples if it[0].kind == Kind.USAGE])
+        changed_columns.save(piece.stream for piece, _ in readings)
     if not work.failed:
         return stored
     for stream, before in rewritten:

@@ -13,13 +13,14 @@ from typing import Any
 
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 
+from clusters.models import Account
 from clusters.schedulers import JobState
 from experiments.engine.ingest import shared_folders
 from experiments.engine.ingest.discovery import FoundFile
 from experiments.engine.ingest.file_stats import Export
 from experiments.engine.lease import EARLY, Cycle
 from experiments.jobscript import layout
-from experiments.models import Attempt, Experiment, Job, Stream
+from experiments.models import Attempt, Experiment, Job, Stream, changed_columns
 from experiments.readers.kinds import KINDS
 
 QUIET_AFTER = 60  # file intervals without growth; from then on, it is checked every few cycles
@@ -123,18 +124,18 @@ def is_round(cycle: Cycle) -> bool:
     return (cycle.epoch + cycle.account.pk) % QUIET_EVERY == 0
 
 
-def next_scan(cycle: Cycle, attempt: WatchedAttempt, now: datetime) -> datetime | None:
+def next_scan(account: Account, attempt: WatchedAttempt, now: datetime) -> datetime | None:
     """An attempt is scanned less often the longer it has run."""
     if attempt.has_ended:
         return None
     pause = min(int((now - attempt.seen_at).total_seconds() / 20), LONGEST_SCAN_PAUSE)
     if attempt.is_background:
-        pause = min(BACKGROUND_EVERY * cycle.cluster.file_interval, LONGEST_BACKGROUND_PAUSE)
+        pause = min(BACKGROUND_EVERY * account.cluster.file_interval, LONGEST_BACKGROUND_PAUSE)
     elif pause < LONGEST_SCAN_PAUSE:
         return now + timedelta(seconds=pause)
     # An account's attempts come due together, so they share statements, and accounts take turns.
     now += EARLY
-    phase = cycle.account.pk * _GOLDEN_RATIO * pause
+    phase = account.pk * _GOLDEN_RATIO * pause
     return now + timedelta(seconds=pause - (now.timestamp() + phase) % pause)
 
 
@@ -238,7 +239,8 @@ def attempts(rows: QuerySet[Attempt]) -> list[Attempt]:
 
 def streams(ids: Collection[int]) -> list[Stream]:
     """Those of one attempt or job share its instance."""
-    found = sorted(Stream.objects.in_bulk(ids).values(), key=lambda stream: stream.pk)
+    found = changed_columns.tracked(Stream.objects.in_bulk(ids).values())
+    found.sort(key=lambda stream: stream.pk)
     wanted = {stream.attempt_id for stream in found if stream.attempt_id}
     by_id = Attempt.objects.select_related("run").in_bulk(wanted)
     for stream in found:

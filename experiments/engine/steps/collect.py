@@ -125,7 +125,10 @@ def _record_scans(
         if files and (files != attempt.passed_over or attempt.has_ended):
             with_news[attempt.id] = attempt.passed_over = files
         if attempt.directory not in stats.not_searched:
-            attempt.unsaved_scan, attempt.scan_at = now, watchlist.next_scan(cycle, attempt, now)
+            attempt.unsaved_scan, attempt.scan_at = (
+                now,
+                watchlist.next_scan(cycle.account, attempt, now),
+            )
     if not (with_news or stats.folders or any(it.has_ended for it in scanned)):
         return False
     with cycle.write():

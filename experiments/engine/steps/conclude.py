@@ -1,14 +1,23 @@
 """Enforce `max_node_hours`, and derive each experiment's state from its runs."""
 
+from django.db.models import Exists, OuterRef, Q
+
 from experiments.engine.lease import Cycle
-from experiments.models import Experiment
-from experiments.models.states import Reason
+from experiments.models import Experiment, Job, Run
+from experiments.models.states import Reason, RunState
 from experiments.services import transitions
 
 
 def conclude(cycle: Cycle) -> None:
+    runs = Run.objects.filter(experiment=OuterRef("pk"))
+    only_waits = (
+        Q(reason="")
+        & Exists(runs)
+        & ~Exists(runs.exclude(state=RunState.WAITING))
+        & ~Exists(Job.objects.filter(experiment=OuterRef("pk")))
+    )
     with cycle.write():
-        for experiment in cycle.experiments():
+        for experiment in cycle.experiments().exclude(only_waits):
             with cycle.isolate_errors(experiment):
                 _conclude(cycle, experiment)
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from clusters.errors import CommandInterrupted
@@ -36,7 +36,7 @@ def poll(cycle: Cycle) -> None:
     recently = now - timedelta(seconds=cycle.cluster.poll_interval)
     if cycle.polled_at and cycle.polled_at > recently:
         return
-    if (turn := cycle.cluster.next_poll_at) and now < turn <= now + _gap(cycle):
+    if (turn := cycle.next_poll_at) and now < turn <= now + _gap(cycle):
         return
     chosen = _most_overdue(list(cycle.jobs()))
     if chosen is None:
@@ -131,8 +131,7 @@ def _ask_status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
                 )
             running = {job.pk for job in checked if job.state == JobState.RUNNING}
             with cycle.bookkeeping():
-                Job.objects.filter(pk__in=[job.pk for job in checked]).update(checked_at=now)
-                _charge(jobs, running, times, now)
+                _record_check(jobs, checked, running, times, now)
                 _record_clock_offsets(cycle, jobs, running, times)
         cycle.has_changed |= any(map(_is_news_though_unchanged, jobs))
 
@@ -163,16 +162,34 @@ def _record_clock_offsets(
         runs.exclude(clock_offset__range=near).update(clock_offset=offset)
 
 
-def _charge(jobs: list[Job], running: set[int], times: clocks.ClusterTimes, now: datetime) -> None:
-    """Add to each job's node-seconds, up to the time when it was last known to run."""
-    alive = []
+def _record_check(
+    jobs: list[Job],
+    checked: list[Job],
+    running: set[int],
+    times: clocks.ClusterTimes,
+    now: datetime,
+) -> None:
+    """Also add to each job's node-seconds, up to the time when it was last known to run."""
+    alive, checked_ids = [], {job.pk for job in checked}
+    alike = defaultdict(list)  # most jobs have the same changes, and so share a statement
     for job in jobs:
-        moment = times.alive_at(job, is_running=job.pk in running)
+        changes = {"checked_at": now} if job.pk in checked_ids else {}
+        moment, since, seconds = (
+            times.alive_at(job, is_running=job.pk in running),
+            job.counted_to,
+            0.0,
+        )
         if moment and (job.alive_at is None or moment > job.alive_at):
-            job.alive_at = moment
+            job.alive_at = changes["alive_at"] = moment
             job.charge_if_later(moment)
             alive.append(job)
-    Job.objects.bulk_update(alive, ["alive_at", "counted_to", "node_seconds"])
+            if since and job.counted_to != since:
+                changes["counted_to"], seconds = moment, (moment - since).total_seconds()
+        if changes:
+            alike[tuple(changes.items()), seconds].append(job.pk)
+    for (fields, seconds), ids in alike.items():
+        charged = F("node_seconds") + F("nodes") * seconds
+        Job.objects.filter(pk__in=ids).update(**dict(fields), node_seconds=charged)
     # A job that still writes heartbeats is not lost, even if unlisted: restart its grace period.
     if unlisted := [j.pk for j in alive if j.state == JobState.GONE and not j.cancel_wanted]:
         Job.objects.filter(pk__in=unlisted).update(left_at=now)

@@ -10,8 +10,7 @@ from clusters.connections.workers import wake
 from experiments.engine.ingest import curves, parsing, storing
 from experiments.engine.lease import Cycle
 from experiments.files import filestore
-from experiments.metrics import chunks
-from experiments.models import Experiment, PendingReread, Run, Series, Stream
+from experiments.models import Experiment, PendingReread, Run, Series, Stream, changed_columns
 from experiments.objective import recording
 from experiments.readers.points import Key, Points, Reading, joined
 from experiments.services import objective_changes
@@ -57,7 +56,7 @@ def _reread_run(cycle: Cycle, run: Run, tags: Collection[str]) -> None:
         run.series.filter(kind=Series.Kind.PRINTED, tag__in=tags).delete()
         for batch in by_attempt:
             curves.save(batch)
-            chunks.save_all(Stream, [log for its in batch.values() for log, _ in its])
+            changed_columns.save(log for its in batch.values() for log, _ in its)
     cycle.with_new_points.add(run.experiment_id)
 
 
