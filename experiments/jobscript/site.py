@@ -1,8 +1,10 @@
 """What a cluster's description adds to an experiment file. It is kept with the experiment."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+from clusters import schedulers
 from clusters.models import Account, BaseEnvironment, Cluster, Environment, Queue
 from clusters.models.site import lines
 from clusters.resources import ResourceError, Resources
@@ -52,7 +54,9 @@ def resolve(spec: Spec, account: Account, runs: int) -> Site:
     options = {name: str(value) for name, value in cluster.options.items()}
     script = batch.read(spec.script, cluster.scheduler, options) if spec.script else None
     name = batch.queue_name(script, spec.resources) if script else spec.resources.queue
-    queue = None if name is None else limits.choose_queue(queues, name)
+    own = _run_directives(spec, script)
+    is_described = name is not None and _is_described(cluster, queues, own)
+    queue = limits.choose_queue(queues, name or "") if is_described else None
     run = _run_resources(spec, account, queue, script)
     if spec.continuation and not run.walltime:
         raise ResourceError("resources.walltime", "Continuation needs a walltime to go past.")
@@ -99,6 +103,18 @@ def as_spec_error(spec: Spec, error: ResourceError) -> SpecError:
     is_pack_field = spec.pack and error.field in ("resources.nodes", "resources.walltime")
     field = error.field.replace("resources", "pack") if is_pack_field else error.field
     return SpecError.at(field, str(error))
+
+
+def _run_directives(spec: Spec, script: batch.BatchJob | None) -> Sequence[str]:
+    return (
+        batch.resources(script, spec.resources).directives if script else spec.resources.directives
+    )
+
+
+def _is_described(cluster: Cluster, queues: list[Queue], directives: Sequence[str]) -> bool:
+    """False if the directives send the job to a Slurm cluster of which no queue is known."""
+    usual = schedulers.get(cluster.scheduler).routed(lines(cluster.directives))
+    return usual.routed(directives) in (usual, *(usual.routed(lines(q.directives)) for q in queues))
 
 
 def _run_resources(
