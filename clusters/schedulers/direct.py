@@ -19,7 +19,7 @@ from clusters.schedulers.base import (
     Submission,
     Verdict,
 )
-from clusters.shell import decode_output, join, quote
+from clusters.shell import PLAIN_SHELL, decode_output, join, quote
 
 _SUPERVISOR = files("clusters.schedulers").joinpath("direct.sh").read_text(encoding="utf-8")
 
@@ -68,7 +68,7 @@ class Direct(Scheduler):
 
     def submit_command(self, request: JobRequest) -> str:
         # Under sshd, `bash -c` would read ~/.bashrc once more.
-        words = ["bash", "--norc", "-c", _SUPERVISOR, request.name]
+        words = ["bash", "--norc", "-c", f"{PLAIN_SHELL}\n{_SUPERVISOR}", request.name]
         words.append(str(request.resources.walltime or 0))
         return f'id=$(setsid {join(words)} </dev/null &); [[ $id ]] && echo "$id"'
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Stands in for a scheduler for one job: bash --norc -c "$(<direct.sh)" NAME WALLTIME, in a new
-# session, in the job's directory. Its process id is the job's id.
+# session, in the job's directory. Its process id is the job's id. plain_shell.sh precedes it.
 
 end() {
   [[ -z $cause ]] || return
@@ -9,8 +9,6 @@ end() {
   (sleep 10; kill -KILL "$job") &
 }
 
-set +Cefu # whatever BASH_ENV has set
-IFS=$' \n'
 cause=''
 exec 3>&1 >>scheduler.log 2>&1
 # The job's processes are marked by their limit on file locks, which Linux keeps and ignores. It

@@ -21,7 +21,7 @@ LIBRARY = 'source "$QBOARD_BIN/batch.sh" || exit'
 _LOGIN_FLAG = re.compile(r"--login|-[a-z]*l[a-z]*")
 # A login shell's profile may undo the experiment's modules and set-up, so they are applied again.
 _AFTER_PROFILE = (
-    f"{READ_PROFILE}\n"
+    f"{READ_PROFILE}\numask u=rwx\n"
     '{ source "$QBOARD_ATTEMPT_DIR/environment"; PATH=$QBOARD_PATH; } 2>/dev/null; source "$0"'
 )
 _LAYOUT = ("nodes", "hosts", "ranks_per_node", "cpus_per_rank", "gpus_per_node", "memory")
