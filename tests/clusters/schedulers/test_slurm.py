@@ -59,6 +59,67 @@ def test_a_directive_that_names_gpus_replaces_the_plain_request():
 
 
 @pytest.mark.parametrize(
+    ("options", "asked"),
+    [
+        ({"gpu_resource": "none"}, ["--mem=1000M"]),
+        ({"memory_resource": "mem-per-cpu"}, ["--gres=gpu:2", "--mem-per-cpu=167M"]),
+        ({"memory_resource": "none"}, ["--gres=gpu:2"]),
+    ],
+)
+def test_a_site_chooses_how_gpus_and_memory_are_asked_for(options, asked):
+    size = {"ranks_per_node": 2, "cpus_per_rank": 3, "gpus_per_node": 2, "memory_mb": 1000}
+    lines = adapter.directives(job_request((), options, **size))
+    assert re.findall(r"--(?:gres|mem)\S*", " ".join(lines)) == asked
+
+
+@pytest.mark.parametrize(
+    ("of_site", "own", "memory", "field"),
+    [
+        ((), ("--mem-per-cpu=2G",), 100, "resources.memory"),
+        (("--mem-per-cpu 2G",), (), 100, "resources.memory"),
+        (("--mem-per-cpu=2G",), ("--mem=4G",), None, "resources.directives"),
+        ((), ("--mem=4G --mem-per-gpu=2G",), None, "resources.directives"),
+    ],
+)
+def test_memory_that_is_asked_for_in_two_ways_is_refused(of_site, own, memory, field):
+    with pytest.raises(ResourceError, match="takes only one") as raised:
+        adapter.directives(job_request(of_site, directives=own, memory_mb=memory))
+    assert raised.value.field == field
+
+
+@pytest.mark.parametrize("directive", ["-M b", "-Mb", "--cluster=b", "--qos=x --clusters 'b'"])
+def test_a_directive_sends_every_command_to_its_cluster(directive):
+    routed = adapter.routed(["--clusters=a", "--cluster-constraint=c", directive])
+    assert routed is adapter.routed(["-Mb"])
+    sbatch = adapter.submit_command(job_request((directive,)))
+    for command in (sbatch, routed.queues_command, routed.status_command(["1"])):
+        assert "SLURM_CLUSTERS=b;" in command
+    with pytest.raises(ResourceError, match=r"cluster b, and .* go to a"):
+        adapter.directives(job_request(("--clusters=a",), directives=(directive,)))
+
+
+@pytest.mark.parametrize(
+    "why",
+    [
+        "Rate limit exceeded, please retry later",
+        "Unable to create job record, try again",
+        "MaxJobCount limit reached",
+    ],
+)
+def test_a_busy_controller_is_asked_again(why):
+    said = f"sbatch: error: Batch job submission failed: {why}\n".encode()
+    assert adapter.parse_submit(1, b"", said).verdict is Verdict.DEFERRED
+
+
+def test_an_expedited_job_waits_and_a_revoked_one_lives_on_in_its_sibling():
+    records = [(1, "EXPEDITING"), (2, "REVOKED"), (3, "COMPLETED"), (3, "REVOKED")]
+    rows = ((*record, 0, 0, "", "None", "qb-1") for record in records)
+    listing = "".join("".join(f"{it}|qb0123456789|" for it in row) + "\n" for row in rows)
+    found = adapter.parse_status(["1", "2", "3"], 0, listing.encode(), b"")
+    assert [status.state for status in found.values()] == ["queued", "running", "ended"]
+
+
+@pytest.mark.parametrize(
     "directive",
     [
         *(

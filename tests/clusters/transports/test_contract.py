@@ -19,7 +19,7 @@ from clusters.errors import (
 )
 from clusters.transports.local import LocalTransport
 from tests.clusters.transports.connecting import PUBLIC, over_openssh, over_ssh
-from tests.services import wait_for
+from tests.services import program, wait_for
 
 pytestmark = pytest.mark.service
 remote = pytest.mark.parametrize("connect", [over_ssh, over_openssh])
@@ -106,6 +106,23 @@ def test_start_up_files_do_not_reach_the_output(transport, sshd):
     (sshd.home / ".bash_profile").write_text("echo quota >&2; export SITE=here; set -eu")
     result = shell.run(transport, "echo $SITE; exit 3", login=True)
     assert result == shell.Result(3, b"here\n", b"", b"bannerquota\n")
+
+
+@pytest.mark.parametrize("connect", [over_ssh])
+def test_start_up_files_cannot_take_the_script_or_the_shell(transport, sshd):
+    tcsh = program("tcsh", "tcsh")
+    (sshd.home / ".cshrc").write_text("echo hello; setenv SITE 'from tcsh'\n")
+    (sshd.home / ".bash_profile").write_text(f"readonly TMOUT=1; read answer; exec {tcsh}")
+    script = 'read -r line < <(sleep 1.2; echo late); echo "$SITE $line"; cat'
+    assert shell.run(transport, script, stdin=[b"in"], login=True).stdout == b"from tcsh late\nin"
+    (sshd.home / ".bash_profile").write_text("echo No access; exit")
+    with pytest.raises(CommandInterrupted, match=r"(?s)bash_profile, ends the shell.*No access"):
+        shell.run(transport, "true", login=True)
+    for other in (tcsh, "sh"):
+        (sshd.home / ".bashrc").write_text(f"exec {other}")
+        with pytest.raises(CommandInterrupted, match=r"bashrc on the cluster starts another shell"):
+            shell.run(transport, f"\ntouch {sshd.home}/ran")
+    assert not (sshd.home / "ran").exists()
 
 
 @remote
