@@ -50,10 +50,7 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
         rows = [_plan_row(spec, run) for run in _chosen_runs(experiment, runs)]
         plan = _rows_with_seeds(spec, rows, seeds) if seeds else rows
         document |= {"search": None, "repeats": None, "plan": plan}
-        if spec.code and spec.code.git and experiment.commit:  # the branch may have moved on
-            document["code"]["ref"] = experiment.commit
-        if spec.code and spec.code.path and experiment.directory:
-            document["code"]["frozen_by"] = experiment.pk
+        pin_code(experiment, document)
     elif spec.script and spec.plan_parameters == [ARRAY_INDEX] and _is_whole_array(experiment):
         pass  # the script gives these runs again
     elif not spec.search and (spec.plan_parameters or experiment.runs.count() > 1):
@@ -63,6 +60,15 @@ def clone(experiment: Experiment, user: User, runs: Collection[int] = (), seeds:
             del document["plan"]
     steps.adapt_clone(experiment, document, runs, seeds)
     return Clone({key: it for key, it in document.items() if it not in (None, [])}, withheld)
+
+
+def pin_code(experiment: Experiment, document: dict[str, Any]) -> None:
+    """Name the very code that it ran, since its branch or its directory may have moved on."""
+    code = experiment.spec.code
+    if code and code.git and experiment.commit:
+        document["code"]["ref"] = experiment.commit
+    if code and code.path and experiment.directory:
+        document["code"]["frozen_by"] = experiment.pk
 
 
 def check_original(user: User, spec: Spec) -> Experiment | None:
