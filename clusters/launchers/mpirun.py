@@ -63,7 +63,7 @@ def _command_lines(launch: Launch) -> dict[str, str]:
     hosts = hosts_with_slots(resources.ranks)
     # Open MPI and PALS would tie each rank, with all its threads, to one core.
     free = not mentions(extra, r"bind|pe=|rankfile|cpus-per|cpu-(set|list)|depth")
-    unbound = "-bind-to none" if free else ""
+    unbound = "--bind-to none" if free else ""  # Open MPI 5 needs both dashes
     return {
         "openmpi-placed": line(mpirun, unbound, *extra),
         "openmpi": line(mpirun, f"--host {hosts}", unbound, *extra),

@@ -15,4 +15,16 @@ class Migration(migrations.Migration):
                 help_text="Shorter limits for some sizes of job, one on a line: 10-24 03:00:00",
             ),
         ),
+        *(
+            migrations.AlterField(
+                model_name=name,
+                name="launcher_args",
+                field=models.JSONField(
+                    blank=True,
+                    default=dict,
+                    help_text='Flags by launcher: {"mpirun": "--bind-to none"}',
+                ),
+            )
+            for name in ("environment", "personalenvironment")
+        ),
     ]

@@ -31,7 +31,7 @@ class BaseEnvironment(models.Model):
         max_length=300, blank=True, help_text="An Apptainer image that each rank runs in."
     )
     launcher_args = models.JSONField(
-        default=dict, blank=True, help_text='Flags by launcher: {"mpirun": "-bind-to none"}'
+        default=dict, blank=True, help_text='Flags by launcher: {"mpirun": "--bind-to none"}'
     )
 
     class Meta:

@@ -43,7 +43,7 @@ def check_directives(scheduler: str, directives: tuple[str, ...]) -> None:
 
 
 def check_launcher_args(scheduler: str, flags: object) -> None:
-    for name, text in _text_by_name(flags, '{"mpirun": "-bind-to none"}').items():
+    for name, text in _text_by_name(flags, '{"mpirun": "--bind-to none"}').items():
         try:
             launch = launchers.Launch(_SAMPLE.resources, scheduler, tuple(shlex.split(text)))
             launchers.get(name).command(launch)

@@ -106,7 +106,7 @@ def test_kabres_line_names_hosts_only_if_torque_cannot_place_the_ranks(
 @pytest.mark.parametrize(
     ("version", "expected"),
     [
-        (OPEN_MPI, "mpirun -np 4 --host a:2,b:2 -bind-to none train"),
+        (OPEN_MPI, "mpirun -np 4 --host a:2,b:2 --bind-to none train"),
         ("HYDRA build details:", "mpirun -np 4 -ppn 2 -f {} train"),
         ("Intel(R) MPI Library for Linux", "mpirun -np 4 -ppn 2 -f {} train"),
         (
