@@ -60,6 +60,8 @@ def certify(
                 report(check, Result(SKIPPED, "It needs the first job to work."))
             elif result := _submit(experiments, check, installed):
                 report(check, result)
+        if experiments.awaited:
+            log.warning("Waiting for %s.", ", ".join(experiments.awaited))
         for check, result, _ in experiments.outcomes():
             report(check, result)
     finally:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from qboard import polling
-from qboard.certification.checks import STARTED, Check
+from qboard.certification.checks import JOB, STARTED, Check
 from qboard.certification.results import FAILED, Result
 from qboard.certification.settings import Settings
 from qboard.connection import Json
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 CLEANING_SECONDS = 300  # for cancelled jobs to end, and the files to be removed
 
-# A run waits for these until a person acts.
+# The reasons for which a run may wait until a person acts.
 _SIGN_IN = "Run `qboard accounts test CLUSTER`, which signs in and says what is wrong."
 _STUCK = {
-    **dict.fromkeys(("login_refused", "host_key", "needs_sign_in"), _SIGN_IN),
+    **dict.fromkeys(("unreachable", "login_refused", "host_key", "needs_sign_in"), _SIGN_IN),
     "workdir": "Free some space, or choose another directory with "
     "`qboard accounts set CLUSTER --workdir DIR`.",
 }
@@ -36,7 +36,11 @@ class Experiments:
         self._submitted: list[int] = []
         self._unjudged: dict[int, Check] = {}
         self._cancelled: set[int] = set()
-        self._unreachable: set[int] = set()  # nothing of theirs got to the cluster
+        self._unsent: set[int] = set()  # the cluster could not be used, so they have no files there
+
+    @property
+    def awaited(self) -> list[str]:
+        return [check.name for check in self._unjudged.values()]
 
     def submit(self, check: Check) -> None:
         document = self.settings.document(check.name, *check.experiment(self.settings))
@@ -54,19 +58,21 @@ class Experiments:
 
     def clean_up(self, *, keep: bool) -> list[int]:
         """Cancel what is unfinished, and delete all with their files. Gives those that remain."""
-        left, deleting = list(self._submitted), set[int]()
+        states = dict.fromkeys(self._submitted, "ending")
         try:
-            for pk in left:
+            for pk in states:
                 if not self.client.experiment(pk)["finished"]:
+                    log.warning("Cancelling experiment %d.", pk)
                     self.client.cancel(pk)
             for _ in () if keep else polling.ticks(CLEANING_SECONDS):
-                left = [pk for pk in left if not self._delete(pk, deleting)]
-                if not left:
+                for pk, state in states.items():
+                    states[pk] = self._delete(pk, state)
+                if set(states.values()) <= {"deleted", "failed"}:
                     break
         except PortalError as error:
             log.warning("%s", error)
         finally:
-            if left:
+            if left := [pk for pk, state in states.items() if state != "deleted"]:
                 log.warning("These experiments remain: %s.", ", ".join(map(str, left)))
         return left
 
@@ -86,12 +92,13 @@ class Experiments:
         if run is None:
             return None
         is_late = time.monotonic() > self._deadline
-        if run["state"] == "waiting" and (remedy := _STUCK.get(run["reason"])):
-            self._note_if_unsent(pk)
+        remedy = _STUCK.get(run["reason"]) if run["state"] == "waiting" else None
+        may_pass = run["reason"] == "unreachable" and check is not JOB  # it was reached before
+        if remedy and (is_late or not may_pass):
+            if not self._jobs(pk):
+                self._unsent.add(pk)
             return Result(FAILED, run["message"], remedy)
         if is_late:
-            if run["reason"] == "unreachable":
-                self._note_if_unsent(pk)
             detail = f"The time ran out while its run was {run['state']}. {run['message']}"
             return Result(FAILED, detail.strip(), _TOO_SLOW)
         is_due = check.is_cancelled and run["state"] == "running" and pk not in self._cancelled
@@ -99,10 +106,6 @@ class Experiments:
             self.client.cancel(pk)
             self._cancelled.add(pk)
         return None
-
-    def _note_if_unsent(self, pk: int) -> None:
-        if not self._jobs(pk):
-            self._unreachable.add(pk)
 
     def _details(self, run: Json) -> Json:
         metrics = {it["tag"]: it["values"] for it in self._series(run)}
@@ -117,20 +120,17 @@ class Experiments:
     def _jobs(self, pk: int) -> list[Json]:
         return list(self.client.request("GET", "jobs/", experiment=pk)["results"])
 
-    def _delete(self, pk: int, deleting: set[int]) -> bool:
-        """Take the next step, and say whether it has gone."""
+    def _delete(self, pk: int, state: str) -> str:
+        """Take the next step: from `ending` to `deleting`, and on to `deleted` or `failed`."""
         route = f"experiments/{pk}/"
-        if pk in deleting:
+        if state == "deleting":
             answer = self.client.request("GET", f"{route}deletion/")
             if answer["status"] == "failed":
-                raise PortalError(answer["message"])
-            return bool(answer["status"] == "deleted")
-        is_finished = self.client.experiment(pk)["finished"]
-        if not is_finished or any(job["phase"] != "closed" for job in self._jobs(pk)):
-            return False
-        if pk in self._unreachable:
-            self.client.request("DELETE", route)
-            return True
-        self.client.request("DELETE", route, files="delete")
-        deleting.add(pk)
-        return False
+                log.warning("%s", answer["message"])
+            return str(answer["status"])
+        if state != "ending" or not self.client.experiment(pk)["finished"]:
+            return state
+        if any(job["phase"] != "closed" for job in self._jobs(pk)):
+            return state
+        self.client.request("DELETE", route, files="keep" if pk in self._unsent else "delete")
+        return "deleted" if pk in self._unsent else "deleting"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from qboard.connection import Json
 
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
-_LINES = 6  # of a log, to show with a failure
+_LINES = 12  # of a log, to show with a failure
 
 # For a run that ended before its command could start, whichever check it belongs to.
 _REMEDIES = {
@@ -31,8 +31,10 @@ class Result:
 def failure(run: Json, remedy: str) -> Result:
     """A run's own account of its end. The run has its `lines`, since it is deleted afterwards."""
     finding = run["diagnosis"][0] if run["diagnosis"] else {}
-    said = [line for line in run["lines"] if line.strip(" -=")][:_LINES]
-    detail = "\n".join([f"The run ended as {run['state']}. {run['message']}".strip(), *said])
+    said = [line for line in run["lines"] if line.strip(" -=") and not line.startswith("certify: ")]
+    detail = "\n".join(
+        [f"The run ended as {run['state']}. {run['message']}".strip(), *said[:_LINES]]
+    )
     if finding.get("code") not in (None, "error", "walltime"):
         remedy = f"{finding['advice']} {remedy}"
     return Result(FAILED, detail, _REMEDIES.get(run["reason"], remedy))

@@ -2,6 +2,7 @@
 
 import signal
 import textwrap
+import time
 from collections import Counter
 from typing import Any
 
@@ -41,7 +42,7 @@ def command(cluster: str, timeout: float, as_json: bool, **options: Any) -> None
     It sends about ten short jobs under your account, says how to mend what fails, and removes
     what it made. The exit code is 0 only if no check failed.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
+    _clean_up_on_signals()
 
     def show_check(row: dict[str, Any]) -> None:
         remedy = row["remedy"] and f"To mend it: {row['remedy']}"
@@ -57,3 +58,17 @@ def command(cluster: str, timeout: float, as_json: bool, **options: Any) -> None
         show(f"{result['cluster']}: {counts(Counter(it['outcome'] for it in result['checks']))}.")
     if not result["passed"] or (result["left"] and not options["keep"]):
         raise click.exceptions.Exit(FAILED)
+
+
+def _clean_up_on_signals() -> None:
+    """A later signal also ends the cleaning. One that comes twice, as from `timeout`, does not."""
+    ignored_until = 0.0
+
+    def interrupt(*_: object) -> None:
+        nonlocal ignored_until
+        if time.monotonic() > ignored_until:
+            ignored_until = time.monotonic() + 1
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
