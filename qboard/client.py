@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from qboard import accounts, arrays, connecting, importing, logins, logs, outputs, polling
+from qboard import accounts, arrays, connecting, figures, importing, logins, logs, outputs, polling
 from qboard.accounts import Ask, OnStep, ask_user
 from qboard.code import download_code
 from qboard.connection import Connection, Json
@@ -159,6 +159,19 @@ class Client:
         """A series for each tag and source. `points` thins each to that many."""
         found = self._api.get(f"runs/{_pk(run)}/metrics/", tag=tag, points=points)
         return [arrays.series(it) for it in found["series"]]
+
+    def chart(
+        self,
+        target: PathName,
+        *,
+        experiments: Iterable[Id] = (),
+        runs: Iterable[Id] = (),
+        kind: str = "curves",
+        **options: Any,
+    ) -> Path:
+        """Save a chart as SVG or PDF, by the ending of `target`. `options` are the route's."""
+        ids = [_pk(it) for it in experiments], [_pk(it) for it in runs]
+        return figures.save(self._api, Path(target).expanduser(), kind, *ids, **options)
 
     def usage(self, run: Id, *, series: bool = True) -> Json:
         """What the run used on each node, the `findings`, and a `suggestion` for next time."""

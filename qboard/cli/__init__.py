@@ -31,6 +31,7 @@ SECTIONS = {
         "provenance": "Show exactly what a run ran, or save its code.",
         "best": "Show the best run of an experiment.",
         "export": "Write runs or points as CSV or JSON.",
+        "chart": "Save a chart as SVG or PDF.",
         "download": "List and fetch the files of a run.",
         "logdir": "Copy runs into a directory for your own TensorBoard.",
         "open": "Open an experiment or a run in a browser.",

@@ -87,6 +87,7 @@ _REST = [
     (READERS, "GET", "run-logs run-log run-download-log run-metrics run-records run-sources"),
     (READERS, "GET", "run-usage"),
     (READERS, "GET", "overlay overlay-points comparison"),
+    (READERS, "GET", "run-figure overlay-figure analysis-figure"),
     (READERS, "GET", "run-metric-locations experiment-picked-numbers"),
     (READERS, "POST", "run-pattern-preview"),
     (EDITORS, "POST DELETE", "experiment-picked-numbers"),
