@@ -19,15 +19,18 @@ _MOVE = re.compile(r"\x1b\[(\d{0,6})([A-GK])")
 def collapse(data: bytes) -> str:
     """Apply carriage returns, backspaces and cursor movements, and drop other control codes."""
     text = data.decode("utf-8-sig", "replace").replace("\0", "\ufffd")
+    lines = _drawn(text) if _CONTROL.search(text) else text.split("\n")
+    return "\n".join(it if len(it) <= MAX_COLUMNS else it[:MAX_COLUMNS] + "\u2026" for it in lines)
+
+
+def _drawn(text: str) -> list[str]:
     screen = _Screen()
     for number, line in enumerate(text.split("\n")):
         if number:
             screen.go_down()
         for token in _TOKEN.findall(line) if _CONTROL.search(line) else (line,):
             screen.take(token)
-    return "\n".join(
-        line if len(line) <= MAX_COLUMNS else line[:MAX_COLUMNS] + "\u2026" for line in screen.lines
-    )
+    return screen.lines
 
 
 class _Screen:
