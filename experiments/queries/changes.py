@@ -17,9 +17,10 @@ Version = list[tuple[object, ...]]
 
 _EXPERIMENT = """
     e.state, e.reason, e.message, e.name, e.notes, e.warnings, e.archived_at, e.project_id,
-    e.objective_metric, e.objective_goal, e.budget, e.deletion_id,
+    e.objective_metric, e.objective_goal, e.budget, e.deletion_id, e.grouped_over,
+    e.recommended_run_id,
     (SELECT MAX(id) + COUNT(*) FROM experiments_tag WHERE experiment_id = e.id),
-    a.status, a.problem, l.poll_problem, c.paused, c.maintenance
+    a.status, a.problem, COALESCE(l.poll_problem, ''), c.paused, c.maintenance
 """
 _ITS_ACCOUNT = """
     JOIN clusters_account a ON a.id = e.account_id

@@ -8,8 +8,7 @@ from django.db.models import F, Max, Min, QuerySet, Sum
 
 from experiments import objective
 from experiments.metrics import scalars
-from experiments.models import Chunk, Experiment, Run, Series
-from experiments.models.states import FINAL, RunState
+from experiments.models import Chunk, Run, Series
 from experiments.objective.choice import choose
 
 
@@ -77,21 +76,15 @@ def of_sources(run: Run, tag: str, ids: Sequence[int]) -> list[tuple[int, Series
     return [(lines[series.source], series) for series in many]
 
 
-def leaders(experiment: Experiment, count: int) -> list[Run]:
-    """The best runs and some running ones, which have no score yet. Failures fill what is left."""
-    unscored = experiment.runs.filter(score=None)
-    found = [
-        *experiment.runs.exclude(score=None).order_by("score", "id")[:count],
-        *unscored.filter(state=RunState.RUNNING)[:count],
-    ]
-    return [*found, *unscored.filter(state__in=FINAL)[: max(count - len(found), 0)]]
+def experiment_names(runs: Sequence[Run]) -> dict[int, str]:
+    """By id, and distinct. Empty if the runs are all of one experiment."""
+    names = {run.experiment_id: run.experiment.name for run in runs}
+    if len(set(names.values())) < len(names):
+        return {pk: f"{name} #{pk}" for pk, name in names.items()}
+    return names if len(names) > 1 else {}
 
 
 def run_lines(runs: Sequence[Run], separator: str = " / ") -> list[ChartLine]:
-    """Labels repeat between experiments, and so may the experiments' names."""
-    names = {run.experiment_id: run.experiment.name for run in runs}
-    if len(names) < 2:
-        return [ChartLine(run.pk, run.label) for run in runs]
-    if len(set(names.values())) < len(names):
-        names = {pk: f"{name} #{pk}" for pk, name in names.items()}
-    return [ChartLine(run.pk, f"{names[run.experiment_id]}{separator}{run.label}") for run in runs]
+    """Labels repeat between experiments."""
+    names = {pk: name + separator for pk, name in experiment_names(runs).items()}
+    return [ChartLine(run.pk, names.get(run.experiment_id, "") + run.label) for run in runs]

@@ -3,17 +3,18 @@
 import json
 import math
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from django.db.models import BigIntegerField, QuerySet
+from django.db.models import BigIntegerField, F, Max, QuerySet
 from django.db.models.functions import Cast
 
 from experiments.models import Experiment, Run
 from experiments.models.states import FINAL, RunState
-from experiments.queries import parameter_columns
+from experiments.objective import standings
+from experiments.queries import parallel_coordinates, parameter_columns
 from experiments.queries.importance import MIN_RUNS, Effect, effects
 from experiments.spec.search import METHODS
 
@@ -23,6 +24,8 @@ MAX_BEST_SO_FAR = 500
 MAX_PARAMETERS = 100
 # Runs are sampled by a multiplicative hash, since every nth run would follow a grid's period.
 _HASH_MULTIPLIER = 2654435761  # 2**32 over the golden ratio
+
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,14 @@ class Analysis:
     parameters: list[parameter_columns.ParameterColumn]
     more_parameters: bool
     importance: list[Effect]
+    parallel: list[parallel_coordinates.Axis]
+    grouped: bool  # each point is then a group's mean, with the id of its best run
     min_runs: int = MIN_RUNS
 
 
 def analyse(experiment: Experiment) -> Analysis:
     spec = experiment.spec
-    ended = experiment.runs.filter(state__in=FINAL).exclude(state=RunState.CANCELLED)
-    count = ended.count()
-    sample = _rows(_sample(ended, count))
-    best = _rows(ended.exclude(score=None).order_by("score", "id")[:BEST])
+    count, sample, best, records = (_of_groups if experiment.grouped_over else _of_runs)(experiment)
     rows = list({row["id"]: row for row in [*sample, *best]}.values())
 
     params = [json.loads(row["params_json"]) for row in rows]
@@ -66,6 +68,9 @@ def analyse(experiment: Experiment) -> Analysis:
     sampled_columns = [replace(column, values=column.values[: len(sample)]) for column in shown]
     scores = [math.inf if row["score"] is None else row["score"] for row in sample]
     is_adaptive = spec.search is not None and METHODS[spec.search.method].adaptive
+    order = [row["id"] for row in sample] if is_adaptive else None
+    importance = effects(sampled_columns, scores, order)
+    points = [_point(row, experiment.created_at) for row in rows]
     return Analysis(
         finished=experiment.finished,
         metric=experiment.objective_metric or None,
@@ -73,14 +78,66 @@ def analyse(experiment: Experiment) -> Analysis:
         total=experiment.runs.count(),
         ended=count,
         sampled=len(sample),
-        runs=[_point(row, experiment.created_at) for row in rows],
-        best_so_far=[_point(row, experiment.created_at) for row in _best_so_far(ended)],
+        runs=points,
+        best_so_far=[_point(row, experiment.created_at) for row in records],
         parameters=shown,
         more_parameters=next(varying, None) is not None,
-        importance=effects(
-            sampled_columns, scores, [row["id"] for row in sample] if is_adaptive else None
+        importance=importance,
+        parallel=parallel_coordinates.axes(
+            shown,
+            [it.name for it in importance],
+            experiment.objective_metric or "objective",
+            [None if it.failed else it.objective for it in points],
         ),
+        grouped=bool(experiment.grouped_over),
     )
+
+
+def _of_runs(experiment: Experiment) -> tuple[int, Rows, Rows, Rows]:
+    """How many have ended; a sample, the best ones, and the best so far."""
+    ended = experiment.runs.filter(state__in=FINAL).exclude(state=RunState.CANCELLED)
+    count, scored = ended.count(), ended.exclude(score=None)
+    in_order = scored.order_by("finished_at", "id")
+    pairs = list(in_order.values_list("id", "score"))
+    records = [pairs[place][0] for place in _records([score for _, score in pairs])]
+    best = scored.order_by("score", "id")[:BEST]
+    return count, _rows(_sample(ended, count)), _rows(best), _rows(in_order.filter(pk__in=records))
+
+
+def _of_groups(experiment: Experiment) -> tuple[int, Rows, Rows, Rows]:
+    """As `_of_runs`, for the groups whose runs have all ended."""
+    groups = [
+        it
+        for it in standings.Standings(experiment)[:]
+        if not it.unfinished and any(run.state != RunState.CANCELLED for run in it.members)
+    ]
+    ends = experiment.runs.order_by().annotate(group=standings.GROUP).values_list("group")
+    ended_at = dict(ends.annotate(at=Max(F("finished_at") - F("clock_offset"))))
+    sign = -1 if experiment.objective_goal == "max" else 1
+    scored = [it for it in groups if it.count]
+    in_order = [it for it in scored if it.is_trusted] or scored[:1]
+    in_order.sort(key=lambda it: (ended_at[it.number] or experiment.created_at, it.number))
+    records = [in_order[place] for place in _records([sign * (it.mean or 0) for it in in_order])]
+    sample = sorted(groups, key=lambda it: it.number * _HASH_MULTIPLIER % 2**32)[:SAMPLE]
+    sample.sort(key=lambda it: it.number)
+    settings = standings.settings([*sample, *scored[:BEST], *records])
+
+    def rows(chosen: list[standings.Group]) -> Rows:
+        return [
+            {
+                "id": it.best_run or it.runs[0],
+                "label": it.label,
+                "state": it.summary,
+                "objective_text": "" if it.mean is None else repr(it.mean),
+                "score": None if it.mean is None else sign * it.mean,
+                "finished_at": ended_at[it.number],
+                "params_json": json.dumps(settings[it.number]),
+                "clock_offset": timedelta(),
+            }
+            for it in chosen
+        ]
+
+    return len(groups), rows(sample), rows(scored[:BEST]), rows(records)
 
 
 def _sample(runs: QuerySet[Run], count: int) -> QuerySet[Run]:
@@ -91,18 +148,16 @@ def _sample(runs: QuerySet[Run], count: int) -> QuerySet[Run]:
     return runs.alias(hashed=hashed).order_by("hashed")[:SAMPLE]
 
 
-def _best_so_far(runs: QuerySet[Run]) -> list[dict[str, Any]]:
-    """The runs that beat all that had ended before them, out of every run and not the sample."""
-    scored = runs.exclude(score=None).order_by("finished_at", "id")
-    pairs = list(scored.values_list("id", "score"))
-    lowest = np.minimum.accumulate(np.array([score for _, score in pairs], float))
+def _records(scores: list[float]) -> list[int]:
+    """The places of the scores that beat all before them."""
+    lowest = np.minimum.accumulate(np.array(scores, float))
     places = np.flatnonzero(lowest < np.append(np.inf, lowest[:-1]))
     if len(places) > MAX_BEST_SO_FAR:
         places = places[np.linspace(0, len(places) - 1, MAX_BEST_SO_FAR).round().astype(int)]
-    return _rows(scored.filter(pk__in=[pairs[place][0] for place in places]))
+    return list(places)
 
 
-def _rows(runs: QuerySet[Run]) -> list[dict[str, Any]]:
+def _rows(runs: QuerySet[Run]) -> Rows:
     fields = ("id", "label", "state", "objective_text", "score", "finished_at", "params_json")
     return [dict(row) for row in runs.values(*fields, "clock_offset")]
 

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from experiments.queries import comparison, sweep
+from experiments.queries import changes, comparison, sweep
+from portal import polling
 from portal.api.base import validated
 from portal.api.charts import BaseChartView, id_list
 from portal.api.metrics import NumberField
@@ -17,7 +19,7 @@ from portal.api.runs import RunSerializer
 class AnalysedRunSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     label = serializers.CharField()  # type: ignore[assignment]
-    state = serializers.CharField()
+    state = serializers.CharField(help_text="Of a group: its mean, spread and count.")
     objective = NumberField(allow_null=True)
     failed = serializers.BooleanField(help_text="It has no objective to rank by.")
     seconds = serializers.FloatField(help_text="From the submission to the run's end.")
@@ -41,6 +43,20 @@ class EffectSerializer(serializers.Serializer[Any]):
     runs = serializers.IntegerField()
 
 
+class AxisTickSerializer(serializers.Serializer[Any]):
+    height = serializers.FloatField()
+    text = serializers.CharField()
+
+
+class ParallelAxisSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    ticks = AxisTickSerializer(many=True)
+    heights = serializers.ListField(
+        child=serializers.FloatField(),
+        help_text="For each of `runs`, from 0 to 1. Below 0 if it has no value.",
+    )
+
+
 class AnalysisSerializer(serializers.Serializer[Any]):
     finished = serializers.BooleanField()
     metric = serializers.CharField(allow_null=True)
@@ -53,6 +69,10 @@ class AnalysisSerializer(serializers.Serializer[Any]):
     parameters = VariedParameterSerializer(many=True)
     more_parameters = serializers.BooleanField()
     importance = EffectSerializer(many=True)
+    parallel = ParallelAxisSerializer(many=True, help_text="The objective's axis is the last.")
+    grouped = serializers.BooleanField(
+        help_text="Whether it is of groups' means. Each has the `id` of its best run."
+    )
     min_runs = serializers.IntegerField(help_text="With fewer, `importance` is empty.")
 
 
@@ -87,9 +107,14 @@ class ComparisonSerializer(serializers.Serializer[Any]):
 
 class AnalysisView(BaseChartView):
     @extend_schema(operation_id="experiments_analysis", responses=AnalysisSerializer)
-    def get(self, request: Request, pk: int) -> Response:
+    def get(self, request: Request, pk: int) -> HttpResponse:
         """The best so far, the objective against each parameter, and which ones mattered."""
-        return Response(AnalysisSerializer(sweep.analyse(self.experiment(pk))).data)
+        experiment = self.experiment(pk)
+        return polling.respond(
+            request,
+            changes.of_experiment(pk, curves=False),
+            lambda: Response(AnalysisSerializer(sweep.analyse(experiment)).data),
+        )
 
 
 class ComparisonView(BaseChartView):

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from experiments.metrics import scalars
-from experiments.models import Experiment, Run, Series
-from experiments.queries import charts, comparison, overlay
-from experiments.readers.points import Points
+from experiments.models import Experiment, Run
+from experiments.queries import changes, chart_lines, charts, comparison, overlay
+from experiments.services import watching
+from portal import polling
 from portal.api.base import BaseAPIView, validated
 from portal.api.filters import MAX_INTEGER
 from portal.api.metrics import NumberField
@@ -32,29 +33,37 @@ def id_list(help_text: str, *, required: bool = True) -> serializers.ListField:
 
 class OverlayQuerySerializer(serializers.Serializer[Any]):
     run = id_list("Runs of any experiments.", required=False)
-    experiment = serializers.IntegerField(
-        min_value=0,
-        max_value=MAX_INTEGER,
-        required=False,
-        help_text="Adds its best and running runs.",
-    )
+    experiment = id_list("Adds the best and the running runs of each.", required=False)
     best = serializers.IntegerField(min_value=0, max_value=50, default=5, help_text="Of each.")
+    group = serializers.BooleanField(
+        default=False, help_text="One line for runs that differ only in their seed."
+    )
 
 
-class PointsQuerySerializer(serializers.Serializer[Any]):
+class ViewQuerySerializer(serializers.Serializer[Any]):
+    x = serializers.ChoiceField(
+        ["step", "time"], default="step", help_text="`time` is the seconds that a run has run."
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {  # `from` cannot be an attribute's name
+            name: serializers.IntegerField(
+                min_value=-MAX_INTEGER, max_value=MAX_INTEGER, required=False, help_text="On `x`."
+            )
+            for name in ("from", "to")
+        }
+
+
+class PointsQuerySerializer(ViewQuerySerializer):
     tag = serializers.CharField(trim_whitespace=False, allow_blank=True)
     line = id_list("Ids from `lines`.")
     points = serializers.IntegerField(
         min_value=1, max_value=MAX_POINTS, default=1000, help_text="For each curve."
     )
 
-    def get_fields(self) -> dict[str, Any]:
-        return super().get_fields() | {  # `from` cannot be an attribute's name
-            name: serializers.IntegerField(
-                min_value=-MAX_INTEGER, max_value=MAX_INTEGER, required=False
-            )
-            for name in ("from", "to")
-        }
+
+class OverlayPointsQuerySerializer(PointsQuerySerializer, OverlayQuerySerializer):
+    """With `group`, give the query that listed the lines too."""
 
 
 class AttemptMarkSerializer(serializers.Serializer[Any]):
@@ -72,6 +81,9 @@ class ChartSerializer(serializers.Serializer[Any]):
 class ChartLineSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     name = serializers.CharField()
+    runs = serializers.ListField(
+        child=serializers.IntegerField(), required=False, help_text="In an overlay."
+    )
 
 
 class ChartsSerializer(serializers.Serializer[Any]):
@@ -84,8 +96,19 @@ class ChartCurveSerializer(serializers.Serializer[Any]):
     line = serializers.IntegerField()
     source = serializers.CharField()  # type: ignore[assignment]
     count = serializers.IntegerField()
-    steps = serializers.ListField(child=serializers.IntegerField())
+    variant = serializers.CharField(help_text="Tells apart the curves of one line.")
+    steps = serializers.ListField(child=serializers.IntegerField(), required=False)
+    seconds = serializers.ListField(
+        child=serializers.FloatField(), required=False, help_text="With `x=time`, for `steps`."
+    )
     values = serializers.ListField(child=NumberField())
+    std = serializers.ListField(
+        child=NumberField(), allow_null=True, help_text="The sample's, if this is a group's mean."
+    )
+    runs = serializers.IntegerField(help_text="How many are in that mean.")
+    member = serializers.BooleanField(
+        help_text="It is one run of a group, where the mean does not cover it."
+    )
 
 
 class ChartPointsSerializer(serializers.Serializer[Any]):
@@ -94,25 +117,40 @@ class ChartPointsSerializer(serializers.Serializer[Any]):
 
 class BaseChartView(BaseAPIView):
     def run(self, pk: int) -> Run:
-        return get_object_or_404(Run.objects.restrict(self.user), pk=pk)
+        run = get_object_or_404(Run.objects.restrict(self.user).select_related("experiment"), pk=pk)
+        watching.watch(run.experiment)
+        return run
 
     def runs(self, ids: Sequence[int]) -> list[Run]:
-        runs = comparison.visible(self.user, ids)
+        runs = comparison.visible(self.user, ids) if ids else []
         if missing := set(ids) - {run.pk for run in runs}:
             raise exceptions.NotFound(f"There is no run {min(missing)} that you can see.")
+        for experiment in {run.experiment for run in runs}:
+            watching.watch(experiment)
         return runs
 
     def experiment(self, pk: int) -> Experiment:
-        return get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
+        experiment = get_object_or_404(Experiment.objects.restrict(self.user), pk=pk)
+        watching.watch(experiment)
+        return experiment
+
+    def selection(self, query: dict[str, Any]) -> tuple[list[Experiment], list[Run]]:
+        experiments = [self.experiment(pk) for pk in dict.fromkeys(query.get("experiment", []))]
+        return experiments, self.runs(query.get("run", []))
 
 
 class RunChartsView(BaseChartView):
     @extend_schema(operation_id="runs_charts", responses=ChartsSerializer)
-    def get(self, request: Request, pk: int) -> Response:
+    def get(self, request: Request, pk: int) -> HttpResponse:
         """The run's tags and sources, and the steps at which later attempts took over."""
         run = self.run(pk)
-        found = {"lines": charts.sources(run), "charts": charts.charts([run], marked=True)}
-        return Response(ChartsSerializer({"finished": run.finished, **found}).data)
+
+        def build() -> Response:
+            found = ChartSerializer(charts.charts([run], marked=True), many=True).data
+            lines = [vars(it) for it in charts.sources(run)]
+            return Response({"finished": run.finished, "lines": lines, "charts": found})
+
+        return polling.respond(request, changes.of_runs([pk]), build)
 
 
 class RunChartPointsView(BaseChartView):
@@ -124,58 +162,67 @@ class RunChartPointsView(BaseChartView):
     def get(self, request: Request, pk: int) -> Response:
         """One tag's curves, from the chosen sources."""
         run, query = self.run(pk), validated(PointsQuerySerializer, request.query_params)
-        return _points(charts.of_sources(run, query["tag"], query["line"]), query)
+        view = view_of(query, query["tag"], query["points"])
+        return _points(overlay.of_sources(run, query["line"], view), view)
 
 
 class OverlayView(BaseChartView):
     @extend_schema(
         operation_id="overlay", parameters=[OverlayQuerySerializer], responses=ChartsSerializer
     )
-    def get(self, request: Request) -> Response:
-        """The tags of several runs, each of which is a line."""
+    def get(self, request: Request) -> HttpResponse:
+        """The tags of several runs. Each run or group is a line."""
         query = validated(OverlayQuerySerializer, request.query_params)
-        runs, finished = self.runs(query.get("run", [])), True
-        if "experiment" in query:
-            experiment = self.experiment(query["experiment"])
-            runs = list(dict.fromkeys([*charts.leaders(experiment, query["best"]), *runs]))
-            finished = experiment.finished
-        finished = finished and all(run.finished for run in runs)
-        found = {"lines": charts.run_lines(runs), "charts": charts.charts(runs)}
-        return Response(ChartsSerializer({"finished": finished, **found}).data)
+        experiments, chosen = self.selection(query)
+
+        def build() -> Response:
+            runs = chart_lines.select(experiments, chosen, query["best"], grouped=query["group"])
+            found = {
+                "finished": all(it.finished for it in (*experiments, *runs)),
+                "lines": chart_lines.lines(runs, grouped=query["group"]),
+                "charts": charts.charts(runs),
+            }
+            return Response(ChartsSerializer(found).data)
+
+        version = changes.of_runs([run.pk for run in chosen])
+        version += [row for it in experiments for row in changes.of_experiment(it.pk)]
+        return polling.respond(request, version, build)
 
 
 class OverlayPointsView(BaseChartView):
     @extend_schema(
         operation_id="overlay_points",
-        parameters=[PointsQuerySerializer],
+        parameters=[OverlayPointsQuerySerializer],
         responses=ChartPointsSerializer,
     )
     def get(self, request: Request) -> Response:
-        """One tag's curves: for each run, the mean across its ranks or nodes, as its objective."""
-        query = validated(PointsQuerySerializer, request.query_params)
-        found = overlay.curves(
-            self.runs(query["line"]),
-            query["tag"],
-            query["points"],
-            query.get("from"),
-            query.get("to"),
-        )
-        return Response(
-            {"curves": [_curve(it.run, it.source, it.count, it.points) for it in found]}
-        )
+        """One tag's curves. A run's is the mean across its ranks or nodes, as its objective is."""
+        query = validated(OverlayPointsQuerySerializer, request.query_params)
+        runs = self.runs(query["line"])
+        if query["group"] and (query.get("experiment") or query.get("run")):
+            runs = chart_lines.select(*self.selection(query), query["best"], grouped=True)
+        lines = chart_lines.lines(runs, grouped=query["group"])
+        view = view_of(query, query["tag"], query["points"])
+        return _points(overlay.curves([it for it in lines if it.id in query["line"]], view), view)
 
 
-def _curve(line: int, source: str, count: int, points: Points) -> dict[str, Any]:
-    steps, values = points["step"].tolist(), points["value"].tolist()
-    return {"line": line, "source": source, "count": count, "steps": steps, "values": values}
+def view_of(query: dict[str, Any], tag: str, points: int) -> overlay.View:
+    return overlay.View(tag, points, query["x"] == "time", query.get("from"), query.get("to"))
 
 
-def _points(chosen: list[tuple[int, Series]], query: dict[str, Any]) -> Response:
-    lines = {series: line for line, series in chosen}
+def _points(curves: list[overlay.Curve], view: overlay.View) -> Response:
     found = [
-        _curve(lines[series], series.source, series.count, points)
-        for series, points in scalars.read(
-            lines, query["points"], query.get("from"), query.get("to")
-        )
+        {
+            "line": it.line,
+            "source": it.source,
+            "variant": it.variant,
+            "count": it.count,
+            "seconds" if view.by_time else "steps": it.x.tolist(),
+            "values": it.y.tolist(),
+            "std": None if it.std is None else it.std.tolist(),
+            "runs": it.runs,
+            "member": it.is_member,
+        }
+        for it in curves
     ]
     return Response({"curves": found})

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.shortcuts import get_object_or_404
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -11,9 +11,11 @@ from rest_framework.response import Response
 from experiments.metrics import scalars
 from experiments.models import Run
 from experiments.models.usage import NodeUsage
-from experiments.queries import charts, right_sizing, run_usage
+from experiments.queries import changes, charts, right_sizing, run_usage
 from experiments.readers.points import Points
-from portal.api.base import BaseAPIView, validated
+from portal import polling
+from portal.api.base import validated
+from portal.api.charts import BaseChartView
 from portal.api.metrics import NumberField
 
 MAX_LOSS_LINES = 8
@@ -22,6 +24,10 @@ MAX_LOSS_LINES = 8
 class RunUsageQuerySerializer(serializers.Serializer[Any]):
     node = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="Only these nodes' series."
+    )
+    brief = serializers.BooleanField(
+        default=False,
+        help_text="`nodes` and `gpus` only where there are series; no findings or suggestion.",
     )
     series = serializers.BooleanField(default=True, help_text="False leaves them all out.")
     loss = serializers.BooleanField(
@@ -112,6 +118,7 @@ class RunUsageSerializer(UsageTotalsSerializer):
     finished = serializers.BooleanField()
     started_at = serializers.FloatField(allow_null=True, help_text="As the series' times count.")
     request = ResourceRequestSerializer(allow_null=True)
+    hosts = serializers.ListField(child=serializers.CharField(), help_text="All sampled nodes.")
     nodes = NodeUsageSerializer(many=True, help_text="Those that were sampled.")
     gpus = GpuUsageSerializer(many=True)
     series = UsageSeriesSerializer(many=True)
@@ -119,31 +126,36 @@ class RunUsageSerializer(UsageTotalsSerializer):
     suggestion = SuggestionSerializer(allow_null=True, help_text="What to ask for next time.")
 
 
-class RunUsageView(BaseAPIView):
+class RunUsageView(BaseChartView):
     @extend_schema(parameters=[RunUsageQuerySerializer], responses=RunUsageSerializer)
-    def get(self, request: Request, pk: int) -> Response:
+    def get(self, request: Request, pk: int) -> HttpResponse:
         """What the run used on each node, against what it asked for."""
-        run = get_object_or_404(Run.objects.restrict(self.user), pk=pk)
-        asked = validated(RunUsageQuerySerializer, request.query_params)
-        rows = list(run.node_usage.select_related("attempt").order_by("attempt", "host"))
-        nodes = asked.get("node")
-        drawn = [it for it in rows if asked["series"] and (not nodes or it.host in nodes)]
-        series = [_series(it.tag, it.node, it.points) for it in run_usage.series(run, drawn)]
-        attempt, suggestion = run.attempts.last(), right_sizing.suggest(run.experiment, [run.pk])
-        findings = run_usage.findings(run, attempt) if attempt else []
-        return Response(
-            run_usage.totals([run.pk])[run.pk]
-            | {
-                "finished": run.finished,
-                "started_at": run.started_at and run.started_at.timestamp(),
-                "request": run_usage.request(run),
-                "nodes": [_node(row) for row in rows],
-                "gpus": [gpu for row in rows for gpu in _gpus(row)],
-                "series": [*(_loss(run) if asked["loss"] else ()), *series],
-                "findings": UsageFindingSerializer(findings, many=True).data,
-                "suggestion": suggestion and vars(suggestion),
-            }
-        )
+        run, asked = self.run(pk), validated(RunUsageQuerySerializer, request.query_params)
+        return polling.respond(request, changes.of_runs([pk]), lambda: Response(_usage(run, asked)))
+
+
+def _usage(run: Run, asked: dict[str, Any]) -> dict[str, Any]:
+    rows, nodes = (
+        run.node_usage.order_by("attempt", "host").prefetch_related("attempt"),
+        asked.get("node"),
+    )
+    drawn = list(rows.filter(host__in=nodes) if nodes else rows) if asked["series"] else []
+    series = [_series(it.tag, it.node, it.points) for it in run_usage.series(run, drawn)]
+    listed, findings, suggestion = drawn, [], None
+    if not asked["brief"]:
+        listed, suggestion = list(rows), right_sizing.suggest(run.experiment, [run.pk])
+        findings = run_usage.findings(run, attempt) if (attempt := run.attempts.last()) else []
+    return run_usage.totals([run.pk])[run.pk] | {
+        "finished": run.finished,
+        "started_at": run.started_at and run.started_at.timestamp(),
+        "request": run_usage.request(run),
+        "hosts": list(dict.fromkeys(rows.prefetch_related(None).values_list("host", flat=True))),
+        "nodes": [_node(row) for row in listed],
+        "gpus": [gpu for row in listed for gpu in _gpus(row)],
+        "series": [*(_loss(run) if asked["loss"] else ()), *series],
+        "findings": UsageFindingSerializer(findings, many=True).data,
+        "suggestion": suggestion and vars(suggestion),
+    }
 
 
 def _series(tag: str, node: str, points: Points, shift: float = 0) -> dict[str, Any]:

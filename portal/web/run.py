@@ -13,11 +13,11 @@ from experiments.metrics import recorded_settings
 from experiments.metrics.searched import where_looked
 from experiments.models import Attempt, Event, Run, Stream
 from experiments.models.states import RERUNNABLE
-from experiments.queries import evidence
+from experiments.queries import evidence, timeline
 from experiments.services import actions, continuing, picked_numbers, watching
 from portal import polling
 from portal.users.current import current_user
-from portal.web import log_choice, logs, timeline
+from portal.web import log_choice, logs
 from portal.web.access import find_run, may
 
 MAX_EVENTS = 100
@@ -65,6 +65,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         # logs.js fetches further text itself, so a poll of the page leaves the text out.
         "log_text": logs.last_window(log) if log and "HX-Request" not in request.headers else None,
         "timeline_charts": attempt and attempt.timeline and timeline.charts(attempt.timeline),
+        "file_types": ("svg", "pdf"),
         "timeline_path": attempt and attempt.timeline and _timeline_path(attempt),
         "has_files": may_operate and run.started_at and not experiment.account.cluster.is_uploads,
         "attempts": attempts,

@@ -12,6 +12,7 @@ class Bar:
     label: str
     percent: str  # of the longest
     value: str
+    amount: float
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class BarChart:
     title: str
     note: str
     bars: list[Bar]
+    unit: str = "seconds"
 
 
 def charts(summary: dict[str, Any]) -> list[BarChart]:
@@ -29,7 +31,12 @@ def charts(summary: dict[str, Any]) -> list[BarChart]:
         BarChart("Negotiation and operations", "Negotiating is waiting for ranks.", _bars(phases)),
         BarChart("Inside the operations", "", _bars(summary["activities"].items())),
         BarChart("Slowest tensors", "Negotiation included.", _bars(tensors)),
-        BarChart("Last to be ready", "The others wait for it.", _bars(ranks, "{:,}\u00d7".format)),
+        BarChart(
+            "Last to be ready",
+            "The others wait for it.",
+            _bars(ranks, "{:,}\u00d7".format),
+            "times",
+        ),
     ]
     return [chart for chart in every if chart.bars]
 
@@ -42,4 +49,4 @@ def _bars(
     values: Iterable[tuple[str, float]], write: Callable[[float], str] = _seconds
 ) -> list[Bar]:
     top = sorted(values, key=lambda pair: -pair[1])[:MAX_BARS]
-    return [Bar(label, f"{100 * it / (top[0][1] or 1):.1f}", write(it)) for label, it in top]
+    return [Bar(label, f"{100 * it / (top[0][1] or 1):.1f}", write(it), it) for label, it in top]

@@ -1,0 +1,1 @@
+"""Charts as SVG or PDF, fit to print. Import these modules late, as they load matplotlib."""
