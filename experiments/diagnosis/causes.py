@@ -23,15 +23,15 @@ HOST_MEMORY = KnownCause(
     r"MemoryError|bad_alloc|oom[-_]kill|(?i:out of memory|can(?:not|'t) allocate (?:memory|vector))"
     r"|job killed: [pv]?mem|Exceeded (?:job|step) memory limit|OOM when allocating"
     r"|memory allocation of \d+ bytes failed|running low on memory",
-    "Ask for more in resources.memory, run fewer ranks on a node, or load less data at once.",
+    "Raise Memory per node, run fewer ranks on a node, or load less data at once.",
     ("killed", "lost_worker"),
 )
 MISSING_MODULE = KnownCause(
     "missing_module",
     "An environment module could not be loaded",
     r"Lmod has detected|Unable to locate a modulefile|\bmodule: (?:command )?not found",
-    "Check the name and version with `module avail` on the cluster, then correct them in "
-    "`modules`, or in the script that loads the module.",
+    "Check the name and version with `module avail` on the cluster, then correct them under "
+    "Modules, or in the script that loads the module.",
     (*_NOT_FOUND, "missing_environment", "gpu_setup", "library_version"),
 )
 KILLED = KnownCause(
@@ -39,7 +39,7 @@ KILLED = KnownCause(
     "A process was killed, probably for using too much memory",
     r"(?:^|\d |: )Killed\b|SIGKILL|(?:exitcode:|return code =) -9\b|(?i:signal:? 9\b)"
     r"|EXIT CODE: (?:9|137)$",
-    "The kernel sends SIGKILL when a job's memory runs out. Ask for more in resources.memory, "
+    "The kernel sends SIGKILL when a job's memory runs out. Raise Memory per node, "
     "or use fewer data loader workers or ranks on a node.",
 )
 SEGFAULT = KnownCause(
@@ -49,7 +49,7 @@ SEGFAULT = KnownCause(
     r"|EXIT CODE: (?:11|139)$"
     r"|^(?:free|malloc|realloc|munmap_chunk)\(\): |double free or|^corrupted |stack smashing",
     "A compiled library used memory wrongly, often as it was built for other versions of the "
-    "libraries that are loaded. Set PYTHONFAULTHANDLER=1 in `env` to see which call crashed.",
+    "libraries that are loaded. Set PYTHONFAULTHANDLER=1 under Variables to see what crashed.",
 )
 # The first that matches decides.
 CAUSES = (
@@ -108,7 +108,7 @@ CAUSES = (
         r"|shell has not been properly configured|(?:conda|mamba|activate): (?:command )?not found"
         r"|(?:activate|conda\.sh): No such file",
         "Check the environment's name or path on the cluster. A batch job does not read "
-        "~/.bashrc, so source conda's `etc/profile.d/conda.sh` in `setup` first.",
+        "~/.bashrc, so source conda's `etc/profile.d/conda.sh` under Set-up first.",
         _NOT_FOUND,
     ),
     KnownCause(
@@ -125,14 +125,14 @@ CAUSES = (
         r"ModuleNotFoundError|ImportError|No module named|while loading shared librar"
         r"|cannot open shared object|there is no package called|Package \S+ not found in"
         r"|Can't locate \S+ in @INC|ClassNotFoundException|^Error locating target",
-        "Choose an environment that has it, or load or activate one in `modules` or `setup`.",
+        "Choose an environment that has it, or load or activate one under Modules or Set-up.",
     ),
     KnownCause(
         "missing_command",
         "A command was not found",
         r": [Cc]ommand not found|: \d+: \S+: not found$|execve\(\): .*No such file"
         r"|^\S*env: .*No such file|unable to (?:find the specified exec|launch the specified app)",
-        "Check its spelling, and that the environment or `modules` puts it on the PATH.",
+        "Check its spelling, and that the environment or a module puts it on the PATH.",
     ),
     KnownCause(
         "bad_interpreter",
@@ -155,7 +155,7 @@ CAUSES = (
         "A check in a GPU kernel failed",
         r"thread: \[[\d,]+\] Assertion",
         "The assertion says which values the kernel's input must have. Run one batch on the CPU, "
-        "or set CUDA_LAUNCH_BLOCKING=1 in `env`, to see the call.",
+        "or set CUDA_LAUNCH_BLOCKING=1 under Variables, to see the call.",
         ("gpu_error",),
     ),
     KnownCause(
@@ -172,7 +172,7 @@ CAUSES = (
         r"|driver (?:version is insufficient|on your system is too old)|no kernel image is avail"
         r"|not compiled with CUDA|cuda\.is_available\(\) is False|No supported gpu backend"
         r"|Unable to initialize backend '(?:cuda|gpu)|CUDA-capable device\(s\) is/are busy",
-        "Check that `resources` asks for a GPU, and that the framework was built for this GPU "
+        "Check that GPUs per node is set, and that the framework was built for this GPU "
         "and for a CUDA version that the node's driver supports.",
     ),
     KnownCause(
@@ -188,7 +188,7 @@ CAUSES = (
         r"device-side assert|illegal memory access|unspecified launch failure"
         r"|CU(?:BLAS|DNN)_STATUS_(?:EXECUTION_FAILED|NOT_INITIALIZED|INTERNAL_ERROR)",
         "A label or an index out of range is the usual reason. Kernels report errors late: set "
-        "CUDA_LAUNCH_BLOCKING=1 in `env`, or run one batch on the CPU, to see the real call.",
+        "CUDA_LAUNCH_BLOCKING=1 under Variables, or run a batch on the CPU, to see the real call.",
     ),
     KnownCause(
         "port_in_use",
@@ -210,14 +210,14 @@ CAUSES = (
         "nccl_network",
         "NCCL could not connect the ranks",
         r"ncclSystemError|unhandled system error|no socket interface found",
-        "Set NCCL_DEBUG=INFO in `env` to see which call failed, and check that "
+        "Set NCCL_DEBUG=INFO under Variables to see which call failed, and check that "
         "NCCL_SOCKET_IFNAME names a network that all nodes have.",
     ),
     KnownCause(
         "too_few_slots",
         "More ranks were started than the job has slots for",
         r"not enough slots|More processors requested than permitted",
-        "Start fewer ranks, or ask for more in resources.ranks_per_node or resources.nodes.",
+        "Start fewer ranks, or raise Ranks per node or Nodes.",
     ),
     KnownCause(
         "cpu_binding",
@@ -231,8 +231,8 @@ CAUSES = (
         "W&B could not sign in or reach its server",
         r"wandb\.(?:\w+\.)*(?:CommError|AuthenticationError)|api_key not configured"
         r"|No API key configured",
-        "Compute nodes often have no internet access. Set WANDB_MODE=offline in `env`: qboard "
-        "still shows the curves, and `wandb sync` can upload them later.",
+        "Compute nodes often have no internet access. Set WANDB_MODE=offline under Variables: "
+        "qboard still shows the curves, and `wandb sync` can upload them later.",
     ),
     KnownCause(
         "no_network",
@@ -240,13 +240,13 @@ CAUSES = (
         r"Network is unreachable|Name or service not known|failure in name resolution"
         r"|Could not resolve host|couldn't connect to 'http|Max retries exceeded with url",
         "Compute nodes often have no internet access. Download models and data beforehand, "
-        "use the library's offline mode, or set the site's proxy in `env`.",
+        "use the library's offline mode, or set the site's proxy under Variables.",
     ),
     KnownCause(
         "open_files",
         "Too many files are open",
         r"Too many open files|received 0 items of ancdata",
-        "Use fewer data loader workers, close files after use, or raise `ulimit -n` in `setup`.",
+        "Use fewer data loader workers, close files after use, or raise `ulimit -n` under Set-up.",
     ),
     KnownCause(
         "too_many_threads",
@@ -254,7 +254,7 @@ CAUSES = (
         r"pthread_create failed|can't start new thread|Thread creation failed"
         r"|fork: (?:retry: )?Resource temporarily unavailable",
         "Libraries start a thread for each core of the node, in every process. Set "
-        "OMP_NUM_THREADS in `env` to the cores of one rank, or use fewer workers.",
+        "OMP_NUM_THREADS under Variables to the cores of one rank, or use fewer workers.",
     ),
     KnownCause(
         "damaged_file",
@@ -271,7 +271,7 @@ CAUSES = (
         r": error: (?:argument|the following arg|unrecognized)|Could not override '"
         r"|Error (?:parsing|merging) override|No such option|Unknown command line flag"
         r"|^(?:no viable alternative at|mismatched|extraneous) input '|^In '.*': Could not find",
-        "Check the options in `command`, and the parameters' names and values, against those "
+        "Check the options in the command, and the parameters' names and values, against those "
         "that the program takes.",
     ),
     KnownCause(
@@ -324,7 +324,7 @@ CAUSES = (
         "A worker process died",
         r"DataLoader worker .* exited unexpectedly|BrokenProcessPool|TerminatedWorkerError"
         r"|WorkerCrashedError|actor died unexpectedly",
-        "It was most often killed for using too much memory. Ask for more in resources.memory, "
+        "It was most often killed for using too much memory. Raise Memory per node, "
         "or use fewer workers. With no workers, an error in their code shows itself.",
     ),
 )

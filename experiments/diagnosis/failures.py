@@ -88,7 +88,7 @@ def walltime(evidence: RunEvidence) -> RunFinding | None:
         "walltime",
         "The walltime ran out",
         notice or evidence.message or "The scheduler ended the job at its time limit.",
-        "Ask for more in resources.walltime, or save checkpoints and set `continuation`.",
+        "Raise the Walltime, or save checkpoints and switch on Continuation.",
     )
 
 

@@ -13,6 +13,7 @@ _SIZE = re.compile(
     r"(?: is)?\W{1,4}(\d{1,9})\b(?!\.\d)",
     re.IGNORECASE,
 )
+_WORDS = re.compile("rank|process|size")  # quicker to rule a line out by
 # Arguments are printed with their defaults, before the process group is set up.
 _ARGUMENTS = re.compile(r"Namespace\(|\{['\"]|(?:^|\s)--\w")
 
@@ -47,7 +48,7 @@ def training_alone(evidence: RunEvidence) -> RunFinding | None:
 def _printed_sizes(text: str) -> list[tuple[int | None, int, str]]:
     """The prefix's rank, the size and the line, for each line that prints a world size."""
     sizes = []
-    for whole in text.splitlines():
+    for whole in (it for it in text.splitlines() if _WORDS.search(it.lower())):
         rank, line = without_prefix(whole[:MAX_LINE])
         if (match := _SIZE.search(line)) and not _ARGUMENTS.search(line):
             sizes.append((rank, int(match[1] or match[2]), line.strip()))

@@ -46,7 +46,7 @@ def _no_rank_started(evidence: RunEvidence) -> RunFinding | None:
     quoted = f"No rank has started, and nothing has been written for {duration(quiet)}."
     if lines := _last_lines(evidence.job_log):
         quoted += f"\nJob log: {lines[-1]}"
-    advice = "A command in `setup`, or the launcher, may be waiting. Read the job's log."
+    advice = "A command under Set-up, or the launcher, may be waiting. Read the job's log."
     return RunFinding("stalled", "The run is stuck before its program starts", quoted, advice)
 
 

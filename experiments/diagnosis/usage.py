@@ -55,7 +55,7 @@ def idle_gpus(evidence: UsageEvidence) -> RunFinding | None:
     if not working:
         advice = (
             "Check that the program puts its model on the GPU, and that its framework was built "
-            "for one. If it needs none, set `gpus_per_node: 0`."
+            "for one. If it needs none, set GPUs per node to 0."
         )
         if any(gpu.was_busy for *_, gpu in idle):
             advice = "It may hang, or do work that needs no GPU. Read the end of its log."
@@ -69,7 +69,7 @@ def idle_gpus(evidence: UsageEvidence) -> RunFinding | None:
         f"Only {len(working)} of {len(gpus)} GPUs {'is' if len(working) == 1 else 'are'} in use",
         "\n".join(lines),
         "Start one rank for each GPU, and have each choose its own by its local rank. "
-        "Or ask for fewer in `gpus_per_node`.",
+        "Or lower GPUs per node.",
     )
 
 
@@ -89,7 +89,7 @@ def starved_gpus(evidence: UsageEvidence) -> RunFinding | None:
         if not all(2 <= it < STARVED_PERCENT for it in quarters):
             continue
         if half.cores >= SATURATED * evidence.cpus:
-            advice = "Ask for more `cpus_per_rank`, and give the data loader as many workers."
+            advice = "Raise CPUs per rank, and give the data loader as many workers."
         elif half.cores >= SATURATED * half.working_gpus:
             advice = (
                 "Give the data loader more workers (`num_workers`), up to the CPUs that you ask "
@@ -163,7 +163,7 @@ def growing_memory(evidence: UsageEvidence) -> RunFinding | None:
             f"{duration(times[-1] - times[0])}. At that rate, the {size(limit)} that were asked "
             f"for are {f'used up {duration(left)} later' if left else 'already used up'}.",
             "Look for a list or a cache that grows with each step, such as losses that are kept "
-            "without `.item()`. If the growth is meant, ask for more `memory`.",
+            "without `.item()`. If the growth is meant, raise Memory per node.",
         )
     return None
 

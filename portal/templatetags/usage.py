@@ -19,6 +19,12 @@ def amount(name: str, value: float) -> str:
     return size(value) if name.endswith("_bytes") else f"{value:.0f}%"
 
 
+@register.filter
+def next_time(key: str) -> str:
+    """A key of a suggestion, as the form labels it."""
+    return f"{'CPUs per rank' if key == 'cpus_per_rank' else key.capitalize()} next time"
+
+
 @register.simple_tag
 def run_usage_summary(run: Run) -> dict[str, Any] | None:
     totals = run_usage.totals([run.pk])[run.pk]
