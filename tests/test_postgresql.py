@@ -9,7 +9,9 @@ import pytest
 
 AGAIN = [
     "portal/api/test_idempotency.py",
+    "portal/web/tables/test_home.py",
     "portal/web/tables/test_ranking.py",
+    "portal/web/test_page_costs.py",
     "experiments/engine/test_faults.py::test_awkward_metric_names_and_output_are_stored",
     "experiments/engine/test_rules.py",
     "experiments/engine/test_runs.py",

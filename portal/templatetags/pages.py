@@ -4,10 +4,14 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from html import escape
+from typing import Any
 
 from django import forms, template
+from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 register = template.Library()
 
@@ -72,7 +76,29 @@ def with_code(text: str) -> str:
 @register.filter
 def table_cells(cells: Iterable[tuple[str, str, str]]) -> str:
     """(classes, text, title) as <td>. A template loop over 500 cells doubles a page's time."""
-    return format_html_join("", '<td class="{0}" title="{2}">{1}</td>', cells)
+    each = (
+        f'<td class="{classes}" title="{title and escape(title)}">{escape(text)}</td>'
+        for classes, text, title in cells
+    )
+    return SafeString("".join(each))
+
+
+@register.filter
+def run_rows(rows: Iterable[Any]) -> str:
+    """The table's rows of single runs, in a fifth of a template's time."""
+    address, found = reverse("run", args=[0]).removesuffix("0/"), []
+    for row in rows:
+        pk, label, state = row.run.pk, escape(row.run.label), row.state
+        title = f' title="{label}"' * (row.label != row.run.label)
+        found.append(
+            f'<tr id="run-{pk}">'
+            f'<td><input type="checkbox" name="run" value="{pk}" aria-label="Tick {label}"></td>'
+            f'<td class="number muted">{row.place}</td>'
+            f'<td class="short"><a href="{address}{pk}/"{title}>{escape(row.label)}</a></td>'
+            f'<td><span class="badge {state}">{state}{" early" * (state == "stopped")}</span></td>'
+            f"{table_cells(row.cells)}</tr>\n"
+        )
+    return SafeString("".join(found))
 
 
 @register.simple_tag(takes_context=True)

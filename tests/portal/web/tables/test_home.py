@@ -91,3 +91,33 @@ def test_a_sparkline_draws_the_best_runs_objective(client, sweep, submit):
         "0.0,24.0 50.0,12.0 100.0,0.0",
     ]
     assert page.text.count("<polyline") == 4
+
+
+def test_the_search_finds_a_runs_notes_in_any_case_and_spelling(client, submit):
+    change(submit("true", name="noted").runs.get(), notes="Eine Überraschung (1+1) in der STRASSE")
+    submit("true", name="ΟΔΟΣ", tags=["E\u0301te\u0301"])
+    for words, wanted in {
+        "überraschung": ["noted"],
+        "ÜBERRASCHUNG (1+1) straße": ["noted"],
+        "U\u0308berr": ["noted"],
+        "οδος été": ["ΟΔΟΣ"],
+        "ü.*g": [],
+        "ü[\\": [],
+    }.items():
+        assert names(client.get("/", {"q": words})) == wanted, words
+
+
+def test_a_failure_needs_nobody_once_a_clone_has_succeeded(client, submit):
+    def end(name, state, original=None):
+        experiment = submit("true", name=name, cloned_from=original and original.pk)
+        return change(experiment, state=state, finished_at=timezone.now())
+
+    def failures():
+        return {it["name"] for it in client.get("/api/v1/overview/").json()["failures"]}
+
+    second = end("second", "failed", end("first", "failed"))
+    end("other", "failed")
+    end("other", "succeeded")
+    assert failures() == {"first", "second", "other"}
+    end("third", "succeeded", second)
+    assert failures() == {"other"}
