@@ -16,6 +16,7 @@ from tests.security.world import PRIVATE
 # The row that a route's `pk` names, where it is not the one that its name starts with
 _ROWS = {
     "api:analysis": "experiment",
+    "api:analysis-figure": "experiment",
     "api:experiment-deletion": "ended",
     "api:request-pin": "scan",
     "api:request-adopt": "discovery",
@@ -79,7 +80,7 @@ def _endings(name, rows):
             f"data/plugin/images/individualImage?blob_key={rows['image']}",
             f"data/plugin/timeseries/imageData?imageId={rows['image']}",
         ]
-    if name in ("api:overlay", "api:comparison"):
+    if name in ("api:overlay", "api:overlay-figure", "api:comparison"):
         return [f"?run={run}"]
     if name in ("api:overlay-points", "api:run-points"):
         line = run if "overlay" in name else rows["run"].series.earliest("pk").pk

@@ -1,4 +1,4 @@
-// A panel with a chart for each tag. Its lines are a run's sources, or several runs.
+// A panel with a chart for each tag. Its lines are a run's sources, or several runs and groups.
 import { Curve } from "./curve.js";
 import { setChildren, matcher, partsOf, setText } from "./dom.js";
 import { Legend } from "./legend.js";
@@ -11,6 +11,8 @@ const MAX_TICKED = 50;
 export class Curves {
   charts = new Map();
   ticked = [];
+  selection = []; // the query that gave the lines
+  last = {};
 
   constructor(root) {
     const parts = partsOf(root);
@@ -22,6 +24,15 @@ export class Curves {
       this.charts.forEach((chart) => chart.zoomTo({ x: chart.zoom.x })); // y's range is in the old scale
       this.adjust();
     };
+    parts.x.onchange = () => {
+      this.charts.forEach((chart) => chart.zoomTo({}));
+      this.adjust();
+    };
+    parts.group?.addEventListener("change", () => {
+      this.legend.update([]); // a group and its first run have one id
+      this.adjust();
+      this.reload();
+    });
     parts.more.onclick = () => {
       this.limit += MORE;
       this.show();
@@ -36,10 +47,10 @@ export class Curves {
   // The settings last as long as the tab, so they survive adding a run to a comparison.
   restore() {
     this.key = `qboard:charts:${location.pathname}`;
-    const { smoothing, log, filter } = this.parts;
+    const { smoothing, log, filter, x, group = {} } = this.parts;
     try {
       const kept = JSON.parse(sessionStorage.getItem(this.key));
-      if (kept) [smoothing.value, log.checked, filter.value] = kept;
+      if (kept) [smoothing.value, log.checked, filter.value, x.value = "step", group.checked = true] = kept;
     } catch {
       this.key = null; // the browser allows no storage
     }
@@ -47,14 +58,14 @@ export class Curves {
   }
 
   adjust() {
-    const { smoothing, log, filter, amount } = this.parts;
+    const { smoothing, log, filter, amount, x, group } = this.parts;
     setText(amount, smoothing.value);
-    if (this.key) sessionStorage.setItem(this.key, JSON.stringify([smoothing.value, log.checked, filter.value]));
+    if (this.key) sessionStorage.setItem(this.key, JSON.stringify([smoothing.value, log.checked, filter.value, x.value, group?.checked]));
     this.show();
   }
 
   get settings() {
-    return { smoothing: this.parts.smoothing.valueAsNumber, log: this.parts.log.checked };
+    return { smoothing: this.parts.smoothing.valueAsNumber, log: this.parts.log.checked, x: this.parts.x.value };
   }
 
   followTicks() {
@@ -76,9 +87,14 @@ export class Curves {
   }
 
   async load() {
-    const { best, hint } = this.parts;
-    const query = this.ticked.slice(0, MAX_TICKED).map((id) => ["run", id]);
-    this.index = await read(this.root.dataset.curves, best ? [...query, ["best", best.value]] : query);
+    const { best, hint, group } = this.parts;
+    const query = [...new URL(this.root.dataset.curves, location.href).searchParams];
+    query.push(...this.ticked.slice(0, MAX_TICKED).map((id) => ["run", id]));
+    if (best) query.push(["best", best.value]);
+    if (group) query.push(["group", group.checked]);
+    this.index = await read(this.root.dataset.curves.split("?")[0], query, this.last);
+    this.selection = query;
+    if (group) group.parentElement.hidden = group.checked && !this.index.lines.some(({ runs }) => runs.length > 1);
     this.legend.update(this.index.charts.length ? this.index.lines : []);
     if (best) {
       const isAlone = this.index.lines.length < 2 && best.value !== "0";
@@ -116,7 +132,7 @@ export class Curves {
   }
 
   emptyMessage() {
-    if (this.index.charts.length) return "No tag matches the filter.";
+    if (this.index.charts.length) return "No metric matches the filter.";
     if (this.parts.best?.value === "0" && !this.ticked.length) return "No run is chosen.";
     return this.index.finished ? "There are no curves." : "No curves yet. They appear as soon as a value is printed or logged.";
   }

@@ -25,6 +25,9 @@ export function setChildren(parent, children) {
 
 export const pluralize = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+// The seconds in the unit for an axis that reaches this far, and its suffix
+export const timeUnit = (seconds) => (seconds > 10800 ? [3600, " h"] : seconds > 300 ? [60, " min"] : [1, " s"]);
+
 export const matcher = (input) => {
   const words = input.value.toLowerCase().split(/\s+/);
   return (text) => words.every((word) => text.toLowerCase().includes(word));

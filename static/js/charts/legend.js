@@ -18,7 +18,7 @@ export class Legend {
   }
 
   shown() {
-    return [...this.lines.values()].filter(({ box }) => box.checked).map(({ id, name, tone }) => ({ id, name, tone }));
+    return [...this.lines.values()].filter(({ box }) => box.checked).map(({ id, name, tone, runs }) => ({ id, name, tone, runs }));
   }
 
   // A line keeps its colour and its tick for as long as it is listed.
@@ -27,14 +27,15 @@ export class Legend {
     const kept = lines.flatMap(({ id }) => old.get(id) ?? []);
     const uses = Array.from({ length: TONES }, (_, tone) => kept.filter((it) => it.tone === tone).length);
     let freeSlots = this.initialCount - kept.filter(({ box }) => box.checked).length;
-    this.lines = new Map(lines.map(({ id, name }) => {
+    this.lines = new Map(lines.map(({ id, name, runs }) => {
       let line = old.get(id);
       if (!line) {
         line = this.entry(id, uses.indexOf(Math.min(...uses)), freeSlots-- > 0);
         uses[line.tone] += 1;
       }
       line.name = line.label.title = name;
-      setText(line.text, name);
+      line.runs = runs;
+      setText(line.text, runs?.length > 1 ? `${name} (${runs.length} runs)` : name);
       return [id, line];
     }));
     this.list();

@@ -1,5 +1,7 @@
 // One Plotly chart under a heading: drawn when it comes into view, in the page's colours.
+import { keyEntry } from "./dashes.js";
 import { createElement } from "./dom.js";
+import { withQuery } from "./polling.js";
 
 export const TONES = 10;
 export const MARGIN = { l: 44, r: 14, t: 8, b: 26 };
@@ -44,6 +46,20 @@ export function axis(more = {}) {
 // For marks that have no value: 0 is the chart's bottom, and 1 its top.
 export const EDGE_AXIS = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
 
+// The links that save a chart, which the portal draws again for print.
+export class FileLinks {
+  constructor(title) {
+    this.links = ["SVG", "PDF"].map((type) => createElement("a", { title: `Save as ${type}`, ariaLabel: `Save as ${type}: ${title}` }, type));
+    this.element = createElement("span", { className: "chart-files", hidden: true }, ...this.links);
+  }
+
+  // With no `query`, there is nothing to save.
+  set(address, query) {
+    this.element.hidden = !query;
+    if (query) this.links.forEach((link) => (link.href = withQuery(address, [...query, ["format", link.text.toLowerCase()]])));
+  }
+}
+
 export class Plot {
   isVisible = false;
 
@@ -52,7 +68,10 @@ export class Plot {
     this.canvas = createElement("div", { className: "chart-canvas", role: "img", ariaLabel: `Chart: ${title}` });
     this.head = createElement("div", { className: "chart-head" }, createElement("h3", { title }, title));
     this.note = createElement("p", { className: "muted small pre-wrap", hidden: true });
-    this.element = createElement("figure", { className: "chart" }, this.head, this.canvas, this.note);
+    this.key = createElement("p", { className: "chart-key muted small", hidden: true });
+    this.files = new FileLinks(title);
+    this.head.append(this.files.element);
+    this.element = createElement("figure", { className: "chart" }, this.head, this.canvas, this.key, this.note);
     this.observers = [
       new IntersectionObserver((changes) => {
         this.isVisible = changes.at(-1).isIntersecting;
@@ -67,7 +86,9 @@ export class Plot {
   async draw(figure, listeners) {
     const Plotly = await library();
     if (!this.canvas.isConnected) return;
-    const { traces, layout } = figure();
+    const { traces, layout, key = [], drag = "zoom" } = figure();
+    this.key.replaceChildren(...key.map((entry) => keyEntry(...entry)));
+    this.key.hidden = !key.length;
     const font = { family: getComputedStyle(document.body).fontFamily, size: 11, color: colour("muted") };
     const isNew = !this.canvas.on;
     const drawn = Plotly.react(this.canvas, traces, {
@@ -78,7 +99,7 @@ export class Plot {
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       showlegend: false,
-      dragmode: BY_TOUCH ? false : "zoom",
+      dragmode: BY_TOUCH ? false : drag,
       hoverlabel: { bgcolor: colour("card"), bordercolor: colour("edge"), font: { ...font, size: 12, color: colour("text") }, namelength: -1, align: "left" },
       ...layout,
     }, CONFIG);

@@ -4,11 +4,18 @@ import { setText } from "./dom.js";
 const RETRY_MS = 5000;
 const MAX_BACKOFF_MS = 30000;
 
-export async function read(address, query = []) {
+export function withQuery(address, query) {
   const url = new URL(address, location.href);
   query.forEach(([name, value]) => url.searchParams.append(name, value));
-  const response = await fetch(url, { signal: AbortSignal.timeout(60000) }).catch(() => null);
-  if (response?.ok) return response.json();
+  return url;
+}
+
+// A loop passes the same `last` each time, and gets the same object again if nothing is new.
+export async function read(address, query = [], last = {}) {
+  const options = { headers: last.etag ? { "If-None-Match": last.etag } : {}, cache: "no-store", signal: AbortSignal.timeout(60000) };
+  const response = await fetch(withQuery(address, query), options).catch(() => null);
+  if (response?.status === 304) return last.data;
+  if (response?.ok) return Object.assign(last, { data: await response.json(), etag: response.headers.get("ETag") }).data;
   if (!response || response.status >= 500 || response.status === 429) {
     throw new Error("The portal does not answer, so the charts may be out of date. They keep trying.");
   }

@@ -6,9 +6,9 @@ const STRIP = 0.1; // of the height, for the runs that have no objective
 
 const brief = (value) => (typeof value === "number" ? `${Number(value.toPrecision(6))}` : value.replace("nan", "NaN"));
 
-function describe(run, data) {
+export function describe(run, data) {
   const result = run.objective === null ? "no objective" : `${escapeLabel(data.metric ?? "objective")}: ${brief(run.objective)}`;
-  return `${escapeLabel(run.label)} (${run.state})<br>${result}`;
+  return data.grouped ? `${escapeLabel(run.label)}<br>${escapeLabel(run.state)}` : `${escapeLabel(run.label)} (${run.state})<br>${result}`;
 }
 
 // `spots` are {run, x}, with optional tooltip text in `more`.

@@ -115,7 +115,7 @@ def test_many_tags_and_ranks_are_drawn_on_demand_and_stay_text(page, visit, expe
 
     page.get_by_label("Filter sources").fill("href")
     page.get_by_role("button", name="Show these").click()
-    page.get_by_label("Filter tags").fill("HREF")
+    page.get_by_label("Filter metrics").fill("HREF")
     marked = chart(page, f"z{MARKUP}")
     until(marked, "data.length == 1")
     point_at(marked, ".nsewdrag")
