@@ -10,7 +10,7 @@ from tests.services.portal import Portal
 
 def measure(bench: Bench) -> Iterator[Result]:
     (home := bench.scratch / "pages").mkdir()
-    code = "from benchmarks.harness import page_costs; page_costs.report()"
+    code = "from benchmarks.pages import costs; costs.report()"
     took = json.loads(Portal(home).python(code))  # never started, so no worker touches its runs
     for state in ("running", "failed"):
         many, few = took[f"{state} 1000"], took[f"{state} 10"]
