@@ -14,7 +14,7 @@ from benchmarks.harness.bench import Bench
 
 # Each is a module of benchmarks/rows/, with `measure(bench)`, which yields results.
 ROWS = ("ingest", "chart", "ranking", "disk", "board", "serve", "cycle", "latency", "submit")
-ROWS += ("appends", "floods", "centre", "workers", "printed", "usage")
+ROWS += ("appends", "floods", "centre", "workers", "printed", "usage", "pages")
 
 _FAILURES = (Exception, pytest.fail.Exception, pytest.skip.Exception)  # as tests.services raises
 
