@@ -60,6 +60,10 @@ class ClusterAdmin(RestrictedAdmin[Cluster]):
         ("Load on the cluster", {"fields": _LIMIT_FIELDS}),
     ]
 
+    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        labels = {"needs_allocation": "Each job must name an account to charge (-A)"}
+        return super().get_form(request, *args, **kwargs | {"labels": labels})
+
     def get_urls(self) -> list[URLPattern]:
         views: dict[str, tuple[str, View]] = {
             "presets/": ("presets", presets.load),

@@ -85,7 +85,8 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "portal.monitoring.health.portal_status",
-            ]
+            ],
+            "libraries": {"labels": "portal.web.form.labels"},
         },
     }
 ]

@@ -7,6 +7,7 @@ const { user, draftKey, sessionUrl } = document.body.dataset;
 const PREFIX = "qboard-draft:";
 const OWN = `${PREFIX}${user}:`;
 const IV_BYTES = 12;
+const SIGN_OUT = "#sign-out, #logout-form"; // the second is the admin panel's
 const NEVER_KEPT = "[type=password], [type=file], [name=csrfmiddlewaretoken]";
 
 // Browsers encrypt only on https and on localhost. Elsewhere, leaving a form asks first.
@@ -19,7 +20,7 @@ let writing = Promise.resolve();
 const nameOf = (form) => `${OWN}${location.pathname}:${form.dataset.draft}`;
 const storedNames = () => Object.keys(sessionStorage).filter((name) => name.startsWith(PREFIX));
 
-export function entriesOf(form) {
+function entriesOf(form) {
   const skipped = [...form.querySelectorAll(NEVER_KEPT)].map((input) => input.name);
   return [...new FormData(form)].filter(([name]) => !skipped.includes(name));
 }
@@ -129,7 +130,7 @@ document.addEventListener(
   "submit",
   async (event) => {
     const { target: form, submitter } = event;
-    if (form.id === "sign-out") storedNames().forEach((name) => sessionStorage.removeItem(name));
+    if (form.matches(SIGN_OUT)) storedNames().forEach((name) => sessionStorage.removeItem(name));
     if (!form.matches(PLAIN) || form === checked) return;
     event.preventDefault();
     if (!(await areFilesReadable(form)) || !(await checkSession())) return;

@@ -40,5 +40,5 @@ def test_pasted_cells_give_the_runs_that_were_meant(before, text, place, plan):
 
 def test_advice_names_labels_and_leaves_the_users_words_alone():
     own = 'max_budget is "a max_budget" in {{ max_budget }}.'
-    said = labels.for_keys(f"{own} Give it under params. Set objective.goal.")
-    assert said == f"{own} Give it under Parameters. Set Goal."
+    said = labels.for_keys(f"{own} Give it under params. Set objective.goal, `env` or env.")
+    assert said == f"{own} Give it under Parameters. Set “Goal”, “Variables” or env."
