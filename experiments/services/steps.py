@@ -188,9 +188,9 @@ def rerun_refusal(step: Experiment, runs: QuerySet[Run] | None = None) -> str:
 
 def readers(experiment: Experiment) -> list[int]:
     """The unfinished experiments that need its files: its steps, and runs that continue one."""
-    steps = experiment.steps.filter(state__in=UNFINISHED).values_list("pk", flat=True)
     continuing = Run.objects.filter(continues__experiment=experiment, state__in=LIVE)
-    return sorted({*steps, *continuing.values_list("experiment", flat=True)})
+    reads = Q(parent=experiment, state__in=UNFINISHED) | Q(pk__in=continuing.values("experiment"))
+    return list(Experiment.objects.filter(reads).order_by("pk").values_list("pk", flat=True))
 
 
 def adapt_clone(

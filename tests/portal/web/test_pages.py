@@ -85,7 +85,8 @@ def test_the_buttons_do_what_they_say(client, submit):
     assert "Give the number of runs" in press("extend", runs="many").text
     run = experiment.runs.first()
     assert client.post(f"/runs/{run.pk}/cancel/", follow=True).context["run"].state == "cancelled"
-    assert press("rerun").context["state_counts"].counts == {"waiting": 10}
+    jobs.change(experiment.runs.last(), state="failed")
+    assert press("rerun").context["state_counts"].counts == {"waiting": 9, "cancelled": 1}
     assert press("cancel").context["experiment"].state == "cancelled"
 
 

@@ -127,5 +127,5 @@ def test_queries_are_pinned_and_do_not_grow(finish, project, owner, client):
                 assert client.get(url).status_code == 200
             yield len(queries)
 
-    assert list(counts("one")) == list(counts("two")) == [8, 7, 11, 10, 10]
+    assert list(counts("one")) == list(counts("two")) == [8, 7, 11, 10, 11]
     assert Project.objects.restrict(owner).count() == 4

@@ -40,6 +40,15 @@ def test_typing_survives_updates_and_does_not_overwrite_what_they_brought(
     expect(page.locator("#note-text")).to_have_text("first, and mine")
 
 
+def test_the_open_page_of_a_removed_member_says_so(live_server, page, experiment, teammate):
+    sign_in(page, live_server.url, teammate)
+    page.goto(live_server.url + change(experiment, state="running").get_absolute_url())
+    expect(page.locator("#no-access")).to_be_hidden()
+    teammate.memberships.all().delete()
+    expect(page.locator("#no-access")).to_contain_text("no longer a member")
+    page.goto("about:blank")
+
+
 def test_sharing_and_deleting(go, page, experiment, outsider, owner):
     page.on("dialog", lambda dialog: dialog.accept())
     zone = {"timezoneId": "America/Costa_Rica"}

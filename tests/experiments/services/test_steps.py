@@ -1,0 +1,93 @@
+"""Submitting steps, and what is refused."""
+
+import pytest
+
+from clusters.connections.accounts import create_account
+from clusters.models import Cluster
+from experiments.models import Experiment
+from experiments.services import submission
+from experiments.spec import SpecError, chains, load, loads
+from experiments.spec.dotted_keys import set_dotted_key
+
+TWO = [{"name": "a", "command": "true"}, {"name": "b", "command": "true"}]
+SEARCH = {"method": "random", "space": {"x": {"type": "int", "low": 1, "high": 9}}}
+
+
+def test_a_parent_must_be_ones_own_on_the_same_cluster(
+    submit, account, project, teammate, outsider
+):
+    cluster = Cluster.objects.create(
+        name="hpc", host="127.0.0.1", host_keys="unused", scheduler="slurm", workdir="/w"
+    )
+    for user in (account.user, teammate, outsider):
+        create_account(user, cluster, user.username)
+    parent = submit("true", cluster="hpc", project="vision", params={"lr": 1})
+
+    def problem(user, cluster="hpc", command="true", **after):
+        keys = {"name": "s", "cluster": cluster, "command": command}
+        with pytest.raises(SpecError) as raised:
+            submission.submit(user, keys | {"after": {"experiment": parent.pk} | after})
+        return str(raised.value)
+
+    assert "has its files on hpc, and a step must run on the same" in problem(account.user, "local")
+    assert "under owner's login" in problem(teammate)
+    assert problem(outsider) == f"after.experiment: You can see no experiment {parent.pk}."
+    assert "Run 999 is not one of" in problem(account.user, runs=[999])
+    assert "expected best, each or a list" in problem(account.user, runs="all")
+    assert "Did you mean {{lr}}?" in problem(account.user, command="echo {{lrr}}")
+    assert Experiment.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "problem"),
+    [
+        ({"a": {}}, "steps: expected a list"),
+        ([TWO[0], {"command": "true"}], "steps.2.name: is required"),
+        ([TWO[0], TWO[0]], "two steps are named"),
+        ([TWO[0], TWO[1] | {"cluster": "x"}], "steps.b.cluster: is the same for all steps"),
+        ([TWO[0], TWO[1] | {"after": 3}], "steps.b.after: a step follows the one before it"),
+        ([TWO[0], TWO[1] | {"command": "x {{n}}"}], "steps.b.command: {{n}} is not a parameter"),
+        ([TWO[0], TWO[1] | {"after": "each", "search": SEARCH}], "steps.b.search: follows one"),
+        ([TWO[0], TWO[1] | {"environment": "nope"}], "steps.b.environment"),
+    ],
+)
+def test_a_file_with_a_faulty_step_submits_nothing(submit, steps, problem):
+    with pytest.raises(SpecError) as raised:
+        submit(steps=steps)
+    assert problem in str(raised.value)
+    assert not Experiment.objects.exists()
+
+
+def test_steps_share_keys_and_read_their_own_files(tmp_path):
+    (tmp_path / "plan.csv").write_text("lr\n0.1\n0.2\n")
+    (tmp_path / "x.yaml").write_text("""
+name: x
+cluster: c
+params: {lr: 5}
+resources: {walltime: 1h, nodes: 1}
+Steps:
+  - {name: 1.10, command: "a {{args}}", plan: plan.csv}
+  - {name: b, command: "b {{lr}}", After: {runs: each}, Resources: {Walltime: 2m}, env: {V: 1.10}}
+""")
+    document = load(tmp_path / "x.yaml")
+    set_dotted_key(document, "steps.b.resources.nodes", 2)
+    (_, first), (_, second) = chains.parse_steps(document)
+    assert (first.name, len(first.plan), first.resources.walltime) == ("x: 1.10", 2, 3600)
+    assert (second.params, second.env, second.after.runs) == ({}, {"V": "1.10"}, "each")
+    assert (second.resources.walltime, second.resources.nodes) == (120, 2)
+
+
+def test_a_preview_counts_all_steps(owner, account):
+    document = loads("""
+name: x
+cluster: local
+resources: {walltime: 30m}
+steps:
+  - {name: train, command: "train {{lr}}", plan: [{lr: 1}, {lr: 2}], repeats: 2}
+  - {name: test, command: "test {{lr}}", after: each}
+""")
+    preview = submission.preview(owner, document)
+    assert (preview.runs, preview.node_hours) == (8, 4)
+    assert "# Step test\n" in preview.script
+    step = submission.submit(owner, document)
+    assert [run.group_number for run in step.runs.all()] == [1, 1, 3, 3]
