@@ -22,7 +22,7 @@ _CAUSE_MESSAGES = {
     Cause.WALLTIME: "It ran out of walltime.",
     Cause.MEMORY: "It used more memory than it had asked for.",
     Cause.CPU_TIME: "It ran out of CPU time.",
-    Cause.CANCELLED: "Its job was ended from outside the portal.",
+    Cause.CANCELLED: "Its job was cancelled outside qboard, as by scancel or qdel.",
     Cause.PREEMPTED: "Its job was preempted.",
     Cause.NODE_FAILURE: "A node of its job failed.",
     Cause.LAUNCH_FAILURE: "The scheduler could not start its job.",

@@ -29,9 +29,9 @@ def enforce_requeue_limit(job: Job) -> None:
     previous = job.attempts.filter(is_open=False).last()
     reason = Cause.WALLTIME if previous and previous.failure == "warned" else Reason.REQUEUED
     if spec.continuation:
-        limit = f"continuation.max_attempts is {spec.continuation.max_attempts}"
+        limit = f"its limit of jobs is {spec.continuation.max_attempts}"
     else:
-        limit = f"a run may be requeued {MAX_STARTS - 1} times. `continuation` can allow more"
+        limit = f"a run may be requeued {MAX_STARTS - 1} times"
     message = f"Its job was requeued. It is not continued, as {limit}."
     if attempt.started_at or previous is None:
         job_updates.close(attempt, RunState.FAILED, reason, message)
@@ -54,7 +54,7 @@ def apply_retry_policy(attempt: Attempt, outcome: Outcome) -> Outcome:
     if cause == Cause.WALLTIME and spec.continuation:
         limit, part = spec.continuation.max_attempts, run.continuations + 2
         if part > limit:
-            spent = f"It is not continued, as continuation.max_attempts is {limit}."
+            spent = f"It is not continued, as its limit of jobs is {limit}."
             return Outcome(RunState.FAILED, cause, f"{explanation} {spent}")
         next_step = f"Part {part} of at most {limit} follows."
         return Outcome(RunState.WAITING, Reason.CONTINUATION, f"{explanation} {next_step}")

@@ -45,6 +45,8 @@ def map_values(data: Any, change: Change) -> Any:
     for key, part in data.items():
         if key in _REPLY_KEYS:
             copy[key] = map_values(part, change)
+        elif isinstance(part, list) and plain_key(key) == "steps":
+            copy[key] = [map_values(step, change) for step in part]
         elif isinstance(part, dict) and plain_key(key) == "env":
             copy[key] = {name: change(value) for name, value in part.items()}
     return copy

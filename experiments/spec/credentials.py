@@ -35,7 +35,18 @@ def move_to_env(document: Mapping[str, Any]) -> dict[str, Any]:
             script = read_script(value)
             if (replaced := _replace_in_script(script, env)) != script.text:
                 moved |= {key: {"filename": script.filename, "text": replaced}, env_key: env}
+    for key in (key for key in document if plain_key(key) == "steps" and document[key]):
+        moved[key] = [_move_in_step(step, env) for step in document[key]]
     return moved
+
+
+def _move_in_step(step: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
+    """A new variable must not take the name of one that the steps share."""
+    key = next((key for key in step if plain_key(key) == "env"), "env")
+    own = step.get(key) or {}
+    moved = move_to_env({**step, key: {**shared, **own}})
+    env = {name: it for name, it in moved.pop(key).items() if name in own or name not in shared}
+    return moved | ({key: env} if env else {})
 
 
 def _replace_in_script(script: BatchScript, env: dict[str, Any]) -> str:

@@ -90,7 +90,7 @@ def _spool_entry(cycle: Cycle, job: Job, attempt: Attempt) -> bytes | None:
         return f"{attempt.task}\0{rendering.task_line(job.experiment.spec, task)}\0".encode()
     except Exception as error:  # the same parameters would fail again in every cycle
         log.exception("The script of run %s could not be written.", run.pk)
-        message = f"Its script could not be written: {error!r}"
+        message = f"Its script could not be written: {error}"
         with cycle.write():
             job_updates.close(attempt, RunState.FAILED, Reason.REFUSED, message)
         return None

@@ -90,7 +90,7 @@ def test_a_program_without_a_handler_runs_to_its_walltime_and_later_steps_win(su
     drive()
     run.refresh_from_db()
     assert (run.state, outcomes(run)) == ("failed", ["continuation", "walltime"])
-    assert "continuation.max_attempts is 2" in run.message
+    assert "its limit of jobs is 2" in run.message
     assert [log.split()[0] for log in logs(run)] == ["unharmed"] * 2
     points = store.read(run.series.get())
     assert points["step"].tolist() == [1, 2, 3, 4, 5]
@@ -165,7 +165,7 @@ def test_a_program_that_requeues_its_own_job_gets_no_more_than_max_attempts(
     drive()
     run.refresh_from_db()
     assert (run.state, run.reason, outcomes(run)) == ("failed", "walltime", ["requeued"] * 2)
-    assert "continuation.max_attempts is 2" in run.message
+    assert "its limit of jobs is 2" in run.message
     assert run.finished_at == run.attempts.last().ran_until
     assert Job.objects.get().cancel_sent_at
 

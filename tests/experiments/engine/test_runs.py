@@ -169,7 +169,7 @@ def test_a_job_ended_from_outside_says_so(submit, drive):
     drive()
     run = experiment.runs.get()
     assert (run.state, run.reason) == ("failed", "cancelled")
-    assert "outside the portal" in run.message
+    assert "cancelled outside qboard" in run.message
 
 
 def test_runs_beyond_the_slots_wait_in_the_portal(submit, drive, owner):

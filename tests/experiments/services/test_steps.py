@@ -1,11 +1,12 @@
 """Submitting steps, and what is refused."""
 
 import pytest
+from django.db import connection
 
 from clusters.connections.accounts import create_account
 from clusters.models import Cluster
-from experiments.models import Experiment
-from experiments.services import submission
+from experiments.models import Experiment, Template
+from experiments.services import saved_templates, submission
 from experiments.spec import SpecError, chains, load, loads
 from experiments.spec.dotted_keys import set_dotted_key
 
@@ -75,6 +76,21 @@ Steps:
     assert (first.name, len(first.plan), first.resources.walltime) == ("x: 1.10", 2, 3600)
     assert (second.params, second.env, second.after.runs) == ({}, {"V": "1.10"}, "each")
     assert (second.resources.walltime, second.resources.nodes) == (120, 2)
+
+
+def test_a_template_encrypts_the_secrets_of_its_steps(owner):
+    token = "ghp_" + "a1B2" * 9
+    steps = [{"name": "a", "command": f"TOKEN={token} x", "env": {"KEY": "hunter2"}}]
+    document = {"env": {"SECRET_1": "shared"}, "steps": steps}
+    template = Template(user=owner, name="t", document=document)
+    saved_templates.check_document(template, owner)
+    template.save()
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT document FROM experiments_template")
+        (stored,) = cursor.fetchone()
+    assert [text for text in (token, "hunter2", "shared") if text in stored] == []
+    (step,) = Template.objects.get().document["steps"]
+    assert step["env"] == {"KEY": "hunter2", "SECRET_2": token}
 
 
 def test_a_preview_counts_all_steps(owner, account):
