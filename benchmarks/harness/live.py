@@ -6,7 +6,9 @@ Each has the six files of a job of one rank.
 import random
 import statistics
 import time
+from copy import copy
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -49,6 +51,7 @@ from experiments.models import (
     Series,
     Stream,
 )
+from experiments.models.experiment import new_key
 from experiments.models.usage import NodeUsage
 from experiments.readers.points import POINT
 from experiments.readers.usage import NodeRecord
@@ -140,33 +143,49 @@ def centre(clusters: int, accounts: int, jobs: int, start: float) -> list[dict[s
     key = Account.objects.get().public_key
     where = {"scheduler": "pbspro", "host": "login.invalid", "host_keys": key, "max_jobs": jobs + 1}
     sites = [Cluster.objects.create(name=f"site{n}", **where) for n in range(clusters)]
-    users = []
+    made = []
     for n in range(accounts):
         user = User.objects.create(username=f"user{n}")
         project, _ = Project.objects.get_or_create(name=f"group{n // GROUP}")
         Membership.objects.create(project=project, user=user, role="editor")
-        account = create_account(user, sites[n % clusters], user.username)
-        first, _ = (
-            _jobs(account, jobs // 2, f"/work/{n}-{half}", project=project.name)[0]
-            for half in range(2)
-        )
-        (browser := Client()).force_login(user, settings.AUTHENTICATION_BACKENDS[-1])
-        users.append(
-            {
-                "login": user.username,
-                "cluster": account.cluster.name,
-                "cookies": {name: morsel.value for name, morsel in browser.cookies.items()},
-                "token": tokens.issue(user, "benchmark")[1],
-                "run": first.run_id,
-                "experiment": first.run.experiment_id,
-            }
-        )
-    _add_first_hour(start)
-    logs = Stream.objects.filter(kind="log", attempt__run__in=[it["run"] for it in users])
-    by_run = dict(logs.values_list("attempt__run", "pk"))
+        made.append((create_account(user, sites[n % clusters], user.username), project))
     with connection.cursor() as cursor:
+        cursor.execute("SET session_replication_role = replica")  # which checks no foreign keys
+        _add_first_hour(_copy_experiments(made, jobs // 2), start)
         cursor.execute("ANALYZE")
-    return [it | {"log": by_run[it["run"]]} for it in users]
+    logs = Stream.objects.filter(kind="log", attempt__run__number=1).order_by("-job__experiment")
+    rows = logs.values_list("job__experiment__account", "job__experiment", "attempt__run", "pk")
+    pages = {pk: dict(zip(("experiment", "run", "log"), ids, strict=True)) for pk, *ids in rows}
+    return [_credentials(account) | pages[account.pk] for account, _ in made]
+
+
+def _credentials(account: Account) -> dict[str, Any]:
+    (browser := Client()).force_login(account.user, settings.AUTHENTICATION_BACKENDS[-1])
+    return {
+        "login": account.username,
+        "cluster": account.cluster.name,
+        "cookies": {name: morsel.value for name, morsel in browser.cookies.items()},
+        "token": tokens.issue(account.user, "benchmark")[1],
+    }
+
+
+def _copy_experiments(accounts: list[tuple[Account, Project]], runs: int) -> Attempt:
+    """One is submitted, and copied twice for each account. Returns its first attempt."""
+    attempt = _jobs(accounts[0][0], runs, "/work/0-0", project=accounts[0][1].name)[0]
+    Job.objects.exclude(pk=attempt.job_id).delete()
+    first, copies = Experiment.objects.get(), []
+    for (n, (account, project)), half in list(product(enumerate(accounts), range(2)))[1:]:
+        copies.append(one := copy(first))
+        one.pk, one.key, one.directory = None, new_key(), f"/work/{n}-{half}"
+        one.account, one.project = account, project
+    Experiment.objects.bulk_create(copies)
+    Lease.objects.bulk_create(Lease(account=account) for account, _ in accounts[1:])
+    _copy(Run, "experiments_experiment", first.pk, experiment_id="s.id")
+    ids = {"token": "lpad(to_hex(s.id), 12, '0')", "scheduler_id": "s.id || '.pbs'"}
+    _copy(Job, "experiments_run", attempt.run_id, experiment_id="s.experiment_id", **ids)
+    run = "split_part(s.scheduler_id, '.', 1)::int"
+    _copy(Attempt, "experiments_job", attempt.job_id, job_id="s.id", run_id=run)
+    return attempt
 
 
 def start_centre() -> None:
@@ -182,13 +201,11 @@ def start_centre() -> None:
         Attempt.objects.filter(job__experiment__account=row.pk).update(scan_at=scan_at)
 
 
-def _add_first_hour(start: float) -> None:
-    """Give every run its files, curves and samples. One run's are made, and SQL copies them."""
-    attempt = Attempt.objects.earliest("pk")
-    per_attempt = "experiments_attempt a JOIN experiments_run r ON r.id = a.run_id"
-    others = f"{per_attempt} WHERE a.id <> {attempt.pk}"
+def _add_first_hour(attempt: Attempt, start: float) -> None:
+    """Give this attempt its files, curves and samples, and copy them for all others."""
     Stream.objects.bulk_create(_streams(attempt))
-    _copy(Stream, others, attempt_id="CASE WHEN t.attempt_id > 0 THEN a.id END", job_id="a.job_id")
+    own = "CASE WHEN t.attempt_id > 0 THEN s.id END"
+    _copy(Stream, "experiments_attempt", attempt.pk, attempt_id=own, job_id="s.job_id")
 
     points = np.zeros(AGE // PERIOD, POINT)
     points["step"] = range(len(points))
@@ -201,23 +218,26 @@ def _add_first_hour(start: float) -> None:
         series = Series.objects.create(run=attempt.run, kind="lines", origin=origin, tag=tag)
         store.append(series, points, attempt=1, host="node")
     Chunk.objects.exclude(series=series).delete()
-    _copy(Series, others, run_id="r.id", experiment_id="r.experiment_id")
-    _copy(Chunk, f"experiments_series s WHERE s.id <> {series.pk}", series_id="s.id")
+    _copy(Series, "experiments_run", attempt.run_id, run_id="s.id", experiment_id="s.experiment_id")
+    _copy(Chunk, "experiments_series", series.pk, series_id="s.id")
 
     record = NodeRecord()
     record.add(b"begin %.2f\ndevice 0 GPU-0 81920 H100\n" % (start - AGE))
     record.add(b"".join(sample(start, n) for n in range(1, AGE // SAMPLE_PERIOD)))
     NodeUsage.objects.create(run=attempt.run, attempt=attempt, host="node", data=record.encode())
-    _copy(NodeUsage, others, run_id="r.id", attempt_id="a.id")
+    _copy(NodeUsage, "experiments_attempt", attempt.pk, run_id="s.run_id", attempt_id="s.id")
 
 
-def _copy(model: type[Model], source: str, **values: str) -> None:
-    """Repeat each row `t` of the model for each of `source`."""
+def _copy(model: type[Model], source: str, but: int, **values: str) -> None:
+    """Repeat each row `t` of the model for each row `s` of the table `source`, but one."""
     table, names = model._meta.db_table, [str(it.column) for it in model._meta.fields[1:]]
     columns = ", ".join(f'"{name}"' for name in names)
     copied = ", ".join(values.get(name, f't."{name}"') for name in names)
     with connection.cursor() as cursor:
-        cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {copied} FROM {table} t, {source}")
+        cursor.execute(
+            f"INSERT INTO {table} ({columns}) SELECT {copied} FROM {table} t, {source} s"
+            f" WHERE s.id <> {but} ORDER BY s.id, t.id"
+        )
 
 
 @transaction.atomic

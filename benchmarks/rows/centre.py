@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import psutil
+
 from benchmarks.harness import gauges, visitors
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.centre import ACCOUNTS, JOBS, Centre, Note, slowest, spread
 from benchmarks.harness.results import Result, seconds, under
 
-PEOPLE = 50
+PEOPLE, CORES = 50, os.cpu_count() or 1
 WARM_UP, SETTLING, SECONDS = 20, 12, 60
 
 
@@ -21,7 +23,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     with ExitStack() as stack:
         centre = Centre(bench, stack)
         web = stack.enter_context(centre.web())
-        stack.enter_context(centre.workers(1, processes=min(os.cpu_count() or 1, 2)))
+        stack.enter_context(centre.workers(1, processes=min(CORES, 2)))
         time.sleep(WARM_UP)
         yield from _alone(centre)
         yield from _with_people(centre, web)
@@ -29,7 +31,7 @@ def measure(bench: Bench) -> Iterator[Result]:
 
 def _alone(centre: Centre) -> Iterator[Result]:
     began, cpu, points = time.time(), centre.workers_cpu(), centre.points()
-    time.sleep(SECONDS)
+    busy = psutil.cpu_percent(SECONDS) / 100 * CORES
     notes, work = centre.notes(began), f"{ACCOUNTS * JOBS:,} jobs"
     gauges.expect(centre.points() > points, "new points")
     yield from _lag(work, notes["lag"], median=2)
@@ -37,7 +39,7 @@ def _alone(centre: Centre) -> Iterator[Result]:
     rates = len(notes["lag"]), len(notes["qstat"]), centre.points() - points
     text = "{:.1f} cycles, {:.1f} polls, {:.0f} points".format(*(it / SECONDS for it in rates))
     cores = (centre.workers_cpu() - cpu) / SECONDS
-    yield Result(f"{work}: each second", f"{text}; {cores:.2f} cores of the worker")
+    yield Result(f"{work}: each second", f"{text}; cores: worker {cores:.2f}, all {busy:.2f}")
 
 
 def _with_people(centre: Centre, web: int) -> Iterator[Result]:
@@ -52,7 +54,7 @@ def _with_people(centre: Centre, web: int) -> Iterator[Result]:
             time.sleep(SETTLING)
             began, cpu = time.time(), (centre.workers_cpu(), gauges.cpu_seconds(web))
             acting = pool.submit(visitors.act, centre.site, centre.users[1::3], stop)
-            time.sleep(SECONDS)
+            busy = psutil.cpu_percent(SECONDS) / 100 * CORES
             cores = centre.workers_cpu() - cpu[0], gauges.cpu_seconds(web) - cpu[1]
             notes = centre.notes(began)
         finally:
@@ -72,7 +74,7 @@ def _with_people(centre: Centre, web: int) -> Iterator[Result]:
         f"{rate:.0f} a second, {unchanged:.0%} with nothing new; {each} of CPU each",
     )
     used = "worker {:.2f}, web {:.2f}".format(*(it / SECONDS for it in cores))
-    yield Result(f"{work}: cores", used)
+    yield Result(f"{work}: cores", f"{used}, all {busy:.2f}")
     yield from _actions(centre, acting.result(), began)
 
 
