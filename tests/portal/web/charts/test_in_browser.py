@@ -120,7 +120,7 @@ def test_many_tags_and_ranks_are_drawn_on_demand_and_stay_text(page, visit, expe
     until(marked, "data.length == 1")
     point_at(marked, ".nsewdrag")
     expect(marked.locator(".hoverlayer")).to_contain_text(f"{MARKUP}: 2", **PATIENTLY)
-    assert page.locator("#curves :is(a, b)").count() == 0
+    assert page.locator("#curves :is(a, b):not(.chart-files a)").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
     marked.evaluate("it => window.before = it.data[0].line.color")
