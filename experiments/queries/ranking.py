@@ -99,11 +99,7 @@ def rank(runs: QuerySet[Run], ordering: str, experiment: Experiment | None = Non
 
 
 def places(experiment: Experiment, runs: Sequence[Run]) -> dict[int, int]:
-    """By id, the rank among all of the experiment's, of those runs or groups that have one."""
-    if experiment.grouped_over:
-        ranks = Standings(experiment).ranks
-        numbers = {run.pk: run.group_number or run.number for run in runs}
-        return {pk: ranks[number] for pk, number in numbers.items() if number in ranks}
+    """By id, the ranks of these runs among all of an experiment that has no groups."""
     if (worst := max((run.score for run in runs if run.score is not None), default=None)) is None:
         return {}
     runs_ahead = experiment.runs.all()

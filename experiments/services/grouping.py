@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import connection
+from django.db import connection, transaction
 
 from experiments.models import Event, EventKind, Experiment, Run
+from experiments.objective import recommendation
 from experiments.services import locks
 from experiments.spec import PlannedRun, parse
 from experiments.spec.groups import Grouping
@@ -26,6 +27,8 @@ def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None
         experiment.document, experiment.spec = experiment.document | changed, spec
         experiment.save(update_fields=["document"])
         regroup(experiment)
+        if spec.search:
+            transaction.on_commit(lambda: recommendation.update(experiment), robust=True)
         if over := ", ".join(experiment.grouped_over):
             message = f"Runs that differ only in {over} are one group."
         else:
@@ -43,8 +46,10 @@ def regroup(experiment: Experiment) -> None:
     """For whenever runs were added, or their parameters or the marked ones changed."""
     fields = "pk", "number", "label", "params_json", "group_number"
     runs = list(experiment.runs.order_by("number").values_list(*fields, named=True))
-    planned = [PlannedRun(run.label, json.loads(run.params_json)) for run in runs]
-    groups, names = Grouping.of(experiment.spec).partition(planned)
+    grouping, planned = Grouping.of(experiment.spec), []
+    if grouping.may_group(run.label + run.params_json for run in runs):
+        planned = [PlannedRun(run.label, json.loads(run.params_json)) for run in runs]
+    groups, names = grouping.partition(planned)
     numbers = {place: runs[group[0]].number for group in groups for place in group}
     changed = [
         (numbers.get(place), run.pk)

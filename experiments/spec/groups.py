@@ -17,10 +17,10 @@ from experiments.spec.values import Params
 SEED_IN_TEXT = re.compile(r"(?i)(?<![a-z])(?:seed|random[_-]state)[ =:_/-]?(\d+)(?!\.?\d)")
 
 _NUMBERS_OF_REPEATS = [
-    re.compile(r"-seed-\d+\Z"),
     re.compile(r"(?i)[\W_]?(?<![a-z])(?:seed|fold|rep|s)[-_=]?\d+"),
     re.compile(r"\d+\Z"),
 ]
+_TRACE_OF_SEED = re.compile("(?i)seed|state|rng")
 _SIZES = ("out", "output", "dir")  # which as numbers are no paths
 # A time, a hash or a count in a name, but not the 50 of resnet50
 _COUNTER = re.compile(
@@ -54,6 +54,10 @@ class Grouping:
         parts = self._split(params)
         same = (name for name in parts.incidental if other and name in other and name in params)
         return parts.setting | {it: params[it] for it in same if other and other[it] == params[it]}
+
+    def may_group(self, texts: Iterable[str]) -> bool:
+        """A quick test of runs' labels and parameters as JSON, which spares `partition`."""
+        return bool(self.marked) or (self.by_seed and any(map(_TRACE_OF_SEED.search, texts)))
 
     def partition(self, runs: Sequence[PlannedRun]) -> tuple[list[list[int]], list[str]]:
         """The places in `runs` of each group of several, and the names that vary within them."""
@@ -108,6 +112,8 @@ def group_label(labels: Sequence[str]) -> str:
     """What the labels of a group's runs have in common, or else the first one and a count."""
     if len(labels) == 1:
         return labels[0]
+    if len(stems := set(map(label_stem, labels))) == 1:
+        return stems.pop()
     for pattern in _NUMBERS_OF_REPEATS:
         stems = {pattern.sub("", label).strip("-_/. ") for label in labels}
         if len(stems) == 1 and (stem := stems.pop()) not in ("", "run", "task"):

@@ -96,7 +96,7 @@ def build(
     if by_group:
         rows = table_rows.of_groups(experiment, shown, params, is_number, found.matching)
     else:
-        places = _places(experiment, query, page)
+        places = _places(experiment, query, page, ranked)
         rows = table_rows.of_runs(experiment, shown, params, is_number, places)
     return Table(
         query,
@@ -115,8 +115,13 @@ def build(
     )
 
 
-def _places(experiment: Experiment, query: RunQuery, page: Page[Any]) -> dict[int, int]:
-    if query.ordering != "objective" or query.is_filtered or experiment.grouped_over:
+def _places(
+    experiment: Experiment, query: RunQuery, page: Page[Any], ranked: Standings | None
+) -> dict[int, int]:
+    if ranked:
+        numbers = {run.pk: run.group_number or run.number for run in page}
+        return {pk: ranked.ranks[it] for pk, it in numbers.items() if it in ranked.ranks}
+    if query.ordering != "objective" or query.is_filtered:
         return ranking.places(experiment, list(page))
     return {run.pk: place for place, run in enumerate(page, page.start_index())}
 
