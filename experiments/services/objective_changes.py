@@ -54,7 +54,8 @@ def change(experiment: Experiment, user: User, given: Mapping[str, Any]) -> None
 
 
 def _options(objective: Objective) -> str:
-    return f"pick: {objective.pick}, across: {objective.across}"
+    ranks = "mean over ranks" if objective.across == "mean" else "first rank"
+    return f"{objective.pick} value of the curve, {ranks}"
 
 
 def _merged_objective(experiment: Experiment, given: dict[str, Any]) -> Objective:
@@ -109,7 +110,7 @@ def _change_goal_only(experiment: Experiment, new: Objective) -> None:
     if not is_same or new.pick != "last":
         raise ActionError(
             "Retention has removed its curves, so its runs cannot be measured again. "
-            "Only the goal can change, and only with `pick: last`."
+            "Only the goal can change, and only if the last value of each curve counts."
         )
     _store(experiment, new)
     if (goal := choice.goal_of(new, experiment.objective_metric)) != experiment.objective_goal:
