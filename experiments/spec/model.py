@@ -332,7 +332,7 @@ class Spec(Section):
             raise ValueError(
                 "give either command or candle, not both"
                 if command
-                else "is required, unless script names a batch script or candle a model"
+                else "is required: the line that starts your program. For a batch file, give script"
             )
         if command is None:
             return None
