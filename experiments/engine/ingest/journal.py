@@ -124,7 +124,7 @@ def _begin(attempt: Attempt, moment: datetime, hosts: list[str]) -> None:
         return
     timing.record_start(attempt)
     where = ", ".join(hosts[:4]) + (" and more" if len(hosts) > 4 else "")
-    attempt.run.move(RunState.RUNNING, "", f"On {where}." if where else "")
+    attempt.run.move(RunState.RUNNING, "", f"Started on {where}." if where else "")
 
 
 def _end(attempt: Attempt, found: re.Match[str]) -> None:
