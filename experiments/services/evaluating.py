@@ -41,12 +41,12 @@ def evaluate(experiment: Experiment, user: User, text: str) -> Experiment:
     }
     script = experiment.spec.script
     if script and is_script_text(text):
-        kept = (*_KEPT_KEYS, "resources")
+        kept = [*_KEPT_KEYS, "resources"]
         document["script"] = {"filename": script.filename, "text": text}
     elif script:
         raise ActionError("Its resources are set by its batch script, so give a batch script.")
     else:
-        kept = (*_KEPT_KEYS, *_KEPT_KEYS_OF_SIZE)
+        kept = [*_KEPT_KEYS, *_KEPT_KEYS_OF_SIZE]
         document["command"] = text
     document |= {key: original[key] for key in kept if key in original}
     cloning.pin_code(experiment, document)
