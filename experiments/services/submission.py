@@ -56,8 +56,9 @@ def preview(user: User, document: Mapping[str, Any]) -> Preview:
         for it in drafts
         for warning in it.experiment.warnings
     ]
-    runs, cost, first = sum(it.count for it in drafts), all(hours) and sum(hours), drafts[0]
-    return Preview("\n".join(scripts), runs, cost or None, warnings, first.spec, first.runs)
+    runs, first = sum(it.count for it in drafts), drafts[0]
+    cost = None if 0 in hours else sum(hours)
+    return Preview("\n".join(scripts), runs, cost, warnings, first.spec, first.runs)
 
 
 def _node_hours(experiment: Experiment, count: int) -> float:
@@ -150,7 +151,7 @@ def _draft(user: User, spec: Spec, step: str, before: _Draft | None) -> _Draft:
     runs = [] if spec.search and spec.search.warm_start else planned_runs(spec)
     budget = search_runs.budget(spec)
     document = spec.to_document()
-    count = steps.count_runs(spec, budget or len(runs), before and before.count)
+    count = steps.count_runs(spec, budget or len(runs), before.count if before else None)
     if steps.has_own_runs(spec):
         document.pop("plan", None)
     experiment = Experiment(
