@@ -48,6 +48,7 @@ class Analysis:
     sampled: int
     runs: list[Point]
     best_so_far: list[Point]
+    best: int | None  # as the experiment is ranked, which in a search need not be the lowest
     parameters: list[parameter_columns.ParameterColumn]
     more_parameters: bool
     importance: list[Effect]
@@ -80,6 +81,7 @@ def analyse(experiment: Experiment) -> Analysis:
         sampled=len(sample),
         runs=points,
         best_so_far=[_point(row, experiment.created_at) for row in records],
+        best=best[0]["id"] if best else None,
         parameters=shown,
         more_parameters=next(varying, None) is not None,
         importance=importance,
@@ -100,7 +102,7 @@ def _of_runs(experiment: Experiment) -> tuple[int, Rows, Rows, Rows]:
     in_order = scored.order_by("finished_at", "id")
     pairs = list(in_order.values_list("id", "score"))
     records = [pairs[place][0] for place in _records([score for _, score in pairs])]
-    best = scored.order_by("score", "id")[:BEST]
+    best = standings.in_order(experiment, ended)[:BEST]
     return count, _rows(_sample(ended, count)), _rows(best), _rows(in_order.filter(pk__in=records))
 
 

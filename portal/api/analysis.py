@@ -66,6 +66,7 @@ class AnalysisSerializer(serializers.Serializer[Any]):
     sampled = serializers.IntegerField(help_text="Of those, how many `importance` rests on.")
     runs = AnalysedRunSerializer(many=True, help_text="The sample, and the best runs.")
     best_so_far = AnalysedRunSerializer(many=True)
+    best = serializers.IntegerField(allow_null=True, help_text="Its `id` among `runs`.")
     parameters = VariedParameterSerializer(many=True)
     more_parameters = serializers.BooleanField()
     importance = EffectSerializer(many=True)

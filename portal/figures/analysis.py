@@ -40,6 +40,7 @@ def parameter(axes: Axes, found: Analysis, column: ParameterColumn, log: bool) -
     if names := [paper.text(it, 24) for it in column.categories]:
         turned = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 50 else {}
         axes.set_xticks(range(len(names)), names, **turned)
+        axes.set_xlim(-0.5, len(names) - 0.5)
     axes.set_xlabel(paper.text(column.name))
     paper.legend(axes, _scatter(axes, found, spots, log))
 
@@ -74,7 +75,7 @@ def parallel(axes: Axes, found: Analysis) -> None:
     for row in (failed := [it for it in heights if it[-1] == MISSING]):
         axes.plot(row, color=paper.BAD, linewidth=0.5, alpha=0.5, dashes=paper.DASHES[1])
     shade = colormaps["Blues"]
-    best = [run.id for run in found.runs].index(found.best_so_far[-1].id)
+    best = next(place for place, run in enumerate(found.runs) if run.id == found.best)
     for place, row in enumerate(scored, 1):
         axes.plot(row, color=shade(0.2 + 0.75 * (place / len(scored)) ** 2), linewidth=0.7)
     (line,) = axes.plot(heights[best], color=paper.TONES[1], linewidth=2)
@@ -102,7 +103,7 @@ def _scatter(
     axes: Axes, found: Analysis, spots: Sequence[tuple[Point, float]], log: bool
 ) -> list[tuple[Any, str]]:
     """Gives the legend's entries."""
-    best, entries = found.best_so_far[-1].id, []
+    best, entries = found.best, []
     kinds: list[tuple[str, list[tuple[Point, float]], dict[str, Any]]] = [
         (
             "mean of a group" if found.grouped else "run",

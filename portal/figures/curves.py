@@ -84,7 +84,13 @@ def _plot(axes: Axes, curve: Curve, x: Numbers, smoothing: float, log: bool, **s
         axes.plot(x, raw, color=color, alpha=0.18, linewidth=0.6)
     if curve.is_member:
         style |= {"linewidth": 0.6, "alpha": 0.6}
-    axes.plot(x, y, marker="o" * (len(x) <= FEW_POINTS), markersize=2.5, **style)
+    axes.plot(
+        x,
+        y,
+        marker="o" * (len(x) <= (1 if curve.is_member else FEW_POINTS)),
+        markersize=2.5,
+        **style,
+    )
     first = x[~is_finite & np.append(True, is_finite[:-1])]
     axes.plot(first, [0.98] * len(first), "x", color=color, transform=axes.get_xaxis_transform())
 

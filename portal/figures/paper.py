@@ -82,7 +82,7 @@ def log_scale(axes: Axes, name: str) -> None:
     axis = axes.xaxis if name == "x" else axes.yaxis
     (axes.set_xscale if name == "x" else axes.set_yscale)("log", nonpositive="mask")
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_formatter(_MinorLabels(labelOnlyBase=False))
+    axis.set_minor_formatter(_MinorLabels(minor_thresholds=(2, 0.5)))
 
 
 def time_unit(seconds: float) -> tuple[str, int]:

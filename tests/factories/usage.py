@@ -44,5 +44,5 @@ def add_run(experiment, seconds, state="succeeded", reason="", **nodes):
     jobs.change(attempt.job, nodes=len(nodes) or 1, node_seconds=seconds * len(nodes))
     for host, keys in nodes.items():
         stream = Stream(job=attempt.job, attempt=attempt, kind="usage", host=host)
-        node_usage.save(stream, lines(seconds, **keys))
+        node_usage.save([(stream, lines(seconds, **keys))])
     return jobs.change(run, finished_at=ended)

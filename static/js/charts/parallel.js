@@ -23,15 +23,14 @@ export function parallelFigure(data, kept) {
   });
   const shades = Array.from({ length: SHADES }, (_, shade) => {
     const own = scored.filter((_, rank) => Math.ceil(((rank + 1) * SHADES) / scored.length) === shade + 1);
-    return lines("runs", own, { color: colour("tone-0"), width: 1.2 }, 0.12 + 0.8 * (shade / (SHADES - 1)) ** 2);
+    return lines("runs", own, { color: colour("tone-0"), width: 1.2 }, 0.2 + 0.75 * (shade / (SHADES - 1)) ** 2);
   });
-  const bestId = data.best_so_far.at(-1).id;
   const spots = chosen.flatMap((at) => axes.map(({ heights }, x) => ({ x, y: heights[at], run: runs[at] })));
   const traces = [
     lines("others", places.filter((at) => kept && !kept.has(runs[at].id)), { color: colour("line"), width: 1 }, 0.6),
     lines("failed", chosen.filter((at) => runs[at].failed), { color: colour("bad"), width: 1, dash: "dash" }, 0.5),
     ...shades,
-    lines("best", chosen.filter((at) => runs[at].id === bestId), { color: colour("tone-1"), width: 2.5 }, 1),
+    lines("best", chosen.filter((at) => runs[at].id === data.best), { color: colour("tone-1"), width: 2.5 }, 1),
     {
       type: "scatter",
       mode: "markers",

@@ -28,7 +28,7 @@ function dots(name, spots, data, marker) {
 
 function scatter(spots, data, log, xaxis) {
   const size = data.runs.length > 200 ? 5 : 8;
-  const bestId = data.best_so_far.at(-1)?.id;
+  const bestId = data.best;
   const failed = spots.filter(({ run }) => run.failed);
   const traces = [
     dots("runs", spots.filter(({ run }) => !run.failed && run.id !== bestId), data, { size, color: colour("tone-0"), opacity: 0.6 }),

@@ -52,7 +52,7 @@ export function tracesOf({ x: steps, values, std, runs, member }, { name, tone, 
   const detail = std ? ` ± %{customdata:.3~g} (${runs} runs)` : smoothing ? " (%{customdata:.5~g})" : "";
   // A point with no neighbour makes no line.
   const sizes = finite.map((_, at) =>
-    steps.length <= FEW_POINTS || (finite[at - 1] ?? finite[at + 1] ?? null) === null ? 5 : 0);
+    (steps.length <= FEW_POINTS && !member) || (finite[at - 1] ?? finite[at + 1] ?? null) === null ? 5 : 0);
   const hasDots = sizes.some((size, at) => size && finite[at] !== null);
   const common = { type: "scatter", name: escapeLabel(name), x: steps, mode: "lines" };
   const traces = [{
