@@ -5,6 +5,8 @@ that calls the scheduler's remote shell. An MPI that speaks to PBS itself never 
 ranks get the job's own PATH back.
 """
 
+import textwrap
+
 from clusters import schedulers
 from clusters.launchers.base import Launch
 from clusters.launchers.fragments import SOFTWARE_VARIABLES
@@ -48,11 +50,12 @@ local -x OMPI_MCA_plm_rsh_num_concurrent={count} PRTE_MCA_plm_ssh_num_concurrent
 
 
 def replace_ssh(launch: Launch) -> list[str]:
-    """The lines that go before the launcher's command. None if the scheduler is not a PBS."""
+    """The lines that go before the launcher's command. Only PBS needs any."""
     scheduler = schedulers.get(launch.scheduler)
-    if not isinstance(scheduler, Pbs):
+    if not (isinstance(scheduler, Pbs) and scheduler.remote_shell):
         return []
-    return [
-        _SSH.format(remote_shell=scheduler.remote_shell, variables=SOFTWARE_VARIABLES),
-        _OPEN_MPI.format(count=launch.resources.nodes + 1),
-    ]
+    ssh = _SSH.format(remote_shell=scheduler.remote_shell, variables=SOFTWARE_VARIABLES)
+    body = f"{ssh}\n{_OPEN_MPI.format(count=launch.resources.nodes + 1)}"
+    # Where PBS's commands come from a module, a set-up may have unloaded them.
+    program = scheduler.remote_shell.split()[0]
+    return [f"if command -v {program} >/dev/null; then", textwrap.indent(body, "  "), "fi"]

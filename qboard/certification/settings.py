@@ -1,9 +1,8 @@
 """Where the checks run: the smallest jobs that the cluster's description allows."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from experiments.spec.units import read_duration
 from qboard.connection import Json
 from qboard.errors import Invalid
 
@@ -28,7 +27,7 @@ class Settings:
         if nodes is not None and nodes < 1:
             raise Invalid("The checks need at least one node.")
         queues = cluster["queues"]
-        chosen = next((it for it in queues if it["name"] == queue), {})
+        chosen: Json = next((it for it in queues if it["name"] == queue), {})
         if not queue:
             chosen = _best_queue(queues, nodes or 2)
         most = 1 if cluster["scheduler"] == "direct" else chosen.get("max_nodes") or 2
@@ -63,5 +62,6 @@ def _best_queue(queues: list[Json], nodes: int) -> Json:
     return default if not default or fits(default) else next(filter(fits, queues), default)
 
 
-def _seconds(walltime: Any) -> int:
-    return read_duration(walltime) if walltime and walltime.strip("0:") else 0
+def _seconds(walltime: str | None) -> int:
+    hours, minutes, seconds = map(int, (walltime or "0:0:0").split(":"))
+    return 3600 * hours + 60 * minutes + seconds

@@ -192,6 +192,12 @@ def test_horovodruns_ssh_goes_through_pbs(start, tmp_path, scheduler, starter):
     assert os.listdir(tmp_path / "hosts.bin") == ["ssh"]
 
 
+def test_a_job_that_lacks_pbs_commands_keeps_the_real_ssh(start):
+    programs = {"ssh": 'echo "ssh $*"', "horovodrun": "ssh b true"}
+    process = start("horovodrun", Launch(TWO_BY_TWO, "pbspro"), "train", programs=programs)
+    assert finish(process) == (0, ["ssh b true"])
+
+
 def test_torchrun_does_not_wait_for_a_host_that_the_job_lacks(start, capfd):
     assert finish(start("torchrun", Launch(TWO_BY_TWO, "gridengine"), "train", hosts="a")) == (
         1,
