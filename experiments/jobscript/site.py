@@ -131,7 +131,7 @@ def _run_resources(
     if account.cluster.needs_allocation and not run.allocation:
         raise ResourceError(
             "resources.allocation",
-            f"Cluster {account.cluster} charges each job to an allocation. "
+            f"Cluster {account.cluster} charges each job to an account (-A). "
             "Name one here, or on your account's page.",
         )
     if queue is None:

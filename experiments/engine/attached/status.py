@@ -113,7 +113,7 @@ def start(attempt: Attempt, moment: datetime, hosts: Sequence[str]) -> None:
     attempt.save(update_fields=["started_at", "seen_at", "scan_at", "hosts", "cut_off_at"])
     timing.record_start(attempt)
     where = ", ".join(hosts[:4]) + (" and more" if len(hosts) > 4 else "")
-    attempt.run.move(RunState.RUNNING, "", f"On {where}." if where else "")
+    attempt.run.move(RunState.RUNNING, "", f"Started on {where}." if where else "")
 
 
 def _update(job: Job, listed: ListedJob) -> None:
