@@ -61,8 +61,8 @@ class ClusterAdmin(RestrictedAdmin[Cluster]):
     ]
 
     def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        labels = {"needs_allocation": "Each job must name an account to charge (-A)"}
-        return super().get_form(request, *args, **kwargs | {"labels": labels})
+        kwargs["labels"] = {"needs_allocation": "Each job must name an account to charge (-A)"}
+        return super().get_form(request, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
         views: dict[str, tuple[str, View]] = {

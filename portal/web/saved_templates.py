@@ -91,7 +91,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _variables(document: Document) -> dict[str, str]:
-    env = next((it for key, it in document.items() if plain_key(key) == "env"), {})
+    env: object = next((it for key, it in document.items() if plain_key(key) == "env"), {})
     return {name: str(it) for name, it in env.items()} if isinstance(env, dict) else {}
 
 
