@@ -96,7 +96,7 @@ def test_a_crash_shows_its_cause_first_and_opens_the_failed_ranks_log(client, su
     drive()
     page = client.get(run.get_absolute_url())
     assert page.text.index("No module named") < page.text.index('id="status"')
-    assert "“Modules” or “Set-up”" in page.text
+    assert "under Modules or Set-up" in page.text
     assert page.context["log"].rank == 1
     assert "Traceback" in page.context["log_text"].text
 
