@@ -149,6 +149,7 @@ def centre(clusters: int, accounts: int, jobs: int, start: float) -> list[dict[s
         project, _ = Project.objects.get_or_create(name=f"group{n // GROUP}")
         Membership.objects.create(project=project, user=user, role="editor")
         made.append((create_account(user, sites[n % clusters], user.username), project))
+    Account.objects.update(status=Account.Status.OK)
     with connection.cursor() as cursor:
         cursor.execute("SET session_replication_role = replica")  # which checks no foreign keys
         _add_first_hour(_copy_experiments(made, jobs // 2), start)

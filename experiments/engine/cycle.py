@@ -82,7 +82,7 @@ PORTAL_STEPS: tuple[Step, ...] = (
 
 MAX_BACK_OFF_SECONDS = 300
 IDLE_SECONDS = 60  # between cycles that have no job to follow or cannot use the cluster
-SWEEP_SECONDS = 180  # between control passes at most, which bounds the cost of a missed change
+SWEEP_SECONDS = 300  # between control passes at most, which bounds the cost of a missed change
 
 log = logging.getLogger(__name__)
 

@@ -14,10 +14,12 @@ from experiments.models.states import JobPhase
 
 _IN_SCHEDULER = Q(phase=JobPhase.ACCEPTED, left_at=None, ended_at=None)
 _DEFERRED = Q(phase=JobPhase.UNSENT, retry_at__isnull=False)
-_STEADY_JOB = (_IN_SCHEDULER | _DEFERRED) & Q(cancel_wanted=False) & ~Q(tracking=Job.Tracking.NONE)
+_TOLD_TO_END = _IN_SCHEDULER & Q(is_marked=True, cancel_sent_at__isnull=False)  # see `poll`
+_GOES_ON = (_IN_SCHEDULER | _DEFERRED) & Q(cancel_wanted=False) & ~Q(tracking=Job.Tracking.NONE)
+_STEADY_JOB = _GOES_ON | _TOLD_TO_END
 _UNSTEADY_ATTEMPT = (
     Q(end_seen_at__isnull=False)
-    | ~Q(run__stop_reason="")
+    | (~Q(run__stop_reason="") & Q(job__cancel_wanted=False))
     | Q(job__experiment__site__packed=True, delivered=False)
 )
 

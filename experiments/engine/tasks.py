@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +22,9 @@ from experiments.engine.account_queue import AccountQueue
 from experiments.engine.attached import requests as _attach_handlers  # noqa: F401
 
 HEARTBEAT_SECONDS = 5
+MESSAGES = (
+    4  # to one worker in a tick. Each sets a thread to work, and costs more than a quiet cycle
+)
 RESEND_SECONDS = 5  # before a wake-up is repeated; it is more often queued than lost
 
 log = logging.getLogger(__name__)
@@ -40,18 +44,23 @@ def tick() -> None:
     }
     due = lease.due().order_by("-needs_control", "due_at")
     alive = set(Worker.objects.alive().values_list("name", flat=True))
+    batches = defaultdict(list)
     for pk, epoch, holder, is_urgent in due.values_list("pk", "epoch", "holder", "needs_control"):
         if (pk, epoch) not in woken:
             woken[pk, epoch] = now
-            queue = holder if holder in alive else workers.SHARED_QUEUE
-            workers.send(workers.SYNC_TASK, pk, is_urgent, queue=queue)
+            batches[holder if holder in alive else workers.SHARED_QUEUE, is_urgent].append(pk)
+    for (queue, is_urgent), ids in batches.items():
+        for start in range(min(len(ids), MESSAGES)):
+            first, *more = ids[start::MESSAGES]
+            workers.send(workers.SYNC_TASK, first, is_urgent, *more, queue=queue)
     requests.resend_lost()
 
 
 @shared_task(name=workers.SYNC_TASK)
-def sync(account_id: int, is_urgent: bool = False) -> None:
-    """Queue the account, then run queued accounts' cycles until none may have this thread."""
-    _enqueue(account_id, is_urgent=is_urgent)
+def sync(account_id: int, is_urgent: bool = False, *more_ids: int) -> None:
+    """Queue the accounts, then run queued accounts' cycles until none may have this thread."""
+    for pk in (account_id, *more_ids):
+        _enqueue(pk, is_urgent=is_urgent)
     while not _stopping.is_set() and (next_id := _queue.take()):
         try:
             is_due_again = _sync_account(next_id)

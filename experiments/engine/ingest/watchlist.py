@@ -29,6 +29,7 @@ LONGEST_SCAN_PAUSE = 60
 BACKGROUND_AFTER = timedelta(minutes=30)  # of an attempt that nothing needs promptly
 BACKGROUND_EVERY = 24  # file intervals, within the next limit
 LONGEST_BACKGROUND_PAUSE = 120
+LONGEST_DELAY = timedelta(minutes=8)  # on top of that pause, while the worker is busy
 
 _ENDING = Q(attempt__end_seen_at__isnull=False)
 _LEFT = Q(job__state__in=(JobState.ENDED, JobState.GONE))
@@ -62,6 +63,10 @@ class WatchedAttempt:
     is_background: bool  # its files are looked at only when its directory is scanned
     unsaved_scan: datetime | None = None
     passed_over: dict[str, FoundFile] = field(default_factory=dict)  # by the last scan
+
+    def is_pressing(self, now: datetime) -> bool:
+        """Whether its scan, which is due, cannot wait for a worker that is busy."""
+        return not self.is_background or now - (self.scan_at or now) > LONGEST_DELAY
 
 
 class Watchlist:

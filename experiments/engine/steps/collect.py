@@ -12,6 +12,7 @@ from clusters.errors import CommandInterrupted
 from experiments import remote
 from experiments.engine import account_queue
 from experiments.engine.ingest import (
+    background,
     completeness,
     discovery,
     file_stats,
@@ -36,8 +37,16 @@ def collect(cycle: Cycle) -> None:
     now, memory = timezone.now(), cycle.memory
     if memory.watchlist is None or cycle.is_control or cycle.has_changed:
         memory.watchlist = Watchlist(cycle)
-    watched = memory.watchlist
-    scanned = watched.due_for_scan(now)
+    due = memory.watchlist.due_for_scan(now)
+    pressing = [it for it in due if it.is_pressing(now)]
+    with background.turn(is_wanted=len(pressing) < len(due)) as is_granted:
+        _collect(cycle, memory.watchlist, due if is_granted else pressing, now)
+
+
+def _collect(
+    cycle: Cycle, watched: Watchlist, scanned: Sequence[WatchedAttempt], now: datetime
+) -> None:
+    memory = cycle.memory
     if (checked := watched.due_for_check(cycle, scanned, now)) or scanned:
         stats = _stat_files(cycle, watched, checked, scanned)
         if _record_scans(cycle, watched, scanned, stats, now) or stats.folders:

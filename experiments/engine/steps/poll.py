@@ -137,9 +137,9 @@ def _ask_status(cycle: Cycle, jobs: list[Job], now: datetime) -> None:
 
 
 def _is_news_though_unchanged(job: Job) -> bool:
-    """A job that is still queued after its start was requeued, and a charge may spend a budget."""
+    """It may have been requeued, have survived a cancel, or have spent its experiment's budget."""
     is_requeued = job.seen_at is not None and job.state in (JobState.QUEUED, JobState.HELD)
-    return is_requeued or job.experiment.spec.max_node_hours is not None
+    return is_requeued or job.cancel_wanted or job.experiment.spec.max_node_hours is not None
 
 
 def _record_clock_offsets(

@@ -14,6 +14,7 @@ from clusters.connections import balancing, workers
 from clusters.models import Account, Cluster, Lease, Worker
 from experiments.engine import cycle, tasks
 from experiments.engine.account_queue import AccountQueue
+from experiments.engine.ingest import background
 from experiments.engine.steps import poll
 from experiments.models import Attempt, Experiment, Run, Series, Stream, changed_columns
 from experiments.services import actions, watching
@@ -25,6 +26,8 @@ def old_runs(account, tmp_path, monkeypatch):
     """old_runs(count) makes runs that are an hour old. No process stands behind them."""
     monkeypatch.setattr(poll, "_most_overdue", lambda jobs: None)
     monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
+
+    monkeypatch.setattr(background, "_rests_until", 0)
 
     def old_runs(count):
         made = live.with_files("local", count, str(tmp_path / str(Run.objects.count())))
@@ -127,6 +130,17 @@ def test_an_old_run_is_read_seldom_until_something_needs_it(account, old_runs, c
     assert points() == 1
     if need == "its turn":
         assert Attempt.objects.get().scan_at < timezone.now() + timedelta(seconds=121)
+
+
+def test_a_busy_worker_puts_off_unwatched_runs_but_not_for_ever(account, old_runs):
+    ((_, stem),) = old_runs(1)
+    write_line(stem, 0)
+    with background.turn(is_wanted=True):  # as another account's cycle would hold it
+        for minutes, expected in ((7, 0), (9, 1)):
+            Attempt.objects.update(scan_at=timezone.now() - timedelta(minutes=minutes))
+            workers.wake(account.pk)
+            statements(account)
+            assert points() == expected
 
 
 def test_the_sweep_finds_a_change_that_woke_nobody(account, old_runs, monkeypatch):
