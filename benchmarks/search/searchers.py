@@ -40,7 +40,9 @@ def _worst_for_failures(evaluate: Evaluate) -> Evaluate:
     return finite
 
 
-def optuna(sampler_name: str, space: Space, evaluate: Evaluate, seed: int, **options: Any) -> Params:
+def optuna(
+    sampler_name: str, space: Space, evaluate: Evaluate, seed: int, **options: Any
+) -> Params:
     import optuna
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 

@@ -87,7 +87,9 @@ class UnitCube:
     def own(self, params: Mapping[str, Any]) -> Params:
         """Only the parameters that the space gives this point."""
         inactive = self._inactive(params)
-        return self._in_order({k: v for k, v in {**self._fixed, **params}.items() if k not in inactive})
+        return self._in_order(
+            {k: v for k, v in {**self._fixed, **params}.items() if k not in inactive}
+        )
 
     def snap(self, rows: Array) -> Array:
         """Each row moved to the position of the point that it stands for."""

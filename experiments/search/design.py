@@ -17,12 +17,12 @@ Method = Callable[[Study], Iterator[Params]]
 
 def after_design(method: Method) -> Method:
     def propose(study: Study) -> Iterator[Params]:
-        missing = study.design_size - len(study.history)
+        missing = study.design_size - study.tried
         if missing > 0:
             # From the seed alone, so that a design asked for in pieces is still one design.
             size = study.design_size if study.history else max(study.design_size, study.wanted)
             rows = latin_hypercube(study.cube, size, np.random.default_rng(study.seed))
-            yield from islice(study.new_points(rows), size - len(study.history))
+            yield from islice(study.new_points(rows), size - study.tried)
         if study.observations.has_distinct_values and study.cube.width:
             yield from method(study)
         yield from _maximin_points(study)

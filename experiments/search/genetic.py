@@ -45,7 +45,7 @@ def propose(study: Study) -> Iterator[Params]:
             )
             return child
 
-    observations = study.observations
+    observations = study.observations.averaged()
     population = max(study.design_size, _SMALLEST_POPULATION)
     parents = np.argsort(observations.values, kind="stable")[
         : min(population, observations.results)

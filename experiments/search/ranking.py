@@ -1,4 +1,4 @@
-"""Orders the points that were tried by what a model expects of them, since a score is partly luck."""
+"""Orders the points that were tried by what a model expects of them, as a score is partly luck."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from experiments.search.study import Study
 
 History = Iterable[tuple[Mapping[str, Any], float | None]]
 
-MIN_RESULTS = 8  # with fewer, noise cannot be told from the parameters' effects
+MIN_POINTS = 8  # with fewer, noise cannot be told from the parameters' effects
 
 
 def recommend(space: Mapping[str, Any], history: History) -> Params:
@@ -29,15 +29,11 @@ def rank(space: Mapping[str, Any], history: History) -> list[int]:
     """The places in `history` of the runs with a finite result, the best point's first."""
     study = Study(UnitCube(space), history, count=0, seed=0, design_size=0)
     seen = study.observations
-    _, point = np.unique(np.nan_to_num(seen.rows, nan=-1), axis=0, return_inverse=True)
+    expected = means = seen.means()
     has_result = np.isfinite(seen.values)
-    results = np.bincount(point, has_result)
-    means = (np.bincount(point, np.nan_to_num(seen.values)) / np.maximum(results, 1))[point]
-    expected = means
-    if (results > 0).sum() >= MIN_RESULTS and seen.has_distinct_values:
+    if len(np.unique(seen.points[has_result])) >= MIN_POINTS:
         expected = expected_values(study)
-    # As among groups, a point with too few results comes after the others.
-    is_unreliable = (3 * results < 2 * np.bincount(point))[point]
+    # A warm start may have brought points from beyond the bounds.
     is_outside = (np.abs(seen.rows - 0.5) > 0.5 + 1e-9).any(axis=1)
-    order = np.lexsort((seen.values, means, expected, is_unreliable, is_outside))
+    order = np.lexsort((seen.values, means, expected, np.isnan(means), is_outside))
     return [int(place) for place in seen.places[order[has_result[order]]]]

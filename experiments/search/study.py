@@ -38,6 +38,26 @@ class Observations:
         nearest = np.argsort(np.nansum((self.rows - row) ** 2, axis=1))[:3]
         return bool(np.isnan(self.values[nearest]).sum() >= 2)
 
+    @cached_property
+    def points(self) -> NDArray[np.intp]:
+        """For each ended run, the index of the first one that has the same parameters."""
+        rows = np.nan_to_num(self.rows, nan=-1)
+        _, firsts, kinds = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        return firsts[kinds]
+
+    def means(self) -> Array:
+        """For each ended run, its point's mean. NaN if over a third of that point's runs failed."""
+        points, has_result = self.points, np.isfinite(self.values)
+        results = np.bincount(points, has_result)[points]
+        totals = np.bincount(points, np.where(has_result, self.values, 0))[points]
+        is_enough = 3 * results >= 2 * np.bincount(points)[points]
+        return np.where(is_enough, totals / np.maximum(results, 1), np.nan)
+
+    def averaged(self) -> "Observations":
+        """Each point once."""
+        kept = np.unique(self.points)
+        return Observations(self.rows[kept], self.means()[kept], self.in_flight, self.places[kept])
+
     def subsample(self, limit: int, rng: np.random.Generator) -> "Observations":
         """At most `limit` ended runs: half of them the best, and half a sample of the others."""
         if len(self.values) <= limit:
@@ -65,6 +85,7 @@ class Study:
         self.batch: list[Params] = []
         self._count = count
         self._taken = {cube.key(params) for params, _ in self.history}
+        self.tried = len(self._taken)  # points, however often each was run
 
     @property
     def wanted(self) -> int:

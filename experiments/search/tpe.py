@@ -15,7 +15,7 @@ def propose(study: Study) -> Iterator[Params]:
 
     seed = int(study.rng.integers(2**32))
     sampler = TPESampler(seed=seed, n_startup_trials=0, multivariate=True, constant_liar=True)
-    observations = study.observations.subsample(_REMEMBERED, study.rng)
+    observations = study.observations.averaged().subsample(_REMEMBERED, study.rng)
     return sample(
         study, sampler, observations.rows, observations.values, study.unfinished()[-_REMEMBERED:]
     )

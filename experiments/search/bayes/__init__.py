@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from experiments.search.bayes.candidates import best_first, neighbours
 from experiments.search.bayes.surrogate import Surrogate
 from experiments.search.bayes.threads import one_blas_thread
@@ -18,14 +20,16 @@ _CHOSEN_ONE_BY_ONE = 100
 
 def _modelled(study: Study) -> Observations:
     limit = min(_RESULTS, math.isqrt(_PAIRS_TIMES_COLUMNS // study.cube.width))
-    return study.observations.subsample(limit, study.rng)
+    seen = study.observations
+    # Repeats show the noise directly, so each stays a result of its own while there is room.
+    return (seen if len(seen.values) <= limit else seen.averaged()).subsample(limit, study.rng)
 
 
 def expected_values(study: Study) -> Array:
     """For each run that has ended, a number that orders the points by their expected result."""
     observations = _modelled(study)
     if not observations.has_distinct_values:
-        return study.observations.values
+        return np.zeros(len(study.observations.values))
     with one_blas_thread():
         return Surrogate(study.cube, observations).expected(study.observations.rows)
 

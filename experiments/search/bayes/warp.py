@@ -9,14 +9,15 @@ from experiments.search.cube import Array
 
 _CLIFF = 10  # a gap this many times the whole range below it
 _CLOSE = 0.15  # as a share of the cube's diagonal
+_HALF_WAY = 3  # typical gaps above the best value, at which `SaturatingTransform` gives one half
 
 
 @dataclass(frozen=True)
 class TransformedValues:
     values: Array  # standardised
     slopes: Array  # of the values, one column for each of the two settings
-    log_jacobian: float
-    log_jacobian_slopes: Array
+    log_stretch: Array  # of the map's derivative at each value, with their range as the unit
+    log_jacobian_slopes: Array  # of their sum
 
 
 class OutputTransform:
@@ -48,9 +49,31 @@ class OutputTransform:
         return TransformedValues(
             values,
             slopes,
-            float(np.log(stretch / scale).sum()),
+            np.log(stretch / scale),
             stretch_slopes - len(raw) * log_scale_slopes,
         )
+
+
+class SaturatingTransform:
+    """u / (u + s), for values u scaled from 0 to 1. It has nothing to fit, so ignores its settings.
+
+    It is nearly straight among the good values, and takes all bad ones as about equally bad. A
+    fitted transform may instead stretch a plateau of diverged runs, as its values are so alike.
+    """
+
+    def __init__(self, values: Array) -> None:
+        gaps = (values - values.min()) / np.ptp(values)
+        quartile, median = np.quantile(gaps[gaps > 0], [0.25, 0.5], method="lower")
+        # The median is no typical gap where most runs have diverged.
+        half_way = _HALF_WAY * min(median, 5 * quartile)
+        raw = gaps / (gaps + half_way)
+        log_stretch = np.log(half_way) - 2 * np.log(gaps + half_way) - np.log(raw.std())
+        self._values = TransformedValues(
+            (raw - raw.mean()) / raw.std(), np.zeros((len(raw), 2)), log_stretch, np.zeros(2)
+        )
+
+    def __call__(self, settings: Array) -> TransformedValues:
+        return self._values
 
 
 def clip_diverged(geometry: Geometry, rows: Array, values: Array) -> Array:

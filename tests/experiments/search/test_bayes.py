@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_info
 
 from experiments.search import suggest
-from experiments.search.bayes.fitting import Posterior, fit
+from experiments.search.bayes.fitting import NOISY, SMOOTH, Posterior, fit
 from experiments.search.bayes.kernel import Geometry
+from experiments.search.bayes.process import GaussianProcess
 from experiments.search.bayes.surrogate import log_expected_improvement
 from experiments.search.bayes.warp import clip_diverged
 from tests.experiments.search.test_suggest import SQUARE, bowl, search
@@ -23,8 +25,9 @@ def rows():
     return rows
 
 
-def test_the_gradient_of_the_posterior_matches_finite_differences(rows):
-    posterior = Posterior(GEOMETRY, rows, np.exp(3 * rows[:, 0]) + rows[:, 2])
+@pytest.mark.parametrize("model", [SMOOTH, NOISY], ids=["smooth", "noisy"])
+def test_the_gradient_of_the_posterior_matches_finite_differences(rows, model):
+    posterior = Posterior(GEOMETRY, rows, np.exp(3 * rows[:, 0]) + rows[:, 2], model)
     settings = posterior.centre + np.linspace(-0.5, 0.5, len(posterior.centre))
     numeric = approx_fprime(settings, lambda at: posterior.loss(at)[0], 1e-6)
     assert posterior.loss(settings)[1] == pytest.approx(numeric, abs=1e-3)
@@ -33,9 +36,22 @@ def test_the_gradient_of_the_posterior_matches_finite_differences(rows):
 def test_assuming_a_result_removes_doubt_and_leaves_the_mean(rows):
     process = fit(GEOMETRY, rows[:15], np.sin(4 * rows[:15, 0]) + rows[:15, 1]).process
     mean, deviation = process.predict(rows[15:])
-    new_mean, new_deviation = process.assuming(rows[15]).predict(rows[15:])
+    new_mean, new_deviation = process.assuming(rows[15], 1e-6).predict(rows[15:])
     assert new_mean == pytest.approx(mean)
     assert new_deviation[0] < deviation[0]
+
+
+def test_leaving_one_out_agrees_with_a_process_that_never_saw_it(rows):
+    fitted = fit(GEOMETRY, rows, np.sin(40 * rows[:, 0]) + rows[:, 1], NOISY)
+    whole = fitted.process
+    rest = GaussianProcess.given(whole.kernel, rows[1:], fitted.values[1:], 0)
+    rest = replace(
+        rest, level=whole.level, whitened=rest.whitener @ (fitted.values[1:] - whole.level)
+    )
+    [mean], [deviation] = rest.predict(rows[:1])
+    errors, deviations = whole.leave_one_out()
+    assert errors[0] == pytest.approx(fitted.values[0] - mean)
+    assert deviations[0] ** 2 == pytest.approx(deviation**2 + whole.kernel.noise)
 
 
 def test_expected_improvement_is_right_and_still_ranks_hopeless_points():
