@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
@@ -52,7 +52,9 @@ def series(found: Json) -> Series:
 
 
 def frame(api: Connection, experiment: int, query: Json) -> pd.DataFrame:
-    pd = _pandas()
+    _require_pandas()
+    import pandas as pd
+
     # The list of runs has the parameters' types, and the export has the last metrics and usage.
     export = io.BytesIO(b"".join(api.pieces(f"experiments/{experiment}/export/", **query)))
     metrics = pd.read_csv(
@@ -81,20 +83,21 @@ def frame(api: Connection, experiment: int, query: Json) -> pd.DataFrame:
 
 
 def group_frame(groups: list[Json]) -> pd.DataFrame:
-    pd = _pandas()
+    _require_pandas()
+    import pandas as pd
+
     table = pd.DataFrame(groups, columns=["id", *_GROUP_FIELDS]).set_index("id")
     table = table.astype({"rank": "Int64", "mean": float, "std": float})
     params = pd.DataFrame([group["params"] for group in groups], table.index)
     return pd.concat([table, params.add_prefix("params.")], axis="columns")
 
 
-def _pandas() -> Any:
+def _require_pandas() -> None:
     try:
-        import pandas as pd
+        import pandas  # noqa: F401
     except ImportError:
         advice = "Install it with `pip install pandas`, or take the records of `runs()`."
         raise ImportError(f"A DataFrame needs pandas. {advice}", name="pandas") from None
-    return pd
 
 
 def _number(cell: str) -> float:

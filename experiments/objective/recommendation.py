@@ -55,7 +55,7 @@ def to_confirm(experiment: Experiment, count: int) -> list[Run]:
     if count > 1 and found:
         best = _best_by_mean(experiment, Standings(experiment).numbers[:2])
         if not any(run.pk in best.runs for run in found):
-            found[-1] = experiment.runs.get(pk=best.best_run)
+            found[-1] = experiment.runs.get(pk=best.best_run or 0)
     return found
 
 

@@ -190,7 +190,7 @@ def best_groups(experiments: Iterable[Experiment]) -> dict[int, Group]:
     best = rows.values_list("pk", Subquery(order.values("group")[:1]))
     # One number for each pair, as SQLite refuses a thousand conditions.
     base = 10 * MAX_RUNS
-    runs = Run.objects.filter(experiment__in=grouped).annotate(group=GROUP)
+    runs: QuerySet[Any] = Run.objects.filter(experiment__in=grouped).annotate(group=GROUP)
     runs = runs.alias(pair=Cast("experiment", BigIntegerField()) * base + F("group"))
     members = _members(runs.filter(pair__in=[pk * base + it for pk, it in best if it]))
     groups = (Group(grouped[pk], number, found, 1) for (pk, number), found in members.items())
@@ -200,7 +200,7 @@ def best_groups(experiments: Iterable[Experiment]) -> dict[int, Group]:
 def best_run(experiment: Experiment) -> Run | None:
     """The best run of its best group."""
     if group := best_groups([experiment]).get(experiment.pk):
-        return experiment.runs.filter(pk=group.best_run).first()
+        return experiment.runs.filter(pk=group.best_run or 0).first()
     return in_order(experiment, experiment.runs.all()).first()
 
 

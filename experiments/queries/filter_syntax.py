@@ -52,7 +52,8 @@ def read(text: str) -> Expression:
     stack: list[Expression] = [[[]]]
     for token in _tokens(text):
         if token == "(" and len(stack) <= MAX_TERMS:
-            stack[-1][-1].append(inner := [[]])
+            inner: Expression = [[]]
+            stack[-1][-1].append(inner)
             stack.append(inner)
         elif token == ")" and len(stack) > 1:
             stack.pop()

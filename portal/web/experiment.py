@@ -67,7 +67,7 @@ def _best(
 ) -> dict[str, Any]:
     leaders = ranked.leaders() if ranked else []
     if leaders:
-        best = experiment.runs.filter(pk=leaders[0].best_run).first()
+        best = experiment.runs.filter(pk=leaders[0].best_run or 0).first()
         params = standings.settings(leaders[:1])[leaders[0].number]
     else:
         best = standings.best_run(experiment)
