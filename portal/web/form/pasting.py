@@ -1,5 +1,6 @@
 """Cells pasted into the plan. They mean what they would in a file."""
 
+import csv
 import re
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from portal.web.form.rows import Values
 
 MAX_CELLS = 3000  # which keeps a form within Django's limit on fields
 
+_NUMBER = re.compile(r"[-+]?(\d[\d,]*|\d*\.\d+)(e[-+]?\d+)?", re.IGNORECASE)  # or 64,32
 _OPTION_DASHES = re.compile(r"(?<![^\s,;|\"])--(?=\w)")
 
 
@@ -26,8 +28,8 @@ def paste(values: Values, text: str, top: int, left: int) -> None:
         header = re.sub(r"(?i)^label(?=[\t,;|])", "id", _OPTION_DASHES.sub("", header))
         from_document.fill(values, "plan", attach("pasted.csv", f"{header}\n{rest}".encode()))
         return
-    block = [line.split("\t") for line in text.split("\n")]
-    if top == 0 and any(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", it) for it in block[0]):
+    block = _block(text)
+    if top == 0 and any(map(_NUMBER.fullmatch, block[0])):
         top = 1  # a number names no column
     elif top == 0 and block[0][0].strip().lower() in ("id", "label"):
         left = 0
@@ -46,6 +48,17 @@ def paste(values: Values, text: str, top: int, left: int) -> None:
     values.setlist("plan_column", grid[0][1:])
     values.setlist("plan_id", [row[0] for row in grid[1:]])
     values.setlist("plan_cell", [cell for row in grid[1:] for cell in row[1:]])
+
+
+def _block(text: str) -> list[list[str]]:
+    """Spreadsheets copy cells with tabs between them. Lines of a CSV file have other marks."""
+    lines = text.split("\n")
+    is_one_column = all(_NUMBER.fullmatch(it.strip()) or it.startswith(("[", "{")) for it in lines)
+    for mark in "" if "\t" in text or is_one_column else ";,":
+        if all(mark in line for line in lines):
+            with suppress(csv.Error):
+                return list(csv.reader(lines, delimiter=mark, skipinitialspace=True))
+    return [line.split("\t") for line in lines]
 
 
 def _has_header(text: str, names: list[str], *, is_in_header: bool) -> bool:

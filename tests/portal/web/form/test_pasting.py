@@ -14,6 +14,8 @@ FILLED = {"plan_column": ["lr", "opt"], "plan_id": [""] * 3, "plan_cell": [*"1a2
         (EMPTY, '--lr,gpus\n0.5,"0,1"', (1, 1), [{"lr": 0.5, "gpus": "0,1"}]),
         (EMPTY, "opt\tact\nadam\trelu", (1, 0), [{"opt": "adam", "act": "relu"}]),
         (FILLED, "Label\tdepth\nx\t2", (2, 1), [{"id": "x", "depth": 2}]),
+        (FILLED, "0.5,x\n2,y", (1, 1), [{"lr": 0.5, "opt": "x"}, {"lr": 2, "opt": "y"}]),
+        (EMPTY | {"plan_column": ["lr", ""]}, "0,5\n0,01", (1, 1), [{"lr": 0.5}, {"lr": 0.01}]),
         (FILLED, "depth\n2\n4", (1, 1), [{"depth": 2}, {"depth": 4}]),
         (FILLED, "0,1\tx\n0,01\ty", (1, 1), [{"lr": 0.1, "opt": "x"}, {"lr": 0.01, "opt": "y"}]),
         (
