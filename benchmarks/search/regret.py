@@ -1,7 +1,6 @@
 """Median regret of each search method, beside mlrMBO's. Exits 1 if bayes misses its target."""
 
 import argparse
-import math
 import statistics
 import sys
 import time
@@ -9,7 +8,7 @@ import time
 import numpy as np
 from problems import BASELINE, PROBLEMS, Problem
 
-from experiments.search import METHODS, suggest
+from experiments.search import METHODS, recommend, suggest
 from experiments.search.cube import Params
 
 BATCHES = [10] + [5] * 8
@@ -18,7 +17,7 @@ FLOOR = 0.001  # a smaller regret counts as this
 
 
 def regrets(problem: Problem, method: str, seed: int) -> list[float]:
-    """How far above the minimum is the true value of the run that looked best?"""
+    """How far above the minimum is the true value of the recommended point?"""
     noise = np.random.default_rng([seed, 2])
     history: list[tuple[Params, float]] = []
     for count in BATCHES:
@@ -26,8 +25,7 @@ def regrets(problem: Problem, method: str, seed: int) -> list[float]:
             history.append((params, problem.function(params) + noise.normal(0, problem.noise)))
 
     def after(evaluations: int) -> float:
-        runs = [run for run in history[:evaluations] if math.isfinite(run[1])]
-        best, _ = min(runs, key=lambda run: run[1])
+        best = recommend(problem.space, history[:evaluations])
         return max(problem.function(best) - problem.minimum, FLOOR)
 
     return [after(evaluations) for evaluations in CHECKPOINTS]

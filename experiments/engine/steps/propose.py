@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 
 def propose(cycle: Cycle) -> None:
     for experiment in cycle.experiments().filter(budget__gt=0, is_unreconciled=False):
-        with cycle.isolate_errors(experiment):
-            with account_queue.fast_thread_switching():
-                recommendation.update_if_stale(experiment)
-            if not experiment.reason:
+        with cycle.isolate_errors(experiment), account_queue.fast_thread_switching():
+            recommendation.update_if_stale(experiment)
+        if not experiment.reason:
+            with cycle.isolate_errors(experiment):
                 _advance(cycle, experiment)
 
 

@@ -8,7 +8,8 @@ from django.db.models import F
 
 from experiments.errors import ActionError
 from experiments.models import Job
-from experiments.services import actions
+from experiments.objective import standings
+from experiments.services import actions, objective_changes
 from tests.cast import turn
 from tests.experiments.engine.multi_run import GATE, directory, release, states, verdict
 
@@ -236,3 +237,18 @@ def test_confirming_the_leaders_exposes_a_lucky_run(search, drive, owner):
     assert experiment.recommended_run.params["x"] == 1
     with pytest.raises(ActionError, match="Every point"):
         actions.extend(experiment, owner, 1)
+
+
+def test_the_best_run_is_best_in_expectation_also_under_a_new_goal(
+    search, drive, owner, django_capture_on_commit_callbacks
+):
+    command = "x={{x}}; echo result: $((x == 10 ? -20 : 3 * x + (x % 2 ? 15 : -15)))"
+    experiment = search(command, {"x": {"type": "int", "low": 1, "high": 20}}, method="grid")
+    drive()
+    experiment.refresh_from_db()
+    assert experiment.runs.order_by("score").first().params["x"] == 10
+    assert standings.best_run(experiment).params["x"] <= 4
+    with django_capture_on_commit_callbacks(execute=True):
+        objective_changes.change(experiment, owner, {"goal": "max"})
+    experiment.refresh_from_db()
+    assert standings.best_run(experiment).params["x"] >= 17
