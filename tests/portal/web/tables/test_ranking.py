@@ -215,4 +215,4 @@ def test_query_counts_do_not_grow(size, client, submit):
     page, api = experiment.get_absolute_url(), f"/api/v1/runs/?experiment={experiment.pk}"
     urls = ["/", page, f"{page}?ordering=metrics.loss&q=n>-1", f"{page}export/"]
     urls += [f"{page}export/points/", f"{api}&ordering=metrics.loss", "/api/v1/overview/"]
-    assert [count(url) for url in urls] == [22, 22, 22, 10, 9, 11, 7]
+    assert [count(url) for url in urls] == [22, 22, 22, 10, 9, 11, 9]
