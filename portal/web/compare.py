@@ -9,7 +9,6 @@ from django.views.decorators.http import require_safe
 
 from experiments.models import Run
 from experiments.queries import charts, comparison
-from experiments.services import watching
 from portal.users.current import current_user
 
 
@@ -20,8 +19,6 @@ def compare_page(request: HttpRequest) -> HttpResponse:
     taken = asked[: comparison.MAX_RUNS]
     ids = {int(it): None for it in taken if comparison.is_id(it)}
     runs = comparison.visible(user, ids)
-    for experiment in {run.experiment for run in runs}:
-        watching.watch(experiment)
     is_search = request.headers.get("HX-Target") == "candidates"
     is_poll = "HX-Request" in request.headers and not is_search  # a poll skips the search box
     candidates = [] if is_poll else comparison.candidates(user, text, runs)

@@ -110,7 +110,7 @@ def test_no_page_header_or_spreadsheet_takes_stored_text_for_its_own(world):
             continue
         marked.append(kind)
         assert response["X-Content-Type-Options"] == "nosniff"
-        if kind == "text/html":
+        if kind in ("text/html", "image/svg+xml"):
             assert MARK not in Page(body.decode()).names, address
         elif kind == "text/csv":
             table = list(csv.reader(io.StringIO(body.decode("utf-8-sig"), newline="")))
