@@ -187,6 +187,7 @@ def test_queries_do_not_grow_with_runs(experiment, web):
             table(web, experiment)
         return len(captured)
 
+    queries()  # which marks the experiment as watched
     assert queries() == queries()
 
 
