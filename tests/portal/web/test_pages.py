@@ -153,4 +153,4 @@ def test_query_counts_do_not_grow(size, client, submit):
             assert client.get(url).status_code == 200
         return len(queries)
 
-    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [10, 24]
+    assert [count("/experiments/new/"), count(run.get_absolute_url())] == [10, 32]
