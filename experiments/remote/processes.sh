@@ -122,6 +122,7 @@ walk_pages() {
   local pid size paths=() sizes=() sum=0 text maps=smaps_rollup
   [[ -e /proc/$$/$maps ]] || maps=smaps # before Linux 4.14
   for pid in "${members[@]}"; do paths+=("/proc/$pid/$maps"); done
+  # shellcheck disable=SC2013
   for text in $(grep -sH ^Pss: "${paths[@]}" |
     awk -F '[/: ]+' '{ kb[$3] += $6 } END { for (pid in kb) printf "%s=%.0f\n", pid, kb[pid] }'); do
     sizes[${text%=*}]=${text#*=}

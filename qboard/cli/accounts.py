@@ -118,4 +118,4 @@ def _show_all(accounts: list[Json]) -> None:
 
 def _status(account: Json) -> str:
     problems = [f"{it['title']}: {it['detail']}" for it in account["troubles"]]
-    return " ".join(problems) or _STATUSES.get(account["status"], account["status"])
+    return " ".join(problems) or str(_STATUSES.get(account["status"], account["status"]))
