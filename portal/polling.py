@@ -54,10 +54,10 @@ def page(version: Callable[..., Version]) -> Callable[[View], View]:
 
 
 def run_version(request: HttpRequest, pk: int) -> Version:
-    get_object_or_404(Run.objects.restrict(request.user).values("pk"), pk=pk)
+    get_object_or_404(Run.objects.restrict(request.user).only("pk"), pk=pk)
     return changes.of_runs([pk])
 
 
 def experiment_version(request: HttpRequest, pk: int) -> Version:
-    get_object_or_404(Experiment.objects.restrict(request.user).values("pk"), pk=pk)
+    get_object_or_404(Experiment.objects.restrict(request.user).only("pk"), pk=pk)
     return changes.of_experiment(pk)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
+
 from experiments.models import Experiment, Run
 from experiments.models.states import FINAL, RunState
 from experiments.objective.standings import GROUP, Standings, in_order
@@ -72,7 +74,7 @@ def _leaders(experiment: Experiment, count: int, *, grouped: bool) -> list[Run]:
 
     With `grouped`, each stands for another group.
     """
-    runs = experiment.runs.all()
+    runs: QuerySet[Any] = experiment.runs.all()
     if grouped and experiment.grouped_over:
         groups = [it for it in Standings(experiment)[:count] if it.count]
         best = [*runs.in_bulk([it.members[0].pk for it in groups]).values()]

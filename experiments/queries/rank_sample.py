@@ -21,7 +21,7 @@ def choose(
     by_rank = streams.exclude(rank=None).values("rank")
     last_output = Max(Coalesce("grew_at", "found_at"))
     in_order = by_rank.annotate(at=last_output).order_by("at", "rank")
-    quietest = list(in_order.values_list("rank", flat=True))
+    quietest = [rank for rank in in_order.values_list("rank", flat=True) if rank is not None]
     if len(quietest) < expected:
         return None
     exits = attempt.rank_exits

@@ -101,7 +101,7 @@ def _of_runs(experiment: Experiment) -> tuple[int, Rows, Rows, Rows]:
     count, scored = ended.count(), ended.exclude(score=None)
     in_order = scored.order_by("finished_at", "id")
     pairs = list(in_order.values_list("id", "score"))
-    records = [pairs[place][0] for place in _records([score for _, score in pairs])]
+    records = [pairs[place][0] for place in _records([score or 0 for _, score in pairs])]
     best = standings.in_order(experiment, ended)[:BEST]
     return count, _rows(_sample(ended, count)), _rows(best), _rows(in_order.filter(pk__in=records))
 

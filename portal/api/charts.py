@@ -178,7 +178,9 @@ class OverlayView(BaseChartView):
         def build() -> Response:
             runs = chart_lines.select(experiments, chosen, query["best"], grouped=query["group"])
             found = {
-                "finished": all(it.finished for it in (*experiments, *runs)),
+                "finished": all(
+                    [*(it.finished for it in experiments), *(it.finished for it in runs)]
+                ),
                 "lines": chart_lines.lines(runs, grouped=query["group"]),
                 "charts": charts.charts(runs),
             }

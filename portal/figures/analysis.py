@@ -15,6 +15,7 @@ from experiments.queries.sweep import Analysis, Point
 from portal.figures import paper
 
 MAX_BARS = 10
+_TURNED: dict[str, Any] = {"rotation": 30, "ha": "right"}
 
 
 def progress(axes: Axes, found: Analysis, log: bool) -> None:
@@ -38,7 +39,7 @@ def parameter(axes: Axes, found: Analysis, column: ParameterColumn, log: bool) -
     if column.scale == "log":
         paper.log_scale(axes, "x")
     if names := [paper.text(it, 24) for it in column.categories]:
-        turned = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 50 else {}
+        turned = _TURNED if sum(map(len, names)) > 50 else {}
         axes.set_xticks(range(len(names)), names, **turned)
         axes.set_xlim(-0.5, len(names) - 0.5)
     axes.set_xlabel(paper.text(column.name))
@@ -87,7 +88,7 @@ def parallel(axes: Axes, found: Analysis) -> None:
             box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.6}
             axes.text(place + 0.03, tick.height, label, size=7, va="center", bbox=box)
     names = [paper.text(it.name, 24) for it in found.parallel]
-    turned = {"rotation": 30, "ha": "right"} if len(names) * max(map(len, names)) > 70 else {}
+    turned = _TURNED if len(names) * max(map(len, names)) > 70 else {}
     axes.set_xticks(range(len(names)), names, **turned)
     axes.tick_params(length=0, labelleft=False)
     axes.spines[:].set_visible(False)
@@ -110,12 +111,16 @@ def _scatter(
             [it for it in spots if not it[0].failed and it[0].id != best],
             {"color": paper.TONES[0], "s": 14, "alpha": 0.6, "linewidths": 0},
         ),
-        ("best", [it for it in spots if it[0].id == best], {"color": paper.GOOD, "marker": "*"}),
+        (
+            "best",
+            [it for it in spots if it[0].id == best],
+            {"color": paper.GOOD, "marker": "*", "s": 90},
+        ),
     ]
     for name, own, style in kinds:
         if own:
             values = np.array([run.objective for run, _ in own])
-            entries.append((axes.scatter([x for _, x in own], values, **{"s": 90} | style), name))
+            entries.append((axes.scatter([x for _, x in own], values, **style), name))
     if failed := [x for run, x in spots if run.failed]:
         edge = [1.02 if found.goal == "min" else 0.02] * len(failed)
         place = axes.get_xaxis_transform()

@@ -5,6 +5,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -46,7 +47,7 @@ Drawing = Callable[[Axes], None]
 def render(draw: Drawing, file_type: str, width: float, height: float) -> bytes:
     """The size is in inches. A legend adds to the height."""
     # With no rc file of the machine's. A letter that the font lacks is no reason to log.
-    style = {**matplotlib.rcParamsDefault, **_STYLE}
+    style: dict[Any, Any] = {**matplotlib.rcParamsDefault, **_STYLE}
     with _lock, matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):
         figure = Figure((width, height), layout="constrained")
         draw(figure.add_subplot())
@@ -69,7 +70,7 @@ def legend(axes: Axes, entries: Sequence[tuple[Artist | tuple[Artist, ...], str]
         return
     column = 0.7 + 0.07 * max(map(len, names))
     columns = min(max(int(figure.get_figwidth() / column), 1), len(names))
-    handles = [handle for handle, _ in entries]
+    handles: list[Any] = [handle for handle, _ in entries]
     drawn = figure.legend(handles, names, loc="outside lower center", ncols=columns)
     box = drawn.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
     figure.set_size_inches(
