@@ -63,8 +63,8 @@ class Centre:
             yield pid
 
     @contextmanager
-    def workers(self, count: int, processes: int) -> Iterator[None]:
-        """Once they are up, the accounts come due evenly over one file interval."""
+    def workers(self, count: int, processes: int) -> Iterator[float]:
+        """Yields the seconds until each account has begun its third cycle, and so is at rest."""
         command = sys.executable, "-m", "benchmarks.harness.standin", str(self.start)
         self.database.execute("DELETE FROM clusters_worker")
         with ExitStack() as running:
@@ -80,8 +80,14 @@ class Centre:
                 pause=0.2,
             )
             call(self.portal, "start_centre")
+            self.database.execute("UPDATE clusters_lease SET epoch = 0")
             running.enter_context(self._process("beat", QBOARD, "beat"))
-            yield
+            behind = "SELECT FROM clusters_lease WHERE epoch < 3"
+            yield gauges.timed(
+                lambda: gauges.until(
+                    lambda: not self.database.execute(behind).rowcount, "cycles", 1
+                )
+            )[0]
             ((failures,),) = self.database.execute("SELECT sum(failures) FROM clusters_lease")
             gauges.expect(not failures, "no cycle to fail")
 

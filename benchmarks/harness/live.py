@@ -194,7 +194,7 @@ def start_centre() -> None:
     now = timezone.now()
     for row in Lease.objects.select_related("account__cluster"):
         due_at = now + timedelta(seconds=2 + random.uniform(0, 5))
-        polled_at = due_at - timedelta(seconds=random.uniform(3, 33))
+        polled_at = due_at - timedelta(seconds=random.uniform(3, 93))
         fields = {"holder": "", "until": None, "needs_control": False, "polled_at": polled_at}
         Lease.objects.filter(pk=row.pk).update(due_at=due_at, **fields)
         background = watchlist.WatchedAttempt(0, "", now, now, has_ended=False, is_background=True)

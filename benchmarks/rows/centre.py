@@ -16,14 +16,15 @@ from benchmarks.harness.centre import ACCOUNTS, JOBS, Centre, Note, slowest, spr
 from benchmarks.harness.results import Result, seconds, under
 
 PEOPLE, CORES = 50, os.cpu_count() or 1
-WARM_UP, SETTLING, SECONDS = 20, 12, 60
+WARM_UP, SETTLING, SECONDS = 10, 20, 45
 
 
 def measure(bench: Bench) -> Iterator[Result]:
     with ExitStack() as stack:
         centre = Centre(bench, stack)
         web = stack.enter_context(centre.web())
-        stack.enter_context(centre.workers(1, processes=min(CORES, 2)))
+        took = stack.enter_context(centre.workers(1, processes=min(CORES, 2)))
+        yield Result("after a start, until every account has had three cycles", seconds(took))
         time.sleep(WARM_UP)
         yield from _alone(centre)
         yield from _with_people(centre, web)

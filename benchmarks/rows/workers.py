@@ -8,7 +8,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.centre import Centre, spread
 from benchmarks.harness.results import Result
 
-WARM_UP, SECONDS = 30, 30
+SECONDS = 25
 
 
 def measure(bench: Bench) -> Iterator[Result]:
@@ -18,7 +18,6 @@ def measure(bench: Bench) -> Iterator[Result]:
         centre.database.execute(watch_all)
         for count in (1, 2):
             with centre.workers(count, processes=1):
-                time.sleep(WARM_UP)
                 began, cpu, points = time.time(), centre.workers_cpu(), centre.points()
                 time.sleep(SECONDS)
                 lags = [it.value for it in centre.notes(began)["lag"]]

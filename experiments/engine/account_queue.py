@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from itertools import chain
 from django.conf import settings
 
 _ALL, _FAILING = "all", "failing"
+HEAD_START = 1.5  # seconds for which an urgent cycle keeps routine ones from starting
 _DEFAULT_INTERVAL, _SHORT_INTERVAL = sys.getswitchinterval(), 0.0005
 
 _computing_threads: set[int] = set()
@@ -26,9 +28,10 @@ class AccountQueue:
     """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._waiting: dict[int, tuple[Hashable, ...]] = {}
         self._urgent: dict[int, None] = {}  # in order
+        self._ahead_until: dict[int, float] = {}  # of the urgent ones that are running
         self._running: dict[int, tuple[Hashable, ...]] = {}
 
     def is_waiting(self, account_id: int) -> bool:
@@ -39,17 +42,23 @@ class AccountQueue:
             self._waiting[account_id] = (_ALL, cluster_id, *([_FAILING] if failing else []))
             if urgent:
                 self._urgent[account_id] = None
+                self._lock.notify_all()
 
     def take(self) -> int | None:
         """Return the account that has waited longest, of those whose groups have a free thread."""
         threads: int = settings.CELERY_WORKER_CONCURRENCY
         half, overall = max(threads // 2, 1), max(threads - max(threads // 8, 1), 1)
         with self._lock:
+            if self._ahead_until and self._waiting:  # or they would share the GIL with it
+                left = max(self._ahead_until.values()) - time.monotonic()
+                self._lock.wait_for(lambda: self._urgent or not self._ahead_until, max(left, 0))
             busy = Counter(group for groups in self._running.values() for group in groups)
             full = {group for group in busy if busy[group] >= (overall if group == _ALL else half)}
             for account_id in chain(self._urgent, self._waiting):
                 if account_id not in self._running and full.isdisjoint(self._waiting[account_id]):
-                    self._urgent.pop(account_id, None)
+                    if account_id in self._urgent:
+                        del self._urgent[account_id]
+                        self._ahead_until[account_id] = time.monotonic() + HEAD_START
                     self._running[account_id] = self._waiting.pop(account_id)
                     return account_id
         return None
@@ -57,6 +66,8 @@ class AccountQueue:
     def finish(self, account_id: int) -> None:
         with self._lock:
             del self._running[account_id]
+            if self._ahead_until.pop(account_id, None):
+                self._lock.notify_all()
 
 
 @contextmanager

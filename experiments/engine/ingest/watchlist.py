@@ -76,6 +76,13 @@ class Watchlist:
         self.attempts = _attempts(jobs, experiments, now)
         self.files = {file.id: file for file in _files(jobs, experiments, now)}
         self.stopping_early = {pk for pk, it in experiments.items() if _stops_early(it)}
+        # Then the journals say all that is urgent, and the scheduler is asked less often.
+        self.is_all_background = (
+            bool(self.attempts)
+            and all(it.is_background for it in self.attempts)
+            and all(it.spec.max_node_hours is None for it in experiments.values())
+            and not jobs.exclude(state=JobState.RUNNING, tracking=Job.Tracking.JOURNAL).exists()
+        )
         has_folders = any(it.spec.metrics.paths for it in experiments.values())
         self.with_unknown_folders = shared_folders.unrecorded(cycle) if has_folders else []
 

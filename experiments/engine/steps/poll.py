@@ -27,13 +27,16 @@ from experiments.models.states import JobPhase, Reason, RunState
 Question = Callable[[Cycle, list[Job], datetime], None]
 
 MAX_UNANSWERED_TRIES = 3
+BACKGROUND_INTERVALS = 3  # `cancel` trusts a job's id for a minute longer than this
 TIMEOUT = 120
 OFFSET_TOLERANCE = timedelta(seconds=1)  # the error of reading the cluster's clock over SSH
 
 
 def poll(cycle: Cycle) -> None:
     now = timezone.now()
-    recently = now - timedelta(seconds=cycle.cluster.poll_interval)
+    files = None if cycle.is_control else cycle.memory.watchlist
+    intervals = BACKGROUND_INTERVALS if files and files.is_all_background else 1
+    recently = now - timedelta(seconds=intervals * cycle.cluster.poll_interval)
     if cycle.polled_at and cycle.polled_at > recently:
         return
     if (turn := cycle.next_poll_at) and now < turn <= now + _gap(cycle):

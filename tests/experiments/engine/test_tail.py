@@ -1,5 +1,6 @@
 """What a cycle costs when little has changed, and what brings on a control pass."""
 
+import threading
 from datetime import timedelta
 from pathlib import Path
 
@@ -143,6 +144,22 @@ def test_a_busy_worker_puts_off_unwatched_runs_but_not_for_ever(account, old_run
             assert points() == expected
 
 
+def test_the_scheduler_is_asked_less_often_about_unwatched_runs(account, old_runs, monkeypatch):
+    def asks_after(hours):
+        settle(account)
+        asked.clear()
+        Lease.objects.update(polled_at=timezone.now() - timedelta(hours=hours))
+        statements(account)
+        Lease.objects.update(polled_at=timezone.now())
+        return bool(asked)
+
+    old_runs(1)
+    monkeypatch.setattr(poll, "_most_overdue", (asked := []).append)
+    assert (asks_after(2), asks_after(3)) == (False, True)
+    watching.watch(Experiment.objects.get())
+    assert asks_after(1)
+
+
 def test_the_sweep_finds_a_change_that_woke_nobody(account, old_runs, monkeypatch):
     old_runs(1)
     monkeypatch.setattr(cycle, "SWEEP_SECONDS", 100)
@@ -185,13 +202,16 @@ def test_a_freed_slot_goes_to_another_account_s_run(account, submit, drive, team
     assert second.runs.get().state == "succeeded"
 
 
-def test_a_user_s_action_goes_ahead_of_routine_cycles():
-    queue = AccountQueue()
+def test_a_user_s_action_goes_ahead_of_routine_cycles(monkeypatch):
+    monkeypatch.setattr("experiments.engine.account_queue.HEAD_START", 60)
+    queue, finished = AccountQueue(), []
     for account in (1, 2, 3, 4):
         queue.add(account, 1, failing=False)
     queue.add(3, 1, failing=False, urgent=True)
     queue.add(3, 1, failing=False)
-    assert list(iter(queue.take, None)) == [3, 1, 2, 4]
+    assert queue.take() == 3
+    threading.Timer(0.05, lambda: (finished.append(3), queue.finish(3))).start()
+    assert (list(iter(queue.take, None)), finished) == ([1, 2, 4], [3])
 
 
 def test_a_new_worker_gets_its_share_but_no_login_that_a_person_made(django_user_model):
