@@ -71,17 +71,14 @@ def _best_by_mean(experiment: Experiment, numbers: Collection[int]) -> Group:
 
 def choose(experiment: Experiment) -> int | None:
     """The id of a run of the setting to use, or None where the groups' means decide."""
-    if not experiment.grouped_over:
-        return next((run.pk for run in leaders(experiment, 1)), None)
-    spec = experiment.spec
-    if not (spec.search and spec.search.confirm):
-        return None
-    confirmed = {
-        run.group_number
-        for run in experiment.runs.exclude(score=None).order_by("-number")[:MAX_RUNS_READ]
-        if run.group_number and search_runs.is_confirming(spec, run.params)
-    }
-    return _best_by_mean(experiment, confirmed).best_run if confirmed else None
+    if experiment.grouped_over:
+        latest = experiment.runs.exclude(group_number=None).order_by("-number")[:MAX_RUNS_READ]
+        confirming = [it for it in latest if search_runs.is_confirming(experiment.spec, it.params)]
+        if not confirming:
+            return None
+        if confirmed := {it.group_number or 0 for it in confirming if it.score is not None}:
+            return _best_by_mean(experiment, confirmed).best_run
+    return next((run.pk for run in leaders(experiment, 1)), None)
 
 
 def update(experiment: Experiment) -> None:

@@ -4,7 +4,8 @@ Only a group that can be trusted ranks by its mean alone: none of its runs diver
 two thirds of them have a result. The others follow, so that one lucky survivor cannot win.
 
 Where a search recommends a run, that run's group is first. The points that it repeated come next,
-since the best single results of a search are partly luck.
+since the best single results of a search are partly luck. Repeats of them that have not ended, or
+were cancelled, do not count against them.
 """
 
 import json
@@ -40,6 +41,7 @@ LEVEL = 0.05  # of the test between two groups
 GROUP = Coalesce("group_number", "number")  # of a run
 
 _HUGE = 1e140  # PostgreSQL's mean fails if the sum of squares overflows
+_UNTRIED = (*LIVE, RunState.CANCELLED)
 _SCORED = Q(score__isnull=False)
 MEAN_SCORE = Avg(Least(Greatest("score", Value(-_HUGE)), Value(_HUGE)), filter=_SCORED)
 
@@ -110,7 +112,9 @@ class Group:
     @property
     def is_trusted(self) -> bool:
         has_diverged = any(it.has_diverged for it in self.members)
-        return not has_diverged and 3 * self.count >= 2 * len(self.members)
+        excused = _UNTRIED if self.experiment.recommended_run_id else ()
+        due = sum(it.state not in excused for it in self.members)
+        return not has_diverged and self.count > 0 and 3 * self.count >= 2 * due
 
     @cached_property
     def label(self) -> str:
@@ -289,16 +293,17 @@ def std(values: Sequence[float]) -> float | None:
 
 def _groups_in_order(runs: QuerySet[Run]) -> QuerySet[Any]:
     diverged = Count("pk", filter=Q(score=None) & ~Q(objective_text=""))
+    due = Count("pk", filter=Q(experiment__recommended_run=None) | ~Q(state__in=_UNTRIED))
     return (
         runs.values(group=GROUP)
         .annotate(results=Count("score"))
-        .alias(diverged=diverged, spare=3 * Count("score") - 2 * Count("pk"))
+        .alias(diverged=diverged, spare=3 * Count("score") - 2 * due)
         .alias(
             recommended=Count("score", filter=Q(pk=F("experiment__recommended_run"))),
             in_search=Count("score", filter=Q(experiment__recommended_run__isnull=False)),
         )
         .alias(
-            trust=Case(When(diverged=0, spare__gte=0, then=0), default=1),
+            trust=Case(When(diverged=0, results__gt=0, spare__gte=0, then=0), default=1),
             choice=Case(When(recommended=1, then=0), When(in_search__gt=1, then=1), default=2),
             mean=MEAN_SCORE,
         )

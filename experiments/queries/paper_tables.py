@@ -131,8 +131,10 @@ def _parameter(key: str, params: Sequence[dict[str, object]]) -> Column:
 
 
 def _measured(title: str, cells: Sequence[Spread | None]) -> Column:
-    """All with as many decimals as give the smallest spread two digits."""
-    smallest = min((it.std for it in cells if it and it.std), default=0)
+    """All with as many decimals as give each spread two digits, and a value without one three."""
+    spreads = [it.std for it in cells if it and it.std]
+    alone = (abs(it.mean) / 10 for it in cells if it and not it.std)
+    smallest = min([*spreads, *(it for it in alone if 0 < it < math.inf)]) if spreads else 0
     decimals = max(1 - math.floor(math.log10(smallest)), 0) if smallest else None
 
     def text(cell: Spread | None) -> str:

@@ -63,11 +63,7 @@ def _obstacle(parent: Experiment, account: Account) -> str:
 
 def with_parent(document: Mapping[str, Any], spec: Spec, parent: Experiment) -> dict[str, Any]:
     """A step's validated document, with the names of the parameters that its runs inherit."""
-    names = dict.fromkeys(chains.parameter_names(parent.spec) or ())
-    if not parent.is_submitted:
-        for text in parent.runs.values_list("params_json", flat=True).iterator():
-            names |= dict.fromkeys(json.loads(text))
-    after = spec.to_document()["after"] | {"parameters": list(names)}
+    after = spec.to_document()["after"] | {"parameters": chains.parameter_names(parent.spec) or []}
     return chains.following(document, after, parent.spec)
 
 

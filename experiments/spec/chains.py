@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clusters.text import shown
+from experiments.spec import seeds
 from experiments.spec.after import BEST, EACH
 from experiments.spec.errors import Problem, SpecError
 from experiments.spec.fields import one_line, plain_key
@@ -74,8 +75,15 @@ def parameter_names(spec: Spec) -> list[str] | None:
 def following(document: Mapping[str, Any], after: Document, parent: Spec) -> Document:
     """A step's document with this `after`. Its runs form groups as their input runs do."""
     own = {key: it for key, it in document.items() if plain_key(key) != "after"}
-    is_marked = parent.group_over and "group_over" not in map(plain_key, own)
-    return own | {"after": after} | ({"group_over": parent.group_over} if is_marked else {})
+    marked = list(parent.group_over)
+    if parent.group_seeds and str(after["runs"]).strip().lower() != BEST:
+        # Only the parent's command shows that these are seeds.
+        passed = seeds.passed_as_seeds(parent.shell_text)
+        marked += (it for it in passed if it in parent.varied_parameters and not seeds.is_seed(it))
+    inherited: Document = {"group_over": list(dict.fromkeys(marked))} if marked else {}
+    inherited |= {} if parent.group_seeds else {"group_seeds": False}
+    given = set(map(plain_key, own))
+    return own | {"after": after} | {key: it for key, it in inherited.items() if key not in given}
 
 
 def split(document: Mapping[str, Any]) -> list[Step]:

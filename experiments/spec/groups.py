@@ -142,13 +142,15 @@ def _without_repeated_seeds(
     """A seed that comes twice shows that something else differs, which only a name may tell."""
     repeats = {place: _text(parts[place].repeat) for place in places}
     if len(set(repeats.values())) < len(repeats):
+        paths = {place: _text(parts[place].incidental) for place in places}
         for names in (
-            {place: _text(parts[place].incidental) for place in places},
-            {place: runs[place].label for place in places},
+            paths,  # whole at first, as a number in one may equal the seed by chance
+            {it: _without(paths[it], parts[it].repeat.values()) for it in places},
+            {it: _without(runs[it].label, parts[it].repeat.values()) for it in places},
         ):
             by_name = defaultdict(list)
             for place, name in names.items():
-                by_name[_without(name, parts[place].repeat.values())].append(place)
+                by_name[name].append(place)
             split = list(by_name.values())
             if len(split) < len(places) and all(
                 len({repeats[place] for place in group}) == len(group) for group in split

@@ -220,7 +220,9 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _check_marked(self) -> Self:
-        known = [*self.params, *self.varied_parameters]
+        if self.after and self.after.parameters is None:  # the portal has yet to look them up
+            return self
+        known = [*self.params, *self.varied_parameters, *self.inherited_parameters]
         for name in self.group_over:
             if name not in known and name.partition(".")[0] not in known:
                 close = nearest(name, known)

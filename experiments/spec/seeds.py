@@ -1,11 +1,11 @@
 """Which parameter is a random seed, by its name or by how the command passes it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from experiments.spec.batch.script import ARRAY_INDEX
-from experiments.spec.placeholders import LABEL, PLACEHOLDER
+from experiments.spec.placeholders import ARGS, LABEL, PLACEHOLDER
 
 MAX_SEEDS = 1000
 
@@ -17,6 +17,7 @@ _SEED_NAME = re.compile(
     r"|model|train|torch|numpy|np|tf))?"
     r"|(?:\w*_)?(?:rand(?:om)?_?state|p?rng(?:_?(?:key|state))?)"
 )
+_OF_DATA = re.compile(r"data|split|fold|(?<![a-z])(?:cv|test|eval)(?![a-z])")
 # What a run is called, where it writes and where it ran, none of which changes its result
 _INCIDENTAL_NAME = re.compile(
     r"(?:\w*_)?(?:(?:out|output|save|log|logging|work|run|result|exp|experiment|job|checkpoint|ckpt"
@@ -78,14 +79,21 @@ def _uses(command: str) -> tuple[list[str], set[str]]:
     return list(dict.fromkeys(seeds)), others
 
 
-def choose(known: Iterable[str], fixed: Iterable[str], command: str, default: str) -> str:
-    """The parameter that repeats set. `fixed` are those of `known` that no run changes."""
+def choose(known: Iterable[str], fixed: Collection[str], command: str, default: str) -> str:
+    """The parameter that repeats set. `fixed` are those of `known` that no run changes.
+
+    A seed of the data is fixed on purpose, so it is set only if the command passes no other.
+    """
+    general = [name for name in known if is_seed(name) and not _OF_DATA.search(_plain(name))]
+    passed = [name for name in passed_as_seeds(command) if name != ARRAY_INDEX]
+    takes_all = any(found[1] == ARGS for found in PLACEHOLDER.finditer(command))
     candidates = (
         *(found[1] for found in PLACEHOLDER.finditer(command) if found[1] == "seed"),
-        *(name for name in passed_as_seeds(command) if _plain(name) in _USUAL_NAMES),
-        *(name for name in known if _plain(name) in _USUAL_NAMES),
-        *(name for name in passed_as_seeds(command) if name != ARRAY_INDEX),
-        *sorted(filter(is_seed, fixed), key=lambda name: _last_part(name) not in _USUAL_NAMES),
+        *(name for name in [*passed, *general] if _plain(name) in _USUAL_NAMES),
+        *(name for name in passed if not _OF_DATA.search(_plain(name))),
+        *(name for name in general if _last_part(name) in _USUAL_NAMES),
+        *(name for name in general if name in fixed),
+        *(() if takes_all else passed),
     )
     return next(iter(candidates), default)
 

@@ -75,14 +75,16 @@ def _command_warnings(spec: Spec) -> Iterator[str]:
 
 
 def _varied_parameters(spec: Spec) -> list[str]:
+    is_repeated = (spec.repeats or 1) > 1 or (spec.search and spec.search.confirm)
+    seed = [spec.seed_parameter] if is_repeated else []
     if spec.search:
-        return [
+        return seed + [
             name
             for name, dimension in spec.search.space.items()
             if "requires" in dimension or grid_size({name: dimension}) != 1
         ]
     rows = [row.params for row in spec.plan or []]
-    return [
+    return seed + [
         name
         for name in spec.plan_parameters
         for default in [spec.params.get(name)]

@@ -3,6 +3,7 @@
 import pytest
 
 import qboard
+from tests.cast import logs
 from tests.qboard.test_import import imported, log, write  # noqa: F401
 
 LOSSES = {"adam": (0.29, 0.3, 0.31), "sgd": (0.2, 0.4, 0.6)}
@@ -39,3 +40,21 @@ def test_imported_seeds_are_ranked_by_their_mean(web, imported, tmp_path):  # no
         assert list(runs["group.mean"][::3]) == list(groups["mean"]) == pytest.approx([0.3, 0.4])
         assert list(groups["params.opt"]) == ["adam", "sgd"]
         assert client.set_groups(pk, seeds=False)["best_run"]["label"] == "sgd/0"
+
+
+@pytest.mark.service
+def test_a_step_follows_imported_folders(imported, sshd, account_on, owner, submit, drive):  # noqa: F811
+    account_on(sshd, user=owner)
+    files = {}
+    for opt, losses in LOSSES.items():
+        for seed, loss in enumerate(losses):
+            config = f'opt: {opt}\nseed: {seed}\n"two\\nlines": 1\n'
+            files[f"{opt} {seed}/.hydra/config.yaml"] = config
+            files[f"{opt} {seed}/train.log"] = log(loss)
+    write(sshd.home / "old", files)
+    answer, runs = imported("site:~/old/*")
+    command = 'echo {{opt}} {{seed}}; cat "$QBOARD_INPUT_DIR/train.log"'
+    run = submit(command, cluster="site", after=answer["id"]).runs.get()
+    drive()
+    run.refresh_from_db()
+    assert (run.input_run, logs(run)) == (runs["adam 0"], [f"adam 0\n{log(0.29)}"])

@@ -20,7 +20,7 @@ from experiments.engine.steps import dispatch
 from experiments.jobscript.rendering import Task
 from experiments.models import Attempt, Event, EventKind, Experiment, Job, Run
 from experiments.models.states import RERUNNABLE, JobPhase, Reason, RunState
-from experiments.services import transitions
+from experiments.services import grouping, transitions
 
 MAX_JOBS = 500  # in one cycle
 _JOB = re.compile(r"job ([0-9a-f]{12}) (\d{1,6}) (\d{1,10}) ([\w+/=]*)", re.ASCII)
@@ -67,6 +67,7 @@ def _reconcile(cycle: Cycle, experiment: Experiment) -> None:
         blocked_runs: set[int] = set()
         for found in _parse(lines):
             _adopt_job(experiment, found, blocked_runs)
+        grouping.regroup(experiment)
         if last == "more" or blocked_runs:
             cycle.schedule_next(cycle.cluster.file_interval)
             return
@@ -110,8 +111,11 @@ def _adopt_job(experiment: Experiment, found: RemoteJob, blocked_runs: set[int])
 
 
 def _get_or_create_run(experiment: Experiment, task: Task) -> Run:
-    """The run may be missing here, if a search proposed it after the backup."""
-    fields = {"label": task.label[:200], "params_json": json.dumps(task.params)}
+    """Since the backup, a search may have proposed the run, or a step given it parameters."""
+    params = {"params_json": json.dumps(task.params)}
+    if experiment.parent_id:
+        experiment.runs.filter(number=task.run, input_run=None).update(**params)
+    fields = {"label": task.label[:200]} | params
     return experiment.runs.get_or_create(number=task.run, defaults=fields)[0]
 
 

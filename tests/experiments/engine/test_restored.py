@@ -73,6 +73,21 @@ def test_what_the_old_portal_ran_is_taken_over_and_not_run_again(submit, drive, 
     assert all(logs(run) == [f"result: {run.params['lr']}\n"] for run in Run.objects.all())
 
 
+def test_runs_that_are_taken_over_have_their_groups_and_inherited_parameters(submit, drive, save):
+    search = SEARCH | {"design_size": 1, "propose_points": 1, "max_budget": 2}
+    parent = submit("echo result: {{lr}}", search=search, repeats=2)
+    step = submit("echo result: {{lr}}", after=parent.pk)
+    turn()
+    go_back = save()
+    drive()
+    before = record()
+    go_back()
+    drive()
+    assert record() == before
+    assert [run.group_number for run in parent.runs.all()] == [1, 1, 3, 3]
+    assert step.runs.get().params.keys() == {"lr", "seed"}
+
+
 def test_the_rest_waits_for_the_admin_and_later_attempts_are_taken_in_order(submit, drive, save):
     command = f"{LEDGER}; exit $((${{QBOARD_RUN_DIR##*/}} < 3 ? 75 : 0))"
     keys = {"continuation": True, "resources": {"walltime": "1m"}, "max_concurrent": 1}

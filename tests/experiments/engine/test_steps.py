@@ -194,3 +194,17 @@ def test_packed_runs_are_held_and_awaited(submit, drive, scheduler):
     assert outputs(step) == {"a": "1", "b": "2"}
     assert step.runs.last().params == {"n": 2}
     assert [(it.reason, it.started_at) for it in never.runs.all()] == [("parent_failed", None)] * 2
+
+
+def test_a_held_step_reads_what_its_requeued_parent_left(submit, drive, pbs):
+    twice = f"if mkdir once; then echo begun; sleep 600; fi; {when_released('echo two > model')}"
+    parent = submit(twice)
+    step = submit(READ, after=parent.pk)
+    drive(lambda: held(step) and logs(parent.runs.get()) == ["begun\n"])
+    pbs.requeue(parent.jobs.get().scheduler_id)
+    drive(lambda: parent.runs.get().attempts.count() == 2)
+    release(parent)
+    drive()
+    late = submit(READ, after=parent.pk)
+    drive()
+    assert [outputs(it) for it in (step, late)] == [{"run-1": "two"}] * 2

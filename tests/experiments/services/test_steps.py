@@ -1,14 +1,18 @@
 """Submitting steps, and what is refused."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from clusters.connections.accounts import create_account
 from clusters.models import Cluster
 from experiments.models import Experiment, Template
-from experiments.services import saved_templates, submission
+from experiments.services import actions, cloning, evaluating, retention, saved_templates, submission
 from experiments.spec import SpecError, chains, load, loads
 from experiments.spec.dotted_keys import set_dotted_key
+from tests.factories.jobs import change
 
 TWO = [{"name": "a", "command": "true"}, {"name": "b", "command": "true"}]
 SEARCH = {"method": "random", "space": {"x": {"type": "int", "low": 1, "high": 9}}}
@@ -107,3 +111,36 @@ steps:
     assert "# Step test\n" in preview.script
     step = submission.submit(owner, document)
     assert [run.group_number for run in step.runs.all()] == [1, 1, 3, 3]
+
+
+def test_a_step_has_its_parents_groups(submit, owner):
+    plan = [{"lr": lr, "fold": fold} for lr in (1, 2) for fold in (1, 2)]
+
+    def groups(parent, **keys):
+        step = submit("true", after={"experiment": parent.pk, "runs": "each"}, **keys)
+        return [run.group_number for run in step.runs.all()]
+
+    marked = submit("t {{args}}", plan=plan, group_over=["fold"])
+    assert groups(marked) == [1, 1, 3, 3]
+    assert groups(marked, group_over=["lr"]) == [1, 2, 1, 2]
+    assert groups(submit("t {{lr}} --seed {{fold}}", plan=plan)) == [1, 1, 3, 3]
+    assert groups(submit("t {{args}}", repeats=2, group_seeds=False)) == [None, None]
+    with pytest.raises(SpecError, match="Did you mean fold"):
+        groups(marked, group_over=["flod"])
+
+    step = evaluating.evaluate(marked, owner, "test {{fold}}")
+    assert submission.submit(owner, cloning.clone(step, owner).document).parent == marked
+    first = TWO[0] | {"plan": plan, "group_over": "fold"}
+    assert submit(steps=[first, TWO[1]]).runs.count() == 1
+
+
+def test_retention_waits_for_a_step(submit, settings, owner):
+    settings.KEEP_LOGS_DAYS = 1
+    then = timezone.now() - timedelta(days=2)
+    parent = change(submit("true"), state="succeeded", finished_at=then)
+    step = submit("true", after=parent.pk)
+    retention.apply()
+    assert Experiment.objects.get(pk=parent.pk).logs_expired_at is None
+    actions.cancel(step, owner)
+    retention.apply()
+    assert Experiment.objects.get(pk=parent.pk).logs_expired_at

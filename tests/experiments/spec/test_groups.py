@@ -3,6 +3,7 @@ import pytest
 from experiments.planning import planned_runs
 from experiments.spec import PlannedRun, SpecError, parse, seeds
 from experiments.spec.groups import Grouping
+from experiments.spec.warnings import spec_warnings
 
 SEEDS = (
     "seed SEED --seed +seed random_seed random-seed randomSeed rng_seed manual_seed data_seed "
@@ -65,6 +66,7 @@ def test_a_seed_is_known_by_how_it_is_passed(command, names):
         (rows({"seed": 42}, {"seed": 42}), []),
         (rows({"seed": "Once upon"}, {"seed": "Call me"}), []),
         (rows({"fold": 1}, {"fold": 2}), []),
+        (rows(*({"exp_id": it, "seed": n} for it in (1, 2) for n in (1, 2))), ["a b", "c d"]),
         ([{"id": f"{it}_{n}", "seed": n} for it in "xy" for n in (1, 2)], ["x_1 x_2", "y_1 y_2"]),
     ],
 )
@@ -105,10 +107,32 @@ def test_repeats_give_each_setting_the_seeds_from_one():
 
 
 @pytest.mark.parametrize(
+    ("command", "params", "name"),
+    [
+        ("t {{args}}", {"data_seed": 7}, "seed"),
+        ("t {{args}}", {"data.seed": 7, "split_seed": 7, "model.seed": 7}, "model.seed"),
+        ("t {{args}}", {"data_seed": 7, "random_seed": 7}, "random_seed"),
+        ("t --data-seed {{data_seed}} --seed {{s}}", {"data_seed": 7, "s": 7}, "s"),
+        ("t --data-seed {{data_seed}}", {"data_seed": 7}, "data_seed"),
+    ],
+)
+def test_repeats_leave_the_seed_of_the_data_alone(command, params, name):
+    runs = planned_runs(spec(command, params=params, repeats=2))
+    assert [run.params for run in runs] == [params | {name: 1}, params | {name: 2}]
+
+
+def test_repeats_whose_seed_never_reaches_the_program_are_warned_of():
+    for keys in ({"repeats": 2}, {"search": {"space": {"lr": [1, 2]}, "confirm": 2}}):
+        said = " ".join(spec_warnings(spec("t --seed 42", **keys)))
+        assert "seed varies between runs, but the command never passes it" in said
+
+
+@pytest.mark.parametrize(
     ("keys", "said"),
     [
         ({"repeats": 0}, "repeats"),
         ({"repeats": 2, "plan": [{"seed": 7}]}, "the plan gives too"),
+        ({"repeats": 2, "plan": [{"trainer.seed": 7}]}, "sets trainer.seed"),
         ({"repeats": 2, "search": {"space": {"seed": [1, 2]}}}, "the search also varies"),
         ({"repeats": 1000, "plan": [{"n": n} for n in range(101)]}, "101,000 runs"),
     ],

@@ -8,7 +8,9 @@ from scipy.stats import ttest_ind
 
 from experiments.models import Experiment
 from experiments.notifications import triggers
-from experiments.services import cloning
+from experiments.objective import recommendation
+from experiments.services import cloning, submission
+from experiments.spec import search_runs
 from tests.factories.jobs import change
 from tests.factories.results import finish, shown
 from tests.portal.web.tables.test_export import rows
@@ -210,3 +212,30 @@ def test_query_counts_do_not_grow_with_groups(client, seeded):
             yield len(queries)
 
     assert list(counts(1)) == list(counts(4))
+
+
+def test_a_wide_spread_does_not_round_another_result_away(client, seeded):
+    experiment = seeded({"steady": [0.301, 0.301], "wild": [10, 90]})
+    url = f"/experiments/{experiment.pk}/export/"
+    assert "**0.301 ± 0.000**" in client.get(url, {"table": "markdown"}).getvalue().decode()
+
+
+@pytest.mark.parametrize("state", ["waiting", "cancelled"])
+def test_leaders_stay_ahead_while_their_confirmation_is_missing(client, submit, project, state):
+    search = {"method": "grid", "space": {"x": [1, 2, 3]}, "confirm": 2}
+    experiment = submit("t {{args}}", search=search, project=project.name)
+    first = sorted(experiment.runs.all(), key=lambda run: run.params["x"])
+    for run in first:
+        finish(run, run.params["x"])
+    again = [it for run in first[:2] for it in search_runs.confirming(experiment.spec, run, [1])]
+    submission.add_runs(experiment, again, first=4)
+    experiment.runs.filter(score=None).update(state=state)
+    recommendation.update(experiment)
+    assert [it["params"]["x"] for it in groups(client, experiment)] == [1, 2, 3]
+    assert client.get(f"/api/v1/experiments/{experiment.pk}/").json()["best_run"]["id"] == (
+        first[0].pk
+    )
+    assert "Ranked low" not in client.get(experiment.get_absolute_url()).text
+
+    experiment.runs.filter(label__startswith=f"{first[0].label}-").update(state="failed")
+    assert [it["params"]["x"] for it in groups(client, experiment)] == [2, 3, 1]
