@@ -43,12 +43,11 @@ def with_error(values: np.ndarray) -> str:
 
 
 def mean_regrets(scores: Scores) -> dict[str, np.ndarray]:
-    """For each seed, over the tasks. On each task 0 is the best point that any search recommended,
-    and 1 is the mean of random search."""
+    """For each seed, over the tasks: the share by which a score exceeds the task's best one."""
 
     def regret(name: str, task: str) -> np.ndarray:
         best = min(found[task].min() for found in scores.values())
-        return (scores[name][task] - best) / (scores["random"][task].mean() - best)
+        return scores[name][task] / best - 1
 
     return {name: np.mean([regret(name, it) for it in scores[name]], axis=0) for name in scores}
 
