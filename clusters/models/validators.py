@@ -72,7 +72,7 @@ def _check_job(scheduler: str, request: JobRequest) -> None:
     try:
         schedulers.get(scheduler).directives(request)
     except ResourceError as error:
-        raise ValidationError(str(error).removesuffix(" Ask its admin to mend it.")) from None
+        raise ValidationError(str(error).removesuffix(" Ask its admin to correct it.")) from None
 
 
 def _text_by_name(value: object, example: str) -> dict[str, str]:

@@ -88,6 +88,4 @@ def _check_hosts(hosts: tuple[str, ...], nodes: int) -> None:
                 "Name it once and raise ranks_per_node.",
             )
     if hosts and len(hosts) != nodes:
-        raise ResourceError(
-            field, f"This names {len(hosts)} host(s) for {nodes} node(s). Name one for each node."
-        )
+        raise ResourceError(field, f"Name one host for each node: {nodes}, and not {len(hosts)}.")

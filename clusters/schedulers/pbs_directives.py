@@ -46,7 +46,8 @@ def option(request: JobRequest, name: str, default: str, pattern: str) -> str:
         return ""
     if not re.fullmatch(pattern, value):
         raise ResourceError(
-            "cluster", f"The cluster's option {name} cannot be {value!r}. Ask its admin to mend it."
+            "cluster",
+            f"The cluster's option {name} cannot be {value!r}. Ask its admin to correct it.",
         )
     return value
 

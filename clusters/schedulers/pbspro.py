@@ -49,7 +49,7 @@ class PbsPro(Pbs):
         "gpu_resource": "The resource that counts GPUs, or none to ask for none. Default: ngpus.",
         "place": "The value of -l place=, or none. Default: scatter, one chunk on each node.",
         "chunk_resources": "Added to each chunk of -l select=, such as system=polaris.",
-        "allocation_flag": "How to name an allocation: -A (account, the default) or -P (project).",
+        "allocation_flag": "The flag for what to charge: -A (account, default) or -P (project).",
     }
 
     ended_states = ("F", "X")

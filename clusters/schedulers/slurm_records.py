@@ -63,11 +63,11 @@ _REASONS = {
     "ReqNodeNotAvail|Nodes.required|NodeDown": "Nodes that it needs are down, busy or reserved",
     "Reservation": "It waits for its reservation",
     "Licenses": "It waits for a licence",
-    "InvalidAccount|AccountNotAllowed": "This allocation cannot be used here",
+    "InvalidAccount|AccountNotAllowed": "This Slurm account cannot be used here",
     "InvalidQOS|QOSNotAllowed": "This quality of service cannot be used here",
-    r"(Assoc|QOS)Grp\w*(?<!Run)Minutes": "The allocation has too little time left",
+    r"(Assoc|QOS)Grp\w*(?<!Run)Minutes": "The Slurm account has too little time left",
     r"(Assoc|QOS)(Min|Max\w*Per(Job|Node))": "It breaks a limit for one job, and cannot start",
-    "Assoc|QOS|Max": "A limit on the user or allocation is reached, so it waits for other jobs",
+    "Assoc|QOS|Max": "A limit on the user or account is reached, so it waits for other jobs",
 }
 
 

@@ -12,6 +12,7 @@ from clusters.connections import accounts
 from clusters.models import Account, Cluster, Request
 from clusters.models.site import lines
 from clusters.sites import changes
+from clusters.text import counted
 from clusters.transports.keys import fingerprint
 from clusters.worker import discovery, requests
 
@@ -56,7 +57,7 @@ def adopt(task: Request, names: Collection[str]) -> str:
     """Returns a message for the admin."""
     found = [queue for queue in task.result["queues"] if queue["name"] in names]
     discovery.adopt_queues(task.cluster, found)
-    done = f"Saved {len(found)} queue(s) from the scheduler."
+    done = f"Saved {counted(len(found), 'queue')} from the scheduler."
     log_admin_action(task.user, task.cluster, done)
     return done
 
@@ -77,7 +78,7 @@ def resume_accounts(user: User, cluster: Cluster) -> int:
     if why := reason_not_to_resume(cluster):
         raise ValidationError(why)
     count = accounts.resume(cluster)
-    log_admin_action(user, cluster, f"Resumed {count} account(s).")
+    log_admin_action(user, cluster, f"Resumed {counted(count, 'account')}.")
     return count
 
 

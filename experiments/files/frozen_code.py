@@ -87,7 +87,7 @@ def why_no_listing(experiment: Experiment) -> str:
     if experiment.upload:
         return "The upload is missing from the portal's files."
     if not experiment.directory:
-        return "The code has not been frozen yet."
+        return "The code has not been copied to the cluster yet."
     return f"The portal has no copy of this code. It is in {experiment.directory}/code."
 
 

@@ -79,7 +79,7 @@ def check_original(user: User, spec: Spec) -> Experiment | None:
     if original is None:
         cause = f"You can see no experiment {pk}."
     elif not (original.directory and (code := original.spec.code) and code.path == spec.code.path):
-        cause = f"Experiment {pk} has frozen no copy of {spec.code.path}."
+        cause = f"Experiment {pk} made no copy of {spec.code.path}."
     else:
         return original
     raise SpecError.at("code.frozen_by", f"{cause} Leave this out to copy the directory as it is.")

@@ -72,7 +72,7 @@ def _tags(pattern: str) -> frozenset[str]:
 
 def _store(experiment: Experiment, patterns: list[str], changed: str) -> None:
     if experiment.has_lost_points or experiment.events.filter(kind="logs_removed").exists():
-        raise ActionError("Retention has removed its logs or curves, so they cannot be read again.")
+        raise ActionError("Its logs or curves are past the time that the portal keeps them.")
     metrics = experiment.document.get("metrics", {}) | {"patterns": patterns}
     document = experiment.document | {"metrics": metrics}
     try:

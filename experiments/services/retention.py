@@ -15,6 +15,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import Http404
 from django.utils import timezone
 
+from clusters.text import counted
 from experiments.files import filestore
 from experiments.models import Event, EventKind, Experiment, Job, Run, Series, Stream
 from experiments.models.states import UNFINISHED, JobPhase
@@ -39,10 +40,11 @@ class Policy:
 
     @property
     def warning(self) -> str:
-        days = f"{self.days:,} day{'s' * (self.days != 1)}"
+        what = "curves" if self.what == "points" else self.what
         return (
-            f"Retention removed {self.what} from the portal, which keeps them for {days} after an "
-            "experiment has finished. Objectives, parameters and files on the cluster stay."
+            f"Its {what} were removed from the portal, which keeps them for "
+            f"{counted(self.days, 'day')} after an experiment has finished. "
+            "Objectives, parameters and files on the cluster stay."
         )
 
 

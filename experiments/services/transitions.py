@@ -143,7 +143,8 @@ def _final_state(
         return ExperimentState.FAILED, Reason.NO_OBJECTIVE, "No run gave an objective."
     failed = experiment.runs.filter(state__in=(RunState.FAILED, RunState.LOST))
     if first := failed.first():
-        summary = f"{failed.count()} of {total} runs failed or were lost. {first.label}: "
+        how = "failed or were lost" if counts.get(RunState.LOST) else "failed"
+        summary = f"{failed.count()} of {total} runs {how}. {first.label}: "
         return ExperimentState.FAILED, first.reason, (summary if total > 1 else "") + first.message
     if experiment.reason:  # a plan that was cut short is no success
         return ExperimentState.FAILED, "", ""

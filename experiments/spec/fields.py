@@ -109,6 +109,11 @@ def words(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
+def module_names(text: str) -> list[str]:
+    """They may have been pasted with the `module load` of a script."""
+    return words(re.sub(r"(?<![^\s;])module\s+(load|add)\s|;|&&", " ", text))
+
+
 def lines(text: str) -> list[str]:
     return [line for line in unix_lines(text).split("\n") if line.strip()]
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from clusters.text import counted
 from portal.admin.base import ReadOnlyMixin
 from portal.models import AccessHold
 from portal.users.current import current_user
@@ -30,7 +31,7 @@ class AccessHoldAdmin(ReadOnlyMixin, admin.ModelAdmin[AccessHold]):
     @admin.action(description="Confirm this access, and let them sign in", permissions=["delete"])
     def release(self, request: HttpRequest, holds: QuerySet[AccessHold]) -> None:
         self.log_deletions(request, holds)
-        messages.success(request, f"{holds.delete()[0]} user(s) can sign in again.")
+        messages.success(request, f"{counted(holds.delete()[0], 'user')} can sign in again.")
 
     @admin.display(description="user")
     def person(self, hold: AccessHold) -> str:

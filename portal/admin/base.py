@@ -57,6 +57,7 @@ class RestrictedAdmin(MergingAdmin[M]):
 
     staff_fields: tuple[str, ...] = ()
     fixed_fields: tuple[str, ...] = ()  # once the row exists
+    labels: dict[str, str] = {}
     formfield_overrides = {
         models.DurationField: {"form_class": WalltimeField},
         models.TextField: {"widget": forms.Textarea({"rows": 4, "cols": 80})},
@@ -67,7 +68,7 @@ class RestrictedAdmin(MergingAdmin[M]):
         self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any
     ) -> type[forms.ModelForm[M]]:
         # Disabled rather than left out, so that the model's checks can still name them.
-        form = super().get_form(request, obj, change, **kwargs)
+        form = super().get_form(request, obj, change, labels=self.labels, **kwargs)
         for name, field in form.base_fields.items():
             is_editable = current_user(request).is_superuser or name in self.staff_fields
             field.disabled = not is_editable or (obj is not None and name in self.fixed_fields)

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from clusters.models import Account, Cluster, Request
 from clusters.models.site import lines
 from clusters.sites import setup
+from clusters.text import counted
 from clusters.transports.keys import fingerprint
 from clusters.worker import discovery
 from portal.admin.base import render_page
@@ -74,15 +75,16 @@ def redirect_to_setup(cluster: Cluster) -> HttpResponse:
 
 def warn_of_suspension(request: HttpRequest, cluster: Cluster, count: int) -> None:
     if count:
-        text = 'That suspended {} account(s). <a href="{}">Check the keys and resume them</a>.'
+        text = 'That suspended {}. <a href="{}">Check the keys and resume them</a>.'
         link = reverse("admin:clusters_cluster_setup", args=[cluster.pk])
-        messages.warning(request, format_html(text, count, link))
+        messages.warning(request, format_html(text, counted(count, "account"), link))
 
 
 def _run_step(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     user, step = current_user(request), request.POST.get("step")
     if step == "resume":
-        messages.success(request, f"Resumed {setup.resume_accounts(user, cluster)} account(s).")
+        count = setup.resume_accounts(user, cluster)
+        messages.success(request, f"Resumed {counted(count, 'account')}.")
         return redirect_to_setup(cluster)
     if step == "queues":
         task = setup.ask_for_queues(user, cluster)

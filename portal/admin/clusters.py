@@ -15,6 +15,7 @@ from clusters import schedulers
 from clusters.connections.logins import ADDRESS
 from clusters.models import Account, Cluster, Environment, Queue
 from clusters.sites import changes
+from clusters.text import counted
 from portal.admin import cluster_setup, presets
 from portal.admin.base import RestrictedAdmin, View, superuser_required
 
@@ -34,6 +35,7 @@ class ClusterAdmin(RestrictedAdmin[Cluster]):
     list_display = ["name", "scheduler", "host", "state", "poll_interval", "last_day"]
     actions = ["pause", "start_maintenance", "carry_on"]
     readonly_fields = ["known_options"]
+    labels = {"needs_allocation": "Each job must name an account to charge (-A)"}
     fieldsets = [
         (None, {"fields": ["name", "description", *_PAUSE_FIELDS]}),
         (
@@ -59,10 +61,6 @@ class ClusterAdmin(RestrictedAdmin[Cluster]):
         ),
         ("Load on the cluster", {"fields": _LIMIT_FIELDS}),
     ]
-
-    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        kwargs["labels"] = {"needs_allocation": "Each job must name an account to charge (-A)"}
-        return super().get_form(request, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
         views: dict[str, tuple[str, View]] = {
@@ -112,7 +110,7 @@ class ClusterAdmin(RestrictedAdmin[Cluster]):
         sums = recent.aggregate(a=Sum("logins", default=0), b=Sum("scheduler_calls", default=0))
         return f"{sums['a']:,} / {sums['b']:,}"
 
-    @admin.display(description="its options")
+    @admin.display(description="options it takes")
     def known_options(self, cluster: Cluster) -> str:
         if cluster.scheduler not in schedulers.NAMES:
             return "Save the cluster to see them."
@@ -149,14 +147,22 @@ class QueueAdmin(RestrictedAdmin[Queue]):
     fixed_fields = ("cluster",)
     list_display = ["name", "cluster", "is_default", "max_nodes", "max_walltime", "max_jobs"]
     list_filter = ["cluster"]
+    labels = {"max_cpus_per_node": "Max CPUs per node", "max_gpus_per_node": "Max GPUs per node"}
 
 
 class EnvironmentAdmin(RestrictedAdmin[Environment]):
     fixed_fields = ("cluster",)
     list_display = ["name", "cluster", "is_default"]
     list_filter = ["cluster"]
+    labels = {
+        "conda": "Conda environment",
+        "venv": "Virtual environment",
+        "container": "Image",
+        "setup": "Set-up script",
+        "launcher_args": "Launcher flags",
+    }
 
 
 def _suspension_note(cluster: Cluster) -> str:
     count = cluster.accounts.filter(status=Account.Status.SUSPENDED).count()
-    return f"{count} suspended account{'s' * (count > 1)}." if count else ""
+    return f"{counted(count, 'suspended account')}." if count else ""

@@ -39,13 +39,13 @@ _INDENT = " " * 23
 def command(cluster: str, timeout: float, as_json: bool, **options: Any) -> None:
     """Try each launcher on two nodes, packing, cancelling, walltime and continuation on CLUSTER.
 
-    It sends about ten short jobs under your account, says how to mend what fails, and removes
+    It sends about ten short jobs under your account, says how to fix what fails, and removes
     what it made. The exit code is 0 only if no check failed.
     """
     _clean_up_on_signals()
 
     def show_check(row: dict[str, Any]) -> None:
-        remedy = row["remedy"] and f"To mend it: {row['remedy']}"
+        remedy = row["remedy"] and f"What to do: {row['remedy']}"
         text = f"{row['detail']}\n{remedy if row['outcome'] == 'failed' else row['remedy']}"
         heading = f"{row['outcome']:9}{row['check']}".ljust(len(_INDENT))
         (show_message if as_json else show)(heading + textwrap.indent(text, _INDENT).strip())

@@ -17,7 +17,7 @@ from qboard.cli.terminal import show, show_fields, show_json
 @click.option(
     "--code",
     type=click.Path(path_type=Path),
-    help="Save the frozen code as this gzip tar, or in this directory.",
+    help="Save the submitted code as this gzip tar, or in this directory.",
 )
 @session.experiment_option
 @session.json_option
@@ -59,7 +59,7 @@ def _show(found: dict[str, Any]) -> None:
         "Branch": found["branch"],
         "Remote": found["remote"],
         "Uncommitted": found["diff"] and "yes (--diff prints the changes)",
-        "Not frozen": ", ".join(found["outside_scripts"]),
+        "Also ran": ", ".join(found["outside_scripts"]),
         "Python": python and f"{python['version']} ({python['executable']})",
         "Packages": python and f"{len(found['packages']):,} (--packages lists them)",
         "Modules": ", ".join(found["modules"]),

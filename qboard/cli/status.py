@@ -128,14 +128,16 @@ def _show_overview(overview: Json) -> None:
         {
             "Experiments": counts(overview["experiments"]) or "none unfinished",
             "Runs": counts(overview["runs"]),
-            "Failed lately": ", ".join(f"{it['id']} ({it['name']})" for it in overview["failures"]),
+            "Failed this week": ", ".join(
+                f"{it['id']} ({it['name']})" for it in overview["failures"]
+            ),
         }
     )
     if clusters := overview["clusters"]:
-        fields = ("cluster", "level", "running", "queued")
+        fields = ("cluster", "running", "queued")
         show("")
         show_table(
-            ["CLUSTER", "STATE", "RUNNING", "QUEUED", "STATUS"],
+            ["CLUSTER", "RUNNING", "QUEUED", "STATUS"],
             ([*(it[field] for field in fields), _health(it)] for it in clusters),
         )
 

@@ -21,14 +21,14 @@ def command(pk: int, experiment: bool, as_json: bool) -> None:
 
 def _show(usage: dict[str, Any]) -> None:
     if not usage["nodes"]:
-        show("Nothing has been measured of this run.")
+        show("This run has no measurements.")
         return
     asked = usage["request"]
     limit = f" of {_size(asked['memory_bytes'])}" if asked["memory_bytes"] else ""
     show_fields(
         {
             "CPU time": f"{usage['cpu_seconds']:,.1f} s",
-            "CPU use": _percent(usage["cpu_percent"], f" of {asked['cpus_per_node']} a node"),
+            "CPU use": _percent(usage["cpu_percent"], " of the CPUs asked for"),
             "Peak memory": usage["peak_memory_bytes"] and _size(usage["peak_memory_bytes"]) + limit,
             "GPU use": _percent(usage["gpu_percent"]),
         }

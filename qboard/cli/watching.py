@@ -68,7 +68,7 @@ class _ExperimentWatcher:
     def _once(self, subject: str, message: str) -> None:
         if message and message not in self.said:
             self.said.add(message)
-            show_message(f"{subject}: {message}")
+            show_message(message if message.startswith(subject) else f"{subject}: {message}")
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def test_slurm_is_certified_but_for_a_broken_launcher_and_nothing_remains(
     }, done.stderr
     assert checks["srun"]["detail"] == "It started rank 0 on n1, rank 1 on n2."
     assert "no route to n2" in checks["horovodrun"]["detail"]
-    assert "To mend it: Except under PBS, horovodrun needs ssh" in done.stderr
+    assert "What to do: Except under PBS, horovodrun needs ssh" in done.stderr
     assert done.returncode == 1
     assert (portal.get("experiments/", cluster="hpc")["results"], list(work.iterdir())) == ([], [])
 

@@ -40,7 +40,7 @@ def test_every_listing_shows_others_text_as_text(web, sweep):
     expected = {
         ("ls", sweep.pk): r"\[red\]fast +succeeded +0.25 +lr=0.1 net=\[4\]",
         ("ls",): r"mnist .* 0.25 +local +owner .* 2 succeeded, 1 failed",
-        ("status",): r"local +\w+",
+        ("status",): r"local +\d+ +\d+ +[a-z]",
         ("status", sweep.pk): r"Why .*Diverged.",
         ("status", "--run", wild.pk): r"Objective +nan",
         ("best", sweep.pk): rf"Run +{fast.pk} \(\[red\]fast\)",

@@ -237,7 +237,7 @@ def _failure_message(experiment: Experiment) -> str:
         return "The frozen code is damaged, and could not be restored."
     if (code := experiment.spec.code) and code.frozen_by:
         return f"The code of experiment {code.frozen_by} could not be copied."
-    return "The code could not be frozen."
+    return "The code could not be copied to the cluster."
 
 
 def _fail_to_write(cycle: Cycle, experiment: Experiment, result: Result) -> None:

@@ -36,7 +36,11 @@ def build() -> dict[str, forms.Field]:
         "params": field("Parameters", forms.HiddenInput),
         "plan": field("Plan", forms.HiddenInput),
         "space": field("Search space", forms.HiddenInput),
-        "extra": field("Further keys", area(4), "YAML, for whatever has no input above."),
+        "extra": field(
+            "Other settings",
+            area(4),
+            "Keys of the experiment file that have no field above, as YAML.",
+        ),
         "yaml": field("Experiment file", area(28), "The same file that qboard submit takes."),
         "template_name": field("Template name", forms.TextInput),
         "template_description": field("Description", forms.TextInput),

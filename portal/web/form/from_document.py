@@ -1,4 +1,4 @@
-"""An experiment file as the form's values. Keys with no input go under "Further keys"."""
+"""An experiment file as the form's values. Keys with no input go under "Other settings"."""
 
 import json
 from collections.abc import Callable, Iterator

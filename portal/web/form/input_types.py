@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clusters.text import decode, unix_lines
-from experiments.spec.fields import as_text, lines, words
+from experiments.spec.fields import as_text, lines, module_names, words
 from experiments.spec.yaml_writer import quoted
 from portal.web.form import cells
 
@@ -83,12 +83,6 @@ def _commas(text: str) -> list[str]:
     return [cells.read_word(part) for part in text.split(",") if part.strip()]
 
 
-def _modules(text: str) -> list[str]:
-    """Their names, which may have been pasted with the `module load` of a script."""
-    names = re.sub(r"(?<![^\s;])module\s+(load|add)\s|;|&&", " ", text)
-    return list(map(cells.read_word, words(names)))
-
-
 def _run_ids(text: str) -> str | list[int]:
     ids = words(text)
     return list(map(int, ids)) if all(it.isdecimal() for it in ids) else text.strip()
@@ -104,7 +98,7 @@ BATCH_SCRIPT = InputType(lambda text: unix_lines(text).strip(), lines=12)
 WORDS = InputType(lambda text: list(map(cells.read_word, words(text))), " ".join)
 COMMAS = InputType(_commas, ", ".join)
 RUN_IDS = InputType(_run_ids, lambda ids: ", ".join(map(str, ids)))
-MODULES = InputType(_modules, " ".join)
+MODULES = InputType(lambda text: list(map(cells.read_word, module_names(text))), " ".join)
 FLAGS = InputType(_flags, shlex.join)
 LINES = InputType(lambda text: [line.strip() for line in lines(text)], "\n".join, lines=2)
 VARIABLES = InputType(read_variables, write_variables, lines=3)

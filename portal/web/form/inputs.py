@@ -138,7 +138,7 @@ INPUTS = {
     "candle_model": Input("candle.model_name", "Model name", WORD, "from the module"),
     "candle_framework": _select("candle.framework", "Framework", ("keras", "pytorch")),
     "candle_timeout": Input("candle.timeout", "Time-out", AMOUNT, "none", "Seconds, or 90m."),
-    "queue": Input("resources.queue", "Queue", WORD, "the default"),
+    "queue": Input("resources.queue", "Queue", WORD, "the default", "Slurm's partition."),
     "walltime": Input("resources.walltime", "Walltime", AMOUNT, "e.g. 90m, 2:00:00"),
     "nodes": Input("resources.nodes", "Nodes", NUMBER, "1"),
     "ranks_per_node": Input("resources.ranks_per_node", "Ranks per node", NUMBER, "the default"),
@@ -151,7 +151,7 @@ INPUTS = {
     "hosts": Input("resources.hosts", "Hosts", WORDS, "any", "One for each node."),
     "directives": Input(
         "resources.directives",
-        "Scheduler options",
+        "Scheduler directives",
         LINES,
         "e.g. --constraint=a100",
         "One on a line, without #SBATCH or #PBS.",
@@ -165,9 +165,17 @@ INPUTS = {
     ),
     "setup": Input("setup", "Set-up", SCRIPT, "e.g. conda activate ml", "Bash, run once first."),
     "method": _select("search.method", "Method", METHODS),
-    "max_budget": Input("search.max_budget", "Run budget", NUMBER, "25", "Times the seeds."),
-    "design_size": Input("search.design_size", "Initial runs", NUMBER, "10"),
-    "propose_points": Input("search.propose_points", "Runs per round", NUMBER, "5"),
+    "max_budget": Input(
+        "search.max_budget", "Settings to try", NUMBER, "25", "Each runs once for every seed."
+    ),
+    "design_size": Input(
+        "search.design_size",
+        "Initial settings",
+        NUMBER,
+        "10",
+        "Tried before it learns from results.",
+    ),
+    "propose_points": Input("search.propose_points", "Settings per round", NUMBER, "5"),
     "max_iterations": Input("search.max_iterations", "Rounds", NUMBER, "3, or to the budget"),
     "seed": Input("search.seed", "Search seed", NUMBER, "0"),
     "asynchronous": _flag("search.asynchronous", "Asynchronous", "A new run as each ends."),
@@ -200,7 +208,11 @@ INPUTS = {
         "search.warm_start", "Warm start", NUMBER, "none", "An earlier experiment's number."
     ),
     "repeats": Input(
-        "repeats", "Seeds", NUMBER, "1", "Runs each setting this often, with {{seed}} 1, 2, …"
+        "repeats",
+        "Number of seeds",
+        NUMBER,
+        "1",
+        "Runs each setting this often, with {{seed}} 1, 2, …",
     ),
     "group_seeds": _flag("group_seeds", "Average over seeds", "Ranks by their mean.", on=True),
     "group_over": Input(
@@ -214,13 +226,13 @@ INPUTS = {
         choices={"": "from the name", "min": "minimise", "max": "maximise"},
     ),
     "pick": _select("objective.pick", "Value of the curve", ("last", "best")),
-    "across": _select("objective.across", "Across ranks", ("mean", "first")),
+    "across": _select("objective.across", "Across ranks and nodes", ("mean", "first")),
     "max_concurrent": Input("max_concurrent", "Runs at a time", NUMBER, "no limit"),
     "max_node_hours": Input("max_node_hours", "Node-hour budget", NUMBER, "no limit"),
     "pack_nodes": Input("pack.nodes", "Nodes of the job", NUMBER, "not packed"),
     "pack_walltime": Input("pack.walltime", "Walltime of the job", AMOUNT, "e.g. 4h"),
     "runs_per_node": Input("pack.runs_per_node", "Runs per node", NUMBER, "as many as fit"),
-    "idle_timeout": Input("pack.idle_timeout", "Exit when idle for", AMOUNT, "120s"),
+    "idle_timeout": Input("pack.idle_timeout", "End the job if idle for", AMOUNT, "120s"),
     "retries": Input("retries", "Retries", NUMBER, "0", "More attempts after a node fails."),
     "continuation": _flag("continuation", "Continuation", "At the walltime, go on in a new job."),
     "max_attempts": Input(

@@ -55,7 +55,7 @@ def test_one_failure_fails_the_plan_and_only_that_run_is_rerun(submit, drive, ow
     experiment = submit(command, plan=rows("a", "b", "c"))
     drive()
     assert verdict(experiment) == ("failed", "exit_code")
-    assert experiment.message.startswith("1 of 3 runs failed or were lost. b: ")
+    assert experiment.message.startswith("1 of 3 runs failed. b: ")
     actions.rerun_failed(experiment, owner)
     drive()
     assert verdict(experiment) == ("succeeded", "")

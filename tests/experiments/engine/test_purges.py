@@ -165,5 +165,5 @@ def test_a_repeat_runs_the_originals_code_or_nothing(frozen, drive, owner, sourc
 def test_a_repeat_cannot_name_another_directory(frozen, owner):
     document = cloning.clone(frozen("path"), owner, seeds=1).document
     document["code"]["path"] = "/elsewhere"
-    with pytest.raises(SpecError, match="has frozen no copy of /elsewhere"):
+    with pytest.raises(SpecError, match="made no copy of /elsewhere"):
         submission.submit(owner, document)

@@ -62,8 +62,8 @@ def test_the_record_stays_and_pages_and_api_say_what_went(days, finish, owner, c
         api.get(f"/api/v1/runs/{run.pk}/"),
         api.get(f"/api/v1/experiments/{experiment.pk}/"),
     ):
-        assert "Retention removed logs from the portal, which keeps them for 30 days" in page.text
-        assert "Retention removed points" in page.text
+        assert "Its logs were removed from the portal, which keeps them for 30 days" in page.text
+        assert "Its curves were removed" in page.text
 
 
 def test_what_a_rerun_wrote_gets_its_own_time(days, finish):

@@ -49,7 +49,7 @@ def test_a_change_of_host_suspends_the_accounts_until_they_are_resumed(call, sit
     assert (login["status"], "host of site changed" in login["problem"]) == ("suspended", True)
     assert call(f"POST {route}resume-accounts/").json() == {"resumed": 1}
     history = list(LogEntry.objects.order_by("id").values_list("change_message", flat=True))
-    assert history[1:] == ["Changed host.", "Resumed 1 account(s)."]
+    assert history[1:] == ["Changed host.", "Resumed 1 account."]
 
 
 def test_the_end_of_a_pause_gives_accounts_their_turns(call, site):
