@@ -46,7 +46,7 @@ def search_run(run: Run, logs: QuerySet[Stream], text: str) -> SearchResult:
     """As `search`, and also incomplete if the portal does not have all of the run's logs."""
     found = search(logs.prefetch_related("job__experiment"), text)
     if found.complete and run.experiment.logs_expired_at:
-        return found.mark_incomplete("Retention has removed logs from the portal.")
+        return found.mark_incomplete("Old logs have been removed from the portal.")
     if found.complete and lacks_ranks(run):
         return found.mark_incomplete("The portal does not have the logs of all ranks.")
     return found

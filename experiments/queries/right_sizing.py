@@ -71,7 +71,7 @@ def suggest(experiment: Experiment, run_ids: Collection[int] = ()) -> Suggestion
         cpus = max(cpus, asked.cpus_per_rank)
     if queue and queue.max_cpus_per_node:
         cpus = max(min(cpus, queue.max_cpus_per_node // asked.ranks_per_node), 1)
-    found["cpus_per_rank"] = cpus, f"It kept {cores:.1f} of a node's {asked.cpus_per_node} busy."
+    found["cpus_per_rank"] = cpus, f"It kept {cores:.1f} CPUs busy on a node."
     return Suggestion(*({key: it[part] for key, it in found.items()} for part in (0, 1)))
 
 
