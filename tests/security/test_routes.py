@@ -1,12 +1,15 @@
 """Every route, with every method, as everybody."""
 
 import logging
+from datetime import timedelta
 from http.cookies import SimpleCookie
 
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
+from experiments.models import Experiment
+from experiments.services import watching
 from portal.users import tokens
 from tests.security import walking
 from tests.security.rules import NO_ROUTE, PUBLIC, READING_POSTS, RULES, SUPERUSERS
@@ -114,7 +117,10 @@ def faults(visitor, world, plan, shown):
 
 
 @pytest.mark.slow
-def test_each_route_admits_only_those_who_may_and_shows_no_secret(world, caplog):
+def test_each_route_admits_only_those_who_may_and_shows_no_secret(world, caplog, monkeypatch):
+    # Reading an experiment marks it as watched, which is the one write that a GET may make.
+    monkeypatch.setattr(watching, "DURATION", timedelta(days=1))
+    watching.watch_all(Experiment.objects.all())
     for name in ("portal", "experiments", "clusters"):
         caplog.set_level(logging.DEBUG, name)
     plan = [
