@@ -171,7 +171,7 @@ def test_an_account_has_no_more_jobs_than_its_limit(submit, pbs):
     turn()
     turn()
     assert (sweep.jobs.count(), single.jobs.count()) == (2, 1)
-    assert sweep.runs.filter(reason="limit", message__contains="3 job(s)").count() == 4
+    assert sweep.runs.filter(reason="limit", message__contains="3 job").count() == 4
 
 
 def test_the_scheduler_is_asked_once_an_interval_under_a_cap(submit, drive, pbs):
