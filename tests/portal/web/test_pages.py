@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.html import escape
 
 from clusters.models import Lease
-from experiments.models import Event
+from experiments.models import Event, Run
 from tests.factories import jobs
 from tests.factories.jobs import MARKUP, change
 
@@ -115,7 +115,14 @@ def test_pages_poll_and_boards_refresh_only_until_the_end(client, submit):
 def test_a_run_without_tensorboard_says_so(client, submit):
     text = client.get(submit("true", tensorboard=False).runs.get().get_absolute_url()).text
     assert "<iframe" not in text
-    assert "tensorboard: false" in text
+    assert "“Keep all curves” is off" in text
+
+
+def test_a_programs_error_is_quoted_as_it_was_printed(client, submit):
+    run = submit("true").runs.get()
+    said = "Rank 0 exited with code 1. train.sh: line 3: gpus_per_node: unbound variable"
+    Run.objects.filter(pk=run.pk).update(state="failed", reason="exit_code", message=said)
+    assert said in client.get(run.get_absolute_url()).text
 
 
 def test_awkward_text_stays_text_and_env_values_stay_private(client, submit, account, project):

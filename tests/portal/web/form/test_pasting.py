@@ -1,5 +1,6 @@
 import pytest
 
+from experiments.spec.batch import advice
 from portal.web.form import labels, pasting, rows
 from portal.web.form.rows import Values
 
@@ -44,3 +45,7 @@ def test_advice_names_labels_and_leaves_the_users_words_alone():
     own = 'max_budget is "a max_budget" in {{ max_budget }}.'
     said = labels.for_keys(f"{own} Give it under params. Set objective.goal, `env` or env.")
     assert said == f"{own} Give it under Parameters. Set “Goal”, “Variables” or env."
+    for command in ("bash a.sbatch", "#SBATCH -N 2\ntrue"):
+        (said,) = map(labels.for_keys, advice.about_command(command))
+        assert "“Batch script”" in said
+        assert "`script" not in said
