@@ -75,8 +75,8 @@ def _require_curves(experiment: Experiment, new: Objective, names: set[str]) -> 
         )
         if not is_kept and experiment.runs.exclude(started_at=None).exists():
             raise ActionError(
-                "It says `tensorboard: false`, so its runs kept only the curves for the present "
-                "objective. Clone it to rank by another metric."
+                "Its runs kept only the curves for the present objective. To rank by another "
+                "metric, clone it and keep all curves."
             )
     if not new.metric or choice.choose(new, names) or not measuring.ranked(experiment).exists():
         return
@@ -109,7 +109,7 @@ def _change_goal_only(experiment: Experiment, new: Objective) -> None:
     )
     if not is_same or new.pick != "last":
         raise ActionError(
-            "Retention has removed its curves, so its runs cannot be measured again. "
+            "The portal no longer keeps its curves, so its runs cannot be measured again. "
             "Only the goal can change, and only if the last value of each curve counts."
         )
     _store(experiment, new)
