@@ -80,7 +80,7 @@ def test_an_editor_changes_it_on_the_page_and_a_viewer_cannot(
 def test_curves_that_were_never_kept_are_not_ranked_by(trained, patch):
     experiment = trained(tensorboard=False, objective={"metric": "val_loss"})
     experiment.runs.update(started_at=experiment.created_at)
-    assert "tensorboard: false" in patch(experiment, 409, metric="val_acc")["detail"]
+    assert "kept only the curves" in patch(experiment, 409, metric="val_acc")["detail"]
     patch(experiment, pick="best")
     assert objectives(experiment) == {"a": 0.1, "b": 0.2, "c": 0.5}
 
@@ -89,7 +89,7 @@ def test_after_retention_only_the_goal_can_change(trained, patch, client):
     experiment = trained(objective={"metric": "val_acc", "goal": "min"})
     experiment.series.all().delete()
     Event.objects.create(experiment=experiment, kind="points_removed")
-    assert "Retention" in patch(experiment, 409, metric="val_loss")["detail"]
+    assert "no longer keeps its curves" in patch(experiment, 409, metric="val_loss")["detail"]
     assert patch(experiment, goal="max")["warnings"] == []
     assert objectives(experiment) == {"a": 0.5, "b": 0.9, "c": None}
     assert best(client, experiment) == ("b", "val_acc", "max")
