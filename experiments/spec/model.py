@@ -43,6 +43,7 @@ from experiments.spec.fields import (
     as_text,
     choice,
     listed,
+    module_names,
     words,
 )
 from experiments.spec.limits import MAX_ATTEMPTS, MAX_PARAMETERS, MAX_RUNS, MAX_SHARED_BYTES
@@ -95,7 +96,7 @@ class Spec(Section):
     project: Line | None = None
     code: Code | None = None
     environment: Name | None = None
-    modules: Annotated[list[Word], Field(max_length=100), listed(words)] = []
+    modules: Annotated[list[Word], Field(max_length=100), listed(module_names)] = []
     env: Annotated[dict[str, Annotated[Text, _BLANK_IF_NULL]], Field(max_length=1000)] = {}
     setup: Script = ""
     launcher: Annotated[str, choice(LAUNCHERS)] = "plain"
