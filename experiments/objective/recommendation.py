@@ -83,7 +83,11 @@ def choose(experiment: Experiment) -> int | None:
 
 def update(experiment: Experiment) -> None:
     """Store the recommendation. It fits a model, so call it outside any transaction."""
-    Experiment.objects.filter(pk=experiment.pk).update(recommended_run=choose(experiment))
+    row = Experiment.objects.filter(pk=experiment.pk)
+    row.update(recommended_run=choose(experiment))
+    # An editor may have changed the objective or the groups during the fit.
+    if (now := row.first()) and now.document != experiment.document:
+        update(now)
 
 
 def update_if_stale(experiment: Experiment) -> None:

@@ -9,7 +9,14 @@ from django.utils import timezone
 from clusters.connections.accounts import create_account
 from clusters.models import Cluster
 from experiments.models import Experiment, Template
-from experiments.services import actions, cloning, evaluating, retention, saved_templates, submission
+from experiments.services import (
+    actions,
+    cloning,
+    evaluating,
+    retention,
+    saved_templates,
+    submission,
+)
 from experiments.spec import SpecError, chains, load, loads
 from experiments.spec.dotted_keys import set_dotted_key
 from tests.factories.jobs import change

@@ -9,7 +9,7 @@ from scipy.stats import ttest_ind
 from experiments.models import Experiment
 from experiments.notifications import triggers
 from experiments.objective import recommendation
-from experiments.services import cloning, submission
+from experiments.services import cloning, objective_changes, submission
 from experiments.spec import search_runs
 from tests.factories.jobs import change
 from tests.factories.results import finish, shown
@@ -239,3 +239,20 @@ def test_leaders_stay_ahead_while_their_confirmation_is_missing(client, submit, 
 
     experiment.runs.filter(label__startswith=f"{first[0].label}-").update(state="failed")
     assert [it["params"]["x"] for it in groups(client, experiment)] == [2, 3, 1]
+
+
+def test_a_goal_that_changes_during_the_fit_decides_the_recommendation(submit, owner, monkeypatch):
+    experiment = submit("t {{args}}", search={"method": "grid", "space": {"x": [1, 2]}})
+    for run in experiment.runs.all():
+        change(finish(run, run.params["x"]), printed_result=str(run.params["x"]))
+    choose = recommendation.choose
+
+    def overtaken(stale):
+        chosen = choose(stale)
+        monkeypatch.setattr(recommendation, "choose", choose)
+        objective_changes.change(Experiment.objects.get(), owner, {"goal": "max"})
+        return chosen
+
+    monkeypatch.setattr(recommendation, "choose", overtaken)
+    recommendation.update(experiment)
+    assert Experiment.objects.get().recommended_run.params == {"x": 2}
