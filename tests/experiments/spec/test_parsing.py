@@ -241,3 +241,8 @@ def test_any_value_anywhere_is_refused_or_can_be_stored(place, value):
         message = json.dumps(spec.to_document(), allow_nan=False, ensure_ascii=False)
         assert parse(json.loads(message)) == spec
     assert b"\0" not in message.encode()
+
+
+def test_modules_may_be_pasted_with_their_command():
+    spec = spec_with(modules="module load gcc/9; module add cuda")
+    assert spec.modules == ["gcc/9", "cuda"]
