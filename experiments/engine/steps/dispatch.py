@@ -14,6 +14,7 @@ from django.db.models import F, Max, Q
 
 from clusters.models import Cluster
 from clusters.resources import ResourceError
+from clusters.text import counted
 from experiments.engine import held_jobs, retry_policy
 from experiments.engine.lease import Cycle
 from experiments.engine.run_tasks import task_of
@@ -70,16 +71,16 @@ class CurrentLoad:
         if own and (most := experiment.spec.max_concurrent) and own >= most:
             return f"The experiment runs at most {most} at a time."
         if self.by_experiment.total() >= cluster.max_jobs:
-            return f"An account may have {cluster.max_jobs} job(s) on {cluster} at a time."
+            return f"An account may have {counted(cluster.max_jobs, 'job')} on {cluster} at a time."
         if (limit := self.queue_limits.get(queue)) and self.by_queue[queue] >= limit:
-            return f"Queue {queue} takes {limit} job(s) from an account at a time."
+            return f"Queue {queue} takes {counted(limit, 'job')} from an account at a time."
         if queue in self.deferrals:
             return f"The cluster takes no more jobs for now: {self.deferrals[queue]}"
         # A job bigger than all the slots runs alone, and smaller ones do not overtake it.
         if cluster.slots and self.cpus:
             self.out_of_slots |= self.cpus + _cpus(Site.from_json(experiment.site)) > cluster.slots
         if self.out_of_slots:
-            return f"Waiting for a free slot: {self.cpus} of {cluster.slots} are in use."
+            return f"Waiting for free CPUs: {self.cpus} of {cluster.slots} are in use."
         return ""
 
 
