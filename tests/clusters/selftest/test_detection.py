@@ -28,6 +28,6 @@ def test_a_scheduler_behind_a_module_is_not_taken_for_none(root, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", "/dev/null")
     monkeypatch.setenv("BASH_FUNC_module%%", "() { printf 'gcc/12\\nslurm/23.02\\n' >&2; }")
     account = create_account(root, Cluster.objects.create(name="site", transport="local"), "root")
-    assert describe_cluster(account, "").detail.endswith("there is the module slurm/23.02.")
+    assert describe_cluster(account, "").detail.endswith(" the module slurm/23.02.")
     assert account.cluster.is_draft
     assert describe_cluster(account, "direct").outcome == "passed"

@@ -144,5 +144,5 @@ def test_queries_do_not_grow_with_rows(account, project, owner):
             assert {api.get(f"/api/v1/{route}/").status_code for route in routes} == {200}
         return len(captured)
 
-    api.get("/api/v1/me/")  # notes the token's use
+    api.get(f"/api/v1/runs/{followed.pk}/")  # notes the token's use, and that the run is watched
     assert queries("first") == queries("second")
