@@ -25,7 +25,8 @@ from tests.services.slurm import Slurm
 pytestmark = [pytest.mark.service, pytest.mark.slow, pytest.mark.xdist_group("demanding")]
 
 SITE_PROFILE = "declare -xr TMOUT=1\n"
-EVERY_SHELL = "export LOCPATH=~/locales LC_ALL=de_DE CDPATH=.:~; umask 277\n"
+# Bash finds a locale in LOCPATH only once it has started a program with that variable.
+EVERY_SHELL = "export LOCPATH=~/locales; /bin/true; export LC_ALL=de_DE CDPATH=.:~; umask 277\n"
 USER_PROFILE = """
 set -Cu -o pipefail
 shopt -s expand_aliases nullglob
