@@ -63,6 +63,7 @@ class Submission:
     verdict: Verdict
     job_id: str = ""
     message: str = ""  # the scheduler's own words
+    cluster: str = ""  # which of its several has taken the job, if it says
 
 
 @dataclass(frozen=True)
@@ -138,8 +139,11 @@ class Scheduler(ABC):
         """
         return f'{self.remote_shell} "$@"' if self.remote_shell else '"${@:2}"'
 
-    def routed(self, directives: Sequence[str]) -> "Scheduler":
-        """The adapter for jobs with these directives, which may name another of its clusters."""
+    def routed(self, directives: Sequence[str], cluster: str = "") -> "Scheduler":
+        """The adapter for jobs with these directives, which may name another of its clusters.
+
+        `cluster` is their `Submission`'s. It wins, as a site's wrapper may send a job elsewhere.
+        """
         return self
 
     def script_header(self, request: JobRequest) -> str:

@@ -68,7 +68,8 @@ _OVERRIDES = {
     "--constraint": "CONSTRAINT",
 }
 _PHRASES = SubmitPhrases(
-    job_id=r"(?:Submitted batch job )?([1-9][0-9]{0,9})(?:;[\w.-]+| on cluster [\w.-]+)?",
+    job_id=r"(?:Submitted batch job )?([1-9][0-9]{0,9})"
+    r"(?:(?:;| on cluster )(?P<cluster>[\w.-]+))?",
     unsure=r"timed out|zero bytes|(send|receive|shutdown|connection) failure|unexpected message"
     r"|message receive|connection reset|broken pipe|transport endpoint|insane message",
     deferred=r"(Max|Grp)SubmitJob|\(connect failure\)|temporarily un(available|able)"
@@ -94,8 +95,8 @@ class Slurm(Scheduler):
         self.cluster = cluster  # one of the site's several
         self.queues_command = on_cluster(cluster, "scontrol --oneliner show partition")
 
-    def routed(self, directives: Sequence[str]) -> Scheduler:
-        names = named_in(directives)
+    def routed(self, directives: Sequence[str], cluster: str = "") -> Scheduler:
+        names = [cluster] if cluster else named_in(directives)
         return _for_cluster(names[-1]) if names else self
 
     def on_host_command(self, resources: Resources, step_variables: str = "") -> str:

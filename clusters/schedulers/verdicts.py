@@ -13,7 +13,7 @@ _NOT_STARTED = (126, 127)  # bash could not run the command
 class SubmitPhrases:
     """Regular expressions for what one scheduler says. The last three ignore case."""
 
-    job_id: str  # a whole line of stdout; group 1 is the id
+    job_id: str  # a whole line of stdout; group 1 is the id, and a group `cluster` may follow
     unsure: str  # the request may have arrived
     deferred: str
     refused: str
@@ -22,9 +22,11 @@ class SubmitPhrases:
         """Anything unfamiliar is unknown: a wrong "no job exists" would run the work twice."""
         said = Result(exit_code, stdout, stderr).error_text
         lines = stdout.decode(errors="replace").splitlines()
-        ids = {found[1] for line in lines if (found := re.fullmatch(self.job_id, line.strip()))}
+        answers = [found for line in lines if (found := re.fullmatch(self.job_id, line.strip()))]
+        ids = {found[1] for found in answers}
         if exit_code == 0 and len(ids) == 1:
-            return Submission(Verdict.ACCEPTED, ids.pop(), said if stderr.strip() else "")
+            cluster = max(found.groupdict().get("cluster") or "" for found in answers)
+            return Submission(Verdict.ACCEPTED, ids.pop(), said if stderr.strip() else "", cluster)
         if exit_code == 0 or ids:
             return Submission(Verdict.UNKNOWN, message=said)
         if exit_code in _NOT_STARTED:

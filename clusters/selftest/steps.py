@@ -37,6 +37,7 @@ class SentJob:
     sent_at: float
     id: str = ""
     left_at: float | None = None
+    cluster: str = ""  # see `Submission`
 
 
 @dataclass

@@ -55,9 +55,9 @@ def _queue(account: Account) -> Queue:
     )
 
 
-def _adapter(account: Account) -> schedulers.Scheduler:
+def _adapter(account: Account, cluster: str = "") -> schedulers.Scheduler:
     directives = (*lines(account.cluster.directives), *lines(_queue(account).directives))
-    return schedulers.get(account.cluster.scheduler).routed(directives)
+    return schedulers.get(account.cluster.scheduler).routed(directives, cluster)
 
 
 def _submit(account: Account, progress: Progress) -> StepResult:
@@ -94,7 +94,7 @@ def _submit(account: Account, progress: Progress) -> StepResult:
         if submission.verdict is Verdict.DEFERRED:
             detail = f"The scheduler takes no job just now: {submission.message}"
             return StepResult(StepStatus.WARNING, detail, "Run the test again later.")
-        job.id = submission.job_id
+        job.id, job.cluster = submission.job_id, submission.cluster
     return StepResult(StepStatus.RUNNING, f"Submitted job {job.id or name}.")
 
 
@@ -130,7 +130,7 @@ def _prepare(account: Account) -> str:
 
 
 def _poll(account: Account, job: SentJob) -> StepResult:
-    adapter = _adapter(account)
+    adapter = _adapter(account, job.cluster)
     if not job.id:
         refs = [_ref(job)]
         found = adapter.parse_find(
@@ -184,7 +184,7 @@ def _result(account: Account, job: SentJob) -> StepResult:
 
 def _clean_up(account: Account, job: SentJob) -> None:
     if job.id and not job.left_at:
-        adapter = _adapter(account)
+        adapter = _adapter(account, job.cluster)
         scheduler_calls.ask_scheduler(account, adapter.cancel_command([_ref(job)]))
     probes.run(account, f"rm -rf {quote(job.directory)}")
 

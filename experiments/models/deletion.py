@@ -16,7 +16,7 @@ class DeletedExperiment(models.Model):
     project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="deleted")
     project_name = models.CharField(max_length=160)  # for when the project is gone too
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="+")
-    gpus_per_node = models.PositiveIntegerField(default=0)
+    gpus_per_node = models.FloatField(default=0)  # the mean over its node-hours
     directory = models.TextField(blank=True)
     files_removed = models.BooleanField(default=False)
     user = models.ForeignKey(

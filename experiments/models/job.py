@@ -73,6 +73,8 @@ class Job(models.Model):
     sent_at = models.DateTimeField(null=True)  # when the current try was sent, if it was
     retry_at = models.DateTimeField(null=True)  # after a deferral, the earliest next try
     scheduler_id = models.CharField(max_length=200, blank=True, db_index=True)
+    # Which of the scheduler's clusters has it, if the answer to its submission has named one
+    scheduler_cluster = models.CharField(max_length=200, blank=True, default="")
     # Of a step's job that the scheduler holds: [job token, run number] for each run that it awaits
     awaits = models.JSONField(default=list, blank=True)
 
@@ -144,7 +146,8 @@ class Job(models.Model):
         """The one that it was written for, whatever the cluster has now."""
         site = self.experiment.site
         adapter = schedulers.get(self.former_scheduler or site["scheduler"])
-        return adapter.routed([*site["resources"]["directives"], *site["directives"]])
+        directives = [*site["resources"]["directives"], *site["directives"]]
+        return adapter.routed(directives, self.scheduler_cluster)
 
     @property
     def is_packed(self) -> bool:

@@ -17,7 +17,7 @@ from experiments.models import Experiment
 from experiments.models.deletion import DeletedExperiment, DeletedJob
 from experiments.models.job import CHARGED_AT
 from experiments.models.states import JobPhase
-from experiments.services import locks, steps
+from experiments.services import locks, steps, transitions
 from experiments.services.moving import require_manager
 
 SWEEP_TASK = "sweep"
@@ -54,6 +54,7 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
     """Replace its rows by a `DeletedExperiment`. The caller holds the experiment's lock."""
     if why := refusal_reason(experiment):
         raise ActionError(why)
+    gpu_seconds = sum(seconds for _, seconds in accounting.gpu_seconds(experiment.jobs.all()))
     record = DeletedExperiment.objects.create(
         id=experiment.pk,
         name=experiment.name,
@@ -61,7 +62,7 @@ def erase(experiment: Experiment, user: User, *, files_removed: bool) -> None:
         project=experiment.project,
         project_name=experiment.project.name,
         cluster_id=experiment.account.cluster_id,
-        gpus_per_node=experiment.site.get("resources", {}).get("gpus_per_node") or 0,
+        gpus_per_node=gpu_seconds and gpu_seconds / (transitions.node_hours(experiment) * 3600),
         directory=experiment.directory if experiment.is_submitted else "",
         files_removed=files_removed,
         user=user,

@@ -50,6 +50,7 @@ class Header:
     ranks_per_node: int = 1
     cpus_per_rank: int = 1
     gpus_per_node: int = 0
+    gpus_in_all: int = 0  # if they are asked for so, however many nodes the job gets
     memory_mb: int | None = None
     has_exact_nodes: bool = True  # or else the scheduler chooses how many
     # Bash words, or empty

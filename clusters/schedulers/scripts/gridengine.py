@@ -154,4 +154,5 @@ def _count(header: Header, options: list[Option], site: Mapping[str, str]) -> No
     each = megabytes(given.get(site.get("memory_resource") or "h_vmem"), "b")
     header.memory_mb = each and each * slots
     gpus = count(given.get(site.get("gpu_resource") or "gpu"))
-    header.gpus_per_node = gpus * (slots if site.get("gpus_per") == "slot" else 1)
+    header.gpus_in_all = gpus * slots if site.get("gpus_per") == "slot" else 0
+    header.gpus_per_node = header.gpus_in_all or gpus

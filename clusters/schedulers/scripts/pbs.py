@@ -148,3 +148,4 @@ def _count(header: Header, given: Mapping[str, str], site: Mapping[str, str]) ->
     header.cpus_per_rank = count(first.get("ncpus")) // header.ranks_per_node or 1
     gpus = (first.get(name) for name in (site.get("gpu_resource", ""), "ngpus", "gpus"))
     header.gpus_per_node = 0 if site.get("gpu_resource") == "ppn" else max(map(count, gpus))
+    header.gpus_in_all = 0 if given.keys() & {"select", "nodes"} else count(given.get("ngpus"))

@@ -205,6 +205,8 @@ def _count(header: Header, given: Mapping[str, str]) -> None:
         or gpus("--gpus-per-task") * header.ranks_per_node
         or -(-gpus("--gpus") // header.nodes)
     )
+    if not (asked or gpus("--gpus-per-node")):
+        header.gpus_in_all = gpus("--gpus") or gpus("--gpus-per-task") * tasks
     shares = {
         "--mem": 1,
         "--mem-per-cpu": header.ranks_per_node * header.cpus_per_rank,

@@ -102,6 +102,7 @@ def _read_receipt(cycle: Cycle, job: Job, receipt: list[str]) -> None:
 def _apply_answer(cycle: Cycle, job: Job, answer: Submission) -> None:
     comment = masking.message(answer.message, job.experiment).replace("\0", "")[:2000]
     if answer.verdict == Verdict.ACCEPTED:
+        _record_cluster(job, answer.cluster)
         job_updates.accept(job, answer.job_id, comment)
     elif answer.verdict == Verdict.DEFERRED:
         _defer(cycle, job, Reason.LIMIT, comment)
@@ -114,11 +115,20 @@ def _apply_answer(cycle: Cycle, job: Job, answer: Submission) -> None:
         job_updates.abandon(job, RunState.FAILED, Reason.REFUSED, message)
         _fail_unsent_jobs(cycle, job, message)
     else:
+        # It is looked for where the experiment's last job went.
+        earlier = job.experiment.jobs.filter(former_scheduler="").exclude(scheduler_id="")
+        _record_cluster(job, earlier.values_list("scheduler_cluster", flat=True).last() or "")
         # The grace period starts now, so that a command that hung has not used it up.
         job.move(JobPhase.UNKNOWN, comment=comment, retry_at=None, sent_at=timezone.now())
         Event.record(job, EventKind.UNKNOWN, comment)
         message = f"The scheduler may or may not have taken the job, so it is looked for. {comment}"
         job_updates.move_unstarted_runs(job, RunState.WAITING, Reason.SUBMITTING, message)
+
+
+def _record_cluster(job: Job, name: str) -> None:
+    if name != job.scheduler_cluster:
+        job.scheduler_cluster = name[:200]
+        job.save(update_fields=["scheduler_cluster"])
 
 
 def _defer(cycle: Cycle, job: Job, reason: Reason, comment: str) -> None:

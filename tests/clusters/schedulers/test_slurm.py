@@ -188,6 +188,12 @@ def test_only_one_clear_id_is_an_acceptance(exit_code, stdout, verdict, job_id):
     assert (submission.verdict, submission.job_id) == (verdict, job_id)
 
 
+@pytest.mark.parametrize("answer", [b"42;b\n", b"Submitted batch job 42 on cluster b\n42\n"])
+def test_a_job_is_followed_on_the_cluster_that_sbatch_names(answer):
+    cluster = adapter.parse_submit(0, answer, b"").cluster
+    assert adapter.routed(["-Ma"], cluster) is adapter.routed(["-Mb"])
+
+
 def test_the_queue_and_the_accounts_agree_on_how_jobs_ended():
     accounts = recorded("slurm/sacct_mixed")
     by_id = adapter.parse_history(list(accounts.jobs.values()), *accounts)

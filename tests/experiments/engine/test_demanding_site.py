@@ -174,3 +174,17 @@ def test_jobs_on_another_cluster_are_followed_and_charged_as_sacct_has_it(
     drive()
     run = nowhere.runs.get()
     assert (run.reason, "nowhere" in run.message) == ("refused", True)
+
+
+def test_a_job_that_a_wrapper_sends_to_another_cluster_is_followed_and_cancelled_there(
+    site, profile, connect, submit, drive, owner
+):
+    profile('sbatch() { command sbatch --clusters=other "$@"; }\n')
+    connect(site)
+    experiment = submit("echo $SLURM_CLUSTER_NAME; sleep 600", cluster="slurm")
+    drive(lambda: experiment.jobs.exclude(state__in=["", "queued"]).exists())
+    assert experiment.jobs.get().state == "running"
+    drive(lambda: logs(experiment.runs.get()) == ["other\n"])
+    actions.cancel(experiment, owner)
+    drive()
+    assert experiment.jobs.get().signal == "TERM"

@@ -149,6 +149,22 @@ def test_hours_add_up_and_names_stay_text(boss, ada):
     ]
 
 
+def test_gpus_that_a_directive_asks_for_are_counted_even_after_a_deletion(boss, ada):
+    def gpu_hours():
+        answer = boss.get(reverse("admin:experiments_job_node_hours"), {"since": "2025-01-01"})
+        return next(csv.DictReader(answer.text.splitlines()))["gpu_hours"]
+
+    Cluster.objects.update(scheduler="slurm")
+    document = {"launcher": "srun", "resources": {"nodes": 2, "directives": ["--gpus=a100:3"]}}
+    job = job_of(ada, document, node_seconds=2 * 3600, phase="closed")
+    Job.objects.update(nodes=2)
+    assert gpu_hours() == "3.0000"
+    Experiment.objects.update(state="succeeded", finished_at=DAY)
+    deletion.delete(job.experiment, ada)
+    assert not Job.objects.exists()
+    assert gpu_hours() == "3.0000"
+
+
 def test_a_project_is_made_with_its_members(boss, ada):
     members = {"TOTAL_FORMS": 1, "INITIAL_FORMS": 0, "0-user": ada.pk, "0-role": "owner"}
     fields = {"name": "vision"} | {f"memberships-{key}": value for key, value in members.items()}
