@@ -95,7 +95,8 @@ def _still_needed(ids: Collection[int]) -> set[int]:
 
 def _record_ended_sign_ins() -> None:
     """Record which connections that needed a password or a one-time code have closed."""
-    others = Worker.objects.alive().exclude(name=workers.worker_name()).values("name")
+    name = workers.worker_name()
+    others = Worker.objects.presumed_alive(by=name).exclude(name=name).values("name")
     signed_in = Account.objects.filter(
         ~Q(pk__in=Lease.objects.filter(holder__in=others).values("account")), is_interactive=True
     ).exclude(status__in=Account.BLOCKED)

@@ -37,7 +37,8 @@ def live_holder(account_id: int) -> str | None:
 def claim_account(account_id: int) -> bool:
     """Become the account's worker, unless another that is alive already is."""
     Lease.objects.get_or_create(account_id=account_id)
-    free = Q(holder=worker_name()) | ~Q(holder__in=Worker.objects.alive().values("name"))
+    alive = Worker.objects.presumed_alive(by=worker_name())
+    free = Q(holder=worker_name()) | ~Q(holder__in=alive.values("name"))
     return bool(Lease.objects.filter(free, account_id=account_id).update(holder=worker_name()))
 
 

@@ -1,23 +1,48 @@
 """Workers, their leases on accounts, and how much each cluster is used."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
-from django.db import models
-from django.db.models import F
+from django.db import models, transaction
+from django.db.models import Exists, F, Q
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import receiver
 from django.utils import timezone
 
 from clusters.models.account import Account
-from clusters.models.site import Cluster
+from clusters.models.site import Cluster, Queue
 
 FURTHER_PROCESS = "-process"  # with a number, it ends the names of all but a worker's first process
 WORKER_SILENCE = timedelta(seconds=30)
 CLOCK_TOLERANCE = timedelta(seconds=5)  # a time stamp further ahead shows that a clock was set back
 
 
+def _seen_near(moment: datetime, gap: timedelta) -> Q:
+    return Q(seen_at__range=(moment - gap, moment + gap))
+
+
 class WorkerQuerySet(models.QuerySet["Worker"]):
     def alive(self) -> "WorkerQuerySet":
+        return self.filter(_seen_near(timezone.now(), WORKER_SILENCE))
+
+    def presumed_alive(self, by: str) -> "WorkerQuerySet":
+        """All, while the heartbeat of the worker `by` is late too.
+
+        A jump of the clock or an outage of the database silences every worker. Taking over from
+        the others then would end logins that need a person.
+        """
+        return self.filter(_seen_near(timezone.now(), WORKER_SILENCE) | Exists(self._late(by)))
+
+    def record_heartbeat(self, name: str) -> None:
+        """After a gap, those that were alive before it get time to show that they still are."""
         now = timezone.now()
-        return self.filter(seen_at__range=(now - WORKER_SILENCE, now + WORKER_SILENCE))
+        if late := self._late(name).first():
+            self.filter(_seen_near(late.seen_at, WORKER_SILENCE)).update(seen_at=now)
+        elif not self.filter(name=name).update(seen_at=now):
+            self.create(name=name, seen_at=now)
+
+    def _late(self, name: str) -> "WorkerQuerySet":
+        return self.filter(name=name).exclude(_seen_near(timezone.now(), WORKER_SILENCE / 2))
 
 
 class Worker(models.Model):
@@ -54,6 +79,14 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return f"lease of {self.account_id}"
+
+
+@receiver([post_save, post_delete], sender=Queue)
+def _request_control_passes(instance: Queue, **kwargs: Any) -> None:
+    """Runs may be waiting for the queue's limit on jobs."""
+    leases = Lease.objects.filter(account__cluster=instance.cluster_id)
+    # A cycle locks its lease before the cluster, which this transaction may have locked.
+    transaction.on_commit(lambda: leases.update(needs_control=True), robust=True)
 
 
 class Usage(models.Model):

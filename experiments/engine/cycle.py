@@ -159,7 +159,7 @@ def _finish(cycle: Cycle, cluster_error: ClusterError | None, *, failed: bool) -
     elif cycle.is_control:
         sweep = timedelta(seconds=SWEEP_SECONDS * random.uniform(0.75, 1))
         cycle.memory.control_at = rest.lasts_until(cycle, cycle.started_at + sweep)
-    if cycle.has_changed and cycle.cluster.slots:
+    if cycle.cluster.slots:
         slots.wake_waiting_accounts(cycle)
     _schedule(cycle, failures, has_jobs=has_jobs, is_blocked=is_blocked)
 

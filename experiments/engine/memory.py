@@ -23,6 +23,7 @@ class Memory:
     control_at: datetime | None = None  # of the next control pass; None is the next cycle
     has_jobs: bool = False
     is_failing: bool = False
+    slot_holders: set[int] | None = None  # its jobs, as other accounts were last woken for them
     watchlist: "Watchlist | None" = None
     unread: set[int] = field(default_factory=set)  # streams that were seen to have more
 

@@ -12,7 +12,6 @@ from django.conf import settings
 from django.db import OperationalError, close_old_connections, connection
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
-from django.utils import timezone
 
 from clusters.connections import balancing, pool, workers
 from clusters.models import Account, Lease, Worker
@@ -103,9 +102,7 @@ def limit_idle_transactions(connection: BaseDatabaseWrapper, **kwargs: Any) -> N
 
 
 def _record_heartbeat() -> None:
-    name, now = workers.worker_name(), timezone.now()
-    if not Worker.objects.filter(name=name).update(seen_at=now):
-        Worker.objects.create(name=name, seen_at=now)
+    Worker.objects.record_heartbeat(workers.worker_name())
 
 
 def _heartbeat_loop() -> None:
@@ -129,6 +126,7 @@ def listen_on_own_queue(instance: Any, **kwargs: Any) -> None:
     instance.app.amqp.queues.select_add(workers.worker_name())
     connection_created.connect(limit_idle_transactions)
     lease.release_stale()
+    Worker.objects.filter(name=workers.worker_name()).delete()  # a restart is no gap in a heartbeat
 
 
 @signals.worker_ready.connect

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
 
 from clusters.models import Account
 from clusters.schedulers import JobState
@@ -21,7 +21,7 @@ from experiments.engine.ingest.file_stats import Export
 from experiments.engine.lease import EARLY, Cycle
 from experiments.jobscript import layout
 from experiments.models import Attempt, Experiment, Job, Stream, changed_columns
-from experiments.readers.kinds import KINDS
+from experiments.readers.kinds import KINDS, Writing
 
 QUIET_AFTER = 60  # file intervals without growth; from then on, it is checked every few cycles
 QUIET_EVERY = 6
@@ -35,6 +35,9 @@ _ENDING = Q(attempt__end_seen_at__isnull=False)
 _LEFT = Q(job__state__in=(JobState.ENDED, JobState.GONE))
 _OVER = _LEFT | Q(job__ended_at__isnull=False)
 _AWAITED = Q(kind=Stream.Kind.JOURNAL) & ~Q(job__state__in=(JobState.QUEUED, JobState.HELD))
+_SNAPSHOTS = [kind.name for kind in KINDS.values() if kind.writing is Writing.SNAPSHOT]
+# Files whose points may soon be gone: one in a checkpoint, or one that has been overwritten before
+_SHORT_LIVED = Q(kind__in=_SNAPSHOTS) | Q(rewritten__isnull=False)
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however many there are
 
 
@@ -168,6 +171,7 @@ def _attempts(
 ) -> list[WatchedAttempt]:
     """Those of submitted jobs that have a scan to come."""
     prompt = {pk for pk, it in experiments.items() if _is_needed_promptly(it, now)}
+    is_short_lived = Exists(Stream.objects.filter(_SHORT_LIVED, attempt=OuterRef("pk")))
     rows = Attempt.objects.filter(
         job__in=jobs,
         job__experiment__in=experiments,
@@ -175,13 +179,14 @@ def _attempts(
         scan_at__isnull=False,
     ).values_list(
         *("id", "job__experiment", "run__number", "number", "seen_at", "scan_at", "end_seen_at"),
-        ExpressionWrapper(_OVER, BooleanField()),
+        ExpressionWrapper(_OVER | is_short_lived, BooleanField()),
     )
     attempts = []
-    for pk, experiment, run, number, seen_at, scan_at, end_seen_at, is_over in rows:
+    for pk, experiment, run, number, seen_at, scan_at, end_seen_at, is_urgent in rows:
         directory = layout.attempt_directory(experiments[experiment].directory, run, number)
         seen_at, has_ended = seen_at or now, end_seen_at is not None
-        is_prompt = experiment in prompt or has_ended or is_over or now - seen_at < BACKGROUND_AFTER
+        is_new = now - seen_at < BACKGROUND_AFTER
+        is_prompt = experiment in prompt or has_ended or is_urgent or is_new
         attempts.append(WatchedAttempt(pk, directory, seen_at, scan_at, has_ended, not is_prompt))
     return attempts
 

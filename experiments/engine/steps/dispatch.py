@@ -10,19 +10,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from django.db.models import F, Max, Q
+from django.db.models import F, Max
 
 from clusters.models import Cluster
 from clusters.resources import ResourceError
 from clusters.text import counted
-from experiments.engine import held_jobs, retry_policy
+from experiments.engine import held_jobs, retry_policy, slots
 from experiments.engine.lease import Cycle
 from experiments.engine.run_tasks import task_of
 from experiments.jobscript import rendering
 from experiments.jobscript.layout import JOB_LOG, JOURNAL
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Experiment, Job, Run, Stream
-from experiments.models.states import ExperimentState, JobPhase, Reason, RunState
+from experiments.models.states import ExperimentState, Reason, RunState
 from experiments.services import transitions
 from experiments.spec import SpecError
 
@@ -87,11 +87,7 @@ class CurrentLoad:
 def _lock_and_count_cpus(cluster: Cluster) -> int:
     """The CPUs that all accounts' jobs hold. The lock keeps two accounts from taking one slot."""
     Cluster.objects.filter(pk=cluster.pk).update(slots=F("slots"))
-    jobs = Job.objects.filter(experiment__account__cluster=cluster, ended_at=None)
-    # A deactivated user's job that the portal could not end would hold its slots for ever.
-    has_open_attempt = Q(pk__in=Attempt.objects.filter(is_open=True).values("job"))
-    jobs = jobs.filter(has_open_attempt | Q(experiment__account__user__is_active=True))
-    return sum(jobs.exclude(phase=JobPhase.CLOSED).values_list("cpus", flat=True))
+    return sum(slots.holders(cluster).values_list("cpus", flat=True))
 
 
 def dispatch(cycle: Cycle) -> None:

@@ -11,12 +11,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from benchmarks.harness import live, standin
-from clusters.connections import balancing, workers
-from clusters.models import Account, Cluster, Lease, Worker
-from experiments.engine import cycle, tasks
+from clusters.connections import balancing, pool, workers
+from clusters.models import Account, Cluster, Lease, Queue, Worker
+from experiments.engine import cycle, lease, tasks
 from experiments.engine.account_queue import AccountQueue
 from experiments.engine.ingest import background
-from experiments.engine.steps import poll
+from experiments.engine.steps import freeze, poll
 from experiments.models import Attempt, Experiment, Run, Series, Stream, changed_columns
 from experiments.services import actions, watching
 from tests.cast import turn
@@ -200,6 +200,62 @@ def test_a_freed_slot_goes_to_another_account_s_run(account, submit, drive, team
     actions.cancel(first, owner)
     drive()
     assert second.runs.get().state == "succeeded"
+
+
+def test_accounts_that_are_stuck_do_not_keep_waking_each_other(
+    account, submit, teammate, monkeypatch
+):
+    monkeypatch.setattr(freeze, "_freeze", lambda cycle, experiment: cycle.schedule_next(60))
+    other = Account.objects.create(user=teammate, cluster=account.cluster, username="owner")
+    submit("true")
+    Experiment.objects.filter(pk=submit("true").pk).update(account=other)
+    turn()
+    turn()
+    assert not lease.due()
+
+
+def test_a_raised_limit_of_a_queue_brings_on_a_control_pass(
+    account, old_runs, django_capture_on_commit_callbacks
+):
+    old_runs(1)
+    queue = Queue.objects.create(cluster=account.cluster, name="batch", max_jobs=1)
+    settle(account)
+    with django_capture_on_commit_callbacks(execute=True):
+        queue.max_jobs = 2
+        queue.save()
+    assert len(statements(account)) > 3
+
+
+@pytest.mark.parametrize("file", [{"kind": "trainer"}, {"rewritten": []}])
+def test_an_old_run_whose_files_may_soon_be_gone_is_read_promptly(account, old_runs, file):
+    ((_, stem),) = old_runs(1)
+    Stream.objects.filter(kind="log").update(**file)
+    Stream.objects.update(grew_at=timezone.now())
+    settle(account)
+    write_line(stem, 0)
+    statements(account)
+    assert points() == 1
+
+
+def test_a_silence_of_all_workers_ends_no_login_that_a_person_made(account):
+    def is_left_alone():
+        pool.close_stale()
+        account.refresh_from_db()
+        return account.status == Account.Status.OK and not workers.claim_account(account.pk)
+
+    before = timezone.now() - timedelta(minutes=10)
+    for name in ("other", workers.worker_name()):
+        Worker.objects.create(name=name, seen_at=before)
+    Worker.objects.create(name="long dead", seen_at=before - timedelta(minutes=10))
+    Lease.objects.create(account=account, holder="other")
+    Account.objects.update(is_interactive=True, status=Account.Status.OK)
+    assert is_left_alone()
+    Worker.objects.record_heartbeat(workers.worker_name())
+    assert is_left_alone()
+    assert Worker.objects.alive().count() == 2
+    Worker.objects.filter(name="other").update(seen_at=before)
+    Worker.objects.record_heartbeat(workers.worker_name())
+    assert not is_left_alone()
 
 
 def test_a_user_s_action_goes_ahead_of_routine_cycles(monkeypatch):
