@@ -226,13 +226,13 @@ INPUTS = {
         choices={"": "from the name", "min": "minimise", "max": "maximise"},
     ),
     "pick": _select("objective.pick", "Value of the curve", ("last", "best")),
-    "across": _select("objective.across", "Across ranks and nodes", ("mean", "first")),
+    "across": _select("objective.across", "Across ranks", ("mean", "first")),
     "max_concurrent": Input("max_concurrent", "Runs at a time", NUMBER, "no limit"),
     "max_node_hours": Input("max_node_hours", "Node-hour budget", NUMBER, "no limit"),
     "pack_nodes": Input("pack.nodes", "Nodes of the job", NUMBER, "not packed"),
     "pack_walltime": Input("pack.walltime", "Walltime of the job", AMOUNT, "e.g. 4h"),
     "runs_per_node": Input("pack.runs_per_node", "Runs per node", NUMBER, "as many as fit"),
-    "idle_timeout": Input("pack.idle_timeout", "End the job if idle for", AMOUNT, "120s"),
+    "idle_timeout": Input("pack.idle_timeout", "End if idle for", AMOUNT, "120s"),
     "retries": Input("retries", "Retries", NUMBER, "0", "More attempts after a node fails."),
     "continuation": _flag("continuation", "Continuation", "At the walltime, go on in a new job."),
     "max_attempts": Input(
@@ -247,7 +247,7 @@ INPUTS = {
     "logs": _flag("metrics.logs", "Read printed metrics", on=True),
     "stop_on_nan": _flag("metrics.stop_on_nan", "Stop on NaN"),
     "stop_on_idle_gpu": Input(
-        "metrics.stop_on_idle_gpu", "Stop if the GPUs idle for", AMOUNT, "never", "Such as 30m."
+        "metrics.stop_on_idle_gpu", "Stop on idle GPUs", AMOUNT, "never", "After this long: 30m."
     ),
     "tensorboard": _flag(
         "tensorboard", "Keep all curves", "Off keeps only the objective's.", on=True
