@@ -4,24 +4,49 @@ from clusters.schedulers.base import Cause
 from experiments.files import filestore
 from experiments.metrics import store
 from experiments.models import Experiment, Job, Run, Series, Stream
-from experiments.models.states import JobPhase, Reason, RunState
-from tests.campaign.ledgers import key_of
+from experiments.models.states import PARENT_ENDINGS, ExperimentState, JobPhase, Reason, RunState
+from tests.campaign import ranking_checks, step_checks
+from tests.campaign.ledgers import key_of, token_of
 
 NO_SPACE = 28  # the program's exit code when it cannot write a point
 
 
-def violations(truth):
+def violations(truth, get=None):
+    """`get` reads an experiment through REST, for the check of its ranking."""
     found = [f"{job.name} is stuck: {job.phase} {job.state} {job.comment}" for job in open_jobs()]
-    unfinished = Experiment.objects.filter(finished_at=None)
-    found += [f"Experiment {one.pk} is stuck." for one in unfinished]
+    for one in Experiment.objects.all():
+        texts = _experiment_violations(one, truth, get) if one.finished_at else ["is stuck."]
+        found += [f"Experiment {one.pk} {text}" for text in texts]
     runs = list(Run.objects.prefetch_related("attempts__job", "experiment"))
     for run in runs:
         executions = truth.executions(key_of(run))
-        for check in (ran_once, state_is_true, was_retried, output_is_whole):
+        for check in RUN_CHECKS:
             found += [f"Run {key_of(run)} {text}" for text in check(run, executions, truth)]
     ledgers = {path.name for path in truth.directory.glob("*-*[0-9]")}
     unknown = ledgers - {key_of(run) for run in runs}
     return found + [f"Run {key} ran, and the portal does not have it." for key in unknown]
+
+
+def _experiment_violations(experiment, truth, get):
+    yield from experiment_state_is_true(experiment, truth)
+    yield from step_checks.follows_each_run(experiment)
+    yield from ranking_checks.search_is_whole(experiment, truth)
+    if get:
+        yield from ranking_checks.ranking_is_true(experiment, truth, get)
+
+
+def experiment_state_is_true(experiment, truth):
+    states = set(experiment.runs.values_list("state", flat=True))
+    if experiment.state == ExperimentState.CANCELLED:
+        true = experiment.pk in truth.cancelled_experiments or states <= {RunState.CANCELLED}
+        true |= bool(experiment.parent) and experiment.parent.state != ExperimentState.SUCCEEDED
+    elif experiment.spec.search:
+        true = (experiment.state == ExperimentState.SUCCEEDED) == (RunState.SUCCEEDED in states)
+    else:
+        has_failed = bool(states & {RunState.FAILED, RunState.LOST})
+        true = (experiment.state == ExperimentState.FAILED) == has_failed
+    if not true:
+        yield f"is {experiment.state}, and its runs are {', '.join(states)}."
 
 
 def open_jobs():
@@ -30,7 +55,7 @@ def open_jobs():
 
 def ran_once(run, executions, truth):
     """Again only as a recorded attempt, and after the job before was ended from outside."""
-    recorded = {(one.number, one.job.token) for one in run.attempts.all() if one.started_at}
+    recorded = {(one.number, token_of(one.job)) for one in run.attempts.all() if one.started_at}
     for index, one in enumerate(executions):
         if (one.attempt, one.token) not in recorded and one.key not in truth.damaged:
             yield f"ran as attempt {one.attempt} in {one.token}, which is not recorded."
@@ -46,15 +71,21 @@ def ran_once(run, executions, truth):
 
 def state_is_true(run, executions, truth):
     code = executions[-1].exit_code if executions else None
-    tokens = [one.job.token for one in run.attempts.all()]
+    tokens = [token_of(one.job) for one in run.attempts.all()]
     if run.state == RunState.SUCCEEDED:
         true = code == 0
     elif run.state == RunState.CANCELLED:
-        true = run.pk in truth.cancelled
+        true = truth.was_cancelled(run) or (
+            run.reason in PARENT_ENDINGS and step_checks.had_no_input(run, truth)
+        )
     elif run.state not in (RunState.FAILED, RunState.LOST):
         true = False
     elif run.reason == Reason.EXIT_CODE and code is not None and run.exit_code == code:
-        true = code == run.params["code"] or (code == NO_SPACE and _met_full_disk(run, truth))
+        true = _met_full_disk(run, truth) if code == NO_SPACE else code != 0
+    elif run.experiment.origin == Experiment.Origin.IMPORTED:  # its log ends in an error
+        true = run.reason == Reason.JOB_FAILED and code != 0
+    elif run.state == RunState.LOST and not run.experiment.is_submitted and truth.forgets_jobs:
+        true = code is not None or truth.ended[tokens[-1]] or truth.was_cancelled(run)
     elif run.reason == Reason.REFUSED:
         # Whatever ran before was in an earlier job, which was ended from outside.
         earlier = all(one.token != tokens[-1] and truth.ended[one.token] for one in executions)
@@ -76,9 +107,22 @@ def _met_full_disk(run, truth):
 
 
 def was_retried(run, executions, truth):
-    unused = run.retries < run.experiment.spec.retries and run.pk not in truth.cancelled
+    unused = run.retries < run.experiment.spec.retries and not truth.was_cancelled(run)
     if run.reason == Cause.NODE_FAILURE and unused:
         yield "lost its node, and was not retried."
+
+
+def was_given_its_parameters(run, executions, truth):
+    params = run.params
+    setting = params.get("x", params.get("array_index", params.get("task", 1)))
+    for one in executions:
+        if one.setting not in ("-", str(setting)) or one.seed not in ("-", str(params.get("seed"))):
+            yield f"shows {params}, and ran with the setting {one.setting} and seed {one.seed}."
+
+
+def objective_is_true(run, executions, truth):
+    if run.objective != (true := ranking_checks.result(run, truth)):
+        yield f"has the objective {run.objective}, and its result was {true}."
 
 
 def output_is_whole(run, executions, truth):
@@ -99,3 +143,14 @@ def output_is_whole(run, executions, truth):
     for one in executions:
         if kept.get(one.attempt, b"") != one.metrics.with_suffix(".log").read_bytes():
             yield f"has another log for attempt {one.attempt} than it wrote."
+
+
+RUN_CHECKS = (
+    ran_once,
+    state_is_true,
+    was_retried,
+    was_given_its_parameters,
+    objective_is_true,
+    output_is_whole,
+    step_checks.followed_its_parent,
+)

@@ -1,5 +1,7 @@
 """Guards that can be turned off from outside, to show that the check notices."""
 
+import re
+
 
 def _patch_script(setter, name, old, new):
     from experiments import remote
@@ -19,4 +21,21 @@ def _final_sizes(setter):
     _patch_script(setter, "record.sh", "qboard_note file ", ": ")
 
 
-GUARDS = {"claim": _claim, "final-sizes": _final_sizes}
+def _parent_check(setter):
+    """A step's job that the scheduler has held runs, however its parent's job has ended."""
+    _patch_script(setter, "steps.sh", "    exit 0\n", "")
+
+
+def _noting_changes(setter):
+    """What a cycle reads in a journal or in the scheduler's list brings no control pass."""
+    from experiments.engine import lease
+
+    setter(lease, "_WRITE", re.compile("(no)(statement)(matches)"))
+
+
+GUARDS = {
+    "claim": _claim,
+    "final-sizes": _final_sizes,
+    "parent-check": _parent_check,
+    "noting-changes": _noting_changes,
+}

@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 
 WEB_PORT = 8000  # on the campaign's own loopback
 WEB_URL = f"http://127.0.0.1:{WEB_PORT}"
@@ -14,7 +16,8 @@ WEB_URL = f"http://127.0.0.1:{WEB_PORT}"
 class Process:
     def __init__(self, log, arguments, **variables):
         self.log, self.variables, self._arguments = log, variables, arguments
-        self.restarts, self._lock = 0, threading.Lock()
+        self.exits = []  # by itself: when it was seen, its code, and its last words
+        self._lock = threading.Lock()
         self.start()
 
     def start(self):
@@ -36,14 +39,25 @@ class Process:
         """As a service manager would. One that starts while a service is down exits at once."""
         with self._lock:
             if not self.is_alive:
-                self.restarts += 1
+                self._note_exit()
                 self.start()
 
     def kill_and_restart(self):
         with self._lock:
-            killed = self.kill()
+            if not (killed := self.kill()):
+                self._note_exit()
             self.start()
         return killed
+
+    def children(self):
+        pid = self._process.pid
+        with suppress(OSError):
+            return [*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+        return []
+
+    def _note_exit(self):
+        last_line = self.log.read_text(errors="replace").rstrip().rpartition("\n")[2]
+        self.exits.append((time.time(), self._process.returncode, last_line))
 
     def signal(self, number):
         with suppress(ProcessLookupError):
@@ -58,15 +72,16 @@ class Process:
 
 def start_portal(logs, haste, without):
     plain = ["-c", "from qboard.cli import main; main()"]
-    command = ["-m", "tests.campaign.patched_worker"] if haste > 1 or without else plain
     changes = {"CAMPAIGN_HASTE": str(haste), "CAMPAIGN_WITHOUT": without or ""}
-    changes["QBOARD_WORKER_PROCESSES"] = "1"  # so that a fault finds a lease's holder by its name
     return {
         "web": Process(logs / "web.log", [*plain, "web", "--port", str(WEB_PORT)]),
         "beat": Process(logs / "beat.log", [*plain, "beat"]),
     } | {
         name: Process(
-            logs / f"{name}.log", [*command, "worker"], QBOARD_WORKER_NAME=name, **changes
+            logs / f"{name}.log",
+            ["-m", "tests.campaign.patched_worker", "worker", "--processes", processes],
+            QBOARD_WORKER_NAME=name,
+            **changes,
         )
-        for name in "ab"
+        for name, processes in (("a", "1"), ("b", "2"))
     }

@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import Count
 
 from experiments.models import Experiment
-from tests.campaign import checks, report
+from tests.campaign import checks, portal_logs, report
 from tests.campaign.database import retry_query, wait_up_to
 from tests.campaign.faults import FAULTS
 from tests.campaign.workload import Workload
@@ -21,21 +21,26 @@ FINISH_SECONDS = 600  # seconds for everything to finish once the faults have st
 
 def run_campaign(testbed):
     options = testbed.options
-    if unknown := set(options.only or ()) - FAULTS.keys():
-        return f"There is no fault {', '.join(unknown)}. Choose from {', '.join(FAULTS)}."
-    testbed.workload = Workload(testbed)
+    possible = [name for name in FAULTS if name not in testbed.scheduler.impossible_faults]
+    if unknown := set(options.only or ()) - set(possible):
+        return f"There is no fault {', '.join(unknown)}. Choose from {', '.join(possible)}."
+    workload = testbed.workload = Workload(testbed)
     testbed.say("The cluster and the portal are up.")
-    seen, violations = _inject_faults(testbed, list(options.only or FAULTS))
-    while (behind := options.runs - testbed.workload.runs) > 0 and not violations:
-        testbed.workload.top_up(max(behind, 6))
-        time.sleep(1)
+    seen, violations = _inject_faults(testbed, options.only or possible)
+    while not (workload.is_complete or violations):
+        workload.top_up()
+        time.sleep(0.5)
+    workload.finish()
     testbed.say("The faults have stopped.")
     unfinished = Experiment.objects.filter(finished_at=None)
     wait_up_to(
         FINISH_SECONDS, lambda: not (unfinished.exists() or checks.open_jobs().exists()), pause=0.5
     )
-    violations += [*_left_behind(testbed), *checks.violations(testbed.truth)]
+    violations += [*_left_behind(testbed), *checks.violations(testbed.truth, workload.get)]
+    violations += portal_logs.violations(testbed.processes, testbed.faults)
     print(report.describe(testbed, seen, violations))
+    if options.tally:
+        print(report.tally(options.tally, testbed, seen, violations))
     return 1 if violations else 0
 
 
@@ -63,37 +68,46 @@ def _inject_faults(testbed, kinds):
             name = next(
                 (name for name in pending[: len(kinds)] if FAULTS[name][1] not in busy), None
             )
-            if name and len(active) < AT_ONCE and any(testbed.truth.directory.glob("*-*")):
+            # The faults keep pace with the runs, so that the last runs meet some too.
+            is_due = (seen.total() - len(kinds)) / total <= testbed.workload.runs / max(
+                options.runs, 1
+            )
+            has_begun = any(testbed.truth.directory.glob("*-*[0-9]"))
+            if name and len(active) < AT_ONCE and is_due and has_begun:
                 pending.remove(name)
                 active[name] = pool.submit(_inject, name, testbed, random.Random(rng.random()))
-            due = options.runs * min((seen.total() + AT_ONCE) / total * 1.1, 1)
-            testbed.workload.top_up(int(due) - testbed.workload.runs)
+            testbed.workload.top_up()
             time.sleep(0.5)
     return seen, []
 
 
 def _inject(name, testbed, rng):
+    began = time.time()
     try:
         return FAULTS[name][0](testbed, rng)
     finally:
+        testbed.faults.append((name, began, time.time()))
         connection.close()
 
 
 def _left_behind(testbed):
     cluster = testbed.cluster
 
+    def listed():
+        return dict(testbed.scheduler.jobs()).keys()
+
     def remains():
-        jobs = [f"Job {name} is left." for name in testbed.squeue().keys() - testbed.foreign_jobs]
+        jobs = [f"Job {name} is left." for name in listed() - testbed.foreign_jobs]
         nodes = [n for n in cluster.nodes if cluster.machines[n].processes_of(cluster.user)]
         return jobs + [f"Processes are left on {node}." for node in nodes]
 
     wait_up_to(60, lambda: not remains(), pause=0.5)
     yield from remains()
-    for name in testbed.foreign_jobs - testbed.squeue().keys():
+    for name in testbed.foreign_jobs - listed():
         yield f"Job {name} was not the portal's, and is gone."
     stored = retry_query(
         lambda: dict(Experiment.objects.values_list("name").annotate(Count("runs")))
     )
     for name, runs in testbed.workload.planned.items():
-        if stored.get(name) != runs:
+        if name not in stored or runs not in (None, stored[name]):
             yield f"{name} was accepted with {runs} runs, and has {stored.get(name)}."

@@ -1,4 +1,4 @@
-"""Everything that a campaign runs on: Slurm, sshd, PostgreSQL, Redis and the portal."""
+"""Everything that a campaign runs on: a scheduler, sshd, PostgreSQL, Redis and the portal."""
 
 import os
 import secrets
@@ -16,21 +16,13 @@ from django.core.management import call_command
 from tests.campaign.disks import Disk
 from tests.campaign.ledgers import GroundTruth
 from tests.campaign.processes import WEB_URL, start_portal
+from tests.campaign.schedulers import SCHEDULERS
 from tests.services import wait_for
 from tests.services.cluster import Cluster
 from tests.services.postgres import Postgres
 from tests.services.redis import Redis
-from tests.services.slurm import Slurm
 
-JOB_IDS = 64  # so few, and so soon forgotten, that they come round again
-_SLURM = {
-    "MaxJobId": JOB_IDS + 1,
-    "MaxJobCount": JOB_IDS,
-    "MinJobAge": 4,
-    "JobRequeue": 0,
-    "AuthInfo": "cred_expire=10",  # a requeued job waits for as long
-}
-_TRAPPED = ("sbatch", "squeue", "mkdir", "base64", "dd", "find")
+_TRAPPED = ("mkdir", "base64", "dd", "find")
 
 
 class Testbed:
@@ -38,6 +30,8 @@ class Testbed:
         self.options, self.began = options, time.monotonic()
         self.grace = max(30 // options.haste, 10)
         self.processes, self.workload = {}, None
+        self.faults = []  # the name, start and end of each that was injected
+        self.scheduler_is_up = threading.Lock()
         self.foreign_jobs = set()  # names of the jobs that the portal must leave alone
 
     def __enter__(self):
@@ -45,20 +39,23 @@ class Testbed:
         self.portal_disk, self.cluster_disk = Disk(scratch / "portal"), Disk(scratch / "work")
         self.logs, self.truth = scratch / "logs", GroundTruth(scratch / "ledgers")
         self.logs.mkdir()
+        self.own_folders = scratch / "own"  # of work that is attached or imported
+        self.own_folders.mkdir()
         with ExitStack() as self._cleanup:
             enter = self._cleanup.enter_context
             self.postgres, self.redis = enter(Postgres(self.portal_disk.path)), enter(Redis())
             self.cluster = enter(Cluster(scratch))
             self.cluster.cover("/etc/profile.d", "profile")  # Modules make every login slow
-            self._cleanup.callback(self._keep)
             self._set_up_portal()
             self.processes = start_portal(self.logs, self.options.haste, self.options.without)
             self._cleanup.callback(lambda: [one.kill() for one in self.processes.values()])
-            self.slurm = Slurm(self.cluster, cpus=8, **_SLURM)
+            self.scheduler = SCHEDULERS[self.options.scheduler](self.cluster)
+            self.truth.forgets_jobs = self.scheduler.forgets_jobs
+            self._cleanup.callback(self._keep)
             self._install_traps(scratch / "traps")
             wait_for(self._is_up, "the portal", timeout=300, pause=0.3)
             self._repeat(self._restart_dead_processes, pause=1)
-            self._repeat(self._resume_nodes, pause=5)
+            self._repeat(self._repair, pause=5)
             self._cleanup = self._cleanup.pop_all()
         return self
 
@@ -72,11 +69,6 @@ class Testbed:
         """Without the user's profile, which may be printing a banner."""
         return self.cluster.run(script, check=False, profile=False)
 
-    def squeue(self, *flags):
-        """Slurm's own list, as {name: id}."""
-        listed = self.cluster.admin(f"squeue -h -o '%j %A' {' '.join(flags)}", check=False)
-        return dict(line.split() for line in listed.stdout.splitlines())
-
     def _set_up_portal(self):
         for name in [name for name in os.environ if name.startswith(("QBOARD_", "CELERY_"))]:
             del os.environ[name]
@@ -89,7 +81,6 @@ class Testbed:
             QBOARD_SECRET_KEY=secrets.token_hex(32),
             QBOARD_ENCRYPTION_KEY=Fernet.generate_key().decode(),
             QBOARD_WEB_PROCESSES="1",
-            QBOARD_LOG_FORMAT="plain",
             CELERY_SKIP_CHECKS="1",
             TMPDIR=str(self.options.scratch),
         )
@@ -107,13 +98,9 @@ class Testbed:
         for process in self.processes.values():
             process.restart_if_dead()
 
-    def _resume_nodes(self):
-        """As an admin would. Slurm drains a node that failed while a step was starting on it."""
-        listed = self.cluster.admin("sinfo -h -N -o '%N %E'", check=False).stdout
-        for node, _, reason in (line.partition(" ") for line in listed.splitlines()):
-            if reason not in ("none", "campaign"):
-                self.say(f"Resuming {node}: {reason}")
-                self.cluster.admin(f"scontrol update NodeName={node} State=RESUME", check=False)
+    def _repair(self):
+        for done in self.scheduler.repair():
+            self.say(done)
 
     def _repeat(self, action, pause):
         over = threading.Event()
@@ -132,15 +119,15 @@ class Testbed:
         for directory in (traps, traps / "set", traps / "sprung"):
             directory.mkdir()
             shutil.chown(directory, self.cluster.user)
-        for name in _TRAPPED:
+        for name in (*_TRAPPED, *self.scheduler.trapped):
             shutil.copy(Path(__file__).with_name("trap.sh"), traps / name)
             (traps / name).chmod(0o755)
         self.cluster.machines["login"].cover("/usr/local/bin", traps)
 
     def _keep(self):
         if keep := self.options.keep:
-            slurm = self.cluster.directory / "slurm"
-            for log in slurm.glob("*.log"):
-                shutil.copy(log, self.logs)
-            for directory in (self.logs, self.truth.directory, self.cluster_disk.path):
+            for name, log in self.scheduler.logs().items():
+                shutil.copy(log, self.logs / name)
+            kept = self.logs, self.truth.directory, self.cluster_disk.path, self.own_folders
+            for directory in kept:
                 shutil.copytree(directory, keep / directory.name, symlinks=True)

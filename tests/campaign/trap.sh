@@ -17,6 +17,14 @@ cut_connection() {
   kill -KILL "$pid"
 }
 
+time_out() {
+  case $name in
+    sbatch) echo 'sbatch: error: Socket timed out on send/recv operation' ;;
+    qsub) echo 'Unable to run job: failed receiving gdi request response for mid=1' ;;
+  esac >&2
+  exit 1
+}
+
 case $name in
   mkdir) if [[ $1 == */submit-* ]] && springs cut-before-submit; then cut_connection; kill -KILL 0; fi ;;
   base64) if springs cut-after-submit; then cut_connection; fi ;;
@@ -27,21 +35,19 @@ case $name in
     fi
     ;;
   squeue) [[ ! -e $TRAPS/blind ]] || { echo 'squeue: error: Socket timed out' >&2; exit 1; } ;;
-  sbatch)
+  sbatch | qsub)
     if springs cut-as-submit-begins; then
       cut_connection
       kill -KILL 0
     elif springs cut-as-submit-ends; then
-      /usr/bin/sbatch "$@" >/dev/null
+      "/usr/bin/$name" "$@" >/dev/null
       cut_connection
       kill -KILL 0
     elif springs submit-times-out; then
-      /usr/bin/sbatch "$@" >/dev/null
-      echo 'sbatch: error: Socket timed out on send/recv operation' >&2
-      exit 1
+      "/usr/bin/$name" "$@" >/dev/null
+      time_out
     elif springs submit-arrives-late; then
-      echo 'sbatch: error: Socket timed out on send/recv operation' >&2
-      exit 1
+      time_out
     fi
     ;;
 esac

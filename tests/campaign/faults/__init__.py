@@ -12,6 +12,7 @@ _CUTS = ("before-submit", "as-submit-begins", "as-submit-ends", "after-submit")
 # name: (function, part)
 FAULTS = {
     "kill-worker": (portal.kill_worker, "workers"),
+    "kill-worker-process": (portal.kill_worker_process, "workers"),
     "kill-beat": (partial(portal.kill, "beat"), "beat"),
     "kill-web": (partial(portal.kill, "web"), "web"),
     "freeze-worker": (portal.freeze_worker, "workers"),

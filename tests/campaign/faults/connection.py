@@ -35,7 +35,7 @@ def trap(name, testbed, rng):
 
 
 def late_submission(testbed, rng):
-    """sbatch times out, and its job turns up after the portal has sent another."""
+    """The submit command times out, and its job turns up after the portal has sent another."""
     if not (directory := trap("submit-arrives-late", testbed, rng)):
         return False
     job = Path(directory)
@@ -44,11 +44,10 @@ def late_submission(testbed, rng):
         return False
     with testbed.truth.holding(f"{attempt.run.experiment_id}-{attempt.run.number}"):
         wait_up_to(120, lambda: (job / "claim").is_symlink() or not attempts.exists())
-        sent = testbed.as_user(f"cd {job} && /usr/bin/sbatch --parsable job.sh")
-        duplicate, name = sent.stdout.strip(), f"--name=qb-{job.name}"
-        wait_up_to(
-            15, lambda: not duplicate or not testbed.squeue(name, f"--jobs={duplicate}"), pause=1
-        )
+        scheduler = testbed.scheduler
+        duplicate = testbed.as_user(f"cd {job} && {scheduler.submit} job.sh").stdout.strip()
+        listed = f"qb-{job.name}", duplicate
+        wait_up_to(15, lambda: listed not in scheduler.jobs(), pause=1)
     return bool(duplicate)
 
 

@@ -13,15 +13,16 @@ from django.utils import timezone
 
 from experiments.models import Stream
 from tests.campaign.database import wait_up_to
-from tests.campaign.faults.targets import running
+from tests.campaign.faults.targets import is_submitted, running
 
 
 def show_stale(share, testbed, rng):
     """The login node sees only a share of what a file held, while the run goes on to its end."""
-    with running(testbed, rng) as target:
+    with running(testbed, rng, is_submitted) as target:
         if not target:
             return False
         run, execution, _ = target
+        testbed.workload.get(run.experiment)  # or its files may not be looked at for a while
         read = Stream.objects.filter(attempt__run=run, kind=Stream.Kind.LINES, offset__gt=0)
         wait_up_to(5, read.exists)
         journal = Path(run.experiment.directory, "jobs", execution.token, "journal")
@@ -34,9 +35,10 @@ def show_stale(share, testbed, rng):
 
 
 def hide_directory(testbed, rng):
-    with running(testbed, rng) as target:
+    with running(testbed, rng, is_submitted) as target:
         if not target:
             return False
+        testbed.workload.get(target[0].experiment)
         ranks = target[1].metrics.parent
         return _cover(testbed, target, rng.choice([ranks, ranks.parent]), "-t tmpfs none")
 
@@ -49,7 +51,7 @@ def _cover(testbed, target, path, source):
     alive_at = time.monotonic()
 
     def is_hit():
-        return run.pk in truth.cancelled or truth.ended[execution.token]
+        return truth.was_cancelled(run) or truth.ended[execution.token]
 
     def has_ended():
         return is_hit() or truth.executions(execution.key)[-1].exit_code is not None

@@ -1,12 +1,15 @@
 """Faults of the portal's own processes, broker, database and disk."""
 
+import os
 import signal
 import time
+from contextlib import suppress
 
 import redis
 
 from clusters.connections import workers
 from clusters.models import Lease, Worker
+from clusters.models.work import FURTHER_PROCESS
 from tests.campaign.database import retry_query, wait_up_to
 
 
@@ -18,7 +21,9 @@ def kill(name, testbed, rng):
 def _busy_worker(testbed):
     """One that is in the middle of a cycle, with its name."""
     names = {
-        f"worker-{_name(one)}": one for one in (testbed.processes["a"], testbed.processes["b"])
+        f"worker-{_name(one)}{suffix}": one
+        for one in (testbed.processes["a"], testbed.processes["b"])
+        for suffix in ("", f"{FURTHER_PROCESS}2")
     }
     busy = Lease.objects.filter(until__isnull=False, holder__in=names)
     name = wait_up_to(20, busy.values_list("holder", flat=True).first, pause=0.05)
@@ -37,6 +42,16 @@ def kill_worker(testbed, rng):
     if rng.random() < 0.3:  # as a new container would
         worker.variables["QBOARD_WORKER_NAME"] += "x"
     return worker.kill_and_restart()
+
+
+def kill_worker_process(testbed, rng):
+    """One of a worker's several processes, which the worker must replace."""
+    worker = testbed.processes["b"]
+    if not (children := wait_up_to(30, worker.children)):
+        return False
+    with suppress(ProcessLookupError):
+        os.kill(rng.choice(children), signal.SIGKILL)
+    return wait_up_to(20, lambda: set(worker.children()) - set(children))
 
 
 def freeze_worker(testbed, rng):

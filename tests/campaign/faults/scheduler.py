@@ -1,4 +1,4 @@
-"""Faults of Slurm and its nodes, and what admins do to jobs."""
+"""Faults of the scheduler and its nodes, and what admins do to jobs."""
 
 import os
 import signal
@@ -8,57 +8,61 @@ from contextlib import suppress
 from experiments.models import Job
 from experiments.models.states import JobPhase
 from tests.campaign.database import retry_query, wait_up_to
-from tests.campaign.faults.targets import running
-from tests.campaign.testbed import JOB_IDS
+from tests.campaign.faults.targets import is_submitted, running
+from tests.campaign.schedulers import JOB_IDS
 
 
 def restart(testbed, rng):
-    testbed.slurm.stop()
-    time.sleep(rng.uniform(2, 8))
-    testbed.slurm.start()
+    with testbed.scheduler_is_up:
+        testbed.scheduler.stop()
+        time.sleep(rng.uniform(2, 8))
+        testbed.scheduler.start()
     return True
 
 
 def _end_a_job(testbed, rng, command, wanted=bool):
-    """Run `command` on the $id of a running job. Returns the run in it, the token and the id."""
+    """Run `command` on the $id of a running job. Returns the run in it, its name and its id."""
     with running(testbed, rng, wanted) as target:
         if not target:
             return None
         run, execution, _ = target
-        name = f"qb-{execution.token}"
-        if not (job_id := testbed.squeue("--states=R", f"--name={name}").get(name)):
+
+        def has_ended(*job):
+            has_restarted = testbed.truth.executions(execution.key)[-1].began > execution.began
+            return has_restarted or job not in testbed.scheduler.jobs(running=True)
+
+        name = f"qb-{execution.token}" if is_submitted(run) else execution.token
+        if not (job_id := dict(testbed.scheduler.jobs(running=True)).get(name)):
             return None
         testbed.truth.ended[execution.token] += 1
         if testbed.cluster.admin(f"id={job_id}; {command}", check=False).returncode:
             return None
-        wait_up_to(20, lambda: not testbed.squeue("--states=R,CG", f"--name={name}"), pause=0.5)
-        return run, execution.token, job_id
+        wait_up_to(20, lambda: has_ended(name, job_id), pause=0.5)
+        return run, name, job_id
 
 
 def delete_job(testbed, rng):
-    return _end_a_job(testbed, rng, f"scancel {rng.choice(['', '--signal=KILL --full'])} $id")
+    return _end_a_job(testbed, rng, rng.choice(testbed.scheduler.delete))
 
 
 def requeue_job(testbed, rng):
-    return _end_a_job(testbed, rng, "scontrol update job=$id Requeue=1 && scontrol requeue $id")
+    return _end_a_job(testbed, rng, testbed.scheduler.requeue, is_submitted)
 
 
 def fail_node(testbed, rng):
+    scheduler = testbed.scheduler
     with running(testbed, rng, wanted=lambda run: run.experiment.spec.retries) as target:
         if not target:
             return False
         node = target[1].metrics.name.split("@")[1]
-        update = f"scontrol update NodeName={node} Reason=campaign State="
-        testbed.cluster.admin(f"{update}DRAIN")
+        scheduler.drain(node)
         _signal_jobs(testbed, node, signal.SIGSTOP)
-        names = testbed.squeue(f"--nodelist={node}")
+        names = dict(scheduler.jobs(node=node)).keys()
         testbed.truth.ended.update(name.removeprefix("qb-") for name in names)
-        testbed.cluster.admin(f"{update}DOWN")
+        scheduler.take_down(node)
         while _signal_jobs(testbed, node, signal.SIGKILL):
             time.sleep(0.1)
-        seen = testbed.squeue("--states=NF,CG").keys() & names
-        testbed.cluster.admin(f"{update}RESUME")
-    return seen
+        return scheduler.bring_back(node, names)
 
 
 def _signal_jobs(testbed, node, number):
@@ -73,13 +77,16 @@ def recycle_id(testbed, rng):
     """While polls fail, a job is deleted and forgotten, and the user's own job gets its id."""
     blind = testbed.traps / "blind"
     try:
-        if not (target := _end_a_job(testbed, rng, f"touch {blind}; scancel $id", _is_unpacked)):
+        if not (
+            target := _end_a_job(testbed, rng, f"touch {blind}; scancel $id", _has_its_own_job)
+        ):
             return False
-        run, token, job_id = target
-        wait_up_to(60, lambda: not testbed.squeue("--states=all", f"--name=qb-{token}"), pause=1)
-        if not _take_id(testbed, int(job_id), f"stranger-{token}"):
+        run, name, job_id = target
+        squeue = testbed.scheduler.squeue
+        wait_up_to(60, lambda: not squeue("--states=all", f"--name={name}"), pause=1)
+        if not _take_id(testbed, int(job_id), f"stranger-{name}"):
             return False
-        followed = Job.objects.filter(token=token, phase=JobPhase.ACCEPTED, left_at=None)
+        followed = Job.objects.filter(attempts__run=run, phase=JobPhase.ACCEPTED, left_at=None)
         if rng.random() < 0.5:
             testbed.workload.cancel(run)
         return retry_query(followed.exists)
@@ -87,8 +94,8 @@ def recycle_id(testbed, rng):
         blind.unlink(missing_ok=True)
 
 
-def _is_unpacked(run):
-    return not run.experiment.spec.pack
+def _has_its_own_job(run):
+    return not (run.experiment.spec.pack or "task" in run.params)
 
 
 def _take_id(testbed, wanted, name):
@@ -103,9 +110,7 @@ def _take_id(testbed, wanted, name):
             done
             {sbatch} --parsable --hold"""
     )
-    if got.stdout.strip() == str(wanted) and testbed.squeue(f"--name={name}") == {
-        name: str(wanted)
-    }:
+    if got.stdout.strip() == str(wanted) and (name, str(wanted)) in testbed.scheduler.jobs():
         testbed.foreign_jobs.add(name)
         return True
     testbed.cluster.admin(f"scancel --name={name}")

@@ -16,7 +16,7 @@ def running(testbed, rng, wanted=bool):
 
     def unfinished(run):
         for one in truth.executions(key_of(run))[-1:]:
-            early = one.exit_code is None and len(one.points()) < run.params["points"] - 1
+            early = one.exit_code is None and len(one.points()) < one.planned_points - 1
             return one if early and not truth.ended[one.token] else None
         return None
 
@@ -33,3 +33,7 @@ def running(testbed, rng, wanted=bool):
     with truth.holding(key_of(run)) as hold:
         execution = unfinished(run)
         yield execution and (run, execution, hold)
+
+
+def is_submitted(run):
+    return run.experiment.is_submitted
