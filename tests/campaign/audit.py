@@ -5,13 +5,15 @@ make up for a missed one. So each quiet cycle tries the control steps, and rolls
 """
 
 import logging
+import re
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from experiments.engine import cycle as engine
 from experiments.engine.steps import dispatch
 
 AUDITED = "A quiet cycle was audited."
+_WRITE = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "experiments_')
 _STEPS = (*engine.FIRST_STEPS, dispatch.dispatch, *engine.PORTAL_STEPS)
 
 log = logging.getLogger(__name__)
@@ -36,15 +38,22 @@ def install(setter):
 
 
 def _audit(cycle):
-    before = vars(cycle).copy()
+    def note_changes(execute, sql, params, many, context):
+        """Apart from the engine's own way to note changes, which is under test."""
+        result = execute(sql, params, many, context)
+        if _WRITE.match(sql) and context["cursor"].rowcount:
+            changes.append(sql[:200])
+        return result
+
+    before, changes = vars(cycle).copy(), []
     try:
-        with cycle.write():  # which locks users' actions out
+        with cycle.write(), connection.execute_wrapper(note_changes):  # users' actions wait
             if cycle.lease.get().needs_control:
                 return
             for step in _STEPS:
                 step(cycle)
-                if cycle.has_changed:
-                    raise MissedWork(f"{step.__name__} had work to do.")
+                if changes:
+                    raise MissedWork(f"{step.__name__} had work to do: {changes[0]}")
             transaction.set_rollback(True)
         log.warning(AUDITED)
     finally:

@@ -20,6 +20,8 @@ def violations(truth, get=None):
     runs = list(Run.objects.prefetch_related("attempts__job", "experiment"))
     for run in runs:
         executions = truth.executions(key_of(run))
+        if _came_and_went_unseen(run, truth):
+            truth.damaged.add(key_of(run))
         for check in RUN_CHECKS:
             found += [f"Run {key_of(run)} {text}" for text in check(run, executions, truth)]
     ledgers = {path.name for path in truth.directory.glob("*-*[0-9]")}
@@ -47,6 +49,12 @@ def experiment_state_is_true(experiment, truth):
         true = (experiment.state == ExperimentState.FAILED) == has_failed
     if not true:
         yield f"is {experiment.state}, and its runs are {', '.join(states)}."
+
+
+def _came_and_went_unseen(run, truth):
+    """An attached job that the scheduler started and forgot between two polls has no times."""
+    is_unseen = run.state == RunState.LOST and run.started_at is None
+    return is_unseen and truth.forgets_jobs and not run.experiment.is_submitted
 
 
 def open_jobs():
@@ -133,7 +141,7 @@ def output_is_whole(run, executions, truth):
     *earlier, last = [points for one in executions if (points := one.points())] or [[]]
     replaceable = {points[0] for points in earlier} - set(last)
     written = sorted(it for points in (*earlier, last) for it in points if it not in replaceable)
-    curves = store.read_many(run.series.filter(kind=Series.Kind.LINES))
+    curves = store.read_many(run.series.exclude(kind=Series.Kind.PRINTED))
     points = [(int(it["step"]), float(it["value"])) for curve in curves.values() for it in curve]
     stored = sorted(it for it in points if it not in replaceable)
     if stored != written:

@@ -1,7 +1,5 @@
 """Guards that can be turned off from outside, to show that the check notices."""
 
-import re
-
 
 def _patch_script(setter, name, old, new):
     from experiments import remote
@@ -26,16 +24,8 @@ def _parent_check(setter):
     _patch_script(setter, "steps.sh", "    exit 0\n", "")
 
 
-def _noting_changes(setter):
-    """What a cycle reads in a journal or in the scheduler's list brings no control pass."""
-    from experiments.engine import lease
-
-    setter(lease, "_WRITE", re.compile("(no)(statement)(matches)"))
-
-
 GUARDS = {
     "claim": _claim,
     "final-sizes": _final_sizes,
     "parent-check": _parent_check,
-    "noting-changes": _noting_changes,
 }

@@ -12,7 +12,10 @@ _DATABASE_LOST = (
     r"(OperationalError|InterfaceError|InternalError|AdminShutdown|IdleInTransaction\w+))"
     r"(?!.*deadlock)"
 )
-_BROKER_LOST = r"^(The broker at REDIS_URL|redis\.exceptions\.Conn|kombu\.exceptions\.Operational)"
+_BROKER_LOST = (
+    r"^(The broker at REDIS_URL|redis\.exceptions\.ConnectionError"
+    r"|(kombu\.exceptions\.Operational|celery\.beat\.Scheduling)Error.*(Connection|connecting))"
+)
 EXPLAINS = {
     "restart-postgresql": _DATABASE_LOST,
     "fill-portal-disk": f"{_DATABASE_LOST}|No space left on device",
@@ -69,6 +72,6 @@ def _logged(name, log):
         if "Traceback (most recent call last)" in (text := record.get("traceback", message)):
             last = text.rpartition("Traceback (most recent call last):")[2]
             cause = next(iter(_RAISED.findall(last)), "")
-            yield Incident(name, "traceback", at, cause, f"{record['time']} {message}\n{text}")
+            yield Incident(name, "traceback", at, cause, f"{record['time']} {message[:200]}{last}")
         elif _CHILD_EXIT.match(message):
             yield Incident(name, "exit", at, message, f"{record['time']} {message}")

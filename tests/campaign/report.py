@@ -51,10 +51,8 @@ def _tables(testbed, seen, violations):
         "runs": len(runs),
         "jobs": Job.objects.exclude(tracking=Job.Tracking.NONE).count(),
         "executions": sum(len(truth.executions(key_of(run))) for run in runs),
-        "points": sum(Series.objects.filter(kind="lines").values_list("count", flat=True)),
-        "runs excused, as their files were away too long or while they were killed": len(
-            truth.damaged
-        ),
+        "points": sum(Series.objects.exclude(kind="printed").values_list("count", flat=True)),
+        "runs excused from the comparison of output": len(truth.damaged),
         "quiet cycles audited": logs.count(AUDITED),
         "seconds": round(time.monotonic() - testbed.began),
     }

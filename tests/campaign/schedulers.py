@@ -18,13 +18,13 @@ class SlurmAdmin(Slurm):
     forgets_jobs = True  # as it has no accounting
     impossible_faults = ()
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, haste):
         super().__init__(
             cluster,
             cpus=CPUS,
             MaxJobId=JOB_IDS + 1,
             MaxJobCount=JOB_IDS,
-            MinJobAge=4,
+            MinJobAge=max(20 // haste, 4),
             JobRequeue=0,
             AuthInfo="cred_expire=10",  # a requeued job waits for as long
         )
@@ -84,7 +84,7 @@ class GridEngineAdmin(GridEngine):
     forgets_jobs = False
     impossible_faults = ("recycle-job-id",)  # its ids come round after ten million jobs
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, haste):
         super().__init__(cluster)
         cluster.admin(f"qconf -mattr queue slots {CPUS} all.q")
 

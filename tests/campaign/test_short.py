@@ -23,6 +23,8 @@ def test_no_run_is_lost_or_run_twice_under_every_kind_of_fault():
     for name in ("slurmctld", "slurmd", "redis-server"):
         program(name, name)
     options = ["--runs", "30", "--faults", "1", "--haste", "5"]
+    # With no search, so that no worker loads SciPy. test_checks.py runs one.
+    options += ["--work", "plan", "array", "attach", "import", "repeats", "steps", "held-steps"]
     campaign = subprocess.Popen(
         [sys.executable, "-m", "tests.campaign", *options],
         cwd=Path(__file__).parents[2],

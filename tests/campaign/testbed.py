@@ -49,7 +49,7 @@ class Testbed:
             self._set_up_portal()
             self.processes = start_portal(self.logs, self.options.haste, self.options.without)
             self._cleanup.callback(lambda: [one.kill() for one in self.processes.values()])
-            self.scheduler = SCHEDULERS[self.options.scheduler](self.cluster)
+            self.scheduler = SCHEDULERS[self.options.scheduler](self.cluster, self.options.haste)
             self.truth.forgets_jobs = self.scheduler.forgets_jobs
             self._cleanup.callback(self._keep)
             self._install_traps(scratch / "traps")

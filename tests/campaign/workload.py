@@ -13,8 +13,9 @@ from tests.campaign.documents import QUICK, Documents
 from tests.campaign.users import ApiUser
 from tests.cast import site_fields
 
-USERS = 2  # each with an account
-AT_ONCE = 3  # of a user's experiments, not counting those that wait for another
+# How many experiments each user has at once. The last one's account is often at rest.
+AT_ONCE = (3, 3, 1)
+AT_ONCE_LATER = (2, 1, 1)  # once there are enough runs, and more are only for the faults to hit
 SMALLEST_PACK, LARGEST_PACK = 6, 60
 
 
@@ -26,11 +27,11 @@ class Workload:
         self._begun = 0  # of the kinds of work
         self._rng, self._numbers = random.Random(options.seed), count(1)
         self._documents = Documents(self._rng, testbed.truth, testbed.scheduler)
-        self._kinds, self._by_hand, self._pool = [], [], ThreadPoolExecutor(USERS)
+        self._kinds, self._by_hand, self._pool = [], [], ThreadPoolExecutor(len(AT_ONCE))
         fields = {"workdir": f"{testbed.cluster_disk.path}/qboard", "grace_period": testbed.grace}
         fields = site_fields(testbed.scheduler) | fields | {"max_jobs": 8}
         cluster = Cluster.objects.create(**fields)
-        users = [ApiUser(f"user{number}", cluster, testbed) for number in range(USERS)]
+        users = [ApiUser(f"user{number}", cluster, testbed) for number in range(len(AT_ONCE))]
         self._users = {user.account_id: user for user in users}
 
     @property
@@ -40,12 +41,13 @@ class Workload:
         return self.runs >= options.runs and self._begun >= len(options.work)
 
     def top_up(self):
-        """Give more to each person with little to do."""
-        for account, user in self._users.items():
+        """Give more to each person with little to do. A step that waits does not count."""
+        limits = AT_ONCE_LATER if self.is_complete else AT_ONCE
+        for (account, user), at_once in zip(self._users.items(), limits, strict=True):
             mine = Experiment.objects.filter(account=account, finished_at=None, awaits_parent=False)
-            if retry_query(mine.count) < AT_ONCE:
+            if retry_query(mine.count) < at_once:
                 self._begin(user)
-                if self._rng.random() < 0.3:
+                if self._rng.random() < 0.2:
                     self._cancel_something()
         for done in [it for it in self._by_hand if it.done()]:
             self._by_hand.remove(done)
