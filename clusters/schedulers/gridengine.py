@@ -24,7 +24,7 @@ from clusters.schedulers.base import (
 )
 from clusters.schedulers.checks import check_request, clock, refuse_flags
 from clusters.schedulers.gridengine_records import (
-    QACCT_FIELDS,
+    accounting_command,
     from_qacct,
     from_qstat,
     read_accounting_records,
@@ -35,9 +35,6 @@ from clusters.schedulers.verdicts import SubmitPhrases
 from clusters.shell import Result, decode_output, join, quote
 
 _USER = '"$(id -un)"'
-# The tasks of a parallel job have records too, which can be written long before the job's own.
-# Son of Grid Engine leaves them out with -m, which other versions lack; Univa's marks them.
-_MASTERS_ONLY = r"$(qacct -help 2>&1 | sed -n 's/^ *\[-m\].*master.*/-m/p')"
 _DELETED = "qdel"  # a file in the job's directory, since qacct records qdel as any other SIGKILL
 _CLOCK_SKEW = timedelta(days=1)
 
@@ -139,11 +136,8 @@ class GridEngine(Scheduler):
             return "true"
         since = int((min(job.submitted_at for job in jobs) - _CLOCK_SKEW).timestamp())
         marks = join(f"{job.directory}/{_DELETED}" for job in jobs)
-        return (
-            f"printf '%s\\n' {marks} | xargs -d '\\n' cat 2>/dev/null; "
-            f"""qacct {_MASTERS_ONLY} -o {_USER} -b "$(date -d @{since} +%Y%m%d%H%M)" -j 'qb-*' """
-            f"| grep -aE '^(=====|({QACCT_FIELDS}) )'"
-        )
+        records = accounting_command(f'"$(date -d @{since} +%Y%m%d%H%M)"', "'qb-*'")
+        return f"printf '%s\\n' {marks} | xargs -d '\\n' cat 2>/dev/null; {records}"
 
     def parse_history(
         self, jobs: Sequence[JobRef], exit_code: int, stdout: bytes, stderr: bytes

@@ -32,6 +32,29 @@ _SCRIPT_EXITED = (0, 30)
 _NODE_LOST = (19, 21, 22)
 _REQUEUED = (24, 25)
 
+# The tasks of a parallel job have records too, which can be written long before the job's own.
+# Son of Grid Engine leaves them out with -m, which other versions lack; Univa's marks them.
+_MASTERS_ONLY = r"$(qacct -help 2>&1 | sed -n 's/^ *\[-m\].*master.*/-m/p')"
+_WITH_LOST_NODE = (
+    "awk '/^=====/ { if (lost) print record; lost = 0; record = $0; next } "
+    '{ record = record "\\n" $0 } '
+    f'$1 == "failed" && $2 ~ /^({"|".join(map(str, _NODE_LOST))})$/ {{ lost = 1 }} '
+    "END { if (lost) print record }'"
+)
+
+
+def accounting_command(since: str, names: str = "", fields: str = QACCT_FIELDS) -> str:
+    """The user's jobs that started after `since`, and before them those that lost their node.
+
+    Those have no start time, so `-b` leaves them out. Other records without one stay out: they are
+    of jobs in an error state, which may have run since. `since` and `names` are shell words.
+    """
+    qacct = f'qacct {_MASTERS_ONLY} -o "$(id -un)"'
+    return (
+        f"{{ {qacct} -e 198001010000 -j {names} 2>/dev/null | {_WITH_LOST_NODE}; "
+        f"{qacct} -b {since} -j {names}; }} | grep -aE '^(=====|({fields}) )'"
+    )
+
 
 def read_listing(exit_code: int, stdout: bytes, stderr: bytes) -> dict[str, list[Record]]:
     """The rows of `qstat -xml` by job id; a parallel job has one for each slot.

@@ -11,6 +11,7 @@ from clusters.schedulers.base import JobState, JobStatus, SchedulerUnavailable
 from clusters.schedulers.gridengine_records import (
     QACCT_FIELDS,
     Record,
+    accounting_command,
     from_qacct,
     from_qstat,
     read_accounting_records,
@@ -74,13 +75,11 @@ numbers=$({_NUMBERS} <<<"$jobs" | paste -sd,)
 
     def history_command(self, since: datetime) -> str:
         # `-s z` has the jobs that ended last, also where the site keeps no accounting.
-        # For -m, see `gridengine._MASTERS_ONLY`.
+        fields = f"{QACCT_FIELDS}|qname|taskid|qsub_time|start_time|end_time|cwd"
         return f"""({IN_UTC}
 qstat -xml -u {USER} -s z
 printf '\\nqboard-accounting\\n'
-qacct $(qacct -help 2>&1 | sed -n 's/^ *\\[-m\\].*master.*/-m/p') -o {USER} \\
-    -b {since:%Y%m%d%H%M} -j |
-    grep -aE '^(=====|({QACCT_FIELDS}|qname|taskid|qsub_time|start_time|end_time|cwd) )')"""
+{accounting_command(f"{since:%Y%m%d%H%M}", fields=fields)})"""
 
     def parse_history(self, exit_code: int, stdout: bytes, stderr: bytes) -> list[ListedJob]:
         zombies, _, accounting = stdout.partition(_ACCOUNTING)

@@ -6,6 +6,7 @@ import pytest
 from clusters import schedulers
 from clusters.resources import ResourceError
 from clusters.schedulers import Cause, JobState, QueueInfo, SchedulerUnavailable, Verdict
+from clusters.schedulers.listings import BY_SCHEDULER
 from tests.clusters.schedulers.answers import job_request, recorded
 from tests.clusters.schedulers.sites import over_ssh
 
@@ -184,6 +185,16 @@ class TestOnTheRealGridEngine:
         )
         assert site.read(job, "got") == f"n2 2 {1000 * 1024}\n"
         assert site.ending(job).cause is Cause.WALLTIME
+
+    def test_a_job_that_lost_its_node_is_found_though_it_has_no_start_time(self, site, gridengine):
+        job = site.submit("echo $PPID $$ >pids; exec sleep 100", hosts=("n2",))
+        daemon = "$(cat /var/spool/gridengine/execd/n2/execd.pid)"
+        reboot = f"kill -KILL {daemon} {site.read(job, 'pids').strip()}; sleep 1; sge_execd"
+        gridengine.cluster.admin(reboot, node="n2")
+        assert site.ending(job).cause is Cause.NODE_FAILURE
+        listing = BY_SCHEDULER["gridengine"]
+        listed = listing.parse_history(*site.ask(listing.history_command(job.submitted_at)))
+        assert [it.status.cause for it in listed if it.name == job.name] == [Cause.NODE_FAILURE]
 
     def test_cancelling_goes_by_name_and_spares_a_job_with_a_recycled_id(self, site):
         doomed, spared = (site.submit("true", directives=("-h",)) for _ in range(2))
