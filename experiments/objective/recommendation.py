@@ -82,9 +82,14 @@ def choose(experiment: Experiment) -> int | None:
 
 
 def update(experiment: Experiment) -> None:
-    """Store the recommendation. It fits a model, so call it outside any transaction."""
+    """Store the recommendation. It fits a model, so call it outside any transaction.
+
+    If runs have ended meanwhile, as when this worker stalled and was replaced, it is not stored.
+    """
+    ended = experiment.runs.exclude(finished_at=None).count()
     row = Experiment.objects.filter(pk=experiment.pk)
-    row.update(recommended_run=choose(experiment))
+    unchanged = row.alias(ended=Count("runs__finished_at")).filter(ended=ended)
+    unchanged.update(recommended_run=choose(experiment))
     # An editor may have changed the objective or the groups during the fit.
     if (now := row.first()) and now.document != experiment.document:
         update(now)
