@@ -8,8 +8,9 @@ from getpass import getpass
 from math import inf
 
 from qboard import polling
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import PortalError, Refused
+from qboard.json_type import Json
 
 Ask = Callable[[str, bool], str]  # gets a prompt, and whether the answer may be shown
 OnStep = Callable[[Json], None]

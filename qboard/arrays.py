@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
-    from qboard.connection import Connection, Json
+    from qboard.connection import Connection
+    from qboard.json_type import Json
 
 _FIELDS = [
     "id",

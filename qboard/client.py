@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 from qboard import accounts, arrays, connecting, figures, importing, logins, logs, outputs, polling
 from qboard.accounts import Ask, OnStep, ask_user
 from qboard.code import download_code
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import Invalid, Refused
+from qboard.json_type import Json
 from qboard.mirror import Logdir
 
 if TYPE_CHECKING:

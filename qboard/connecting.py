@@ -7,8 +7,9 @@ from pathlib import Path
 
 from qboard import accounts, polling
 from qboard.accounts import Ask, OnStep
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import Invalid, PortalError
+from qboard.json_type import Json
 
 QUEUE_PATIENCE = 60  # seconds for which the self-test's job is awaited
 

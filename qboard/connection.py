@@ -11,8 +11,7 @@ import httpx
 
 from qboard import polling
 from qboard.errors import Invalid, PortalError, Refused, Unavailable
-
-Json = dict[str, Any]
+from qboard.json_type import Json
 
 PAGE_SIZE = 1000
 _TIMEOUT = httpx.Timeout(60, connect=10)

@@ -7,8 +7,9 @@ import tempfile
 from collections.abc import Sequence
 
 from qboard import accounts
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import Invalid
+from qboard.json_type import Json
 
 Folders = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

@@ -19,8 +19,9 @@ from tensorboard.compat.proto import event_pb2
 
 from experiments.readers.events import FILE_HEADER, frame, scalar_events
 from experiments.readers.points import POINT, Points
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import Invalid, PortalError
+from qboard.json_type import Json
 
 INDEX = ".qboard-logdir.json"
 

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from qboard import polling
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import Invalid
+from qboard.json_type import Json
 
 CUT = "[The log passed its size cap. Its end follows.]"
 _KINDS = ("job_log", "launch_log", "log")

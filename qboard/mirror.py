@@ -4,8 +4,9 @@ import threading
 from pathlib import Path
 
 from qboard import polling
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import PortalError, Unavailable
+from qboard.json_type import Json
 
 INTERVAL = 2.0
 

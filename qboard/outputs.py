@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from qboard import polling
-from qboard.connection import Connection, Json
+from qboard.connection import Connection
 from qboard.errors import Invalid, PortalError
+from qboard.json_type import Json
 
 
 def listing(api: Connection, run: int, match: str) -> list[Json]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from clusters.errors import ClusterError
 from clusters.shell import quote
 from clusters.transports import ssh_config
-from qboard.connection import Json
 from qboard.errors import Invalid, PortalError
+from qboard.json_type import Json
 
 _INSTALL = """\
 umask 077 && mkdir -p ~/.ssh && touch ~/.ssh/authorized_keys || exit

@@ -55,6 +55,7 @@ def _document(run: Run, user: User) -> dict[str, Any]:
     (row,) = document["plan"]
     document["plan"] = [{"id": row.pop("id")}]
     document["params"] = row | run.params
-    document["name"] = document["name"].removesuffix(_SUFFIX)[: MAX_NAME - len(_SUFFIX)] + _SUFFIX
+    stem = run.experiment.name.removesuffix(_SUFFIX)
+    document["name"] = stem[: MAX_NAME - len(_SUFFIX)] + _SUFFIX
     document.pop("pack", None)
     return document

@@ -56,7 +56,8 @@ _database: dict[str, Any] = (
     if _url
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "qboard.sqlite3"}
 )
-if _database["ENGINE"].endswith("sqlite3"):
+IS_SQLITE: bool = _database["ENGINE"].endswith("sqlite3")
+if IS_SQLITE:
     # WAL needs shared memory, which NFS cannot give. A job's token must be on disk before the
     # job is sent, so every commit is synced.
     _journal = "DELETE" if home.is_on_nfs(HOME) else "WAL"

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs
 
 from portal import environment
 from portal.settings.base import HOME
-from portal.settings.database import DATABASES
+from portal.settings.database import IS_SQLITE
 from portal.settings.signin import OIDC_ISSUER
 
 REDIS_URL = environment.secret("REDIS_URL")
@@ -32,7 +32,7 @@ CELERY_TASK_DEFAULT_QUEUE = "shared"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = environment.number("QBOARD_WORKER_THREADS", 16, maximum=1000)
-if DATABASES["default"]["ENGINE"].endswith("postgresql"):
+if not IS_SQLITE:
     CELERY_DB_REUSE_MAX = 10**9  # or Celery would connect again for every task
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

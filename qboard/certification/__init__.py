@@ -8,8 +8,8 @@ from qboard.certification.checks import CHECKS, JOB, LAUNCHERS, Check, installed
 from qboard.certification.experiments import Experiments
 from qboard.certification.results import FAILED, PASSED, SKIPPED, Result
 from qboard.certification.settings import Settings
-from qboard.connection import Json
 from qboard.errors import Invalid, Refused
+from qboard.json_type import Json
 
 if TYPE_CHECKING:
     from qboard.client import Client

@@ -10,7 +10,7 @@ from functools import partial
 
 from qboard.certification.results import FAILED, PASSED, Result, failure
 from qboard.certification.settings import Settings
-from qboard.connection import Json
+from qboard.json_type import Json
 
 STARTED = "certify: started"
 _WHERE = 'echo "certify: rank $QBOARD_RANK on $(uname -n)"'

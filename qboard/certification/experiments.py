@@ -9,8 +9,8 @@ from qboard import polling
 from qboard.certification.checks import JOB, STARTED, Check
 from qboard.certification.results import FAILED, Result
 from qboard.certification.settings import Settings
-from qboard.connection import Json
 from qboard.errors import PortalError
+from qboard.json_type import Json
 
 if TYPE_CHECKING:
     from qboard.client import Client

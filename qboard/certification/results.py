@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qboard.connection import Json
+from qboard.json_type import Json
 
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
 _LINES = 12  # of a log, to show with a failure

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from qboard.connection import Json
 from qboard.errors import Invalid
+from qboard.json_type import Json
 
 SHORT, USUAL = 60, 300  # seconds of walltime. Slurm counts it in whole minutes
 

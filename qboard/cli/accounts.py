@@ -7,8 +7,7 @@ import click
 from qboard.cli import self_test
 from qboard.cli.session import FAILED, connected, json_option
 from qboard.cli.terminal import show, show_json, show_message, show_table
-
-Json = dict[str, Any]
+from qboard.json_type import Json
 
 _STATUSES = {
     "ok": "connected",
@@ -111,7 +110,7 @@ def _show_all(accounts: list[Json]) -> None:
         return
     fields = ("cluster", "username", "allocation", "workdir")
     show_table(
-        ["CLUSTER", "LOGIN", "ALLOCATION", "WORK DIRECTORY", "STATUS"],
+        ["CLUSTER", "LOGIN", "CHARGED TO", "WORK DIRECTORY", "STATUS"],
         ([*(it[field] for field in fields), _status(it)] for it in accounts),
     )
 

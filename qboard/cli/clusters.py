@@ -1,13 +1,11 @@
 """`qboard clusters`"""
 
-from typing import Any
 
 import click
 
 from qboard.cli.session import connected, json_option
 from qboard.cli.terminal import show, show_fields, show_json, show_message, show_table
-
-Json = dict[str, Any]
+from qboard.json_type import Json
 
 _QUEUE_COLUMNS = {
     "MAX NODES": "max_nodes",

@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 import click
 
 import qboard
 from qboard.cli import session
 from qboard.cli.terminal import moment, show, show_json, show_message, show_table
-
-Json = dict[str, Any]
+from qboard.json_type import Json
 
 _LONGEST_MATCH = 200
 

@@ -1,7 +1,6 @@
 """`qboard status`: how an experiment, a run or everything stands."""
 
 from datetime import timedelta
-from typing import Any
 
 import click
 
@@ -19,8 +18,7 @@ from qboard.cli.terminal import (
     show_json,
     show_table,
 )
-
-Json = dict[str, Any]
+from qboard.json_type import Json
 
 _RUNS_SHOWN = 10
 

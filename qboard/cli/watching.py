@@ -5,13 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import qboard
 from qboard import polling
 from qboard.cli.terminal import best_result, counts, plain, show_message
-
-Json = dict[str, Any]
+from qboard.json_type import Json
 
 _FAILURES_SHOWN = 10
 _WAITS_SEEN = 20  # runs mostly wait for the same few reasons

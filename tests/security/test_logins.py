@@ -142,4 +142,4 @@ def test_an_identity_given_to_another_opens_no_cluster(world, is_new):
     address = reverse("admin:portal_identity_add") if is_new else edit
     page = client.post(address, fields | {"subject": "the admin's own"}, follow=True)
     assert change(account).public_key != key
-    assert "must install the new public keys" in page.text
+    assert "ask them to install the new keys" in page.text

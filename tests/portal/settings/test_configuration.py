@@ -181,7 +181,9 @@ def test_the_docs_list_each_setting_once(load, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(type(os.environ), "__getitem__", lambda it, k: read.add(k) or get(it, k))
         load()
-    options = [it.envvar for it in cli.main.get_command(None, "web").params]
+    options = [
+        it.envvar for name in ("web", "worker") for it in cli.main.get_command(None, name).params
+    ]
     read = {it for it in (*read, *options) if it and re.match("QBOARD_|DATABASE_|REDIS_", it)}
     section = (ROOT / "docs/deploy.md").read_text().partition("\n## Settings\n")[2]
     rows = re.findall(r"^\| `([A-Z_]+)`( †)? \|", section, re.MULTILINE)
