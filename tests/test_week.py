@@ -175,7 +175,7 @@ def test_her_long_run_goes_on_as_one_curve_and_she_is_told(portal, page):
 
     page.get_by_label("Search the logs of all ranks").fill("STEP 7 ")
     expect(page.locator("#log-hits mark")).to_have_count(4)
-    expect(page.locator("#attempts tbody tr")).to_contain_text(["continuation", "succeeded"])
+    expect(page.locator("#attempts tbody tr")).to_contain_text(["being continued", "succeeded"])
     page.goto(f"{portal.url}/profile/notifications/")
     for _ in range(120):
         if page.get_by_role("link", name="long: ").count():

@@ -31,7 +31,7 @@ list_files() { # TEXT_IN_PATH MOST_BYTES
     [[ ! -f $list ]] || changed+=(\( ! -path "${list%/.qboard/*}/*" -o -cnewer "$list" "${older[@]}" \))
   done
   timeout 60 find . -path './*/.qboard/*' ! -name timeline.json ! -regex '.*/.qboard/[0-9]+' -prune -o \
-    \( -type f -o -type l \) "${changed[@]}" -ipath "./*$1*" \
+    \( -type f -o -type l ! -regex './[0-9]+' \) "${changed[@]}" -ipath "./*$1*" \
     \( -type f -perm -u+w -printf "$format" -o -exec bash -c "$unless_frozen" "$format" {} + \) 2>/dev/null |
     head -c "$2"
   ((PIPESTATUS[0] != 124)) || printf 'cut'

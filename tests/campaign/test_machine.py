@@ -109,6 +109,7 @@ class Engine(RuleBasedStateMachine):
                 it.pk for it in one.experiment.runs.all() if whole or it == one
             }
             if whole:
+                self.model.truth.cancelled_experiments.add(one.experiment_id)
                 actions.cancel(one.experiment, self.model.user)
             else:
                 actions.cancel_run(one, self.model.user)
