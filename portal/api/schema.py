@@ -36,7 +36,7 @@ _ERROR_STATUSES = {
     "422": "The Idempotency-Key was used for another request.",
     "429": "Too many requests. Wait for Retry-After seconds.",
 }
-_GET_STATUSES = ("400", "401", "403", "404", "405", "429")
+_GET_STATUSES = ("400", "401", "403", "404", "405", "409", "429")
 _KEY = OpenApiParameter(
     idempotency.HEADER,
     location=OpenApiParameter.HEADER,

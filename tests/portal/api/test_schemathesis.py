@@ -62,6 +62,7 @@ def known_good(world):
         "GET runs/": {"query": {"experiment": experiment.pk, "ordering": "objective"}},
         "GET comparison/": {"query": {"run": [run.pk, run.pk - 1]}},
         "GET overlay/": {"query": {"run": [run.pk]}},
+        "GET overlay/figure/": {"query": {"run": [run.pk]}},
         "GET overlay/points/": {"query": {"line": [run.pk], "tag": "loss"}},
         "GET runs/{id}/charts/points/": {"query": {"line": [run.series.first().pk], "tag": "loss"}},
         "GET experiments/{id}/code/file/": {"query": {"path": "train.py"}},
