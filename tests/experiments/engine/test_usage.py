@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.service, pytest.mark.slow]
 MB = 2**20
 # Rank N shares 150 MB with two workers, which have 50 * (N + 1) MB each of their own.
 TRAIN = """\
-import os, time
+import os, re, sys, time
 rank = int(os.environ["QBOARD_RANK"])
 shared = b"x" * (150 << 20)
 ready, go = os.pipe(), os.pipe()
@@ -25,7 +25,11 @@ for _ in range(2):
 for _ in range(2): os.read(ready[0], 1)
 path = "{QBOARD_ATTEMPT_DIR}/ranks/usage@{QBOARD_HOST}".format(**os.environ)
 before = open(path).read().count("sample")
-while (text := open(path).read()).count("sample") < before + 2 or "gpu" not in text: time.sleep(0.1)
+def is_seen(text):
+    if "--until-peak" in sys.argv:  # samplers that share a busy node soon pause for minutes
+        return re.search("sample( [^ ]+){5} 2[5-9][0-9]{4} ", text)
+    return text.count("sample") >= before + 2
+while not is_seen(text := open(path).read()) or "gpu" not in text: time.sleep(0.1)
 os.write(go[1], b"..")
 for _ in range(2): os.wait()
 print("kernel", sum(os.times()[:4]))
@@ -72,7 +76,7 @@ def test_of_packed_runs_only_the_one_with_the_idle_gpu_is_stopped(submit, drive)
     idle = '[ "$CUDA_VISIBLE_DEVICES" = 0 ] || exec sleep 600'
     wait = 'until [ -e "$QBOARD_EXPERIMENT_DIR"/attempts/2.1/ranks/0.exit ]; do sleep 0.2; done'
     experiment = submit(
-        f"{idle}; python3 train.py; {wait}",
+        f"{idle}; python3 train.py --until-peak; {wait}",
         FILES,
         setup=SETUP,
         plan=[{"id": "busy"}, {"id": "idle"}],
