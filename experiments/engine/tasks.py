@@ -86,7 +86,7 @@ def _sync_account(account_id: int) -> bool:
     close_old_connections()
     known = memory.peek(account_id)
     if known and known.control_at:
-        connection.health_check_done = True
+        connection.health_check_done = True  # type: ignore[attr-defined]
         with suppress(OperationalError):
             return cycle.sync(account_id)
         close_old_connections()

@@ -1,6 +1,5 @@
 """`qboard clusters`"""
 
-
 import click
 
 from qboard.cli.session import connected, json_option
