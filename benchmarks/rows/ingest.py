@@ -21,8 +21,8 @@ def measure(bench: Bench) -> Iterator[Result]:
     curves = samples.curves(samples.MILLION)
     theirs = bench.mlflow and _log_batches(bench.mlflow, curves)
     for name, kind, data, times in (
-        ("an event file", "events", bench.event_file, 50),
-        ("JSON lines", "jsonl", samples.json_lines(curves), 30),
+        ("an event file", "events", bench.event_file, 60),
+        ("JSON lines", "jsonl", samples.json_lines(curves), 60),
     ):
         ours, cpu = sorted(deliver(bench, kind, data, curves) for _ in range(5))[2]
         yield ahead(f"1M points from {name}", ours, "MLflow", theirs, times)

@@ -20,6 +20,7 @@ from portal import downloads
 from portal.api import logs, metrics
 from portal.api.base import ID, BaseViewSet, PageURLField, validated
 from portal.api.filters import RunFilter
+from portal.api.flat_lists import FlatListSerializer
 from portal.api.picked_numbers import PatternPreviewMixin
 from portal.api.run_usage import UsageTotalsField
 from portal.api.timelines import TimelineMixin
@@ -48,7 +49,7 @@ def add_ranked_by(runs: Sequence[Any]) -> None:
         run.ranked_by = found.get(run.experiment_id, RankedBy(None, "min"))
 
 
-class RunListSerializer(serializers.ListSerializer[Run]):
+class RunListSerializer(FlatListSerializer):
     def to_representation(self, data: Any) -> list[Any]:
         add_ranked_by(runs := list(data))
         return super().to_representation(runs)

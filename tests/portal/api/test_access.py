@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 from drf_spectacular.drainage import reset_generator_stats
 
 from clusters.models import Account, Cluster, Usage
@@ -146,3 +147,15 @@ def test_queries_do_not_grow_with_rows(account, project, owner):
 
     api.get(f"/api/v1/runs/{followed.pk}/")  # notes the token's use, and that the run is watched
     assert queries("first") == queries("second")
+
+
+def test_a_listed_run_is_written_as_it_is_alone(account, project, owner):
+    experiment, api = add_experiment(account, project), client_of(owner)
+    first, second = add_run(experiment, objective=1.5), add_run(experiment, objective=float("nan"))
+    times = {"started_at": timezone.now(), "finished_at": timezone.now()}
+    experiment.runs.filter(pk=second.pk).update(continues=first, state="failed", **times)
+    listed = api.get("/api/v1/runs/").json()["results"]
+    assert len(listed) == 2
+    for run in listed:
+        alone = api.get(f"/api/v1/runs/{run['id']}/").json()
+        assert run == {name: alone[name] for name in run}
