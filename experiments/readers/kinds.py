@@ -192,7 +192,6 @@ _ROWS = (
         _plain(lines.read),
         "lines",
         ends_every_line=True,
-        first_pace=1e-7,
     ),
     FileKind(
         "wandb",
