@@ -35,9 +35,9 @@ _ENDING = Q(attempt__end_seen_at__isnull=False)
 _LEFT = Q(job__state__in=(JobState.ENDED, JobState.GONE))
 _OVER = _LEFT | Q(job__ended_at__isnull=False)
 _AWAITED = Q(kind=Stream.Kind.JOURNAL) & ~Q(job__state__in=(JobState.QUEUED, JobState.HELD))
-_SNAPSHOTS = [kind.name for kind in KINDS.values() if kind.writing is Writing.SNAPSHOT]
-# Files whose points may soon be gone: one in a checkpoint, or one that has been overwritten before
-_SHORT_LIVED = Q(kind__in=_SNAPSHOTS) | Q(rewritten__isnull=False)
+_OVERWRITTEN = [kind.name for kind in KINDS.values() if kind.writing is not Writing.APPENDED]
+# Files whose points may soon be gone: those of a kind that is overwritten, or that have been
+_SHORT_LIVED = Q(kind__in=_OVERWRITTEN) | Q(rewritten__isnull=False)
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however many there are
 
 

@@ -226,7 +226,7 @@ def test_a_raised_limit_of_a_queue_brings_on_a_control_pass(
     assert len(statements(account)) > 3
 
 
-@pytest.mark.parametrize("file", [{"kind": "trainer"}, {"rewritten": []}])
+@pytest.mark.parametrize("file", [{"kind": "trainer"}, {"kind": "table"}, {"rewritten": []}])
 def test_an_old_run_whose_files_may_soon_be_gone_is_read_promptly(account, old_runs, file):
     ((_, stem),) = old_runs(1)
     Stream.objects.filter(kind="log").update(**file)
