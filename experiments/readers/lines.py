@@ -164,7 +164,7 @@ class _Curves:
             points = np.empty(count, POINT)
             points["step"], points["value"] = table.steps, values
             points["time"] = np.arange(first, first + count)
-            self.collector.extend(Key(clean_name(name)), points)
+            self.collector.extend(Key(name), points)
 
     def _add_slowly(self, record: dict[str, Any], step: int | None, index: int) -> None:
         node = _node(record.get("node"))

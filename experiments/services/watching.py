@@ -4,12 +4,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import OperationalError, transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from clusters.connections.workers import wake
 from experiments.models import Experiment
-from experiments.models.states import UNFINISHED
 
 DURATION = timedelta(minutes=4)
 
@@ -25,9 +23,3 @@ def watch(experiment: Experiment) -> None:
         if not until or until < now:
             wake(experiment.account_id)
         Experiment.objects.filter(pk=experiment.pk).update(watched_until=experiment.watched_until)
-
-
-def watch_all(experiments: QuerySet[Experiment]) -> None:
-    live = Experiment.objects.filter(pk__in=experiments.values("pk"), state__in=UNFINISHED)
-    for experiment in live.only("account", "state", "watched_until"):
-        watch(experiment)

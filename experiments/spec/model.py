@@ -162,12 +162,14 @@ class Spec(Section):
         own = (name for name in inherited if name not in self.params)
         return list(dict.fromkeys([*space, *self.plan_parameters, *own]))
 
+    def _known_parameters(self) -> list[str]:
+        return [*self.params, *self.varied_parameters, *self.inherited_parameters]
+
     @property
     def seed_parameter(self) -> str:
         """The name under which a repeat gets its seed."""
-        known = [*self.params, *self.varied_parameters, *self.inherited_parameters]
         default = "rng_seed" if self.candle else "seed"
-        return seeds.choose(known, self.params, self.shell_text, default)
+        return seeds.choose(self._known_parameters(), self.params, self.shell_text, default)
 
     def as_command(self, text: str | None = None) -> Self:
         """For what deals with placeholders: a batch script, or else `text`, is its command."""
@@ -223,7 +225,7 @@ class Spec(Section):
     def _check_marked(self) -> Self:
         if self.after and self.after.parameters is None:  # the portal has yet to look them up
             return self
-        known = [*self.params, *self.varied_parameters, *self.inherited_parameters]
+        known = self._known_parameters()
         for name in self.group_over:
             if name not in known and name.partition(".")[0] not in known:
                 close = nearest(name, known)

@@ -120,7 +120,8 @@ def faults(visitor, world, plan, shown):
 def test_each_route_admits_only_those_who_may_and_shows_no_secret(world, caplog, monkeypatch):
     # Reading an experiment marks it as watched, which is the one write that a GET may make.
     monkeypatch.setattr(watching, "DURATION", timedelta(days=1))
-    watching.watch_all(Experiment.objects.all())
+    for experiment in Experiment.objects.all():
+        watching.watch(experiment)
     for name in ("portal", "experiments", "clusters"):
         caplog.set_level(logging.DEBUG, name)
     plan = [
