@@ -120,7 +120,7 @@ qboard_start() { # WALLTIME_SECONDS MOST_STARTS
   fi
   qboard_heartbeat >/dev/null 2>&1 <> <(:) &
   qboard_heartbeat_pid=$!
-  disown
+  disown $!
   mkdir -p "$QBOARD_EXPERIMENT_DIR/attempts" 2>/dev/null
   export QBOARD_EXPERIMENT_DIR QBOARD_JOB_DIR QBOARD_JOB_ID
   export QBOARD_DEADLINE=$((${qboard_time%[.,]*} + $1))

@@ -177,7 +177,7 @@ qboard_start_provenance() { # PROGRAM_PID
     echo >&"$qboard_recorded"
   ) >/dev/null 2>&1 </dev/null {errors}>&- &
   qboard_recorder=$!
-  disown
+  disown $!
 }
 
 # A run that is over before the tools have answered waits a second for them at most.

@@ -98,7 +98,7 @@ stem=$meta/ranks/$rank@$QBOARD_HOST@$program
   exec <"/dev/fd/$output" {output}>&- {errors}>&- >>"$stem.log" && qboard_relay "$report"
 ) &
 relay=$!
-disown
+disown $!
 exec {output}>&-
 qboard_start_provenance "$program"
 qboard_start_usage "$program"
@@ -110,7 +110,7 @@ if ((rank == 0)); then
     while read -rt 5; kill -0 "$program"; do qboard_link_attempt; done
   ) >/dev/null 2>&1 {errors}>&- <> <(:) &
   linker=$!
-  disown
+  disown $!
 fi
 
 # Each rank warns its own program, since launchers and schedulers differ in what they pass on.
@@ -130,7 +130,7 @@ if [[ ${QBOARD_WARNING-} ]]; then
     done
   ) >/dev/null 2>&1 <> <(:) &
   timer=$!
-  disown
+  disown $!
 fi
 
 # MPI gives each rank a process group of its own, which Grid Engine's kill does not reach. So such
@@ -144,7 +144,7 @@ if [[ $group == "$$" ]]; then
     kill -KILL 0
   ) >/dev/null 2>&1 <> <(:) &
   watcher=$!
-  disown
+  disown $!
 fi
 qboard_wait "$program"
 code=$?
