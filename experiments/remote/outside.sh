@@ -41,12 +41,16 @@ checksum() { # SIZE PATH
   printf 'sum %s %s %s\n' "$1" "${sum%% *}" "$2"
 } 2>/dev/null
 
-# Prints the checksums of these logs, and of the metrics files that were changed last.
-checksum_folder() { # DIRECTORY LOG...
-  local size path
+# Prints the checksums of these logs, and of the metrics files that were changed last, as they were
+# at that time. A file that has changed since is left out: the job may have started meanwhile.
+checksum_folder() { # TIME DIRECTORY LOG...
+  local size path line
   {
-    (($# < 2)) || find "${@:2}" -maxdepth 0 -type f -printf '%s %p\n'
-    find_files 10 1 "$1" '%T@ %s %p\n' "${qboard_globs[@]}" "${qboard_broad_globs[@]}" |
+    (($# < 3)) || find "${@:3}" -maxdepth 0 -type f -printf '%s %p\n'
+    find_files 10 1 "$2" '%T@ %s %p\n' "${qboard_globs[@]}" "${qboard_broad_globs[@]}" |
       sort -rn | head -n 300 | cut -d' ' -f2-
-  } | while read -r size path; do checksum "$size" "$path"; done
+  } | while read -r size path; do
+    line=$(checksum "$size" "$path")
+    [[ -z $(find "$path" -maxdepth 0 ! -newermt "@$1") ]] || printf '%s\n' "$line"
+  done
 } 2>/dev/null

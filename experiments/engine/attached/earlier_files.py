@@ -6,6 +6,7 @@ That shows whether the job has appended to an older file or written it anew.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 from clusters.shell import decode_output, join
 from experiments import remote
@@ -20,8 +21,8 @@ MAX_LOGS = 200
 _SUM = re.compile(r"^sum (\d{1,15}) (\d{1,10}) (/.*)$", re.MULTILINE | re.ASCII)
 
 
-def command(directory: str, log_paths: Sequence[str]) -> str:
-    call = join(["checksum_folder", directory, *log_paths[:MAX_LOGS]])
+def command(directory: str, log_paths: Sequence[str], at: datetime) -> str:
+    call = join(["checksum_folder", f"{at.timestamp():f}", directory, *log_paths[:MAX_LOGS]])
     return "\n".join([remote.source("outside.sh"), GLOB_VARIABLES, call])
 
 

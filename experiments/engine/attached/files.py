@@ -100,7 +100,8 @@ def _start_by_log(attempt: Attempt, named: Mapping[str, OutsideFile]) -> None:
     for path in job.log_paths:
         log = named.get(path)
         if log and log.changed >= submitted and not job.cause and _names_job(path, job):
-            moment = datetime.fromtimestamp(max(log.born or 0, submitted), UTC)
+            # Rounded down, as by a scheduler, so that the log cannot seem older than the job.
+            moment = datetime.fromtimestamp(int(max(log.born or 0, submitted)), UTC)
             status.start(attempt, moment, ())
             job.charge_if_later(datetime.fromtimestamp(log.changed, UTC))
             job.save(update_fields=["counted_to", "node_seconds"])

@@ -175,7 +175,7 @@ def _earlier_files(
     if not (waiting and waiting[0].directory):
         return []
     log_paths = list(dict.fromkeys(path for job in waiting for path in job.log_paths))
-    command = earlier_files.command(waiting[0].directory, log_paths)
+    command = earlier_files.command(waiting[0].directory, log_paths, now)
     found = earlier_files.parse(shell.run(requests.transport(request), command).stdout)
     return [
         {"path": path, "size": size, "checksum": checksum, "seen_at": now}
