@@ -54,3 +54,13 @@ def pytest_collection_finish():
     """Each full collection of garbage would go through all that has been loaded."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def no_jobs_after_a_failure(request):
+    """They would fill the test cluster, and every later test on it would wait until its limit."""
+    failures = request.session.testsfailed
+    yield
+    if request.session.testsfailed > failures:
+        for name in {"slurm", "gridengine"} & set(request.fixturenames):
+            request.getfixturevalue(name).cancel_all()

@@ -69,6 +69,9 @@ class GridEngine:
             cluster.admin("sge_execd", node=node)
         self._wait_for_nodes()
 
+    def cancel_all(self):
+        self.cluster.admin(f"qdel -u {self.cluster.user}", check=False)
+
     def stop(self):
         """Stop the master. Jobs go on."""
         self.cluster.machines["login"].stop_daemon(f"{_SPOOL}/qmaster/qmaster.pid")

@@ -88,6 +88,9 @@ class Slurm:
             self.cluster.admin(f"{export}; slurmd", node=node)
         wait_for(lambda: self._node_states(f"-M {name}") == {"idle"}, f"cluster {name}", pause=0.3)
 
+    def cancel_all(self):
+        self.cluster.admin(f"scancel --user={self.cluster.user}", check=False)
+
     def stop(self):
         """Stop the controller. Jobs go on."""
         self.cluster.machines["login"].stop_daemon("/run/slurmctld.pid")
