@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(
-  chromium firefox-esr fonts-dejavu-core fonts-liberation
+  chromium chromium-headless-shell firefox-esr fonts-dejavu-core fonts-liberation
   environment-modules
   gcc libc6-dev libopenmpi-dev openmpi-bin
   curl git iproute2 jq procps util-linux

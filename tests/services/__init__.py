@@ -29,10 +29,13 @@ def free_port():
 
 
 def wait_for(condition, what, timeout=120, pause=0.1):
-    """Return the first true result of `condition`. The limit only ends a test that hangs."""
-    deadline = time.monotonic() + timeout
+    """Return the first true result of `condition`. The limit only ends a test that hangs.
+
+    A long wait asks less often, which leaves the cores to what it waits for.
+    """
+    began = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > timeout:
             pytest.fail(f"Gave up waiting for {what() if callable(what) else what}.")
-        time.sleep(pause)
+        time.sleep(max(pause, min(pause * waited, 0.7)))
     return result

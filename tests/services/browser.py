@@ -29,7 +29,7 @@ DROPPED_REQUEST = ("htmx:afterRequest,", "htmx:sendAbort,")
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = program("chromium", "chromium")
+    chromium = program("chromium-headless-shell", "chromium-headless-shell")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Playwright keeps an event loop in this thread, which Django takes for async code.
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "1")
@@ -40,7 +40,8 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    context = browser.new_context(viewport={"width": 1400, "height": 1000})
+    size = {"width": 1400, "height": 1000}
+    context = browser.new_context(viewport=size, reduced_motion="reduce")  # saves drawing
     context.set_default_timeout(90_000)  # only ends a test that hangs
     page = context.new_page()
     page.errors, page.outside_requests = [], []
