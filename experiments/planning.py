@@ -20,7 +20,7 @@ def planned_runs(spec: Spec) -> list[PlannedRun]:
         )
         rows = [PlannedRun(default_label(n), point) for n, point in enumerate(points, 1)]
     if spec.repeats:
-        rows = groups.distinct(rows, spec.seed_parameter)
+        rows = groups.distinct(spec, rows)
         seeds = range(1, spec.repeats + 1)
         rows = [run for row in rows for run in groups.with_seeds(spec, row, seeds)]
     runs = [PlannedRun(row.label, spec.params | row.params) for row in rows]

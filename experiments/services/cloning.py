@@ -145,19 +145,18 @@ def _plan_row(spec: Spec, run: Run) -> Row:
 
 
 def _rows_with_seeds(spec: Spec, rows: list[Row], seeds: int) -> list[Row]:
-    name = spec.seed_parameter
     settings = _without_seeds(spec, rows)
     if not 1 <= seeds <= MAX_SEEDS or len(settings) * seeds > MAX_RUNS:
         message = f"Ask for 1 to {MAX_SEEDS:,} seeds, and for {MAX_RUNS:,} runs at most."
         raise SpecError.at("seeds", message)
-    used = {str((spec.params | row).get(name)) for row in rows}
+    used = {str(spec.seed_parameter(row).value(spec.params | row)) for row in rows}
     fresh = list(islice((seed for seed in count(1) if str(seed) not in used), seeds))
     return _as_rows(run for one in settings for run in groups.with_seeds(spec, one, fresh))
 
 
 def _without_seeds(spec: Spec, rows: list[Row]) -> list[PlannedRun]:
     runs = (PlannedRun(row["id"], {k: it for k, it in row.items() if k != "id"}) for row in rows)
-    return groups.distinct(runs, spec.seed_parameter)
+    return groups.distinct(spec, runs)
 
 
 def _as_rows(runs: Iterable[PlannedRun]) -> list[Row]:

@@ -204,6 +204,6 @@ def adapt_clone(
         document |= {key: step.document.get(key) for key in ("plan", "repeats")}
         return
     # Each row is run for each input run, so only the step's own parameters stay, each set once.
-    own = [*step.spec.plan_parameters, *([step.spec.seed_parameter] if seeds else [])]
+    own = [*step.spec.plan_parameters, *([step.spec.seed_parameter().name] if seeds else [])]
     rows = ({key: row[key] for key in own if key in row} for row in document["plan"])
     document["plan"] = list({json.dumps(row): row for row in rows if row}.values())

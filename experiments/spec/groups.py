@@ -100,8 +100,11 @@ class Grouping:
 
 def with_seeds(spec: Spec, run: PlannedRun, values: Iterable[int]) -> list[PlannedRun]:
     """The run once for each of these seeds."""
-    stem, name = label_stem(run.label), spec.seed_parameter
-    return [PlannedRun(f"{stem}-seed-{seed}", run.params | {name: seed}) for seed in values]
+    stem, parameter = label_stem(run.label), spec.seed_parameter(run.params)
+    return [
+        PlannedRun(f"{stem}-seed-{it}", run.params | parameter.given(spec.params | run.params, it))
+        for it in values
+    ]
 
 
 def label_stem(label: str) -> str:
@@ -121,14 +124,14 @@ def group_label(labels: Sequence[str]) -> str:
     return f"{labels[0]} +{len(labels) - 1}"
 
 
-def distinct(runs: Iterable[PlannedRun], seed: str) -> list[PlannedRun]:
+def distinct(spec: Spec, runs: Iterable[PlannedRun]) -> list[PlannedRun]:
     """The runs to repeat: without their seeds, each once, and with labels that stay distinct."""
     seen, found = set(), dict[str, PlannedRun]()
     for number, run in enumerate(runs, 1):
-        params = {name: it for name, it in run.params.items() if name != seed}
+        params = spec.seed_parameter(run.params).without(run.params)
         stem = label_stem(run.label)
         # Rows that never had a seed are all meant, even if only their ids differ.
-        point = _text(params), "" if seed in run.params else run.label
+        point = _text(params), run.label if params == run.params else ""
         if point not in seen:
             seen.add(point)
             stem = f"{stem[: MAX_NAME - 28]}~{number}" if stem in found else stem

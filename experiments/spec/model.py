@@ -59,6 +59,7 @@ from experiments.spec.sections import (
     RunResources,
     TimelineOptions,
 )
+from experiments.spec.seed_parameter import SeedParameter
 from experiments.spec.units import write_duration
 from experiments.spec.values import Params, read_params
 
@@ -165,11 +166,11 @@ class Spec(Section):
     def _known_parameters(self) -> list[str]:
         return [*self.params, *self.varied_parameters, *self.inherited_parameters]
 
-    @property
-    def seed_parameter(self) -> str:
-        """The name under which a repeat gets its seed."""
-        default = "rng_seed" if self.candle else "seed"
-        return seeds.choose(self._known_parameters(), self.params, self.shell_text, default)
+    def seed_parameter(self, own: Params | None = None) -> SeedParameter:
+        """Where a repeat gets its seed. `own` are the parameters of the run that it repeats."""
+        own = own or (self.plan[0].params if self.plan else {})
+        known, default = self._known_parameters(), "rng_seed" if self.candle else "seed"
+        return SeedParameter.choose(known, self.params, own, self.shell_text, default)
 
     def as_command(self, text: str | None = None) -> Self:
         """For what deals with placeholders: a batch script, or else `text`, is its command."""
@@ -202,8 +203,9 @@ class Spec(Section):
     def _take_seed(self) -> Self:
         if not _sets_seed(dict(self)):
             return self
-        name, key = self.seed_parameter, "repeats" if self.repeats else "search.confirm"
-        if any(name in row.params for row in self.plan or ()):
+        seed, key = self.seed_parameter(), "repeats" if self.repeats else "search.confirm"
+        name = seed.name
+        if not seed.is_nested and any(name in row.params for row in self.plan or ()):
             cause = f"sets {name}, which the plan gives too. Remove it from the plan"
             raise SpecError.at("repeats", cause)
         if self.search and name in self.search.space:

@@ -49,7 +49,8 @@ def confirming(spec: Spec, run: PlannedRun, used: Collection[object]) -> list[Pl
 def is_confirming(spec: Spec, params: Params) -> bool:
     if not (spec.search and spec.search.confirm):
         return False
-    seed = params.get(spec.seed_parameter)
+    parameter = spec.seed_parameter()
+    seed = parameter.value(params)
     if spec.repeats:
         return isinstance(seed, int) and seed > spec.repeats
-    return seed != spec.params.get(spec.seed_parameter)
+    return seed != parameter.value(spec.params)

@@ -76,7 +76,7 @@ def _command_warnings(spec: Spec) -> Iterator[str]:
 
 def _varied_parameters(spec: Spec) -> list[str]:
     is_repeated = (spec.repeats or 1) > 1 or (spec.search and spec.search.confirm)
-    seed = [spec.seed_parameter] if is_repeated else []
+    seed = [spec.seed_parameter().name] if is_repeated else []
     if spec.search:
         return seed + [
             name

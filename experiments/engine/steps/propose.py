@@ -112,7 +112,7 @@ def _confirm(cycle: Cycle, experiment: Experiment, search: Search, made: int) ->
         leaders = recommendation.to_confirm(experiment, search.confirm)
     for leader in leaders:
         repeats = experiment.runs.filter(label__startswith=f"{label_stem(leader.label)}-seed-")
-        used = [run.params.get(spec.seed_parameter) for run in (leader, *repeats)]
+        used = [spec.seed_parameter().value(run.params) for run in (leader, *repeats)]
         planned += search_runs.confirming(spec, PlannedRun(leader.label, leader.params), used)
     planned = planned[: experiment.budget - made]
     with cycle.write():

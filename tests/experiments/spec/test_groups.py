@@ -1,7 +1,7 @@
 import pytest
 
 from experiments.planning import planned_runs
-from experiments.spec import PlannedRun, SpecError, parse, seeds
+from experiments.spec import PlannedRun, SpecError, parse, search_runs, seeds
 from experiments.spec.groups import Grouping
 from experiments.spec.warnings import spec_warnings
 
@@ -119,6 +119,26 @@ def test_repeats_give_each_setting_the_seeds_from_one():
 def test_repeats_leave_the_seed_of_the_data_alone(command, params, name):
     runs = planned_runs(spec(command, params=params, repeats=2))
     assert [run.params for run in runs] == [params | {name: 1}, params | {name: 2}]
+
+
+def test_a_seed_inside_another_parameter_is_the_one_that_is_repeated():
+    def given(seed, epochs=9):
+        return {"trainer": {"seed": seed, "epochs": epochs}, "data": {"seed": 7}}
+
+    runs = planned_runs(spec(params=given(42), repeats=2))
+    assert [run.params for run in runs] == [given(1), given(2)]
+
+    plan = [{"id": "a"} | given(0, 1), {"id": "b"} | given(0, 2), {"id": "c"} | given(5, 2)]
+    runs = planned_runs(spec(plan=plan, repeats=2))
+    assert [run.params for run in runs] == [given(seed, n) for n in (1, 2) for seed in (1, 2)]
+    assert grouped(plan, repeats=2) == ["a-seed-1 a-seed-2", "b-seed-1 b-seed-2"]
+
+    search = spec(params=given(2), search={"space": {"lr": [1, 2]}, "confirm": 2})
+    leader = planned_runs(search)[0]
+    again = search_runs.confirming(search, leader, [2])
+    assert [run.params for run in again] == [leader.params | given(seed) for seed in (1, 3)]
+    confirms = [search_runs.is_confirming(search, run.params) for run in (leader, *again)]
+    assert confirms == [False, True, True]
 
 
 def test_repeats_whose_seed_never_reaches_the_program_are_warned_of():
