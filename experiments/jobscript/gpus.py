@@ -1,5 +1,6 @@
 """How many GPUs a job has asked for, under `resources` or by any directive."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -23,6 +24,12 @@ def per_node(site: Mapping[str, Any], nodes: int) -> float:
     if header.gpus_in_all:
         return header.gpus_in_all / max(nodes, 1)
     return header.gpus_per_node or asked.get("gpus_per_node") or 0
+
+
+def of_run(site: Mapping[str, Any]) -> int:
+    """On each node of one run. Directives are of the whole job, so not of a packed run."""
+    run = site["run"]
+    return int(run["gpus_per_node"]) if site["packed"] else math.ceil(per_node(site, run["nodes"]))
 
 
 @lru_cache(maxsize=256)

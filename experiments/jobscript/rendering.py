@@ -142,7 +142,7 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
             variables["HOROVOD_TIMELINE_MARK_CYCLES"] = "1"
     if site.container:
         variables["QBOARD_CONTAINER"] = path(site.container)
-        variables["QBOARD_CONTAINER_GPUS"] = "1" if _asks_for_gpus(site) else ""
+        variables["QBOARD_CONTAINER_GPUS"] = "1" if _may_have_gpus(site) else ""
     if site.runs_per_node > 1:
         variables["OMP_NUM_THREADS"] = str(site.run.cpus_per_rank)
         variables |= _slurm_step_limits(site)
@@ -161,7 +161,8 @@ def _environment(spec: Spec, site: Site, experiment_id: int) -> list[str]:
     return steps
 
 
-def _asks_for_gpus(site: Site) -> bool:
+def _may_have_gpus(site: Site) -> bool:
+    """Also where it only asks for such nodes, as by `--constraint=gpu`, and is charged for none."""
     directives = " ".join([*site.run.directives, *site.directives])
     return bool(site.run.gpus_per_node or re.search(r"gpu(?!s?[=:]0)s?\b|(^| )-G", directives))
 

@@ -11,6 +11,7 @@ from django.db.models.functions import NullIf
 
 from clusters.schedulers import Cause
 from experiments.diagnosis import RunFinding, usage
+from experiments.jobscript import gpus
 from experiments.jobscript.site import Site
 from experiments.models import Attempt, Run
 from experiments.models.states import RunState
@@ -81,7 +82,7 @@ def request(run: Run) -> dict[str, int | None] | None:
         "ranks_per_node": asked.ranks_per_node,
         "cpus_per_rank": asked.cpus_per_rank,
         "cpus_per_node": asked.cpus_per_node,
-        "gpus_per_node": asked.gpus_per_node,
+        "gpus_per_node": gpus.of_run(run.experiment.site),
         "memory_bytes": asked.memory_mb and asked.memory_mb << 20,
         "walltime_seconds": asked.walltime,
     }
@@ -141,7 +142,7 @@ def findings(run: Run, attempt: Attempt) -> list[RunFinding]:
     evidence = usage.UsageEvidence(
         nodes,
         cpus=asked.cpus_per_node,
-        gpus=asked.gpus_per_node,
+        gpus=gpus.of_run(run.experiment.site),
         memory=asked.memory_mb and asked.memory_mb << 20,
         seconds_left=asked.walltime and asked.walltime - (attempt.seconds or 0),
         finished=run.finished,

@@ -7,6 +7,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from experiments.diagnosis.pace import duration
+from experiments.jobscript.gpus import of_run as gpus_of_run
 from experiments.models import Attempt, Stream, changed_columns
 from experiments.models.states import Reason
 from experiments.models.usage import NodeUsage
@@ -46,7 +47,8 @@ def save(samples: Sequence[tuple[Stream, bytes]]) -> None:
 
 def _summarise(row: NodeUsage, stream: Stream) -> None:
     record = row.record
-    asked = stream.job.experiment.site["run"]
+    site = stream.job.experiment.site
+    asked = site["run"]
     row.data, row.read_at, row.seconds = (
         record.encode(),
         timezone.now(),
@@ -60,7 +62,7 @@ def _summarise(row: NodeUsage, stream: Stream) -> None:
     row.peak_gpu_memory_bytes = max(
         (it.memory for it in gpus if it.memory is not None), default=None
     )
-    idle = [gpu.idle_seconds for gpu in record.gpus.values() if asked["gpus_per_node"]] or [0]
+    idle = [gpu.idle_seconds for gpu in record.gpus.values() if gpus_of_run(site)] or [0]
     row.idle_seconds, row.all_idle_seconds = max(idle), min(idle)
 
 

@@ -140,6 +140,15 @@ def test_an_idle_gpu_sends_one_notice_and_stops_only_a_run_that_asks(account, pr
     assert reasons == ["idle_gpu", "", "", ""]
 
 
+def test_a_gpu_that_only_a_directive_asks_for_can_be_idle_too(account, project, get):
+    asking = add_experiment(account, project, metrics={"stop_on_idle_gpu": True})
+    asking.site |= {"scheduler": "slurm", "directives": ["--gres=gpu:1"]}
+    asking.save()
+    run = usage.add_run(asking, 1900, "running", n1={"gpus": [0]})
+    assert run.stop_reason == "idle_gpu"
+    assert get(f"runs/{run.pk}/usage/")["request"]["gpus_per_node"] == 1
+
+
 def test_the_accounting_has_used_against_requested_even_after_a_deletion(experiment, admin_user):
     usage.add_run(experiment, 7200, n1={"cores": 2, "megabytes": 4096, "gpus": [25]})
     expected = {"cpu_hours": (16, 4), "memory_gb_hours": (32, 8), "gpu_hours": (2, 0.5)}
