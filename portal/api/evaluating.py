@@ -4,11 +4,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.reverse import reverse
 
 from experiments.services import evaluating
 from portal.api.base import StrictSerializer, validated
-from portal.api.experiments import ExperimentDetailSerializer, ExperimentViewSet
+from portal.api.experiments import ExperimentDetailSerializer, ExperimentViewSet, created_response
 
 
 class EvaluationSerializer(StrictSerializer):
@@ -28,6 +27,4 @@ class EvaluateViewSet(ExperimentViewSet):
         """Run a command on its best run, as a step with the same code, software and resources."""
         experiment = self.get_permitted_object("operate")
         command = validated(EvaluationSerializer, request.data)["command"]
-        step = evaluating.evaluate(experiment, self.user, command)
-        address = reverse("api:experiment-detail", [step.pk], request=request)
-        return Response(self._detail_response(step).data, 201, headers={"Location": address})
+        return created_response(request, evaluating.evaluate(experiment, self.user, command))

@@ -132,7 +132,7 @@ class ExperimentViewSet(
     def create(self, request: Request) -> Response:
         """Submit an experiment file, as JSON or YAML. Of a file's `steps`, gives the last."""
         experiment = _submit_once(self.user, _document(request), self.seed or new_key())
-        return self.created(self._detail_response(experiment).data)
+        return created_response(request, experiment)
 
     @extend_schema(request=_FILE, responses=PreviewSerializer, examples=[_EXAMPLE])
     @action(["POST"], detail=False)
@@ -179,6 +179,14 @@ class ExperimentViewSet(
 
     def _detail_response(self, experiment: Experiment) -> Response:
         return Response(self.get_serializer(self.get_queryset().get(pk=experiment.pk)).data)
+
+
+def created_response(request: Request, experiment: Experiment) -> Response:
+    """For every route that makes an experiment."""
+    view = ExperimentViewSet(
+        request=request, action="retrieve", format_kwarg=None, basename="experiment"
+    )
+    return view.created(view._detail_response(experiment).data)
 
 
 def _document(request: Request) -> dict[str, Any]:
