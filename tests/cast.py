@@ -23,9 +23,9 @@ from tests.services import wait_for
 
 
 @pytest.fixture(autouse=True)
-def no_sweep(monkeypatch):
+def no_periodic_control(monkeypatch):
     """So that a change which the engine misses makes a test fail."""
-    monkeypatch.setattr(cycle, "SWEEP_SECONDS", 10**8)
+    monkeypatch.setattr(cycle, "CONTROL_INTERVAL", 10**8)
 
 
 @pytest.fixture

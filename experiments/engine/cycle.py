@@ -1,7 +1,7 @@
 """One sync cycle for one account: run the steps in order, and schedule the next cycle.
 
 Most cycles only follow the account's jobs and files. The control steps run after a change, while
-something is under way, and in a slow sweep.
+something is under way, and every few minutes.
 """
 
 import logging
@@ -82,7 +82,7 @@ PORTAL_STEPS: tuple[Step, ...] = (
 
 MAX_BACK_OFF_SECONDS = 300
 IDLE_SECONDS = 60  # between cycles that have no job to follow or cannot use the cluster
-SWEEP_SECONDS = 300  # between control passes at most, which bounds the cost of a missed change
+CONTROL_INTERVAL = 300  # seconds between control passes at most, in case a change is missed
 
 log = logging.getLogger(__name__)
 
@@ -157,8 +157,8 @@ def _finish(cycle: Cycle, cluster_error: ClusterError | None, *, failed: bool) -
     ):  # one step's change may be work for an earlier one
         cycle.memory.control_at = None
     elif cycle.is_control:
-        sweep = timedelta(seconds=SWEEP_SECONDS * random.uniform(0.75, 1))
-        cycle.memory.control_at = rest.lasts_until(cycle, cycle.started_at + sweep)
+        pause = timedelta(seconds=CONTROL_INTERVAL * random.uniform(0.75, 1))
+        cycle.memory.control_at = rest.lasts_until(cycle, cycle.started_at + pause)
     if cycle.cluster.slots:
         slots.wake_waiting_accounts(cycle)
     _schedule(cycle, failures, has_jobs=has_jobs, is_blocked=is_blocked)

@@ -1,7 +1,7 @@
 """Find work that the engine has missed, while it is still missed.
 
-The campaign turns the sweep off, but a user's next action also brings a control pass, which would
-make up for a missed one. So each quiet cycle tries the control steps, and rolls them back.
+The campaign turns periodic control passes off, but a user's next action also brings one, which
+would make up for a missed one. So each quiet cycle tries the control steps, and rolls them back.
 """
 
 import logging

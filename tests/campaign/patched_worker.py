@@ -30,7 +30,7 @@ def alter(**kwargs):
             setattr(module, name, getattr(module, name) / haste)
     if haste > 1:  # nearly every cycle meets a fault, so the pause would only grow
         cycle.MAX_BACK_OFF_SECONDS = 2
-    cycle.SWEEP_SECONDS = 10**8
+    cycle.CONTROL_INTERVAL = 10**8
     watchlist.BACKGROUND_AFTER = timedelta(seconds=2)  # or no run would be old enough
     audit.install(setattr)
     if without:

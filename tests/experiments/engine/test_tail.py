@@ -160,9 +160,9 @@ def test_the_scheduler_is_asked_less_often_about_unwatched_runs(account, old_run
     assert asks_after(1)
 
 
-def test_the_sweep_finds_a_change_that_woke_nobody(account, old_runs, monkeypatch):
+def test_the_periodic_control_pass_finds_a_change_that_woke_nobody(account, old_runs, monkeypatch):
     old_runs(1)
-    monkeypatch.setattr(cycle, "SWEEP_SECONDS", 100)
+    monkeypatch.setattr(cycle, "CONTROL_INTERVAL", 100)
     settle(account)
     Run.objects.update(stop_reason="cancelled")
     statements(account)
