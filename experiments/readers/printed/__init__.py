@@ -63,9 +63,11 @@ def read(
         bars.store(log)
     points = whole.curves.points(now)
     own = {"encoding": decoded.encoding, "switched_off": matcher.switched_off}
+    after = collector.state() | splitter.state() | whole.state() | own
+    whole.ranks.clear()  # they refer back to it, which would keep every line until a collection
     return Reading(
         decoded.consumed,
-        collector.state() | splitter.state() | whole.state() | own,
+        after,
         points,
         collector.warnings,
         result=None if whole.result is None else float(whole.result),
