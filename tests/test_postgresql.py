@@ -22,6 +22,7 @@ AGAIN = [
 
 
 @pytest.mark.service
+@pytest.mark.slow
 def test_the_engine_keeps_its_rules_on_postgresql(postgres, tmp_path):
     variables = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     variables["QBOARD_TEST_DATABASE_URL"] = postgres.create_database()

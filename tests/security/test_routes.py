@@ -68,7 +68,10 @@ def methods(route, visitor):
         return [it for it in METHODS if it not in SAFE]
     if route.is_admin:  # one wrapper guards them all, before it looks at the method
         return ["GET"] if visitor == "superuser" else ["GET", "POST"]
-    return METHODS
+    rule = RULES[route.name]
+    if rule == PUBLIC or visitor in ("anonymous", "outsider", "superuser", "submitter"):
+        return METHODS
+    return [it for it in METHODS if it in rule]  # those four show that it has no other method
 
 
 def arrive(visitor, world):
