@@ -12,7 +12,7 @@ import warnings
 from functools import partial
 from typing import Any
 
-from celery import signals
+from celery import beat, signals
 from django.conf import settings
 from django.db import Error, close_old_connections, connections
 
@@ -87,6 +87,21 @@ def run_beat(*, with_liveness: bool = False) -> None:
     signals.beat_init.connect(_send_first_tick)
     _prepare()
     app.Beat(quiet=True).run()
+
+
+def run_worker_and_beat() -> None:
+    """Beat is a thread here, since a process of its own would take 20 MB."""
+
+    def run() -> None:
+        try:
+            beat.Service(app, scheduler_cls=app.conf.beat_scheduler).start()
+        finally:  # so that both are started again
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    thread = threading.Thread(target=run, name="beat", daemon=True)
+    signals.beat_init.connect(_send_first_tick)
+    signals.worker_ready.connect(lambda **kwargs: thread.start(), weak=False)
+    run_worker()
 
 
 def _limit_malloc_arenas() -> None:

@@ -25,16 +25,11 @@ from portal.server import background, first_start, sockets, supervisor, web
 from portal.server.supervisor import ChildProcess
 from portal.users import signin
 
-CELERY_MODULES = (
-    "celery.apps.beat",
-    "celery.apps.worker",
-    "portal.server.beat",
-    "portal.server.broker",
-)
 
 
 def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
-    _block_unused_imports()
+    if connection.vendor == "sqlite":  # libraries load it if they can, and it takes 10 MB
+        sys.modules.setdefault("psycopg", None)  # type: ignore[arg-type]
     stopping: list[int] = []
     how = "`qboard serve --port N` or `make run PORT=N`"
     with (
@@ -66,8 +61,7 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
         serve_pages = partial(web.run, listener.fileno(), processes=1, graceful_timeout=5)
         children = [
             ChildProcess("web", serve_pages, orphan_signal=signal.SIGTERM),
-            ChildProcess("worker", background.run_worker),
-            ChildProcess("beat", background.run_beat),
+            ChildProcess("worker", background.run_worker_and_beat),
         ]
         try:
             for child in children:
@@ -82,16 +76,10 @@ def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
             supervisor.stop(children)
 
 
-def _block_unused_imports() -> None:
-    """Libraries load these if they can. Nothing here uses them, and they take 15 MB."""
-    for name in ("httpx._main", *(["psycopg"] if connection.vendor == "sqlite" else [])):
-        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-
-
 def _prepare_to_fork() -> None:
     """Load what the children need, once for all of them."""
     get_resolver().reverse_dict  # noqa: B018
-    for name in (*settings.CELERY_IMPORTS, *CELERY_MODULES):
+    for name in settings.CELERY_IMPORTS:
         import_module(name)
     crashes.send_to_log()
     connections.close_all()

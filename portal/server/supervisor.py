@@ -1,4 +1,4 @@
-"""Keep the web server, the worker and beat running, and stop them together.
+"""Keep the web server and the workers running, and stop them together.
 
 They are forked, so they share what this process has loaded. It must therefore have no thread and
 no open connection to the database.

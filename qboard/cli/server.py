@@ -1,6 +1,7 @@
 """For the subcommands that run on the portal's own machine. Only these load Django."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,8 @@ def setup_django() -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
 
+    # httpx loads its own command line if it can, with Rich and Pygments, which nothing here uses.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         home.prepare()
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")

@@ -65,7 +65,7 @@ def test_the_demo_trains_live_and_jobs_outlive_the_portal(new_portal, tmp_path):
     assert portal.api.get("runs/", headers={"Authorization": f"Bearer {token}"}).is_success
     assert "already running" in portal.qboard("serve", "--port", 0).stderr
 
-    for name in ("worker", "beat", "web"):
+    for name in ("worker", "web"):
         killed = child(portal, name)
         os.kill(killed, signal.SIGKILL)
         wait_for(lambda it=name, old=killed: child(portal, it) not in (None, old), f"a new {name}")
