@@ -18,7 +18,7 @@ PAGES = (
     },
     {"/runs/{run}/": 2, "/api/v1/runs/{run}/charts/": 3, "/runs/{run}/logs/{log}/?from=0": 1.5},
 )
-ACTION_PAUSE = 3
+ACTION_PAUSE = 1.5
 _CLIENT: dict[str, Any] = {"timeout": 120, "trust_env": False, "verify": False}  # plain HTTP
 
 User = dict[str, Any]  # from `live.centre`

@@ -90,6 +90,8 @@ def state_is_true(run, executions, truth):
         true = False
     elif run.reason == Reason.EXIT_CODE and code is not None and run.exit_code == code:
         true = _met_full_disk(run, truth) if code == NO_SPACE else code != 0
+    elif run.reason == Reason.OUTPUT_LOST and code == 0 and _ended_on_full_disk(executions, truth):
+        true = run.objective is None
     elif run.experiment.origin == Experiment.Origin.IMPORTED:  # its log ends in an error
         true = run.reason == Reason.JOB_FAILED and code != 0
     elif run.state == RunState.LOST and not run.experiment.is_submitted and truth.forgets_jobs:
@@ -112,6 +114,12 @@ def _met_full_disk(run, truth):
     return any(
         run.experiment.created_at < end and start < run.finished_at for start, end in truth.full
     )
+
+
+def _ended_on_full_disk(executions, truth):
+    """Its wrapper finds that out a moment after the program's end."""
+    at = executions[-1].ended
+    return any(start.timestamp() - 2 < at < end.timestamp() for start, end in truth.full)
 
 
 def was_retried(run, executions, truth):

@@ -1,4 +1,4 @@
-"""The `qboard` command, for a worker that is audited and has no sweep, with shorter waits."""
+"""The `qboard` command, for a worker that is audited and has no periodic control passes."""
 
 import os
 from datetime import timedelta

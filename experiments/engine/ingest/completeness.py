@@ -16,6 +16,7 @@ BLOCK = 4096  # a full disk cuts a file at a multiple of this
 # A snapshot is deleted along with its checkpoint, and a later one holds the same points.
 _GROWING = [kind.name for kind in KINDS.values() if kind.writing is not Writing.SNAPSHOT]
 _UNWRITTEN = "could not be written in full: the disk or the quota may have been full."
+_ENDED_ON_FULL_DISK = "may lack its end: the disk or the quota was full when the program ended."
 _NOT_EXPORTED = "It could not be read. That takes python3 with sqlite3 on the login node."
 _DELETED = "was deleted or cut before it was read."
 
@@ -51,6 +52,8 @@ def abandon_export(cycle: Cycle, stream: Stream, now: datetime) -> bool:
 
 def lost_output(attempt: Attempt) -> str:
     """What is missing and why, or empty text."""
+    if attempt.failure == "unwritten" and attempt.failure_detail:
+        return f"{attempt.failure_detail} {_ENDED_ON_FULL_DISK}"
     if attempt.failure in ("unwritten", "deleted"):
         cause = _UNWRITTEN if attempt.failure == "unwritten" else _DELETED
         return f"{attempt.failure_detail or 'Its output'} {cause}"

@@ -174,4 +174,4 @@ def test_output_that_a_full_disk_refuses_fails_the_run(submit, drive, small_disk
     drive()
     run.refresh_from_db()
     assert (run.state, run.reason, run.objective) == ("failed", "output_lost", None)
-    assert "the disk or the quota may have been full" in run.message
+    assert "the disk or the quota" in run.message
