@@ -85,13 +85,17 @@ qboard_serve() {
 }
 
 # An srun cannot start while Slurm's controller is away. The slot's run waits for that in the pipe.
+# A controller that is back, but has not yet heard from the node, says that memory is lacking.
 qboard_keep_server() { # HOST ERROR_FILE
   local away='Unable to (confirm allocation|create step).*(contact|timed out|Zero Bytes|Communication)'
+  local refusals=0
   # shellcheck disable=SC2016
   until qboard_on_host "$1" "$BASH" --norc -c \
     'source "$QBOARD_BIN/slot.sh" && qboard_serve' 2>"$2"; do
     cat "$2" >&2
-    grep -qE "$away" "$2" && sleep 2 || return
+    grep -qE "$away" "$2" ||
+      { grep -q 'Unable to create step.*not available' "$2" && ((++refusals < 15)); } || return
+    sleep 2
   done
 }
 

@@ -174,13 +174,14 @@ def test_a_slot_s_answer_survives_a_time_out_in_mid_line():
 @pytest.mark.parametrize(
     ("error", "tries"),
     [
-        ("Unable to confirm allocation for job 7: Unable to contact slurm controller", 3),
+        ("Unable to confirm allocation for job 7: Unable to contact slurm controller", 20),
+        ("Unable to create step for job 7: Memory required by task is not available", 15),
         ("Unable to create step for job 7: Job/step already completing or completed", 1),
     ],
 )
-def test_a_slot_s_srun_is_repeated_only_while_the_controller_is_away(tmp_path, error, tries):
+def test_a_slot_s_srun_is_repeated_while_the_controller_is_away_or_just_back(tmp_path, error, tries):
     script = f"""sleep() {{ :; }}
-        qboard_on_host() {{ echo try; ((++tries == 3)) || ! echo 'srun: error: {error}' >&2; }}
+        qboard_on_host() {{ echo try; ((++tries == 20)) || ! echo 'srun: error: {error}' >&2; }}
         qboard_keep_server n1 errors"""
     done = bash(script, "slot.sh", cwd=tmp_path)
     assert (done.stdout.count("try"), error in done.stderr) == (tries, True)
