@@ -26,7 +26,6 @@ from portal.server.supervisor import ChildProcess
 from portal.users import signin
 
 
-
 def serve(port: int, *, demo: bool, say: Callable[[str], None]) -> None:
     if connection.vendor == "sqlite":  # libraries load it if they can, and it takes 10 MB
         sys.modules.setdefault("psycopg", None)  # type: ignore[arg-type]

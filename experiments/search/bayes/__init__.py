@@ -16,6 +16,9 @@ _RESULTS = 250
 _PAIRS_TIMES_COLUMNS = 4_000_000
 _IN_FLIGHT = 200
 _CHOSEN_ONE_BY_ONE = 100
+# Only a point that was run is recommended. Under noise the score avoids points that the model knows
+# well, so every fifth one, from so many results on, is where it expects the best result.
+_EXPLOIT_EVERY, _EXPLOIT_FROM = 5, 15
 
 
 def _modelled(study: Study) -> Observations:
@@ -42,8 +45,11 @@ def propose(study: Study) -> Iterator[Params]:
         surrogate = Surrogate(study.cube, observations)
         surrogate.expect(study.unfinished()[-_IN_FLIGHT:])
     for _ in range(_CHOSEN_ONE_BY_ONE):
+        is_turn = (study.tried + len(study.batch)) % _EXPLOIT_EVERY == 0
+        exploits = is_turn and surrogate.is_noisy and observations.results >= _EXPLOIT_FROM
         with one_blas_thread():
-            params = next(study.new_points(best_first(surrogate, study.rng)), None)
+            rows = best_first(surrogate, study.rng, exploits=exploits)
+            params = next(study.new_points(rows), None)
             if params is None:
                 return
             surrogate.expect(study.cube.encode_all([params]))

@@ -6,9 +6,16 @@ from experiments.search.bayes.surrogate import Surrogate
 from experiments.search.cube import Array
 
 
-def best_first(surrogate: Surrogate, rng: np.random.Generator) -> Array:
-    """Random candidates and neighbours of the best runs, refined by local search."""
+def best_first(surrogate: Surrogate, rng: np.random.Generator, *, exploits: bool = False) -> Array:
+    """Random candidates and neighbours of the best runs, refined by local search.
+
+    If it `exploits`, they are ordered by their expected result alone.
+    """
     cube, leaders = surrogate.cube, surrogate.leaders
+
+    def score(rows: Array) -> Array:
+        return -surrogate.expected(cube.mask(rows)) if exploits else surrogate.score(rows)
+
     rows = np.vstack(
         [
             cube.snap(surrogate.geometry.from_log_scale(rng.random((400, cube.width)))),
@@ -16,12 +23,12 @@ def best_first(surrogate: Surrogate, rng: np.random.Generator) -> Array:
             neighbours(surrogate, leaders[:1], 100, (0.001, 0.1), rng),
         ]
     )
-    scores = surrogate.score(rows)
+    scores = score(rows)
     for reach in np.geomspace(0.2, 0.006, 7):
         children = neighbours(
             surrogate, rows[np.argsort(-scores)[:4]], 100, (reach / 4, reach), rng
         )
-        rows, scores = np.vstack([rows, children]), np.append(scores, surrogate.score(children))
+        rows, scores = np.vstack([rows, children]), np.append(scores, score(children))
     return rows[np.argsort(-scores)]
 
 

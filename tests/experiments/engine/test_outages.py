@@ -179,7 +179,9 @@ def test_a_slot_s_answer_survives_a_time_out_in_mid_line():
         ("Unable to create step for job 7: Job/step already completing or completed", 1),
     ],
 )
-def test_a_slot_s_srun_is_repeated_while_the_controller_is_away_or_just_back(tmp_path, error, tries):
+def test_a_slot_s_srun_is_repeated_while_the_controller_is_away_or_just_back(
+    tmp_path, error, tries
+):
     script = f"""sleep() {{ :; }}
         qboard_on_host() {{ echo try; ((++tries == 20)) || ! echo 'srun: error: {error}' >&2; }}
         qboard_keep_server n1 errors"""

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from experiments.search import recommend, suggest
+from experiments.search.bayes.surrogate import Surrogate
+from experiments.search.cube import UnitCube
+from experiments.search.study import Study
 
 LINE = {"x": {"type": "float", "low": 0, "high": 1}}
 XS = np.linspace(0, 1, 41).tolist()
@@ -68,3 +71,19 @@ def test_a_noisy_batch_spreads_and_keeps_off_a_plateau():
     batch = sorted(point["x"] for point in suggest(LINE, history, 5, 0))
     assert batch[-1] < 0.7
     assert batch[-1] - batch[0] > 0.1
+
+
+def test_under_noise_every_fifth_point_is_where_the_best_result_is_expected():
+    """So that there is a run there to recommend, also if points are asked for one at a time."""
+    space, rng = dict.fromkeys("xyz", LINE["x"]), np.random.default_rng(0)
+    rows, exploited = rng.random((31, 3)), []
+    values = ((rows - 0.4) ** 2).sum(axis=1) + rng.normal(0, 0.06, len(rows))
+    runs = [(dict(zip(space, row, strict=True)), it) for row, it in zip(rows, values, strict=True)]
+    for count in (29, 30, 31):
+        study = Study(UnitCube(space), runs[:count], 0, 0, 0)
+        surrogate = Surrogate(study.cube, study.observations)
+        assert surrogate.is_noisy
+        proposed = study.cube.encode_all(suggest(space, runs[:count], 1, 0))
+        others = surrogate.expected(rng.random((20_000, 3)))
+        exploited.append(surrogate.expected(proposed)[0] <= others.min())
+    assert exploited == [False, True, False]
