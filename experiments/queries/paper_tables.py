@@ -18,7 +18,15 @@ from experiments.queries.runs import RunQuery
 MAX_ROWS = 1000
 MISSING = "\N{EN DASH}"
 
+# pdfLaTeX has these only in mathematics.
+_MATH_SIGNS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ±↑↓≤≥≈≠∞"
+_MATH_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega "
+    "pm uparrow downarrow leq geq approx neq infty"
+)
 _LATEX = {
+    **{sign: f"$\\{name}$" for sign, name in zip(_MATH_SIGNS, _MATH_NAMES.split(), strict=True)},
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*`"},  # which mean something after \\ or !
     "\\": r"\textbackslash{}",
@@ -28,9 +36,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     '"': "''",
-    "±": r"$\pm$",
-    "↑": r"$\uparrow$",
-    "↓": r"$\downarrow$",
+    "\N{MINUS SIGN}": "$-$",
     MISSING: "--",
 }
 

@@ -125,7 +125,7 @@ def test_groups_are_filtered_and_sorted_and_keep_their_rank(client, seeded):
 
 
 def test_tables_for_a_paper_keep_text_as_text(client, seeded):
-    experiment = seeded({"[b]|50% _x_": [*LUCKY[:4], "failed"], "\\a--&$": STEADY})
+    experiment = seeded({"[b]|50% _x_": [*LUCKY[:4], "failed"], "\\a--&$λ": STEADY})
     change(experiment, state="failed")
 
     def exported(kind, root=""):
@@ -135,7 +135,7 @@ def test_tables_for_a_paper_keep_text_as_text(client, seeded):
     assert exported("markdown").splitlines()[:4] == [
         "| Group | lr | loss ↓ | n | Note |",
         "| :--- | ---: | ---: | ---: | :--- |",
-        r"| \\a--\&\$ | 2 | **0.301 ± 0.010** | 5 |  |",
+        r"| \\a--\&\$λ | 2 | **0.301 ± 0.010** | 5 |  |",
         r"| \[b\]\|50% \_x\_ | 1 | 0.343 ± 0.099 | 4 | 1 failed |",
     ]
     assert exported("latex", "/api/v1").splitlines()[2:] == [
@@ -143,7 +143,7 @@ def test_tables_for_a_paper_keep_text_as_text(client, seeded):
         r"\hline",
         r"Group & lr & loss $\downarrow$ & n & Note \\",
         r"\hline",
-        r"\textbackslash{}a-{}-\&\$ & 2 & \textbf{0.301 $\pm$ 0.010} & 5 &  \\",
+        r"\textbackslash{}a-{}-\&\$$\lambda$ & 2 & \textbf{0.301 $\pm$ 0.010} & 5 &  \\",
         r"{[}b{]}\textbar{}50\% \_x\_ & 1 & 0.343 $\pm$ 0.099 & 4 & 1 failed \\",
         r"\hline",
         r"\end{tabular}",
