@@ -19,6 +19,7 @@ from experiments.readers import kinds, tag_aliases
 # Schedulers round times down to a second, and a file server dates a file's last write on closing.
 ROUNDING = 1
 FLUSHING = 2
+LISTING = 5  # seconds that a scheduler's answer may be older than the time printed after it
 LONG_NUMBER = 4  # digits, from which a job's number is not in a path by chance
 
 # Numbers that libraries count up or take from the clock, which say nothing about a job.
@@ -59,9 +60,14 @@ Writers = set[Writer]
 
 
 def possible_writers(
-    directory: str, files: Mapping[str, OutsideFile], jobs: Sequence[Writer]
+    directory: str, files: Mapping[str, OutsideFile], jobs: Sequence[Writer], listed_at: float
 ) -> dict[str, Writers]:
-    """For each file below the directory, the jobs that may have written what it now ends with."""
+    """For each file below the directory, the jobs that may have written what it now ends with.
+
+    `jobs` lacks those that have started since `listed_at`. A file of such a task is left out.
+    """
+    unlisted = _of_unlisted_tasks(directory, files, jobs, listed_at)
+    files = {path: file for path, file in files.items() if path not in unlisted}
     named = _named_in_paths(directory, files, jobs)
     by_directory = defaultdict(list)
     for job in jobs:
@@ -162,15 +168,35 @@ def _sort(path: str) -> tuple[object, ...]:
     return folder.count("/"), *sorted(phases), _VARYING.sub("0", name.partition("tfevents")[0])
 
 
+def _families(directory: str, paths: Iterable[str]) -> Iterable[dict[int, list[str]]]:
+    """Paths that are the same up to a number, by that number."""
+    families: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for path in paths:
+        text = _NOT_A_JOB.sub("#", path.removeprefix(directory))
+        for found in re.finditer(r"(?<!\d)\d{1,18}(?!\d)", text):
+            families[text[: found.start()]][int(found[0])].append(path)
+    return families.values()
+
+
+def _of_unlisted_tasks(
+    directory: str, files: Mapping[str, OutsideFile], jobs: Sequence[Writer], listed_at: float
+) -> set[str]:
+    """New files whose numbers go on from those of an array's tasks, and are no known task's."""
+    arrays = list(_arrays(_grouped(jobs, lambda job: job.number)))
+    known, found = {job.task for job in jobs}, set[str]()
+    for members in _families(directory, files):
+        for tasks in (it for it in arrays if len(it) > 1 and min(it) in members):
+            last = max(tasks)
+            later = [path for it in members.keys() - known if it > last for path in members[it]]
+            if all((files[it].born or files[it].changed) > listed_at - LISTING for it in later):
+                found.update(later)
+    return found
+
+
 def _named_in_paths(
     directory: str, files: Mapping[str, OutsideFile], jobs: Sequence[Writer]
 ) -> dict[str, Writers]:
     """The jobs whose number or task a path holds, as in `runs/4711/` or `seed_3.csv`."""
-    families: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for path in files:
-        text = _NOT_A_JOB.sub("#", path.removeprefix(directory))
-        for found in re.finditer(r"(?<!\d)\d{1,18}(?!\d)", text):
-            families[text[: found.start()]][int(found[0])].append(path)
     named: dict[str, Writers] = {}
 
     def narrow(paths: Iterable[str], to: Sequence[Writer]) -> None:
@@ -189,7 +215,7 @@ def _named_in_paths(
     by_number = _grouped(jobs, lambda job: job.number)
     by_task_number = _grouped(jobs, lambda job: int(job.task_number or job.number))
     arrays = list(_arrays(by_number))
-    for members in families.values():
+    for members in _families(directory, files):
         by_task = [it for it in arrays if fits(members, it) and _is_not_shifted(members, it)]
         # One task of a Slurm array has the array's number as its own, so others must confirm it.
         is_per_task = fits(members, by_task_number)

@@ -48,9 +48,10 @@ def work_out(attempts: Sequence[Attempt], seen: Sequence[SeenJob], found: Found)
     writers = [*others, *own.values()]
     writers += _forgotten_jobs(found, writers)
     owners = {}
+    listed_at = max(it.job.alive_at or it.job.created_at for it in attempts).timestamp()
     for directory, folder in found.folders.items():
         files = {path: folder.files[path] for path in outside_files.metrics_files(folder.files)}
-        owners[directory] = attribution.possible_writers(directory, files, writers)
+        owners[directory] = attribution.possible_writers(directory, files, writers, listed_at)
     return Ownership(found, writers, own, owners)
 
 

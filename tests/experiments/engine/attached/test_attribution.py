@@ -12,11 +12,11 @@ def job(job_id, start, end=float("inf"), directory="/p", name="train", **fields)
     return Writer(job_id, directory, start, end, name, **fields)
 
 
-def writers(jobs):
+def writers(jobs, listed_at=1000):
     def of(files):
         found = {f"/p/{path}": OutsideFile(1, *times) for path, times in files.items()}
-        result = possible_writers("/p", found, jobs)
-        return [" ".join(sorted(it.id for it in result[path])) for path in found]
+        result = possible_writers("/p", found, jobs, listed_at)
+        return [" ".join(sorted(it.id for it in result.get(path, ()))) for path in found]
 
     return of
 
@@ -74,6 +74,21 @@ def test_an_array_s_files_go_by_task(template):
     of = writers([job(f"5000_{task}", 100) for task in range(3)])
     files = {template.format(task=task): (101, 150) for task in range(3)}
     assert of(files) == ["5000_0", "5000_1", "5000_2"]
+
+
+@pytest.mark.parametrize("has_births", [True, False])
+def test_a_task_that_has_started_since_the_last_poll_takes_no_file_from_the_others(has_births):
+    def files(**times):
+        return {
+            f"{it}/m.csv": (born if has_births else None, at) for it, (born, at) in times.items()
+        }
+
+    tasks = [job("7_1", 100, 151), job("7_2", 100, 151)]
+    found = files(task1=(101, 150), task2=(101, 150), task3=(152, 160))
+    assert writers(tasks, listed_at=151)(found) == ["7_1", "7_2", ""]
+    # Long before that poll, it shows that the numbers are not the tasks'.
+    found = files(task1=(101, 120), task2=(101, 120), task3=(121, 130))
+    assert set(writers(tasks, listed_at=151)(found)) == {"7_1 7_2"}
 
 
 def test_slurm_s_number_for_a_task_names_it():
