@@ -1,4 +1,4 @@
-"""What a second worker adds: the centre with every run watched, which is more than one can do."""
+"""What a second worker adds: the centre with more runs watched than one keeps up with."""
 
 import time
 from collections.abc import Iterator
@@ -14,8 +14,10 @@ SECONDS = 25
 def measure(bench: Bench) -> Iterator[Result]:
     with ExitStack() as stack:
         centre = Centre(bench, stack)
-        watch_all = "UPDATE experiments_experiment SET watched_until = now() + interval '1 h'"
-        centre.database.execute(watch_all)
+        centre.database.execute(
+            "UPDATE experiments_experiment SET watched_until = now() + interval '1 h'"
+            " WHERE id % 4 = 0"
+        )
         for count in (1, 2):
             with centre.workers(count, processes=1):
                 began, cpu, points = time.time(), centre.workers_cpu(), centre.points()
@@ -23,5 +25,7 @@ def measure(bench: Bench) -> Iterator[Result]:
                 lags = [it.value for it in centre.notes(began)["lag"]]
                 cores, stored = centre.workers_cpu() - cpu, centre.points() - points
             rates = f"{len(lags) / SECONDS:.1f} cycles and {stored / SECONDS:.0f} points a second"
-            work = f"every run watched, {count} worker{'s' * (count > 1)} of one process"
+            work = (
+                f"a quarter of the runs watched, {count} worker{'s' * (count > 1)} of one process"
+            )
             yield Result(work, f"lag: {spread(lags)}; {rates}; {cores / SECONDS:.2f} cores")
