@@ -1,6 +1,7 @@
 """Moves credentials typed into `command`, `setup` or `script` to `env`, which is encrypted.
 
 Each is replaced by a reference to its variable, so the shell gives the program the same text.
+One in `params` is refused, since parameters are shown and exported with every run.
 """
 
 import re
@@ -35,6 +36,8 @@ def move_to_env(document: Mapping[str, Any]) -> dict[str, Any]:
             script = read_script(value)
             if (replaced := _replace_in_script(script, env)) != script.text:
                 moved |= {key: {"filename": script.filename, "text": replaced}, env_key: env}
+        elif plain_key(key) == "params":
+            _refuse_in_params(value, "params")
     for key in (key for key in document if plain_key(key) == "steps" and document[key]):
         moved[key] = [_move_in_step(step, env) for step in document[key]]
     return moved
@@ -47,6 +50,21 @@ def _move_in_step(step: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[st
     moved = move_to_env({**step, key: {**shared, **own}})
     env = {name: it for name, it in moved.pop(key).items() if name in own or name not in shared}
     return moved | ({key: env} if env else {})
+
+
+def _refuse_in_params(value: object, path: str) -> None:
+    """Only a long random text counts, as `secret` and `token` also name ordinary parameters."""
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            _refuse_in_params(inner, f"{path}.{name}")
+    elif isinstance(value, str):
+        data = f"{path}={value}".encode(errors="replace")
+        if any(
+            is_secret and shapes.is_random(data[a:b]) for (a, b), is_secret in shapes.find(data)
+        ):
+            advice = "Give it under env, and write that variable in the command."
+            cause = "This looks like a credential, which the whole project would see."
+            raise SpecError.at(path, f"{cause} {advice}")
 
 
 def _replace_in_script(script: BatchScript, env: dict[str, Any]) -> str:
