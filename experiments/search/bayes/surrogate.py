@@ -30,7 +30,8 @@ class Surrogate:
         smooth = min(fits, key=lambda fitted: fitted.loss)
         self.geometry = smooth.process.kernel.geometry
         noisy = fit(self.geometry, rows, values, NOISY)
-        self.is_noisy = noisy.skill - smooth.skill > np.interp(len(values), _RESULTS, _LEAD_NEEDED)
+        lead_needed = float(np.interp(len(values), _RESULTS, _LEAD_NEEDED))
+        self.is_noisy = noisy.skill - smooth.skill > lead_needed
         chosen = noisy if self.is_noisy else smooth
         self.process, self.worst = chosen.process, float(chosen.values.max())
         self.noise = self.process.kernel.noise
