@@ -89,14 +89,16 @@ def _still_in_scheduler(job: Job) -> QuerySet[Job]:
 
 
 def outdated(step: Experiment) -> list[Job]:
-    """Held jobs that await a run which has failed, is being cancelled, or needs another job."""
+    """Held jobs that await a run which has failed, was cancelled, or needs another job.
+
+    One that is still being cancelled may already have succeeded, and the held job may have run.
+    """
     held = step.jobs.exclude(phase=JobPhase.CLOSED).exclude(awaits=[]).defer("script")
     jobs = list(held.filter(cancel_wanted=False, started_at=None))
     if not (jobs and step.parent):
         return []
-    succeeded = Q(run__experiment=step.parent, run__state=RunState.SUCCEEDED, outcome="")
-    fine = _pairs(_in_progress(step.parent)) + _pairs(Attempt.objects.filter(succeeded))
-    known = set(map(tuple, fine))
+    is_fine = Q(is_open=True) | Q(run__state=RunState.SUCCEEDED, outcome="")
+    known = set(map(tuple, _pairs(Attempt.objects.filter(is_fine, run__experiment=step.parent))))
     return [job for job in jobs if not known.issuperset(map(tuple, job.awaits))]
 
 

@@ -208,3 +208,15 @@ def test_a_held_step_reads_what_its_requeued_parent_left(submit, drive, pbs):
     late = submit(READ, after=parent.pk)
     drive()
     assert [outputs(it) for it in (step, late)] == [{"run-1": "two"}] * 2
+
+
+def test_a_cancel_that_comes_after_the_parent_s_end_runs_no_step_twice(submit, drive, pbs, owner):
+    parent = submit(when_released("true"))
+    step = submit("echo ran >>../../count", after=parent.pk)
+    drive(lambda: held(step))
+    release(parent)  # and no cycle runs until the step has ended
+    wait_for(lambda: "close" in journal(step.jobs.get()), "the step")
+    actions.cancel(parent, owner)
+    drive()
+    assert Path(fresh(step).directory, "count").read_text() == "ran\n"
+    assert (step.runs.get().state, step.jobs.count()) == ("succeeded", 1)
