@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from clusters.schedulers.listings import LogWriting, split_id
 from clusters.shell import join
-from experiments.engine.attached import earlier_files, ownership, status
+from experiments.engine.attached import earlier_files, ownership, seen_jobs, status
 from experiments.engine.attached.attribution import Writer
 from experiments.engine.attached.ownership import Ownership
 from experiments.engine.ingest import discovery, outside_files, watchlist
@@ -57,6 +57,8 @@ def scan(cycle: Cycle) -> None:
         attempts = _still_there(attempts)
         for attempt in (it for it in attempts if it.is_open and not it.started_at):
             _start_by_log(attempt, found.named)
+            if attempt.job.has_left and not attempt.started_at:
+                seen += seen_jobs.record_by_log(attempt.job, found.named, seen)
     if not attempts:
         return
     result = ownership.work_out(attempts, seen, found)
@@ -109,7 +111,7 @@ def _start_by_log(attempt: Attempt, named: Mapping[str, OutsideFile]) -> None:
 
 
 def _names_job(path: str, job: Job) -> bool:
-    numbers = {int(it) for it in re.findall(r"\d{1,18}", path)}
+    numbers = {int(it) for it in re.findall(r"\d{1,18}", path.removeprefix(job.work_directory))}
     return {int(it) for it in split_id(job.scheduler_id) if it is not None} <= numbers
 
 

@@ -1,13 +1,14 @@
 """Remember when and where the user's other jobs ran, for as long as a job is attached."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 
 from django.db.models import Min, QuerySet
 
 from clusters.models import Account
 from clusters.schedulers.listings import ListedJob
+from experiments.engine.ingest.outside_files import OutsideFile
 from experiments.models import Job, SeenJob
 from experiments.models.states import JobPhase
 
@@ -50,6 +51,31 @@ def record(
         unlisted = [row for its in known.values() for row in its if row.pk not in live]
         gone = [row.pk for row in unlisted if not row.ended_at]
         rows.filter(pk__in=gone).update(ended_at=cluster_now)
+
+
+def record_by_log(
+    job: Job, logs: Mapping[str, OutsideFile], seen: Iterable[SeenJob]
+) -> list[SeenJob]:
+    """A job that left the queue unseen may have run, if no known job explains its changed log.
+
+    That is too unsure to give it curves, but other jobs must not get its files.
+    """
+    submitted = (job.submitted_at or job.created_at).timestamp()
+    explained = {path for it in seen for path in it.log_paths}
+    own = [logs[path] for path in job.log_paths if path in logs and path not in explained]
+    changed = [log for log in own if log.changed >= submitted]
+    if job.cause or not changed:
+        return []
+    row = SeenJob.objects.create(
+        account_id=job.experiment.account_id,
+        scheduler_id=job.scheduler_id,
+        name=job.name,
+        directory=job.work_directory,
+        log_paths=job.log_paths,
+        started_at=datetime.fromtimestamp(int(max(changed[0].born or 0, submitted)), UTC),
+        ended_at=job.alive_at or job.left_at,
+    )
+    return [row]
 
 
 def _changing(row: SeenJob) -> tuple[object, ...]:

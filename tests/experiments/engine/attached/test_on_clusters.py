@@ -191,21 +191,46 @@ def test_a_recycled_id_is_another_job(folder, drive, owner):
     assert state(second) == [("cancelled", "cancelled")]
 
 
-@pytest.mark.parametrize("folder", ["gridengine"], indirect=True)
-def test_without_accounting_the_outcome_is_unknown(folder, drive):
+@pytest.fixture
+def no_accounting(folder):
     cluster = folder.site.cluster
-    cluster.run("mkdir ~/off; printf 'exit 1' >~/off/qacct; chmod +x ~/off/qacct")
+    cluster.run("mkdir -p ~/off; printf 'exit 1' >~/off/qacct; chmod +x ~/off/qacct")
     profile = cluster.home / ".bash_profile"
     profile.write_text("PATH=~/off:$PATH\n")
-    try:
-        job = folder.send("echo 'epoch 1 loss=0.5'", "-h")
-        watched, late = folder.attach(job), folder.send("echo late")
-        folder.run(f"qrls {job}")
-        wait_for(lambda: not (folder.is_live(job) or folder.is_live(late)), "the jobs' ends")
-        late = folder.attach(late)
-        drive()
-    finally:
-        profile.unlink()
+    yield
+    profile.unlink()
+
+
+@pytest.mark.parametrize("folder", ["gridengine"], indirect=True)
+def test_a_task_that_no_poll_saw_running_takes_no_curves_from_others(folder, drive, no_accounting):
+    folder.run("mkdir task1 task2 task3")
+    job = folder.send(
+        f"""
+        {wait_for_file("go")}
+        printf 'epoch,loss\\n1,1\\n2,0.%s\\n' {TASK} >task{TASK}/metrics.csv
+        """,
+        "-t 1-3 -tc 2 -j y -o 'task$TASK_ID/train.log'",
+    )
+    experiment = folder.attach(job)
+    drive(lambda: experiment.runs.filter(state="running").count() == 2)
+    folder.run("touch go")
+    wait_for(lambda: not folder.is_live(job), "the array's end")
+    drive()
+    assert {run.params["task"]: values(run) for run in experiment.runs.all()} == {
+        1: {("task1/metrics.csv", "loss"): [1, 0.1]},
+        2: {("task2/metrics.csv", "loss"): [1, 0.2]},
+        3: {},
+    }
+
+
+@pytest.mark.parametrize("folder", ["gridengine"], indirect=True)
+def test_without_accounting_the_outcome_is_unknown(folder, drive, no_accounting):
+    job = folder.send("echo 'epoch 1 loss=0.5'", "-h")
+    watched, late = folder.attach(job), folder.send("echo late")
+    folder.run(f"qrls {job}")
+    wait_for(lambda: not (folder.is_live(job) or folder.is_live(late)), "the jobs' ends")
+    late = folder.attach(late)
+    drive()
     assert state(watched) == state(late) == [("lost", "no_record")]
     assert values(watched.runs.get()) == {("rank-0", "loss"): [0.5]}
     assert logs(late.runs.get())[0] == "late\n"
