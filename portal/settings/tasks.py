@@ -26,6 +26,7 @@ if CELERY_BROKER_URL.startswith("filesystem:"):
         "control_folder": str(HOME / "broker-control"),
     }
 else:
+    CELERY_BROKER_TRANSPORT = "portal.server.redis_broker:RedisTransport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "max_retries": 0}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_DEFAULT_QUEUE = "shared"
