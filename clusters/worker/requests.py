@@ -141,6 +141,14 @@ def resend_lost() -> None:
             _send(request)
 
 
+def fail_abandoned() -> None:
+    """End this worker's requests that no thread serves, after its restart or a database outage."""
+    own = Request.objects.filter(worker=workers.worker_name()).exclude(state=State.WAITING)
+    for pk, deadline in own.filter(state__in=Request.OPEN).values_list("pk", "deadline"):
+        if not _busy["request", pk]:
+            fail(own.filter(pk=pk, deadline=deadline), "This was interrupted. Try again.")
+
+
 @transaction.atomic
 def _create(
     user: User, cluster: Cluster, account: Account | None, kind: str, arguments: dict[str, Any]
@@ -185,11 +193,13 @@ def _leave(rows: QuerySet[Request], **fields: Any) -> None:
 @contextmanager
 def _thread_for(request: Request) -> Iterator[bool]:
     """Requests get half of the threads, and one cluster's a quarter, so cycles always run."""
+    global _busy
     threads = settings.CELERY_WORKER_CONCURRENCY
     caps: dict[tuple[str, int | None], int] = {
         ("all", None): threads // 2,
         ("cluster", request.cluster_id): threads // 4,
         ("account", request.account_id): THREADS_PER_ACCOUNT,
+        ("request", request.pk): 1,
     }
     with _busy_lock:
         granted = all(_busy[share] < max(cap, 1) for share, cap in caps.items())
@@ -199,4 +209,4 @@ def _thread_for(request: Request) -> Iterator[bool]:
         yield granted
     finally:
         with _busy_lock:
-            _busy.subtract(taken)
+            _busy -= Counter(taken)

@@ -111,6 +111,7 @@ def _heartbeat_loop() -> None:
             close_old_connections()
             _record_heartbeat()
             lease.renew_all()
+            requests.fail_abandoned()
             balancing.hand_over_surplus()
             pool.close_stale()
             held = Lease.objects.filter(holder=workers.worker_name())

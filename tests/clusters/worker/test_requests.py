@@ -131,6 +131,19 @@ def test_every_passing_state_ends(mine, state, worker, is_late, why):
     assert why in request.error
 
 
+def test_a_request_that_no_thread_of_its_worker_serves_is_ended(mine):
+    requests.register("kind", lambda request: requests.fail_abandoned() or {})
+    own, foreign = (requests.create(mine, "other", {"n": n}) for n in (1, 2))
+    Request.objects.filter(pk=own.pk).update(state="serving", worker=workers.worker_name())
+    Request.objects.filter(pk=foreign.pk).update(state="serving", worker="another")
+    served(requests.create(mine, "kind"))
+    assert [(it.state, it.error) for it in Request.objects.all()] == [
+        ("failed", "This was interrupted. Try again."),
+        ("serving", ""),
+        ("done", ""),
+    ]
+
+
 def test_a_late_result_does_not_revive_a_request(mine):
     def slow(request):
         requests.fail(Request.objects.all(), "Too late.")
