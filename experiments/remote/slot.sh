@@ -146,6 +146,19 @@ qboard_launch_until() { # ENDED_FILE COMMAND...
   return $((code < 99 ? code : 1))
 }
 
+# Grid Engine refuses a task while it still counts an earlier one in the slot. Nothing has run then.
+qboard_start_on_host() { # HOST SCRIPT
+  local refusal="error: executing task of job * didn't accept task" refusals=0 code
+  until qboard_on_host "$1" "$BASH" "$2"; do
+    code=$?
+    # shellcheck disable=SC2053
+    [[ $(tail -n 1 "$QBOARD_LINKS_DIR/launch.log") == $refusal ]] && ((++refusals < 30)) &&
+      [[ ! -e $QBOARD_JOB_DIR/ended/$qboard_task ]] || return "$code"
+    echo "qboard: asking $1 again."
+    sleep 2
+  done
+}
+
 qboard_launch_remote() {
   local script=$QBOARD_ATTEMPT_DIR/remote.sh
   qboard_write_launch qboard_launch_until "$QBOARD_JOB_DIR/ended/$qboard_task" "$@" || return
@@ -155,6 +168,6 @@ qboard_launch_remote() {
   ( # This name keeps signals from the remote shell, which would die and leave the run going.
     { printf qboard-rank >/proc/self/comm; } 2>/dev/null
     trap : HUP INT TERM USR1 USR2 XCPU
-    qboard_on_host "${qboard_run_hosts[0]}" "$BASH" "$script"
+    qboard_start_on_host "${qboard_run_hosts[0]}" "$script"
   )
 }

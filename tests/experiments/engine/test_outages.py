@@ -1,5 +1,6 @@
 """What must hold while the database, the cluster or its disk is away for a while."""
 
+import os
 import subprocess
 import threading
 from datetime import timedelta
@@ -187,3 +188,18 @@ def test_a_slot_s_srun_is_repeated_while_the_controller_is_away_or_just_back(
         qboard_keep_server n1 errors"""
     done = bash(script, "slot.sh", cwd=tmp_path)
     assert (done.stdout.count("try"), error in done.stderr) == (tries, True)
+
+
+@pytest.mark.parametrize(
+    ("refusals", "exit_code", "expected"), [(3, 0, "4 0"), (3, 7, "4 7"), (99, 0, "30 1")]
+)
+def test_a_run_that_grid_engine_refuses_is_tried_again_but_runs_once(
+    tmp_path, refusals, exit_code, expected
+):
+    error = """error: executing task of job 7 failed: execution daemon on host "n1" didn't accept"""
+    script = f"""sleep() {{ :; }}; QBOARD_LINKS_DIR=. QBOARD_JOB_DIR=. qboard_task=1.1
+        qboard_on_host() {{ ((++tries > {refusals})) && return {exit_code}; ! echo "$ERROR" >&2; }}
+        qboard_start_on_host n1 script >>launch.log 2>&1
+        echo "$tries $?" """
+    done = bash(script, "slot.sh", cwd=tmp_path, env=os.environ | {"ERROR": f"{error} task"})
+    assert done.stdout == f"{expected}\n"
