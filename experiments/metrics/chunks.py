@@ -11,7 +11,7 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 
 from experiments.metrics.downsampling import downsample
-from experiments.metrics.encoding import decode, encode
+from experiments.metrics.encoding import decode, encode, encode_many
 from experiments.models import Chunk, changed_columns
 from experiments.readers.points import Points, joined, ordered
 
@@ -47,7 +47,7 @@ def extend(
             parts[pk, host].append(points)
     alike = Chunk.objects.filter(is_open=True, attempt=attempt, superseded=superseded)
     refilled = _open_chunks(alike, {key: sum(map(len, arrays)) for key, arrays in parts.items()})
-    changed, new, emptied = [], [], []
+    changed, new, emptied, pieces = [], [], [], []
     for (pk, host), arrays in parts.items():
         rows = refilled.get((pk, host), [])
         points = joined([*(decode(row.data) for row in rows), *arrays])
@@ -58,8 +58,10 @@ def extend(
             else:
                 row = Chunk(series_id=pk, attempt=attempt, host=host, superseded=superseded)
                 new.append(row)
-            _fill(row, piece).is_open = len(piece) < FULL
+            pieces.append((row, piece))
         emptied += [row.pk for row in rows]
+    for (row, piece), data in zip(pieces, encode_many([it for _, it in pieces]), strict=True):
+        _fill(row, piece, data).is_open = len(piece) < FULL
     changed_columns.save(changed)
     Chunk.objects.bulk_create(new, batch_size=BATCH)
     if emptied:
@@ -98,7 +100,7 @@ def supersede_from(pk: int, step: int) -> None:
         if beaten.all():
             chunk.delete()
         else:
-            _fill(chunk, points[~beaten]).save()
+            _fill(chunk, kept := points[~beaten], encode(kept)).save()
 
 
 def save_all(model: type[_Row], rows: Sequence[_Row]) -> None:
@@ -109,8 +111,8 @@ def save_all(model: type[_Row], rows: Sequence[_Row]) -> None:
     )
 
 
-def _fill(chunk: Chunk, points: Points) -> Chunk:
-    chunk.count, chunk.data = len(points), encode(points)
+def _fill(chunk: Chunk, points: Points, data: bytes) -> Chunk:
+    chunk.count, chunk.data = len(points), data
     points = ordered(points)
     chunk.low_step, chunk.high_step = int(points["step"][0]), int(points["step"][-1])
     chunk.outline = chunk.extremes = b""

@@ -42,8 +42,8 @@ def parse(lines: Sequence[str]) -> Table | None:
     )
     if not is_usual:
         return None
-    values = {name: np.array(column, np.float64) for name, column in columns.items()}
-    return Table(np.array(steps, np.int64), times, epochs, values)
+    values = {name: np.fromiter(column, np.float64) for name, column in columns.items()}
+    return Table(np.fromiter(steps, np.int64), times, epochs, values)
 
 
 def _columns(lines: Sequence[str]) -> dict[str, list[Any]] | None:
