@@ -182,10 +182,12 @@ def _of_unlisted_tasks(
     directory: str, files: Mapping[str, OutsideFile], jobs: Sequence[Writer], listed_at: float
 ) -> set[str]:
     """New files whose numbers go on from those of an array's tasks, and are no known task's."""
-    arrays = list(_arrays(_grouped(jobs, lambda job: job.number)))
+    arrays = [it for it in _arrays(_grouped(jobs, lambda job: job.number)) if len(it) > 1]
+    if not arrays:
+        return set()
     known, found = {job.task for job in jobs}, set[str]()
     for members in _families(directory, files):
-        for tasks in (it for it in arrays if len(it) > 1 and min(it) in members):
+        for tasks in (it for it in arrays if min(it) in members):
             last = max(tasks)
             later = [path for it in members.keys() - known if it > last for path in members[it]]
             if all((files[it].born or files[it].changed) > listed_at - LISTING for it in later):

@@ -58,7 +58,8 @@ def scan(cycle: Cycle) -> None:
         for attempt in (it for it in attempts if it.is_open and not it.started_at):
             _start_by_log(attempt, found.named)
             if attempt.job.has_left and not attempt.started_at:
-                seen += seen_jobs.record_by_log(attempt.job, found.named, seen)
+                starts = _starts_in_logs(attempt.job, found.named)
+                seen += seen_jobs.record_by_log(attempt.job, starts, seen)
     if not attempts:
         return
     result = ownership.work_out(attempts, seen, found)
@@ -95,17 +96,26 @@ def _search(cycle: Cycle, attempts: Sequence[Attempt], seen: Sequence[SeenJob]) 
     return outside_files.search(cycle, starts_before, globs=ownership.LOG_GLOBS, named=paths)
 
 
+def _starts_in_logs(job: Job, named: Mapping[str, OutsideFile]) -> dict[str, datetime]:
+    """By each log that has changed since the job's submission, the start that it would mean.
+
+    Rounded down, as by a scheduler, so that the log cannot seem older than the job.
+    """
+    submitted = (job.submitted_at or job.created_at).timestamp()
+    return {
+        path: datetime.fromtimestamp(int(max(log.born or 0, submitted)), UTC)
+        for path in job.log_paths
+        if (log := named.get(path)) and log.changed >= submitted and not job.cause
+    }
+
+
 def _start_by_log(attempt: Attempt, named: Mapping[str, OutsideFile]) -> None:
     """A job can start and leave between two polls. Without accounting, only its log shows that."""
     job = attempt.job
-    submitted = (job.submitted_at or job.created_at).timestamp()
-    for path in job.log_paths:
-        log = named.get(path)
-        if log and log.changed >= submitted and not job.cause and _names_job(path, job):
-            # Rounded down, as by a scheduler, so that the log cannot seem older than the job.
-            moment = datetime.fromtimestamp(int(max(log.born or 0, submitted)), UTC)
+    for path, moment in _starts_in_logs(job, named).items():
+        if _names_job(path, job):
             status.start(attempt, moment, ())
-            job.charge_if_later(datetime.fromtimestamp(log.changed, UTC))
+            job.charge_if_later(datetime.fromtimestamp(named[path].changed, UTC))
             job.save(update_fields=["counted_to", "node_seconds"])
             return
 

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Min, QuerySet
 
 from clusters.models import Account
 from clusters.schedulers.listings import ListedJob
-from experiments.engine.ingest.outside_files import OutsideFile
 from experiments.models import Job, SeenJob
 from experiments.models.states import JobPhase
 
@@ -54,17 +53,15 @@ def record(
 
 
 def record_by_log(
-    job: Job, logs: Mapping[str, OutsideFile], seen: Iterable[SeenJob]
+    job: Job, starts: Mapping[str, datetime], seen: Iterable[SeenJob]
 ) -> list[SeenJob]:
     """A job that left the queue unseen may have run, if no known job explains its changed log.
 
-    That is too unsure to give it curves, but other jobs must not get its files.
+    That is too unsure to give it curves, but other jobs must not get its files. `starts` is by log.
     """
-    submitted = (job.submitted_at or job.created_at).timestamp()
     explained = {path for it in seen for path in it.log_paths}
-    own = [logs[path] for path in job.log_paths if path in logs and path not in explained]
-    changed = [log for log in own if log.changed >= submitted]
-    if job.cause or not changed:
+    started_at = next((at for path, at in starts.items() if path not in explained), None)
+    if started_at is None:
         return []
     row = SeenJob.objects.create(
         account_id=job.experiment.account_id,
@@ -72,7 +69,7 @@ def record_by_log(
         name=job.name,
         directory=job.work_directory,
         log_paths=job.log_paths,
-        started_at=datetime.fromtimestamp(int(max(changed[0].born or 0, submitted)), UTC),
+        started_at=started_at,
         ended_at=job.alive_at or job.left_at,
     )
     return [row]
