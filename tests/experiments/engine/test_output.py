@@ -174,4 +174,6 @@ def test_output_that_a_full_disk_refuses_fails_the_run(submit, drive, small_disk
     drive()
     run.refresh_from_db()
     assert (run.state, run.reason, run.objective) == ("failed", "output_lost", None)
-    assert "the disk or the quota" in run.message
+    is_unknown = target == "$QBOARD_METRICS" and not then  # whether its last write failed
+    cause = "was full when the program ended" if is_unknown else "may have been full"
+    assert f"the disk or the quota {cause}" in run.message
