@@ -42,6 +42,7 @@ RETENTION = timedelta(days=30)
 THREADS_PER_ACCOUNT = 2
 
 State = Request.State
+_TAKEN = (State.SERVING, State.ASKING)  # by a worker
 log = logging.getLogger(__name__)
 
 
@@ -93,7 +94,7 @@ def report_progress(request: Request, result: dict[str, Any]) -> None:
 
 
 def serving(request: Request) -> QuerySet[Request]:
-    return Request.objects.filter(pk=request.pk, state__in=[State.SERVING, State.ASKING])
+    return Request.objects.filter(pk=request.pk, state__in=_TAKEN)
 
 
 def fail(rows: QuerySet[Request], why: str) -> None:
@@ -143,8 +144,8 @@ def resend_lost() -> None:
 
 def fail_abandoned() -> None:
     """End this worker's requests that no thread serves, after its restart or a database outage."""
-    own = Request.objects.filter(worker=workers.worker_name()).exclude(state=State.WAITING)
-    for pk, deadline in own.filter(state__in=Request.OPEN).values_list("pk", "deadline"):
+    own = Request.objects.filter(worker=workers.worker_name(), state__in=_TAKEN)
+    for pk, deadline in own.values_list("pk", "deadline"):
         if not _busy["request", pk]:
             fail(own.filter(pk=pk, deadline=deadline), "This was interrupted. Try again.")
 

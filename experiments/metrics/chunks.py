@@ -100,7 +100,8 @@ def supersede_from(pk: int, step: int) -> None:
         if beaten.all():
             chunk.delete()
         else:
-            _fill(chunk, kept := points[~beaten], encode(kept)).save()
+            kept = points[~beaten]
+            _fill(chunk, kept, encode(kept)).save()
 
 
 def save_all(model: type[_Row], rows: Sequence[_Row]) -> None:

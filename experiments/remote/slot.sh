@@ -146,7 +146,7 @@ qboard_launch_until() { # ENDED_FILE COMMAND...
   return $((code < 99 ? code : 1))
 }
 
-# Grid Engine refuses a task while it still counts an earlier one in the slot. Nothing has run then.
+# Grid Engine refuses a task if it counts no free slot on the host. Nothing has run then.
 qboard_start_on_host() { # HOST SCRIPT
   local refusal="error: executing task of job * didn't accept task" refusals=0 code
   until qboard_on_host "$1" "$BASH" "$2"; do
